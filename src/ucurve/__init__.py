@@ -1,0 +1,53 @@
+"""Classical supervised learning: which method predicts best, and what error it will really have.
+
+Start with :func:`compare`, :func:`fit` and :func:`load`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ucurve.errors import InputError, Note, UcurveWarning
+
+if TYPE_CHECKING:
+    from ucurve.methods.registry import KNN, Lasso, Linear, Ridge, Tree
+    from ucurve.workflow.compare import compare
+    from ucurve.workflow.comparison import Comparison
+    from ucurve.workflow.fit import fit
+    from ucurve.workflow.model import Model, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "KNN",
+    "Comparison",
+    "InputError",
+    "Lasso",
+    "Linear",
+    "Model",
+    "Note",
+    "Ridge",
+    "Tree",
+    "UcurveWarning",
+    "compare",
+    "fit",
+    "load",
+]
+
+# Names resolve on first use, so that `import ucurve` loads neither Numba nor Polars.
+_HOMES = {
+    "Comparison": "workflow.comparison",
+    "Model": "workflow.model",
+    "compare": "workflow.compare",
+    "fit": "workflow.fit",
+    "load": "workflow.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'ucurve' has no attribute {name!r}")
+    return getattr(import_module(f"ucurve.{_HOMES.get(name, 'methods.registry')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

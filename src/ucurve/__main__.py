@@ -1,0 +1,3 @@
+from ucurve.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Splits, cross-validation, nesting and intervals, for any method."""

@@ -1,0 +1,79 @@
+"""Leave-one-out predictions: by a method's shortcut where that is exact, and else by refitting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.assess.plan import MOST_SPLITS
+from ucurve.assess.scores import Score, score_by_unit
+from ucurve.data.rows import Partition
+from ucurve.errors import InputError
+from ucurve.methods.base import Family, Path, Shortcut
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import parallel_map
+
+# A leave-one-out error that nobody asked for is worth this many refits in a chunk of rows.
+_SPARE_REFITS = 20
+
+
+class _TooDearError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """Predictions for each of a path's rows from its other rows."""
+
+    family: Family
+    path: Path
+    shortcut: Shortcut
+    most_refits: int = MOST_SPLITS
+
+    @classmethod
+    def of(cls, family: Family, path: Path) -> "LeaveOneOut":
+        if (shortcut := family.leave_one_out(path)) is not None:
+            return cls(family, path, shortcut)
+        if len(path.rows) > MOST_SPLITS:
+            raise InputError(
+                f"Leaving out each of {len(path.rows):,} rows takes this method as many fits; "
+                f"the limit is {MOST_SPLITS:,}.",
+                hint="Use --cv 10.",
+            )
+        index = path.rows.index
+        refitted = np.concatenate(list(parallel_map(lambda row: _refit(family, path, row), index)))
+        return cls(family, path, lambda rows: refitted[np.searchsorted(index, rows)])
+
+    def predict(self, index: Ints) -> Floats:
+        predicted = self.shortcut(index)
+        undefined = np.isnan(predicted)
+        places = np.flatnonzero(undefined.reshape(len(index), -1).any(axis=1))
+        if len(places) > self.most_refits:
+            raise _TooDearError
+        for i in places:
+            refitted = _refit(self.family, self.path, index[i])[0]
+            predicted[i] = np.where(undefined[i], refitted, predicted[i])
+        return predicted
+
+    def score(self, loss: Loss) -> Score:
+        return score_by_unit(self.predict, self.path.rows.index, self.path.sample, loss, None)
+
+    def row_losses(self, loss: Loss) -> Floats:
+        y, parts = self.path.sample.y, chunks(self.path.rows.index)
+        return np.concatenate([loss.of(y[index], self.predict(index)) for index in parts])
+
+
+def cheap_loocv(family: Family, path: Path, loss: Loss) -> Floats | None:
+    """The leave-one-out error at each knob, if it costs about one fit."""
+    if (shortcut := family.leave_one_out(path)) is None:
+        return None
+    try:
+        return LeaveOneOut(family, path, shortcut, _SPARE_REFITS).score(loss).mean
+    except _TooDearError:
+        return None
+
+
+def _refit(family: Family, path: Path, row: int) -> Floats:
+    # A block a row keeps methods from storing summaries that no other fit would use.
+    others = Partition(np.arange(len(path.sample))).without(row, *np.flatnonzero(~path.rows.mask))
+    return family.fit(others, path.knobs).predict(np.array([row]))

@@ -1,0 +1,220 @@
+"""From ``cv=`` and its companions to the splits that every method will share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ucurve.assess.records import Validation
+from ucurve.assess.splits import Dealer, Split, forward_splits, partition_splits, single_split
+from ucurve.data.rows import Rows
+from ucurve.data.sample import Sample
+from ucurve.errors import InputError, Note, check_between, check_choice, check_whole, count, listing
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.criteria import CRITERIA
+
+FOLDS = 10
+TEST_SHARE = 0.25
+MOST_SPLITS = 10_000
+
+Round = tuple[Split, ...]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A label for each row, as its place among ``names``."""
+
+    codes: Ints
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How to hold rows out. ``cv`` is a number, a name, labels, a splitter or None."""
+
+    cv: Any = FOLDS
+    groups: Ints | None = None
+    times: Floats | None = None
+    repeats: int = 1
+    test_share: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The splits of a run.
+
+    Knobs are scored on the ``rounds``, one a repeat, or else by leaving out each row. Choices are
+    tested on the ``nested`` splits.
+    """
+
+    validation: Validation
+    everything: Rows
+    rounds: tuple[Round, ...] = ()
+    nested: Round = ()
+    groups: Ints | None = None
+
+    @property
+    def splits(self) -> list[Split]:
+        return [split for splits in self.rounds for split in splits]
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.validation.scheme == "loo" and not self.rounds
+
+    @property
+    def fewest(self) -> int:
+        """The rows of the smallest training set."""
+        splits = [*self.splits, *self.nested, *(s for outer in self.nested for s in outer.inner)]
+        most = len(self.everything) - self.leaves_rows_out
+        return min([most, *(len(split.train) for split in splits)])
+
+
+def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
+    """Split a sample's rows. Only with ``nest`` is each training set split again."""
+    name, n = _name(scheme), len(sample)
+    seed = check_whole("seed", scheme.seed, least=0)
+    dealer = Dealer(n, scheme.groups, seed)
+    if name != "none" and dealer.units < 2:
+        raise InputError("All rows are in one group, so none can be held out.")
+    nest_with = dealer if nest else None
+    rounds = _rounds(name, scheme, sample, dealer, nest_with)
+    nested = tuple(split for splits in rounds for split in splits) if nest else ()
+    if name == "loo" and nest:
+        nested = partition_splits(dealer.deal(np.arange(n), min(FOLDS, dealer.units)), dealer)
+    validation = Validation(
+        scheme=name,
+        folds=len(rounds[0]) if rounds else n * (name == "loo"),
+        repeats=max(len(rounds), 1),
+        grouped=scheme.groups is not None,
+        seed=seed,
+    )
+    first = nested or (rounds[0] if rounds else ())
+    everything = first[0].train.partition.without() if first else Rows.everything(n)
+    return Plan(validation, everything, rounds, nested, scheme.groups)
+
+
+def _name(scheme: Scheme) -> str:
+    """The kind of scheme, once its settings are known to fit together."""
+    cv = scheme.cv
+    if isinstance(cv, str):
+        if cv in CRITERIA and cv != "loocv":
+            raise InputError(f"{cv!r} is no way to split rows.", hint=f"Use --select {cv}.")
+        check_choice("way to cross-validate called", cv, ("loo", "holdout"))
+        name = cv
+    elif isinstance(cv, Labels) or hasattr(cv, "split"):
+        name = "given"
+    else:
+        name = "none" if cv is None else "k-fold"
+    if scheme.times is not None:
+        if name != "k-fold" or scheme.groups is not None:
+            raise InputError(
+                "--time makes its own folds.",
+                hint="It takes a number in --cv, and goes with neither --group nor --fold.",
+            )
+        name = "time"
+    if check_whole("repeats", scheme.repeats, 1) > 1 and name not in ("k-fold", "holdout"):
+        raise InputError("Only random folds and the holdout can be repeated.")
+    if scheme.test_share is not None and name != "holdout":
+        raise InputError("Only the holdout has a test share.", hint="Add --cv holdout.")
+    return name
+
+
+def _rounds(
+    name: str, scheme: Scheme, sample: Sample, dealer: Dealer, nest_with: Dealer | None
+) -> tuple[Round, ...]:
+    cv, repeats = scheme.cv, range(scheme.repeats)
+    if name == "none" or (name == "loo" and scheme.groups is None):
+        return ()
+    if name == "loo":
+        assert scheme.groups is not None
+        _check_splits(dealer.units)
+        return (partition_splits(scheme.groups, None),)
+    if name == "given":
+        return (_given(cv, sample, dealer, nest_with),)
+    if name == "holdout":
+        share = TEST_SHARE if scheme.test_share is None else scheme.test_share
+        share = check_between("The test share", share, 0.01, 0.99)
+        _check_splits(len(repeats))
+        return tuple((single_split(dealer.draw(share), nest_with, "0"),) for _ in repeats)
+    folds = check_whole("The number of folds", cv, least=2)
+    if scheme.times is not None:
+        _check_splits(folds)
+        return (forward_splits(scheme.times, folds, nest_with is not None),)
+    if folds > max(dealer.units, FOLDS):
+        raise InputError(
+            f"Can't make {folds:,} folds of {count(dealer.units, dealer.unit)}.",
+            hint=f"Set --cv to {dealer.units} or less.",
+        )
+    folds = min(folds, dealer.units)
+    _check_splits(folds * len(repeats))
+    index = np.arange(len(sample))
+    return tuple(partition_splits(dealer.deal(index, folds), nest_with) for _ in repeats)
+
+
+def _given(cv: Any, sample: Sample, dealer: Dealer, nest_with: Dealer | None) -> Round:
+    if not isinstance(cv, Labels):
+        roles = _roles(cv, sample, dealer.groups)
+        tested = np.sum([role == 1 for role in roles], axis=0)
+        if (tested != 1).any() or any(role.max() > 1 for role in roles):
+            return tuple(single_split(role, nest_with, str(i)) for i, role in enumerate(roles))
+        cv = Labels(np.argmax(roles, axis=0), [str(i) for i in range(len(roles))])
+    if len(cv.names) < 2:
+        raise InputError("All rows are in one fold, so none can be held out.")
+    _check_splits(len(cv.names))
+    if dealer.groups is not None:
+        fold_of_group = np.empty(dealer.units, dtype=np.int64)
+        fold_of_group[dealer.groups] = cv.codes
+        if (fold_of_group[dealer.groups] != cv.codes).any():
+            raise InputError(
+                "The given folds part the rows of a group.",
+                hint="Keep each group in one fold, or give only one of the two.",
+            )
+    return partition_splits(cv.codes, nest_with, cv.names)
+
+
+def _roles(splitter: Any, sample: Sample, groups: Ints | None) -> list[Ints]:
+    """For each split of a scikit-learn splitter: 0 for a training row, 1 for a test row, else 2."""
+    roles: list[Ints] = []
+    try:
+        for train, test in splitter.split(sample.X, sample.y, groups):
+            role = np.full(len(sample), 2, dtype=np.int8)
+            role[train], role[test] = 0, 1
+            if not 0 < (role == 0).sum() == len(train) or not len(test):
+                raise ValueError("its sets must be disjoint, not empty and without repeats")
+            roles.append(role)  # type: ignore[arg-type]
+            _check_splits(len(roles))
+    except (ValueError, IndexError) as error:
+        raise InputError(f"The splitter can't split these rows: {error}") from error
+    if not roles:
+        raise InputError("The splitter gave no splits.")
+    return roles
+
+
+def _check_splits(splits: int) -> None:
+    if splits > MOST_SPLITS:
+        raise InputError(
+            f"That is {splits:,} splits; the limit is {MOST_SPLITS:,}.", hint="Use --cv 10."
+        )
+
+
+def rare_levels(sample: Sample, plan: Plan) -> list[Note]:
+    """A note on the levels that some training set lacks while its test rows have them."""
+    notes = []
+    for j, feature in enumerate(sample.features):
+        if not feature.is_categorical:
+            continue
+        codes, width = sample.X[:, j].astype(np.int64), len(feature.levels)
+        totals = np.bincount(codes, minlength=width)
+        lacking = (totals == 1) & plan.leaves_rows_out
+        for split in plan.splits:
+            absent = np.bincount(codes[split.train.mask], minlength=width) == 0
+            lacking |= absent & (np.bincount(codes[split.test.mask], minlength=width) > 0)
+        if levels := [feature.levels[k] for k in np.flatnonzero(lacking)]:
+            message = (
+                f"Some training sets lack {listing(levels, most=4)} in {feature.name!r}. Held-out "
+                "rows with such a level are still scored, and get the average effect."
+            )
+            notes.append(Note("rare-level", message, (feature.name,)))
+    return notes

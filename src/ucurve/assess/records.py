@@ -1,0 +1,147 @@
+"""Frozen results. Reports render them and the model file stores them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.data.design import Design
+from ucurve.data.sample import Recipe
+from ucurve.errors import Note
+from ucurve.methods.base import Method, Predictor
+from ucurve.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How rows were held out: by "k-fold", "loo", "holdout", "time", "given" folds, or "none"."""
+
+    scheme: str
+    folds: int
+    repeats: int
+    grouped: bool
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class FoldErrors:
+    """The mean loss of each fold (a row) at each knob (a column)."""
+
+    labels: tuple[str, ...]
+    repeat: Ints
+    rows: Ints
+    errors: Floats
+
+    def __post_init__(self) -> None:
+        shape = (len(self.labels),)
+        if not self.repeat.shape == self.rows.shape == self.errors.shape[:-1] == shape:
+            raise ValueError("the folds' arrays differ in length")
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A method along its knob, simplest first. ``coefficients`` has a row a knob.
+
+    ``choices`` holds the place that each repeat would have chosen alone.
+    """
+
+    columns: dict[str, Floats]
+    folds: FoldErrors | None
+    choices: tuple[int, ...]
+    coefficients: Floats | None
+
+    def __post_init__(self) -> None:
+        shapes = {column.shape for column in self.columns.values()}
+        if self.folds is not None:
+            shapes.add(self.folds.errors.shape[1:])
+        if self.coefficients is not None:
+            shapes.add(self.coefficients.shape[:-1])
+        if not {"knob", "df", "train"} <= set(self.columns) or shapes != {(len(self),)}:
+            raise ValueError("the curve's columns differ in length")
+        if not all(0 <= place < len(self) for place in self.choices):
+            raise ValueError("a choice is off the curve")
+
+    def __len__(self) -> int:
+        return len(self.columns["knob"])
+
+    def point(self, place: int) -> dict[str, float]:
+        return {name: float(column[place]) for name, column in self.columns.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One model, with the curve that it was chosen from and its own ``point`` on it.
+
+    ``select`` names what chose it, and is "given" if the caller did.
+    """
+
+    method: Method
+    recipe: Recipe
+    design: Design
+    predictor: Predictor
+    curve: Curve
+    point: dict[str, float]
+    select: str
+    loss: str
+    validation: Validation
+    baseline: float
+    rows: int
+    fingerprint: str
+    notes: tuple[Note, ...]
+
+    def __post_init__(self) -> None:
+        if not {"knob", "df", "train"} <= set(self.point):
+            raise ValueError("the model has no place on its curve")
+        path = self.curve.coefficients
+        if path is not None and path.shape[1] != 1 + len(self.design.names):
+            raise ValueError("the coefficient path does not match the design")
+
+    @property
+    def knob(self) -> float | int | None:
+        if self.method.knob is None:
+            return None
+        return int(self.point["knob"]) if self.method.knob.whole else self.point["knob"]
+
+    @property
+    def cv(self) -> float:
+        return self.point.get("cv", np.nan)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate of the loss on new rows, and its 95% interval."""
+
+    error: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method in a comparison. It won in ``wins`` of the nested splits."""
+
+    label: str
+    fit: Fit
+    estimate: Estimate
+    wins: int
+
+
+@dataclass(frozen=True)
+class Skipped:
+    label: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A comparison, with the winner first. ``estimate`` is for the whole search."""
+
+    entries: tuple[Entry, ...]
+    skipped: tuple[Skipped, ...]
+    estimate: Estimate
+    baseline: Estimate
+    splits: int
+    notes: tuple[Note, ...]
+
+    @property
+    def winner(self) -> Entry:
+        return self.entries[0]

@@ -1,0 +1,83 @@
+"""Held-out losses at every knob, and how they pool."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from ucurve.data.sample import Sample
+from ucurve.numerics.arrays import Floats, Ints, ratio
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import parallel_map
+
+_CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Score:
+    """The losses of some folds: their weight, weighted mean, and Σ w (loss − mean)², by knob."""
+
+    folds: int
+    weight: float
+    mean: Floats
+    scatter: Floats
+
+    @classmethod
+    def of(cls, losses: Floats, weights: Floats) -> Self:
+        """From each fold's mean loss (a row) and its weight."""
+        mean = weights @ losses / weights.sum()
+        with np.errstate(invalid="ignore", over="ignore"):
+            return cls(len(losses), weights.sum(), mean, weights @ (losses - mean) ** 2)
+
+    @classmethod
+    def pool(cls, parts: Sequence[Self]) -> Self:
+        means, weights = np.array([p.mean for p in parts]), np.array([p.weight for p in parts])
+        between = cls.of(means, weights)
+        scatter = between.scatter + sum(part.scatter for part in parts)
+        return cls(sum(part.folds for part in parts), between.weight, between.mean, scatter)
+
+    @property
+    def se(self) -> Floats:
+        """√(v / (K − 1)), with v the weighted variance of the K folds' means, as in cv.glmnet."""
+        return np.sqrt(ratio(self.scatter / self.weight, self.folds - 1))
+
+
+def score_by_unit(
+    predict: Callable[[Ints], Floats], index: Ints, sample: Sample, loss: Loss, groups: Ints | None
+) -> Score:
+    """Score predictions with each row as a fold, or each group, a few thousand rows at a time."""
+    starts = np.arange(len(index) + 1)
+    if groups is not None:
+        index = index[np.argsort(groups[index], kind="stable")]
+        starts = np.flatnonzero(np.diff(groups[index], prepend=-1, append=-1))
+
+    def score(units: tuple[int, int]) -> Score:
+        bounds = starts[units[0] : units[1] + 1]
+        rows = index[bounds[0] : bounds[-1]]
+        losses, w = loss.of(sample.y[rows], predict(rows)), sample.w[rows]
+        if groups is not None:
+            totals = np.add.reduceat(losses * w[:, None], bounds[:-1] - bounds[0])
+            w = np.add.reduceat(w, bounds[:-1] - bounds[0])
+            losses = totals / w[:, None]
+        return Score.of(losses, w)
+
+    cuts = np.searchsorted(starts, np.append(np.arange(0, len(index), _CHUNK), len(index)))
+    return Score.pool(list(parallel_map(score, pairwise(np.unique(cuts).tolist()))))
+
+
+def curve_columns(rounds: Iterable[Score]) -> dict[str, Floats]:
+    """``cv`` and ``se``, and the ``spread`` of cv over repeats.
+
+    Repeats reuse the same rows, so they do not shrink the standard error.
+    """
+    rounds = list(rounds)
+    columns = {
+        "cv": Score.pool(rounds).mean,
+        "se": np.sqrt(np.mean([score.se**2 for score in rounds], axis=0)),
+    }
+    if len(rounds) > 1:
+        with np.errstate(invalid="ignore"):
+            columns["spread"] = np.std([score.mean for score in rounds], axis=0, ddof=1)
+    return columns

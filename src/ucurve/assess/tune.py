@@ -1,0 +1,173 @@
+"""One method from end to end: its path, its curve, and the model that is chosen from it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ucurve.assess.crossval import CrossValidation, Progress, Study
+from ucurve.assess.leave_one_out import LeaveOneOut, cheap_loocv
+from ucurve.assess.records import Curve, Fit, FoldErrors
+from ucurve.assess.scores import Score, curve_columns
+from ucurve.assess.selection import choose, choose_by
+from ucurve.data.sample import Sample
+from ucurve.errors import InputError, Note
+from ucurve.methods.base import Family, Method, Path, Workspace
+from ucurve.methods.baseline import Baseline
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.criteria import CRITERIA
+from ucurve.numerics.losses import Loss
+
+# Leave-one-out keeps each row's loss at each knob only up to this many.
+_MOST_FOLD_ERRORS = 2_000_000
+
+
+def tune(
+    method: Method, family: Family, study: Study, baseline: float, progress: Progress | None = None
+) -> tuple[Fit, CrossValidation]:
+    """Fit the path on all rows and on every training set, and choose a knob."""
+    sample, plan = study.sample, study.plan
+    path = family.fit(plan.everything, method.knobs(family))
+    columns = _training_columns(path, study.loss)
+    criteria = _defined(family.criteria(path))
+    if study.select in CRITERIA and study.select != "loocv" and len(path.knobs) > 1:
+        choose_by(study.select, criteria)  # Refuse before the folds are fitted.
+
+    folds = CrossValidation(study, family, path.knobs)
+    folds.run(nest=True, progress=progress)
+    rounds, fold_errors = _held_out(folds, path)
+    if rounds:
+        columns |= curve_columns(rounds)
+    if (loocv := _loocv(family, path, study, rounds)) is not None:
+        columns["loocv"] = loocv
+    columns |= criteria | family.describe(path)
+
+    rule, place, notes = _select(method, study.select, columns)
+    if rule != "given":
+        notes += _edge_notes(method, family, path, place)
+    choices = [
+        choose(score.mean, score.se if rule == "1se" else None)
+        for score in (rounds if len(rounds) > 1 else ())
+        if np.isfinite(score.mean).any()
+    ]
+    curve = Curve(columns, fold_errors, tuple(choices), path.coefficients())
+    fit = Fit(
+        method=method,
+        recipe=sample.recipe,
+        design=sample.design,
+        predictor=path.predictor(place),
+        curve=curve,
+        point=curve.point(place),
+        select=rule,
+        loss=study.loss.name,
+        validation=plan.validation,
+        baseline=baseline,
+        rows=len(sample),
+        fingerprint=sample.fingerprint(),
+        notes=tuple(dict.fromkeys([*path.notes, *folds.notes, *notes])),
+    )
+    return fit, folds
+
+
+def score_baseline(study: Study) -> tuple[float, CrossValidation]:
+    """The cross-validated error of ignoring the predictors; NaN if no rows are held out."""
+    family = Baseline().prepare(study.space)
+    folds = CrossValidation(study, family, family.default_grid())
+    folds.run(nest=False)
+    rounds, _ = _held_out(folds, family.fit(study.plan.everything, folds.knobs))
+    return float(Score.pool(rounds).mean[0]) if rounds else np.nan, folds
+
+
+def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: float) -> Fit:
+    """The same method where its knob, or another ``quantity`` of its curve, has this value.
+
+    Off the grid the model has no cross-validated error, and without the loss no training error.
+    """
+    if fit.method.knob is None:
+        raise InputError(f"The method {fit.method.kind!r} has no knob.")
+    family = fit.method.prepare(Workspace.whole(sample))
+    knobs = fit.method.knob.arrange(
+        value if quantity == "knob" else family.knob_at(quantity, value)
+    )
+    if len(knobs) > 1:
+        raise InputError(f"Give one value of {fit.method.knob.symbol}, not {len(knobs)}.")
+    path = family.fit(family.space.everything, knobs)
+    if len(places := np.flatnonzero(fit.curve.columns["knob"] == knobs[0])):
+        point = fit.curve.point(int(places[0]))
+    else:
+        columns = _training_columns(path, loss) | family.criteria(path) | family.describe(path)
+        point = {name: float(column[0]) for name, column in columns.items()}
+    notes = (*(note for note in fit.notes if note.code not in ("edge", "unselected")), *path.notes)
+    return replace(
+        fit,
+        predictor=path.predictor(0),
+        point=point,
+        select="given",
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _training_columns(path: Path, loss: Loss | None) -> dict[str, Floats]:
+    train = np.full(len(path.knobs), np.nan) if loss is None else path.mean_loss(path.rows, loss)
+    return {"knob": path.knobs, "df": path.df, "train": train}
+
+
+def _defined(columns: dict[str, Floats]) -> dict[str, Floats]:
+    return {name: column for name, column in columns.items() if not np.isnan(column).all()}
+
+
+def _held_out(folds: CrossValidation, path: Path) -> tuple[list[Score], FoldErrors | None]:
+    """The score of each repeat, and the folds' errors behind them."""
+    plan, loss, sample = folds.study.plan, folds.study.loss, folds.study.sample
+    if plan.leaves_rows_out:
+        left_out, n = LeaveOneOut.of(folds.family, path), len(sample)
+        if n * len(path.knobs) > _MOST_FOLD_ERRORS:
+            return [left_out.score(loss)], None
+        losses, ones = left_out.row_losses(loss), np.ones(n, dtype=np.int64)
+        by_row = FoldErrors(tuple(map(str, range(n))), 0 * ones, ones, losses)
+        return [Score.of(losses, sample.w)], by_row
+    if not plan.rounds:
+        return [], None
+    return [folds.score(splits) for splits in plan.rounds], FoldErrors(
+        labels=tuple(split.label for split in plan.splits),
+        repeat=np.repeat(np.arange(len(plan.rounds)), len(plan.rounds[0])),
+        rows=np.array([len(split.test) for split in plan.splits]),
+        errors=np.array([folds.losses[split] for split in plan.splits]),
+    )
+
+
+def _loocv(family: Family, path: Path, study: Study, rounds: list[Score]) -> Floats | None:
+    if study.plan.leaves_rows_out:
+        return rounds[0].mean
+    if study.select == "loocv":
+        return LeaveOneOut.of(family, path).score(study.loss).mean
+    return cheap_loocv(family, path, study.loss)
+
+
+def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str, int, list[Note]]:
+    """What chose the knob, its place, and any doubts."""
+    last = len(columns["knob"]) - 1
+    if last == 0:
+        return "given", 0, []
+    if "cv" not in columns and rule in ("min", "1se"):
+        if rule == "1se":
+            raise InputError("The one-standard-error rule needs cross-validation.")
+        rule = next((name for name in ("loocv", "gcv") if name in columns), "given")
+    if rule != "given":
+        return rule, choose_by(rule, columns), []
+    message = (
+        f"Without cross-validation nothing can choose a {method.kind} model, so this is the most "
+        "flexible one on the grid."
+    )
+    return rule, last, [Note("unselected", message)]
+
+
+def _edge_notes(method: Method, family: Family, path: Path, place: int) -> list[Note]:
+    if method.knob is None or 0 < place < len(path.knobs) - 1 or family.is_limit(path, place):
+        return []
+    larger = (place == 0) == method.knob.large_is_simple
+    message = (
+        f"The {method.kind} model was chosen at the edge of its grid, {method.knob.symbol} = "
+        f"{path.knobs[place]:.4g}. A grid with {'larger' if larger else 'smaller'} values may hold "
+        "a better one."
+    )
+    return [Note("edge", message)]

@@ -1,0 +1,73 @@
+"""``ucurve fit``."""
+
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import ucurve as uc
+from ucurve.cli.options import (
+    COLUMNS,
+    VALIDATION,
+    DataFile,
+    Json,
+    Out,
+    Target,
+    keywords,
+    numbers_of,
+    value_of,
+    with_flags,
+)
+from ucurve.cli.output import check_out, finish
+from ucurve.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    from ucurve.methods.base import Method
+
+
+@with_flags(COLUMNS, VALIDATION)
+def fit(
+    data: DataFile = None,
+    target: Target = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="linear, ridge, lasso, knn or tree.")
+    ] = "linear",
+    grid: Annotated[
+        str | None, Option(metavar="A,B", help="The knob's values; by default, from the data.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A setting of the method, as min_leaf=10."),
+    ] = None,
+    out: Out = None,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Fit one method, and choose how flexible it should be."""
+    from ucurve.report import terminal
+    from ucurve.workflow.results import save_results
+
+    check_out(out)
+    knobs = None if grid is None else numbers_of(grid, "--grid")
+    chosen = _method(method, settings or [])
+    model = uc.fit(data, target, chosen, grid=knobs, progress=True, **keywords(flags))
+    result = model.to_dict()
+    if out is not None:
+        save_results(out, model._fit, result)
+    finish(terminal.of_fit(model._fit), result, as_json, out)
+
+
+def _method(name: str, settings: list[str]) -> "Method":
+    from ucurve.methods.registry import resolve_method
+
+    method, changes = resolve_method(name), {}
+    known = [field.name for field in fields(method) if field.name != "grid"]
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not known:
+            raise InputError(f"The method {name!r} has no settings.")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
+        check_choice(f"{name} setting", key := key.strip().replace("-", "_"), known)
+        changes[key] = value_of(text.strip())
+    return replace(method, **changes)

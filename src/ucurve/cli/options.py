@@ -1,0 +1,93 @@
+"""The arguments that commands share. Each flag is the library's keyword of the same name."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from ucurve.errors import InputError
+
+DataFile = Annotated[
+    Path | None, typer.Argument(metavar="DATA", help="A CSV or Parquet file.", show_default=False)
+]
+Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Save the model and the result here.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+Command = Callable[..., None]
+
+# Each flag's type, placeholder and help. One that is not given keeps the library's default.
+COLUMNS: dict[str, tuple[Any, str, str]] = {
+    "example": (str, "NAME", "Use a table that ships with ucurve in place of DATA: diabetes."),
+    "drop": (list[str], "COL", "Leave a column out. Repeat it, or separate names by commas."),
+    "categorical": (list[str], "COL", "Treat a numeric column as categories."),
+    "weights": (str, "COL", "Precision weights. A row of weight 0 is left out."),
+    "group": (str, "COL", "Hold out the rows of a group together."),
+    "time": (str, "COL", "Predict rows from earlier rows only."),
+    "fold": (str, "COL", "Each row's fold."),
+    "task": (str, "TASK", "regression."),
+    "missing": (str, "RULE", "impute (the default), or drop rows with a gap."),
+}
+VALIDATION: dict[str, tuple[Any, str, str]] = {
+    "loss": (str, "LOSS", "squared (the default) or absolute."),
+    "cv": (str, "CV", "A number of folds (10 by default), loo, holdout or none."),
+    "repeats": (int, "N", "Draw the folds or the holdout this many times."),
+    "test_share": (float, "SHARE", "The share of rows in the holdout; 0.25 by default."),
+    "select": (str, "RULE", "min (the default), 1se, loocv, gcv, cp, aic, bic or adj_r2."),
+    "seed": (int, "N", "Fixes the random splits; 0 by default."),
+    "jobs": (int, "N", "The number of threads; one a core by default."),
+}
+
+
+def with_flags(*groups: dict[str, tuple[Any, str, str]]) -> Callable[[Command], Command]:
+    """Show a command's ``**flags`` to Typer as these options."""
+
+    def extend(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        shared = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[
+                    kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+                ],
+            )
+            for group in groups
+            for name, (kind, metavar, text) in group.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return command
+
+    return extend
+
+
+def keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as the library takes them."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    if "cv" in given:
+        given["cv"] = value_of(given["cv"])
+    return given
+
+
+def value_of(text: str) -> Any:
+    """A number, true, false, none, or else the text itself."""
+    for convert in (int, float):
+        try:
+            return convert(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def numbers_of(text: str, flag: str) -> list[float]:
+    try:
+        return [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(
+            f"{flag} takes numbers, not {text!r}.", hint="Separate them by commas: 0.1,1,10."
+        ) from None

@@ -1,0 +1,27 @@
+"""Results go to standard output, and all else to standard error."""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+
+def tell(message: str) -> None:
+    from ucurve.report.text import paragraph
+
+    typer.echo(paragraph(message, indent="  "), err=True)
+
+
+def check_out(out: Path | None) -> None:
+    from ucurve.storage.atomic import check_folder
+
+    if out is not None:
+        check_folder(out)
+
+
+def finish(text: str, result: dict[str, Any], as_json: bool, out: Path | None) -> None:
+    from ucurve.report.plain import to_json
+
+    typer.echo(to_json(result) if as_json else f"{text}\n", nl=False)
+    if out is not None:
+        tell(f"Saved the model and the result in {out}")

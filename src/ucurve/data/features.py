@@ -1,0 +1,91 @@
+"""Features: the predictors as methods see them, one column of numbers each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.data import values
+from ucurve.data.table import Table
+from ucurve.errors import InputError, Note, count, listing
+from ucurve.numerics.arrays import Floats, frozen
+
+MISSING = "(missing)"
+UNSEEN = -1
+
+# Squares of larger values, summed, would overflow.
+LARGEST = 1e100
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A predictor, and what the training rows showed of it.
+
+    A numeric one has a weighted ``mean``, which fills its gaps. A categorical one has ``levels``
+    with their weighted ``shares``, and its column holds their places. If the training rows had
+    ``gaps``, a number gets an indicator and a category one more level, the last.
+    """
+
+    name: str
+    mean: float = 0.0
+    levels: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+    gaps: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.levels) != len(self.shares):
+            raise ValueError(f"{self.name!r} lacks a share for each level")
+
+    @property
+    def is_categorical(self) -> bool:
+        return bool(self.levels)
+
+
+def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note]]:
+    """New rows as the training rows were encoded: NaN for a gap, ``UNSEEN`` for a new level."""
+    names = [feature.name for feature in features]
+    table.provide(names)
+    notes: list[Note] = []
+    X = None if any(feature.is_categorical for feature in features) else table.view(names)
+    if X is None:
+        X = np.empty((table.height, len(features)))
+        for j, feature in enumerate(features):
+            if feature.is_categorical:
+                X[:, j] = _places(table, feature, notes)
+            else:
+                X[:, j] = values.numbers(table.column(feature.name))
+    check_size(X, names)
+    gaps = np.isnan(X).sum(axis=0)
+    if new_gaps := [f.name for f, n in zip(features, gaps, strict=True) if n and not f.gaps]:
+        message = (
+            f"Values are missing in {listing(new_gaps)}, where the training rows had no gaps. "
+            "The training mean stands in for them."
+        )
+        notes.append(Note("missing", message, tuple(new_gaps)))
+    return frozen(X), notes
+
+
+def check_size(X: Floats, names: Sequence[str]) -> None:
+    """Refuse infinite and enormous values."""
+    if X.size and (np.fmax.reduce(X, axis=None) > LARGEST or np.fmin.reduce(X, None) < -LARGEST):
+        row, j = np.argwhere(np.abs(X) > LARGEST)[0]
+        raise InputError(
+            f"{names[j]!r} is {X[row, j]:g} in row {row + 1}.",
+            hint=f"Values must be finite and within ±{LARGEST:g}; leave a cell empty if unknown.",
+        )
+
+
+def _places(table: Table, feature: Feature, notes: list[Note]) -> Floats:
+    text = values.labels(table.column(feature.name))
+    places = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))
+    if feature.gaps:
+        places[text.is_null().to_numpy()] = len(feature.levels) - 1
+    if (unseen := np.isnan(places)).any():
+        new = text.filter(unseen).fill_null(MISSING).unique(maintain_order=True)
+        message = (
+            f"{feature.name!r} has levels that the training rows did not, in "
+            f"{count(int(unseen.sum()), 'row')}: {listing(new)}. They get the average effect."
+        )
+        notes.append(Note("unseen-level", message, (feature.name,)))
+        places[unseen] = UNSEEN
+    return places

@@ -1,0 +1,247 @@
+"""A table and a target, made into the numbers that every method fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ucurve.data import values
+from ucurve.data.design import Design, Term
+from ucurve.data.features import LARGEST, MISSING, Feature, check_size
+from ucurve.data.table import Table, as_column
+from ucurve.errors import InputError, Note, check_choice, count, listing
+from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
+from ucurve.numerics.columns import summarise
+
+MOST_LEVELS = 5_000
+
+# With fewer rows, labels that never repeat may be chance.
+_ROWS_TO_KNOW_AN_IDENTIFIER = 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Which columns of a table a sample is made of. It is saved, to make the sample again."""
+
+    target: str
+    predictors: tuple[str, ...]
+    categorical: tuple[str, ...]
+    weights: str | None
+    missing: str
+
+    def __post_init__(self) -> None:
+        check_choice("rule for missing values", self.missing, ("impute", "drop"))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The usable rows of a table. ``X`` has a column a feature, and ``w`` has mean 1."""
+
+    recipe: Recipe
+    design: Design
+    X: Floats
+    y: Floats
+    w: Floats
+    mean_weight: float
+    kept: Flags
+    notes: tuple[Note, ...]
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.design.features
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.w.min() < self.w.max())
+
+    def fingerprint(self) -> str:
+        """A hash of the targets, the means and some rows: cheap, and enough to catch a slip.
+
+        Values count to 24 bits, which forgives the last digit of a file that was written anew.
+        """
+        few = self.X[:: max(1, len(self) // 64)].ravel()
+        # The means of a centred column are all rounding, so they count beside its values.
+        sizes = np.fmax.reduce(np.abs(few).reshape(-1, self.X.shape[1]))
+        means = [abs(f.mean) + size for f, size in zip(self.features, sizes, strict=True)]
+        cells = np.concatenate([self.y, self.w, few, means]) + 0.0
+        mantissa, exponent = np.frexp(np.nan_to_num(cells, nan=np.pi))
+        digest = sha256(mantissa.astype("<f4").tobytes() + exponent.astype("<i2").tobytes())
+        digest.update(repr([feature.levels for feature in self.features]).encode())
+        return digest.hexdigest()
+
+
+def side_column(table: Table, given: Any, role: str) -> pl.Series:
+    """A column that is given by its name in the table, or as a value for each row."""
+    if isinstance(given, str):
+        table.require(given, f"to use as the {role}")
+        return table.column(given)
+    column = as_column(given, role)
+    if len(column) != table.height:
+        raise InputError(
+            f"The {role} has {count(len(column), 'value')}, "
+            f"but the data has {count(table.height, 'row')}."
+        )
+    return column
+
+
+def make_sample(table: Table, recipe: Recipe, target: Any, weights: Any) -> Sample:
+    """Encode a table. ``target`` and ``weights`` are names of its columns, or values."""
+    y = _target(side_column(table, target, "target"))
+    w = np.ones(len(y)) if weights is None else _weights(side_column(table, weights, "weights"), y)
+    X, levels = _predictors(table, recipe)
+    kept, notes = _usable_rows(X, y, w, recipe)
+    if kept.sum() < 2:
+        raise InputError(
+            f"Too few rows: {kept.sum()} of {len(y):,} can be used.",
+            hint=" ".join(map(str, notes)) or "A model needs at least 2.",
+        )
+    whole = X
+    if not kept.all():
+        X, y, w = X[kept], y[kept], w[kept]
+    _check_varies(y, recipe.target)
+    mean_weight = float(w.mean())
+    w = w / mean_weight
+    X, features, feature_notes = _describe(X, w, recipe, levels, whole)
+    design = Design(features, tuple(Term(j) for j in range(len(features))))
+    notes += feature_notes
+    return Sample(recipe, design, frozen(X), frozen(y), frozen(w), mean_weight, kept, tuple(notes))
+
+
+def _target(column: pl.Series) -> Floats:
+    if not values.holds_numbers(column, typed=False):
+        raise InputError(
+            f"The target {column.name!r} holds text, such as "
+            f"{listing(column.drop_nulls().unique(maintain_order=True), most=3)}.",
+            hint="ucurve predicts numbers: choose a numeric column.",
+        )
+    y = values.numbers(column)
+    check_size(y[:, None], [column.name])
+    return y.copy()
+
+
+def _weights(column: pl.Series, y: Floats) -> Floats:
+    w = values.numbers(column)
+    if (bad := ~np.isnan(y) & ~((w >= 0) & (w <= LARGEST))).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"The weight in row {row + 1} of {column.name!r} is "
+            f"{'missing' if np.isnan(w[row]) else f'{w[row]:g}'}.",
+            hint="Weights must be finite and not negative; 0 leaves a row out.",
+        )
+    return w
+
+
+def _predictors(table: Table, recipe: Recipe) -> tuple[Floats, dict[int, list[str]]]:
+    """Every row's predictors, and the levels of those that are categories."""
+    if not recipe.categorical and (view := table.view(recipe.predictors)) is not None:
+        return view, {}
+    X = np.empty((table.height, len(recipe.predictors)))
+    levels = {}
+    for j, name in enumerate(recipe.predictors):
+        if name in recipe.categorical or not table.is_numeric(name):
+            text = values.labels(table.column(name))
+            levels[j] = values.levels_of(text)
+            X[:, j] = values.codes(text, levels[j])
+        else:
+            X[:, j] = values.numbers(table.column(name))
+    return X, levels
+
+
+def _usable_rows(X: Floats, y: Floats, w: Floats, recipe: Recipe) -> tuple[Flags, list[Note]]:
+    reasons = [
+        (np.isnan(y), "missing-target", f"with no {recipe.target!r}", (recipe.target,)),
+        (w == 0, "zero-weight", "of weight 0", ()),
+    ]
+    if recipe.missing == "drop":
+        gaps = np.isnan(X)
+        gappy = tuple(recipe.predictors[j] for j in np.flatnonzero(gaps.any(axis=0)))
+        reasons.append((gaps.any(axis=1), "missing", f"with a gap in {listing(gappy)}", gappy))
+    kept = np.ones(len(y), dtype=np.bool_)
+    notes = []
+    for unusable, code, why, columns in reasons:
+        if n := int((unusable & kept).sum()):
+            notes.append(Note(code, f"Left out {count(n, 'row')} {why}.", columns))
+            kept &= ~unusable
+    return kept, notes
+
+
+def _check_varies(y: Floats, name: str) -> None:
+    if np.ptp(y) == 0:
+        raise InputError(
+            f"The target {name!r} is constant: it is {y[0]:g} in all {len(y):,} rows.",
+            hint="There is nothing to predict; choose a column that varies.",
+        )
+    if np.ptp(y) < 1 / LARGEST:
+        raise InputError(
+            f"The target {name!r} varies by less than {1 / LARGEST:g}.", hint="Use smaller units."
+        )
+
+
+def _describe(
+    X: Floats, w: Floats, recipe: Recipe, levels: dict[int, list[str]], whole: Floats
+) -> tuple[Floats, tuple[Feature, ...], list[Note]]:
+    """Learn each feature from the usable rows, and leave out those that say nothing."""
+    names = recipe.predictors
+    summary = summarise(X, w)
+    if (np.maximum(summary.high, -summary.low) > LARGEST).any():
+        check_size(whole, names)  # It counts rows as the caller does.
+    features = {}
+    empty, identifiers = [], []
+    for j, (mean, gaps) in enumerate(zip(summary.mean.tolist(), summary.gaps > 0, strict=True)):
+        feature = Feature(names[j], gaps=bool(gaps), mean=0.0 if j in levels else mean)
+        if not summary.weight[j]:
+            empty.append(feature.name)
+        elif j not in levels:
+            features[j] = feature
+        elif len(np.unique(X[:, j])) == len(X) >= _ROWS_TO_KNOW_AN_IDENTIFIER:
+            identifiers.append(feature.name)
+        else:
+            X[:, j], features[j] = _category(feature, X[:, j], w, levels[j])
+    gappy = [feature.name for feature in features.values() if feature.gaps]
+    notes = [
+        Note(code, message.format(listing(columns)), tuple(columns))
+        for code, columns, message in (
+            ("missing", empty, "Left out {}: every value is missing."),
+            (
+                "identifier",
+                identifiers,
+                "Left out {}: a label that never repeats predicts nothing.",
+            ),
+            (
+                "missing",
+                gappy,
+                "Values are missing in {}. A number gets the mean and an indicator, and a category "
+                "a level of its own; --missing drop takes complete rows instead.",
+            ),
+        )
+        if columns
+    ]
+    if not any(f.gaps or summary.low[j] < summary.high[j] for j, f in features.items()):
+        raise InputError(
+            f"No predictor is left that varies, so nothing can predict {recipe.target!r}.",
+            hint=" ".join(map(str, notes)),
+        )
+    return X if len(features) == len(names) else X[:, list(features)], (*features.values(),), notes
+
+
+def _category(
+    feature: Feature, places: Floats, w: Floats, levels: Sequence[str]
+) -> tuple[Ints, Feature]:
+    """Renumber a category by the levels that occur, with its gaps as one more."""
+    found, renumbered = np.unique(np.nan_to_num(places, nan=len(levels)), return_inverse=True)
+    if len(found) > MOST_LEVELS:
+        raise InputError(
+            f"The column {feature.name!r} has {len(found):,} levels; the limit is {MOST_LEVELS:,}.",
+            hint="Leave it out with --drop, or merge its rare levels.",
+        )
+    named = [*levels, MISSING]
+    shares = np.bincount(renumbered, w) / w.sum()
+    return renumbered, replace(
+        feature, levels=tuple(named[int(k)] for k in found), shares=tuple(shares.tolist())
+    )

@@ -1,0 +1,176 @@
+"""One face for every kind of table: a file, a data frame, a mapping or an array."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from ucurve.data import values
+from ucurve.data.files import is_parquet, read_file
+from ucurve.errors import InputError, count, listing, suggest
+from ucurve.numerics.arrays import Floats
+
+Data: TypeAlias = Any
+"""A path, a pandas, Polars or Arrow table, a mapping of columns, or an array."""
+
+
+class Table:
+    """Named columns. A numeric array stays one ``matrix``, so that it is never copied."""
+
+    def __init__(
+        self,
+        columns: Sequence[pl.Series] = (),
+        *,
+        matrix: Floats | None = None,
+        typed: bool = True,
+        named: bool = True,
+    ) -> None:
+        self._columns = list(columns)
+        self._matrix = matrix
+        self._typed = typed
+        self.named = named
+        if matrix is None:
+            self.height = len(columns[0]) if columns else 0
+            self._places = {column.name: j for j, column in enumerate(columns)}
+        else:
+            self.height = len(matrix)
+            self._places = {f"x{j}": j for j in range(matrix.shape[1])}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._places)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def require(self, name: str, role: str) -> None:
+        """Refuse a name that is no column's; ``role`` says what it was wanted for."""
+        if name not in self:
+            raise InputError(
+                f"There is no column {name!r} {role}.", hint=suggest(name, self._places)
+            )
+
+    def provide(self, names: Sequence[str]) -> None:
+        """Make sure of the columns that a model needs. An array's are taken in their order."""
+        if not self.named and len(names) == len(self._places):
+            self._places = {name: j for j, name in enumerate(names)}
+        elif absent := [name for name in names if name not in self]:
+            if not self.named:
+                raise InputError(
+                    f"The array has {count(len(self._places), 'column')}, "
+                    f"and the model takes {len(names)}: {listing(names)}."
+                )
+            spare = [name for name in self._places if name not in set(names)]
+            raise InputError(
+                f"The data lacks {count(len(absent), 'column')} that the model uses: "
+                f"{listing(absent)}.",
+                hint=f"Its other columns are {listing(spare)}." if spare else "",
+            )
+
+    def column(self, name: str) -> pl.Series:
+        if self._matrix is None:
+            return self._columns[self._places[name]].alias(name)
+        return pl.Series(name, self._matrix[:, self._places[name]])
+
+    def is_numeric(self, name: str) -> bool:
+        return self._matrix is not None or values.holds_numbers(
+            self.column(name), typed=self._typed
+        )
+
+    def view(self, names: Sequence[str]) -> Floats | None:
+        """These columns as a matrix, if the table is just that already."""
+        return self._matrix if list(names) == self.names else None
+
+
+def as_table(data: Data) -> Table:
+    """Read or wrap whatever the caller holds."""
+    if isinstance(data, str | PathLike):
+        path = Path(data).expanduser()
+        return Table(read_file(path).get_columns(), typed=is_parquet(path))
+    if isinstance(data, Mapping):
+        return _from_columns([as_column(cells, str(name)) for name, cells in data.items()])
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        names = dict.fromkeys(name for row in data for name in row)
+        return as_table({name: [row.get(name) for row in data] for name in names})
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError("Two columns of the table have the same name.") from error
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        return _from_columns([_from_series(column) for column in frame.iter_columns()])
+    return _from_array(data)
+
+
+def as_column(cells: Any, name: str) -> pl.Series:
+    """A series, array or list as a named column."""
+    series = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _from_series(series).alias(name)
+    array = _array(cells)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name!r} must be one column of values, but has shape {array.shape}.")
+    if array.dtype.kind in "biu":
+        return pl.Series(name, array)
+    if array.dtype.kind in "mM":
+        return pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind == "f":
+        return pl.Series(name, array.astype(np.float64, copy=False))
+    return _from_objects(name, array.tolist())
+
+
+def _array(cells: Any) -> np.ndarray:
+    """An array that keeps numbers as numbers, even beside text."""
+    try:
+        if np.ma.isMaskedArray(cells):
+            return np.where(cells.mask, np.array(None), cells.data)
+        array = np.asarray(cells)
+    except ValueError as error:
+        raise InputError("The rows of the data differ in length.") from error
+    if array.dtype.kind == "c":
+        raise InputError("The data holds complex numbers.")
+    return np.asarray(cells, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _from_objects(name: str, cells: list[Any]) -> pl.Series:
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+    return pl.Series(name, cells, strict=False)
+
+
+def _from_series(series: "nw.Series[Any]") -> pl.Series:
+    name = str(series.name)
+    if not series.implementation.is_pandas_like():
+        return series.to_polars().alias(name)
+    # Converting a pandas series whole needs PyArrow, which pandas users may not have.
+    native = series.to_native()
+    if isinstance(native.dtype, np.dtype) and native.dtype.kind != "O":
+        return as_column(native.to_numpy(), name)
+    column = _from_objects(name, native.to_numpy(dtype=object, na_value=None).tolist())
+    return values.labels(column) if native.dtype.name == "category" else column
+
+
+def _from_columns(columns: list[pl.Series]) -> Table:
+    if len(lengths := {len(column) for column in columns}) > 1:
+        raise InputError(f"The columns differ in length: {listing(sorted(lengths))}.")
+    return Table(columns)
+
+
+def _from_array(data: Any) -> Table:
+    array = _array(data)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise InputError(
+            f"Can't make a table of {type(data).__name__} with shape {array.shape}.",
+            hint="Give a path, a pandas, Polars or Arrow table, or an array with a row a case.",
+        )
+    if array.dtype.kind in "biuf":
+        return Table(matrix=np.ascontiguousarray(array, dtype=np.float64), named=False)
+    return Table([as_column(column, f"x{j}") for j, column in enumerate(array.T)], named=False)

@@ -1,0 +1,199 @@
+"""What every method provides.
+
+A :class:`Method` is settings. Prepared on a sample it is a :class:`Family`, which holds what folds
+share. Fitted on some rows that gives a :class:`Path`, with a model at each knob. Any one of those
+is a :class:`Predictor`: plain arrays, which are what gets saved.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ucurve.data.design import Design
+from ucurve.data.rows import Rows
+from ucurve.data.sample import Sample
+from ucurve.errors import InputError, Note
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import Memo
+
+# A default grid has at most this many values.
+GRID_SIZE = 100
+
+Shortcut: TypeAlias = Callable[[Ints], Floats]
+"""Rows to their leave-one-out predictions at every knob, with NaN where only a refit will do."""
+
+
+@dataclass(frozen=True)
+class Knob:
+    """The setting that a method's flexibility varies with."""
+
+    symbol: str
+    large_is_simple: bool
+    whole: bool = False
+    least: float = 0
+
+    def arrange(self, values: Sequence[float] | Floats | float) -> Floats:
+        """Valid values, without repeats, simplest first."""
+        try:
+            grid = np.unique(np.array(values, dtype=np.float64, ndmin=1))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Values of {self.symbol} must be numbers, not {values!r}.") from error
+        if not len(grid):
+            raise InputError(f"The grid of {self.symbol} is empty.")
+        valid = grid >= self.least
+        if self.whole:
+            valid &= (grid == np.round(grid)) & (grid < 2**53)
+        if not valid.all():
+            raise InputError(
+                f"{self.symbol} can't be {grid[~valid][0]:g}.",
+                hint=f"It must be a {'whole ' * self.whole}number, {self.least:g} or more.",
+            )
+        return grid[::-1].copy() if self.large_is_simple else grid
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A sample, and whatever the methods that are fitted to it together can share.
+
+    ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
+    smallest training set, which limits some grids.
+    """
+
+    sample: Sample
+    everything: Rows
+    fewest: int
+    shared: Memo = field(default_factory=Memo)
+
+    @classmethod
+    def whole(cls, sample: Sample) -> "Workspace":
+        """For fits on all rows alone."""
+        return cls(sample, Rows.everything(len(sample)), len(sample))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(ABC):
+    """One fitted model. Its fields are its saved form, under the name ``kind``."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def predict(self, X: Floats, design: Design) -> Floats:
+        """Predictions for encoded rows."""
+
+    @abstractmethod
+    def check(self, design: Design) -> None:
+        """Raise ``ValueError`` unless the arrays fit together, so that no kernel reads astray."""
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        """What the model says of the predictors, by the name of the property that shows it."""
+        return {}
+
+
+class Path(ABC):
+    """The models at some knobs, simplest first, all fitted on ``rows``."""
+
+    def __init__(self, sample: Sample, rows: Rows, knobs: Floats, df: Floats) -> None:
+        self.sample = sample
+        self.rows = rows
+        self.knobs = knobs
+        self.df = df
+        self.notes: list[Note] = []
+
+    @abstractmethod
+    def predict(self, index: Ints) -> Floats:
+        """Predictions for rows of the sample: a row each, and a column a knob."""
+
+    @abstractmethod
+    def predictor(self, place: int) -> Predictor:
+        """The model at one place on the path."""
+
+    def predict_at(self, index: Ints, place: int) -> Floats:
+        """Predictions at one knob."""
+        return np.concatenate([self.predict(chunk)[:, place].copy() for chunk in chunks(index)])
+
+    def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
+        """The weighted mean loss on some rows, at each knob."""
+        y, w, index = self.sample.y, self.sample.w, rows.index
+        total = sum(w[chunk] @ loss.of(y[chunk], self.predict(chunk)) for chunk in chunks(index))
+        return np.asarray(total / w[index].sum())
+
+    def coefficients(self) -> Floats | None:
+        """The intercept and each design column's coefficient, a row a knob, if there are such."""
+        return None
+
+
+class Family(ABC):
+    """A method prepared on a sample. Its methods are called from several threads at once."""
+
+    def __init__(self, space: Workspace) -> None:
+        self.space = space
+        self.sample = space.sample
+
+    @abstractmethod
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        """The path on these rows alone."""
+
+    def default_grid(self) -> Floats:
+        """Knobs from the simplest model to the most flexible. A method without a knob has NaN."""
+        return np.array([np.nan])
+
+    def objection(self) -> str | None:
+        """Why a comparison is better off without this method, though it could be fitted."""
+        return None
+
+    def leave_one_out(self, path: Path) -> Shortcut | None:
+        """An exact way to leave out each of the path's rows without refitting, if there is one."""
+        return None
+
+    def criteria(self, path: Path) -> dict[str, Floats]:
+        """Those of GCV, Cp, AIC, BIC and adjusted R² that are defined for the path."""
+        return {}
+
+    def describe(self, path: Path) -> dict[str, Floats]:
+        """More columns for the curve of the path on all rows."""
+        return {}
+
+    def is_limit(self, path: Path, place: int) -> bool:
+        """Whether, at this end of the path on all rows, a wider grid would hold nothing new."""
+        return False
+
+    def knob_at(self, quantity: str, value: float) -> float:
+        """The knob at which a column of the curve, such as ``budget``, has this value."""
+        raise InputError(f"This method has no {quantity}.", hint="Give its knob instead.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    """A method's settings. Its fields are its saved form, under the name ``kind``."""
+
+    kind: ClassVar[str]
+    knob: ClassVar[Knob | None] = None
+    df_unit: ClassVar[tuple[str, str]] = ("degree of freedom", "degrees of freedom")
+
+    @abstractmethod
+    def prepare(self, space: Workspace) -> Family:
+        """Bind the method to a sample."""
+
+    def knobs(self, family: Family) -> Floats:
+        """The knobs to fit, simplest first."""
+        return family.default_grid()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tunable(Method):
+    """A method with a knob, and perhaps the caller's own grid for it."""
+
+    knob: ClassVar[Knob]
+    grid: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.grid is not None:
+            object.__setattr__(self, "grid", tuple(self.knob.arrange(self.grid).tolist()))
+
+    def knobs(self, family: Family) -> Floats:
+        return family.default_grid() if self.grid is None else np.array(self.grid)

@@ -1,0 +1,160 @@
+"""k nearest neighbours: every k and every fold from one search."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ucurve.data.design import Design, flat_sources, flatten
+from ucurve.data.rows import Rows
+from ucurve.errors import InputError, count
+from ucurve.methods.base import (
+    GRID_SIZE,
+    Family,
+    Knob,
+    Path,
+    Predictor,
+    Shortcut,
+    Tunable,
+    Workspace,
+)
+from ucurve.methods.knn.index import Index, Metric, Neighbours, distinct_points
+from ucurve.numerics import criteria
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import SQUARED
+
+
+@dataclass(frozen=True, kw_only=True)
+class KNN(Tunable):
+    """The weighted mean of the k nearest rows, and of all that tie with the k-th.
+
+    ``grid`` holds values of k. With ``scale=False``, distances are in the columns' own units.
+    """
+
+    kind = "knn"
+    knob = Knob("k", large_is_simple=True, whole=True, least=1)
+
+    scale: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "scale", bool(self.scale))
+
+    def prepare(self, space: Workspace) -> Family:
+        return KNNFamily(space, self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class KNNPredictor(Predictor):
+    """The distinct training points, and for each its rows' number, Σw and Σwy."""
+
+    kind = "knn"
+
+    k: int
+    metric: Metric
+    points: Floats
+    tallies: Floats
+
+    def predict(self, X: Floats, design: Design) -> Floats:
+        index, nothing = Index(self.points, self.metric), np.zeros((len(X), 3))
+        queries = flatten(X, design.features)
+        return index.average(queries, np.array(self.tallies), nothing, np.array([self.k]))[:, 0]
+
+    def check(self, design: Design) -> None:
+        n, p = len(self.points), len(flat_sources(design.features))
+        scales, caps = self.metric.scales, self.metric.caps
+        shapes = [part.shape for part in (self.points, self.tallies, scales, caps)]
+        if shapes != [(n, p), (n, 3), (p,), (p,)] or not p:
+            raise ValueError("the training points do not match the features")
+        if not all(np.isfinite(part).all() for part in (self.points, self.tallies, scales)):
+            raise ValueError("a training point is not finite")
+        if not (caps >= 0).all() or not (self.tallies[:, :2] > 0).all():
+            raise ValueError("a weight is not positive")
+        if not 1 <= self.k <= self.tallies[:, 0].sum():
+            raise ValueError("k is out of range")
+
+
+class KNNFamily(Family):
+    """Equal rows are one point, so heavy ties cost nothing. Folds only change the tallies."""
+
+    def __init__(self, space: Workspace, scale: bool) -> None:
+        super().__init__(space)
+        sample = self.sample
+        flat = flatten(sample.X, sample.features)
+        self.metric = Metric.learn(flat, sample.w, sample.features, scale)
+        self.points, self.point_of_row = distinct_points(flat, self.metric)
+        self.row_tallies = np.column_stack([np.ones(len(sample)), sample.w, sample.w * sample.y])
+
+    def default_grid(self) -> Floats:
+        most = min(GRID_SIZE, self.space.fewest, len(self.sample) - 1)
+        return np.arange(most, 0, -1, dtype=np.float64)
+
+    def fit(self, rows: Rows, knobs: Floats) -> "KNNPath":
+        if knobs[0] > self.space.fewest:
+            raise InputError(
+                f"Can't average {knobs[0]:.0f} neighbours: the smallest training set has "
+                f"{count(self.space.fewest, 'row')}.",
+                hint=f"Keep k to {self.space.fewest} or less.",
+            )
+        return KNNPath(self, rows, knobs)
+
+    def leave_one_out(self, path: Path) -> Shortcut | None:
+        assert isinstance(path, KNNPath)
+        if path.knobs[0] >= len(path.rows):
+            return None
+        return lambda index: path.average(index, self.row_tallies[index])
+
+    def criteria(self, path: Path) -> dict[str, Floats]:
+        n = len(path.rows)
+        return {"gcv": criteria.gcv(n * path.mean_loss(path.rows, SQUARED), path.df, n)}
+
+    def is_limit(self, path: Path, place: int) -> bool:
+        return bool(
+            path.knobs[place] >= self.space.fewest - 1 if place == 0 else path.knobs[-1] == 1
+        )
+
+    def neighbours(self, k: int) -> Neighbours:
+        """Each point's nearest: enough that few lists run short once held-out rows are masked."""
+        share = max(self.space.fewest / len(self.sample), 0.4)
+        length = int((k + 3 * np.sqrt(k * (1 - share))) / share) + 6
+        return self.space.shared.get(
+            (self, length), lambda: Index(self.points, self.metric).search(self.points, length)
+        )
+
+
+class KNNPath(Path):
+    def __init__(self, family: KNNFamily, rows: Rows, knobs: Floats) -> None:
+        super().__init__(family.sample, rows, knobs, df=len(rows) / knobs)
+        self.family = family
+        self.ks = knobs.astype(np.int64)
+        index = rows.index
+        points, n_points = family.point_of_row[index], len(family.points)
+        self.tallies: Any = np.column_stack(
+            [np.bincount(points, column, n_points) for column in family.row_tallies[index].T]
+        )
+
+    def predict(self, index: Ints) -> Floats:
+        return self.average(index, np.zeros((len(index), 3)))
+
+    def average(self, index: Ints, own: Floats) -> Floats:
+        """Predictions for rows of the sample, each with a tally of its ``own`` left out."""
+        points = self.family.point_of_row[index]
+        out = self.family.neighbours(self.ks[0]).average(points, self.tallies, own, self.ks)
+        if (short := np.isnan(out[:, 0])).any():
+            training, tallies = self._training
+            out[short] = training.average(
+                self.family.points[points[short]], tallies, own[short], self.ks
+            )
+        return out
+
+    def predictor(self, place: int) -> Predictor:
+        present = self.tallies[:, 0] > 0
+        points, metric = self.family.points, self.family.metric
+        return KNNPredictor(int(self.ks[place]), metric, points[present], self.tallies[present])
+
+    @cached_property
+    def _training(self) -> tuple[Index, Floats]:
+        """The training points alone, for rows whose near neighbours were mostly held out."""
+        present = self.tallies[:, 0] > 0
+        return Index(self.family.points[present], self.family.metric), self.tallies[present]

@@ -1,0 +1,130 @@
+"""Distances between rows, and a set of points arranged for searching."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.data.design import flat_sources
+from ucurve.data.features import Feature
+from ucurve.methods.knn import scan
+from ucurve.numerics.arrays import Codes, Flags, Floats, Ints, Singles, chunks, frozen
+from ucurve.numerics.columns import central_row, varies
+from ucurve.numerics.threads import parallel_map
+
+_BLOCK = 128
+
+# Neighbours that are held at once while predicting.
+_MOST_NEIGHBOURS = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Squared distance is Σⱼ min(((a − b)·scaleⱼ)², capⱼ). Only a category has a finite cap."""
+
+    scales: Floats
+    caps: Floats
+
+    @classmethod
+    def learn(cls, flat: Floats, w: Floats, features: Sequence[Feature], scale: bool) -> "Metric":
+        """Standardised, every column adds 2 on average to the squared distance between two rows.
+
+        Two rows differ in a category with chance 1 − Σ share², so a mismatch costs 2 over that.
+        For two levels that is the standardised dummy. Unscaled, a mismatch costs 1.
+        """
+        origin = central_row(flat)
+        centred = flat - origin
+        mean = w @ centred / w.sum()
+        centred -= mean
+        sd = np.sqrt(w @ np.square(centred, out=centred) / w.sum())
+        live = varies(sd, origin + mean)
+        sources = [features[j] for j in flat_sources(features)]
+        categorical = np.array([feature.is_categorical for feature in sources], dtype=np.bool_)
+        if scale:
+            chance = np.array([1 - np.square(feature.shares).sum() for feature in sources])
+            spread = np.where(categorical, np.sqrt(np.maximum(chance, 0) / 2), sd)
+            live &= spread > 0
+        else:  # One factor for all changes no neighbour, and keeps float32 in range.
+            spread = np.full(len(sd), 2.0 ** np.ceil(np.log2(sd.max(initial=1e-300))))
+        scales = np.divide(1, spread, out=np.zeros_like(sd), where=live)
+        return cls(scales, np.where(categorical, scales**2, np.inf))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Lists of nearest points, with a mark on each that closes a run of tied distances."""
+
+    nearest: Codes
+    closes: Flags
+
+    def average(self, lists: Ints, tallies: Floats, own: Floats, ks: Ints) -> Floats:
+        """The mean of each list's k nearest training rows and all that tie; NaN if it is short."""
+        out = np.empty((len(lists), len(ks)))
+        scan.average(self.nearest, self.closes, lists, tallies, own, ks, out)
+        return out
+
+
+class Index:
+    """Distinct points, in blocks of near ones. They come ordered by :func:`distinct_points`."""
+
+    def __init__(self, points: Floats, metric: Metric) -> None:
+        self.points = frozen(points)
+        self.metric = Metric(frozen(metric.scales), frozen(metric.caps))
+        self._origin = central_row(points)
+        n_blocks = -(-len(points) // _BLOCK)
+        padded = np.minimum(np.arange(n_blocks * _BLOCK), len(points) - 1)
+        rough = self._rough(points)[padded].reshape(n_blocks, _BLOCK, -1)
+        self._blocks = rough.transpose(0, 2, 1).copy()
+        self._low, self._high = self._blocks.min(axis=2).T.copy(), self._blocks.max(axis=2).T.copy()
+
+    def search(self, queries: Floats, length: int) -> Neighbours:
+        """The ``length`` nearest points to each query."""
+        shape = len(queries), min(length, len(self.points))
+        found = Neighbours(np.empty(shape, dtype=np.uint32), np.empty(shape, dtype=np.bool_))
+
+        def search_from(start: int) -> None:
+            part = slice(start, start + 512)
+            scan.search(
+                *(self.points, self.metric.scales, self.metric.caps),
+                *(self._blocks, self._low, self._high),
+                *(frozen(queries[part]), self._rough(queries[part])),
+                *(found.nearest[part], found.closes[part]),
+            )
+
+        list(parallel_map(search_from, range(0, len(queries), 512)))
+        return found
+
+    def average(self, queries: Floats, tallies: Floats, own: Floats, ks: Ints) -> Floats:
+        """k-NN predictions for each of the falling ``ks``, searching wider while ties run on."""
+        out = np.empty((len(queries), len(ks)))
+        pending, length = np.arange(len(queries)), int(ks[0]) + 8
+        while len(pending):
+            for part in chunks(pending, max(1, _MOST_NEIGHBOURS // length)):
+                found = self.search(queries[part], length)
+                out[part] = found.average(np.arange(len(part)), tallies, own[part], ks)
+            if length >= len(self.points):
+                break
+            pending, length = pending[np.isnan(out[pending, 0])], 4 * length
+        return out
+
+    def _rough(self, points: Floats) -> Singles:
+        scaled = (points - self._origin) * self.metric.scales
+        return np.clip(scaled, -1e15, 1e15).astype(np.float32)
+
+
+def distinct_points(flat: Floats, metric: Metric) -> tuple[Floats, Ints]:
+    """The distinct rows, ordered as the leaves of a k-d tree, and each row's place among them."""
+    flat = flat + 0.0  # −0 becomes 0, so equal rows have equal bytes.
+    as_bytes = flat.view(np.dtype((np.void, flat.itemsize * flat.shape[1]))).ravel()
+    _, first, point_of_row = np.unique(as_bytes, return_index=True, return_inverse=True)
+    order = np.arange(len(first))
+    pending = [order]
+    while pending:
+        part = pending.pop()
+        if len(part) > _BLOCK:
+            few = flat[first[part[:: max(1, len(part) // _BLOCK)]]]
+            spread = np.minimum((few.std(axis=0) * metric.scales) ** 2, metric.caps)
+            half = -(-len(part) // (2 * _BLOCK)) * _BLOCK
+            part[:] = part[np.argpartition(flat[first[part], spread.argmax()], half)]
+            pending += [part[:half], part[half:]]
+    return flat[first[order]], np.argsort(order)[point_of_row]

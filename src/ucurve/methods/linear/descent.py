@@ -1,0 +1,227 @@
+"""Coordinate descent on cross-products, finished exactly on the active set.
+
+The objective is βᵀGβ/2 − cᵀβ + Σ fⱼ (l1·|βⱼ| + l2·βⱼ²/2), with f the penalty factors.
+
+Descent soon finds which coefficients are non-zero, but on correlated columns it takes thousands
+of sweeps to find their values. Given their signs, the values solve a linear system, whose Cholesky
+factor changes by a row as a column enters or leaves. So sweeps choose the columns, solves give the
+values, and a sweep that moves nothing is the proof (the KKT conditions) that both are right.
+"""
+
+import numpy as np
+
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.kernel import kernel, summing_kernel
+
+# How far a gradient may miss its KKT condition, with unit columns and a unit target.
+TOLERANCE = 1e-12
+
+_MOST_SWEEPS = 20_000
+_MOST_SOLVES = 200
+
+# A column with less than this share of its variance outside the active ones depends on them.
+_DEPENDENT = 1e-12
+
+
+@kernel
+def descend(
+    G: Floats, c: Floats, factors: Floats, l1: Floats, l2: Floats, beta: Floats, out: Floats
+) -> int:
+    """Write the minimiser for each (l1, l2) into a row of ``out``, starting from ``beta``.
+
+    Returns the number of them that did not converge.
+    """
+    p = len(c)
+    L, active, gradient = np.empty((p, p)), np.empty(p, np.int64), np.empty(p)
+    size, factored_for, failures = 0, -1.0, 0
+    _gradient(G, c, beta, gradient)
+    for k in range(len(l1)):
+        solves, converged = 0, False
+        for sweeps in range(_MOST_SWEEPS):
+            # A new l2 needs a new factor: wait until the sweeps have cost as much as that would.
+            if l2[k] == factored_for or 6 * sweeps * p >= _nonzero(beta) ** 2:
+                if l2[k] != factored_for:
+                    size, factored_for = 0, l2[k]
+                size = _admit(G, factors, l1[k], l2[k], beta, L, active, size)
+                size = _solve(c, factors, l1[k], beta, L, active, size)
+                _gradient(G, c, beta, gradient)
+                solves += 1
+            converged = not _sweep(G, factors, l1[k], l2[k], beta, gradient)
+            if converged or solves == _MOST_SOLVES:
+                break
+        failures += not converged
+        for j in range(p):
+            out[k, j] = beta[j]
+    return failures
+
+
+@kernel
+def _sweep(
+    G: Floats, factors: Floats, l1: float, l2: float, beta: Floats, gradient: Floats
+) -> bool:
+    """Minimise over each coordinate in turn. Returns whether any broke its KKT condition."""
+    tolerance = TOLERANCE
+    for j in range(len(beta)):
+        tolerance += TOLERANCE * abs(beta[j])
+    moved = False
+    for j in range(len(beta)):
+        curvature = G[j, j] + l2 * factors[j]
+        pull = gradient[j] + G[j, j] * beta[j]
+        shrunk = np.copysign(max(abs(pull) - l1 * factors[j], 0.0), pull)
+        if abs(shrunk - curvature * beta[j]) > tolerance:
+            _add(gradient, beta[j] - shrunk / curvature, G[j], len(beta))
+            beta[j] = shrunk / curvature
+            moved = True
+    return moved
+
+
+@kernel
+def _admit(
+    G: Floats,
+    factors: Floats,
+    l1: float,
+    l2: float,
+    beta: Floats,
+    L: Floats,
+    active: Ints,
+    size: int,
+) -> int:
+    """Bring the factor up to date with the non-zero coefficients. Returns its new size."""
+    inside = np.zeros(len(beta), np.bool_)
+    for i in range(size - 1, -1, -1):
+        inside[active[i]] = True
+        if beta[active[i]] == 0:
+            size = _remove(L, active, size, i)
+    for j in range(len(beta)):
+        while beta[j] != 0 and not inside[j]:
+            row = L[size]
+            for i in range(size):
+                row[i] = G[j, active[i]]
+            _forward(L, row, size)
+            rest = G[j, j] + l2 * factors[j] - _dot(row, row, size)
+            if rest > _DEPENDENT:
+                row[size], active[size], inside[j] = np.sqrt(rest), j, True
+                size += 1
+            else:
+                _backward(L, row, size)
+                leaver = _trade(factors, l1, beta, active, size, j, row)
+                if leaver >= 0:
+                    size = _remove(L, active, size, leaver)
+    return size
+
+
+@kernel
+def _trade(
+    factors: Floats, l1: float, beta: Floats, active: Ints, size: int, j: int, mix: Floats
+) -> int:
+    """Column j is a ``mix`` of the active ones, so weight can move between them at no cost in fit.
+
+    Move it the way that lowers the penalty (on a tie, off j) until a coefficient reaches zero.
+    Returns that one's place among the active, or -1 for j itself.
+    """
+    saving = factors[j]
+    for i in range(size):
+        saving -= factors[active[i]] * np.sign(beta[active[i]]) * np.sign(beta[j]) * mix[i]
+    shrink = l1 == 0 or saving > -1e-9
+    direction = -np.sign(beta[j]) if shrink else np.sign(beta[j])
+    step, leaver = abs(beta[j]) if shrink else np.inf, -1
+    for i in range(size):
+        b, rate = beta[active[i]], -direction * mix[i]
+        if l1 * factors[active[i]] > 0 and b * rate <= 0 and abs(b) < step * abs(rate):
+            step, leaver = abs(b / rate), i
+    if step == np.inf:
+        step, direction = abs(beta[j]), -np.sign(beta[j])
+    for i in range(size):
+        beta[active[i]] -= step * direction * mix[i]
+    beta[j] += step * direction
+    beta[j if leaver < 0 else active[leaver]] = 0.0
+    return leaver
+
+
+@kernel
+def _solve(
+    c: Floats, factors: Floats, l1: float, beta: Floats, L: Floats, active: Ints, size: int
+) -> int:
+    """Minimise over the active coefficients, dropping any that reaches zero on the way."""
+    goal = np.empty(size)
+    while True:
+        for i in range(size):
+            goal[i] = c[active[i]] - l1 * factors[active[i]] * np.sign(beta[active[i]])
+        _forward(L, goal, size)
+        _backward(L, goal, size)
+        step, leaver = 1.0, -1
+        for i in range(size):
+            b = beta[active[i]]
+            if l1 * factors[active[i]] > 0 and b * goal[i] <= 0:
+                crossing = b / (b - goal[i]) if b != 0 else 0.0
+                if crossing <= step:
+                    step, leaver = crossing, i
+        for i in range(size):
+            beta[active[i]] += step * (goal[i] - beta[active[i]])
+        if leaver < 0:
+            return size
+        beta[active[leaver]] = 0.0
+        size = _remove(L, active, size, leaver)
+
+
+@kernel
+def _remove(L: Floats, active: Ints, size: int, place: int) -> int:
+    """Delete a row of the factor, and rotate the rows below it back into a triangle."""
+    for i in range(place, size - 1):
+        active[i] = active[i + 1]
+        for k in range(i + 2):
+            L[i, k] = L[i + 1, k]
+    for k in range(place, size - 1):
+        length = np.sqrt(L[k, k] ** 2 + L[k, k + 1] ** 2)
+        cos, sin = L[k, k] / length, L[k, k + 1] / length
+        for i in range(k, size - 1):
+            a, b = L[i, k], L[i, k + 1]
+            L[i, k], L[i, k + 1] = cos * a + sin * b, cos * b - sin * a
+    return size - 1
+
+
+@kernel
+def _gradient(G: Floats, c: Floats, beta: Floats, out: Floats) -> None:
+    """c − Gβ."""
+    for j in range(len(c)):
+        out[j] = c[j]
+    for j in range(len(c)):
+        if beta[j] != 0:
+            _add(out, -beta[j], G[j], len(c))
+
+
+@kernel
+def _forward(L: Floats, x: Floats, size: int) -> None:
+    """Overwrite x with L⁻¹x."""
+    for i in range(size):
+        x[i] = (x[i] - _dot(L[i], x, i)) / L[i, i]
+
+
+@kernel
+def _backward(L: Floats, x: Floats, size: int) -> None:
+    """Overwrite x with L⁻ᵀx."""
+    for i in range(size - 1, -1, -1):
+        x[i] /= L[i, i]
+        _add(x, -x[i], L[i], i)
+
+
+@kernel
+def _nonzero(beta: Floats) -> int:
+    total = 0
+    for j in range(len(beta)):
+        total += beta[j] != 0
+    return total
+
+
+@summing_kernel
+def _dot(a: Floats, b: Floats, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += a[i] * b[i]
+    return total
+
+
+@summing_kernel
+def _add(total: Floats, times: float, x: Floats, size: int) -> None:
+    for i in range(size):
+        total[i] += times * x[i]

@@ -1,0 +1,85 @@
+"""What all linear methods do alike: criteria, and the leverage shortcut."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.methods.base import Family, Path, Shortcut, Workspace
+from ucurve.methods.linear.regression import Regression
+from ucurve.methods.linear.training import Training
+from ucurve.numerics import criteria
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.factor import Triangle
+from ucurve.numerics.losses import SQUARED
+
+
+class LinearFamily(Family):
+    """A family that is fitted to the sample's design matrix."""
+
+    def __init__(self, space: Workspace) -> None:
+        super().__init__(space)
+        self.regression = Regression.shared(space, self.sample.design)
+        self.design = self.regression.design
+
+    @cached_property
+    def whole(self) -> Training:
+        """The training set of all rows."""
+        return self.space.shared.get(
+            (Training, self.design), lambda: Training(self.regression, self.space.everything)
+        )
+
+    def training(self, rows: Rows) -> Training:
+        return self.whole if rows.is_everything else Training(self.regression, rows)
+
+    def full_model(self, training: Training) -> Triangle | None:
+        """Least squares on every column, unless that leaves no degree of freedom for the noise."""
+        if len(training.live) + training.intercept >= training.n:
+            return None
+        if training is not self.whole:
+            return training.least_squares(training.live, by_rows=False)
+        return self.space.shared.get(
+            (Triangle, self.design), lambda: training.least_squares(training.live, by_rows=False)
+        )
+
+    def criteria(self, path: Path) -> dict[str, Floats]:
+        training, df = self.training(path.rows), path.df
+        n, w = training.n, self.sample.w[path.rows.index]
+        rss = n * path.mean_loss(path.rows, SQUARED)
+        found = {"gcv": criteria.gcv(rss, df, n)}
+        # Where the full model fits exactly, the others would reward any fit that comes near it.
+        if (full := self.full_model(training)) is not None:
+            tss = n * training.y_sd**2
+            noise = tss * full.rss / (n - len(full.kept) - training.intercept)
+            found["cp"] = criteria.mallows_cp(rss, df, n, noise)
+            found |= criteria.information(rss, df, w / w.mean())
+            found["adj_r2"] = criteria.adjusted_r2(rss, df, n, tss, training.intercept)
+        return found
+
+
+def leverage_shortcut(training: Training, axes: Floats, qty: Floats, keep: Floats) -> Shortcut:
+    """Leave-one-out predictions y − residual / (1 − leverage) of a linear smoother.
+
+    Z · ``axes`` has orthonormal columns, on which y has the coordinates ``qty``, and each knob
+    keeps its column of ``keep`` of them.
+    """
+    regression, sample = training.regression, training.regression.sample
+    to_axes = training.unscale(axes)
+    centre = training.mean * training.intercept
+    centre_on_axes = centre[:-1] @ to_axes
+    fitted = keep * (training.y_sd * qty)[:, None]
+
+    def predict(index: Ints) -> Floats:
+        U = regression.shifted(index) @ to_axes
+        U -= centre_on_axes
+        y = sample.y[index, None]
+        residual = (y - regression.origin[-1] - centre[-1]) - U @ fitted
+        free = np.square(U, out=U) @ keep
+        free += training.intercept
+        free *= -sample.w[index, None] / training.weight
+        free += 1
+        free[free < 1e-7] = np.nan  # At leverage 1 the formula is 0/0.
+        residual /= free
+        return np.asarray(np.subtract(y, residual, out=residual))
+
+    return predict

@@ -1,0 +1,112 @@
+"""Ridge regression: every λ from one eigendecomposition."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.methods.base import GRID_SIZE, Family, Path, Shortcut, Tunable, Workspace
+from ucurve.methods.linear.family import leverage_shortcut
+from ucurve.methods.linear.path import LinearPath
+from ucurve.methods.linear.penalised import PENALTY, PenalisedFamily
+from ucurve.methods.linear.training import Training
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.factor import REDUNDANT, WELL_CONDITIONED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ridge(Tunable):
+    """Minimise RSS + λ‖β‖² on standardised predictors. ``grid`` holds values of λ."""
+
+    kind = "ridge"
+    knob = PENALTY
+
+    def prepare(self, space: Workspace) -> Family:
+        return RidgeFamily(space)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The principal components of Z: their variances, and y's coordinates ``qty`` on them.
+
+    Z · ``axes`` has orthonormal columns.
+    """
+
+    variances: Floats
+    axes: Floats
+    qty: Floats
+
+    @classmethod
+    def of(cls, training: Training, least_penalty: float) -> "Spectrum":
+        """Decompose the cross-products if the penalty keeps that accurate, and else the root."""
+        live, wide = training.live, training.regression.is_wide
+        if not len(live):
+            return cls(np.empty(0), np.empty((training.width, 0)), np.empty(0))
+        if wide:
+            Z, y = training.root()[:, :-1], training.root()[:, -1]
+            variances, vectors = np.linalg.eigh(Z @ Z.T)
+        else:
+            variances, vectors = np.linalg.eigh(training.gram()[np.ix_(live, live)])
+        # Centring takes one dimension from the rows, which is no sign of poor conditioning.
+        centred = int(wide and training.intercept)
+        variances, vectors = variances[centred:], vectors[:, centred:]
+        noise = max(1e-14 * variances[-1], float(training.rounding @ training.rounding))
+        if variances[0] <= noise or variances[0] + least_penalty < WELL_CONDITIONED * variances[-1]:
+            return cls._by_svd(training)
+        if wide:
+            return cls(variances, Z.T @ (vectors / variances), y @ vectors)
+        axes = np.zeros((training.width, len(live)))
+        axes[live] = vectors / np.sqrt(variances)
+        return cls(variances, axes, training.gram()[-1, :-1] @ axes)
+
+    @classmethod
+    def _by_svd(cls, training: Training) -> "Spectrum":
+        root, live = training.root(), training.live
+        left, singular, right = np.linalg.svd(root[:, live], full_matrices=False)
+        real = singular > np.maximum(REDUNDANT, np.abs(right) @ training.rounding[live])
+        axes = np.zeros((training.width, real.sum()))
+        axes[live] = right[real].T / singular[real]
+        return cls(singular[real] ** 2, axes, root[:, -1] @ left[:, real])
+
+    def keep(self, penalties: Floats) -> Floats:
+        """The share d / (d + λ) of each component that each penalty keeps."""
+        return self.variances[:, None] / (self.variances[:, None] + penalties)
+
+    def solve(self, penalties: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and degrees of freedom under penalties on the mean square's scale."""
+        keep = self.keep(penalties)
+        return self.axes @ (keep * self.qty[:, None]), keep.sum(axis=0)
+
+
+class RidgeFamily(PenalisedFamily):
+    q = 2
+
+    def default_grid(self) -> Floats:
+        """From keeping 0.01% of the strongest component to keeping 99.9% of the weakest."""
+        variances = self._whole_spectrum.variances
+        if not len(variances):
+            return np.ones(1)
+        return len(self.sample) * np.geomspace(
+            1e4 * variances.max(), 1e-3 * variances.min(), GRID_SIZE
+        )
+
+    def fit(self, rows: Rows, knobs: Floats) -> LinearPath:
+        training = self.training(rows)
+        penalties = knobs / training.n
+        return LinearPath(training, knobs, *self._spectrum(training, penalties).solve(penalties))
+
+    def leave_one_out(self, path: Path) -> Shortcut:
+        training = self.training(path.rows)
+        penalties = path.knobs / training.n
+        spectrum = self._spectrum(training, penalties)
+        return leverage_shortcut(training, spectrum.axes, spectrum.qty, spectrum.keep(penalties))
+
+    @cached_property
+    def _whole_spectrum(self) -> Spectrum:
+        return Spectrum.of(self.whole, least_penalty=0)
+
+    def _spectrum(self, training: Training, penalties: Floats) -> Spectrum:
+        if training is self.whole:
+            return self._whole_spectrum
+        return Spectrum.of(training, float(penalties.min()))

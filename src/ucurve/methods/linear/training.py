@@ -1,0 +1,136 @@
+"""One training set of a regression, imputed, centred and scaled by its own rows alone."""
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.methods.linear.regression import Regression
+from ucurve.numerics.arrays import EPSILON, Floats
+from ucurve.numerics.columns import varies
+from ucurve.numerics.factor import Triangle, by_cholesky, by_qr
+
+# A level with a smaller share of the training rows has none of them.
+_ABSENT = 1e-13
+
+
+class Training:
+    """The standardised problem on some rows: Z and y have weighted mean 0 and mean square 1.
+
+    Solvers see it as ``gram()`` or ``root()``, with y last, and :meth:`restore` takes their
+    coefficients back to the design's columns. A column that is constant here is all zeros.
+    """
+
+    def __init__(self, regression: Regression, rows: Rows) -> None:
+        self.regression = regression
+        self.rows = rows
+        self.n = len(rows)
+        self.intercept = regression.design.intercept
+        self._gram: Floats | None = None
+        self._root: Floats | None = None
+        if regression.is_wide:
+            spread = self._root = self._from_rows()
+            before = np.einsum("ij,ij->j", spread, spread)
+        else:
+            spread = self._gram = self._from_moments()
+            before = spread.diagonal().copy()
+
+        self._find_fills()
+        self._refill(spread)
+        if regression.is_wide:
+            variance = np.einsum("ij,ij->j", spread, spread) if len(self._gappy) else before
+        else:
+            self._refill(spread.T)
+            variance = spread.diagonal()
+        sd = np.sqrt(np.maximum(variance, 0))
+        size = self.mean + regression.origin
+        live = varies(sd, size * self.intercept) & (variance > 1e-13 * before)
+        self._inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=live)
+        spread *= self._inverse_sd
+        if not regression.is_wide:
+            spread *= self._inverse_sd[:, None]
+
+        self.live = np.flatnonzero(live[:-1])
+        self.y_sd = float(sd[-1]) if live[-1] else 1.0
+        # How far each column may be off through the rounding of its values, on Z's scale.
+        self.rounding = 16 * EPSILON * (1 + np.abs(size) * self._inverse_sd)[:-1]
+
+    @property
+    def width(self) -> int:
+        return len(self._inverse_sd) - 1
+
+    def gram(self) -> Floats:
+        """[Z, y]ᵀ W [Z, y], with weights that sum to 1: the correlation matrix."""
+        if self._gram is None:
+            self._gram = self.root().T @ self.root()
+        return self._gram
+
+    def root(self) -> Floats:
+        """A matrix whose cross-products are ``gram()``, found without squaring."""
+        if self._root is None:
+            root = self.regression.root(self.rows)
+            root = root[int(self.intercept) :, 1:] / np.sqrt(self.weight)
+            self._refill(root)
+            self._root = root * self._inverse_sd
+        return self._root
+
+    def least_squares(self, columns: np.ndarray, *, by_rows: bool) -> Triangle:
+        """Reduce least squares on some columns: from the moments if that is allowed and safe."""
+        if not by_rows and len(columns) < self.n:
+            triangle = by_cholesky(self.gram(), columns, self.rounding)
+            if triangle is not None:
+                return triangle
+        return by_qr(self.root(), columns, self.rounding)
+
+    def unscale(self, beta: Floats) -> Floats:
+        """B such that (X − mean) B = Z beta, for ``beta`` with a row a column of Z."""
+        slopes: Floats = beta * self._inverse_sd[:-1, None]
+        slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
+        return slopes
+
+    def restore(self, beta: Floats) -> tuple[Floats, Floats]:
+        """The level and slopes with which predictions are level + (X − origin) · slopes."""
+        origin = self.regression.origin
+        slopes = self.unscale(beta) * self.y_sd
+        level = origin[-1] + self.intercept * (self.mean[-1] - self.mean[:-1] @ slopes)
+        # A level with no row here gets the average effect, whichever level is the reference.
+        for dummies in self.regression.design.dummies:
+            span = slice(dummies.start, dummies.stop)
+            shares = self.mean[span] + origin[span]
+            average = shares @ slopes[span]
+            slopes[span][shares < _ABSENT] = average
+            if self.intercept and 1 - shares.sum() < _ABSENT:
+                slopes[span] -= average
+                level += average * (1 - origin[span].sum())
+        return level, slopes
+
+    def _from_moments(self) -> Floats:
+        moments = self.regression.moments(self.rows)
+        self.weight, self.mean = moments.weight, moments.mean
+        spread = moments.scatter / self.weight
+        return spread if self.intercept else spread + np.outer(self.mean, self.mean)
+
+    def _from_rows(self) -> Floats:
+        regression, index = self.regression, self.rows.index
+        first = np.append(regression.X[index[0]], regression.sample.y[index[0]])
+        pivot = first if self.intercept else regression.origin
+        block = regression.weighted_rows(index, pivot)
+        root_w, rows = block[:, 0], block[:, 1:]
+        self.weight = float(root_w @ root_w)
+        mean = root_w @ rows / self.weight
+        self.mean = (pivot - regression.origin) + mean
+        if self.intercept:
+            for row, root in zip(rows, root_w, strict=True):
+                row -= root * mean
+        rows /= np.sqrt(self.weight)
+        return rows
+
+    def _find_fills(self) -> None:
+        """How far the mean of each gappy column's values here is from the design's fill."""
+        filled, origin = self.regression.design.filled, self.regression.origin
+        self._gappy = np.array([column for column, _ in filled], dtype=np.int64)
+        fills = np.array([fill for _, fill in filled]) - origin[self._gappy]
+        seen = 1 - (self.mean + origin)[self._gappy + 1]
+        self._fill_shift = (self.mean[self._gappy] - fills) / np.where(seen > _ABSENT, seen, np.inf)
+
+    def _refill(self, columns: Floats) -> None:
+        """Move the fills to these rows' means: add that shift times the indicator, in place."""
+        columns[:, self._gappy] += self._fill_shift * columns[:, self._gappy + 1]

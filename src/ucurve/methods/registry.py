@@ -1,0 +1,26 @@
+"""Every method, by name. An entry here is all that a new method needs."""
+
+from ucurve.errors import InputError, check_choice
+from ucurve.methods.base import Method
+from ucurve.methods.knn import KNN
+from ucurve.methods.linear.lasso import Lasso
+from ucurve.methods.linear.least_squares import Linear
+from ucurve.methods.linear.ridge import Ridge
+from ucurve.methods.tree import Tree
+
+__all__ = ["KNN", "METHODS", "Lasso", "Linear", "Ridge", "Tree", "resolve_method"]
+
+# Simplest first: in a comparison, a tie goes to the earlier method.
+METHODS: dict[str, type[Method]] = {
+    method.kind: method for method in (Linear, Ridge, Lasso, KNN, Tree)
+}
+
+
+def resolve_method(method: str | Method) -> Method:
+    """A method from its name, with default settings, or as it is."""
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, type) and issubclass(method, Method):
+        raise InputError(f"{method.__name__} is a class.", hint=f"Write uc.{method.__name__}().")
+    check_choice("method", method, METHODS)
+    return METHODS[method]()

@@ -1,0 +1,242 @@
+"""Kernels that grow a tree by recursive binary splitting.
+
+They see each column only as its rows in order and their ranks, so no value is ever rounded. A node
+is one stretch of every column's row list, and a split partitions the stretch, keeping the order.
+Nodes are numbered depth first, so a node's left child is the next one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ucurve.numerics.arrays import Codes, Flags, Floats, Ints
+from ucurve.numerics.kernel import kernel
+
+# The columns of the two tables that `grow` fills.
+COLUMN, RIGHT, ROWS, BELOW, ABOVE, SIDES = range(6)
+VALUE, RISK, GAIN = range(3)
+
+LEAF = -1
+
+# Where a level of a category goes: nowhere, if no training row at the node has it.
+ABSENT, LEFT_SIDE, RIGHT_SIDE = range(3)
+
+# A split must beat an earlier one by this share of the node's RSS. So a tie goes to the first
+# column and then to the lowest threshold, whatever the rounding.
+_MARGIN = 1e-10
+
+
+@kernel
+def restrict(order: Codes, chosen: Flags, out: Codes) -> None:
+    """Write each column's sorted rows, less those not chosen. ``out`` has one spare place a row."""
+    for j in range(len(order)):
+        source, target, size = order[j], out[j], np.uint64(0)
+        for i in range(len(source)):
+            target[size] = source[i]
+            size += np.uint64(chosen[source[i]])
+
+
+@kernel
+def grow(
+    lists: Codes,
+    ranks: Codes,
+    levels: Ints,
+    y: Floats,
+    w: Floats,
+    weighted: bool,
+    min_split: int,
+    min_leaf: int,
+    max_depth: int,
+    min_gain: float,
+    shape: Ints,
+    figures: Floats,
+    sides: NDArray[np.int8],
+) -> tuple[int, int]:
+    """Grow a tree on the rows in ``lists``. Returns the nodes and the ``sides`` that it used.
+
+    A numeric split records the rows just ``BELOW`` and ``ABOVE`` its threshold. A categorical one
+    records where in ``sides`` the side of each of its levels starts.
+    """
+    p, n = lists.shape[0], lists.shape[1] - 1
+    pull, goes_left, spare = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty(n, np.uint32)
+    most_levels = 1
+    for j in range(p):
+        most_levels = max(most_levels, levels[j])
+    runs, side = np.empty((most_levels, 4)), np.empty(most_levels, np.int8)
+    # Waiting nodes: start, stop, depth, and the parent if this is its right child.
+    stack = np.empty((min(max_depth, n) + 2, 4), np.int64)
+    _push(stack, 0, 0, n, 0, LEAF)
+    waiting, nodes, used = 1, 0, 0
+    while waiting:
+        waiting -= 1
+        start, stop, depth = stack[waiting, 0], stack[waiting, 1], stack[waiting, 2]
+        node, nodes = nodes, nodes + 1
+        if stack[waiting, 3] != LEAF:
+            shape[stack[waiting, 3], RIGHT] = node
+        mean, weight, risk = _centre(lists[0, start:stop], y, w, pull)
+        figures[node, VALUE], figures[node, RISK] = mean, risk
+        shape[node, COLUMN], shape[node, ROWS] = LEAF, stop - start
+        if stop - start < max(min_split, 2 * min_leaf) or depth >= max_depth or risk == 0:
+            continue
+
+        margin = _MARGIN * risk
+        bar = max(min_gain * figures[0, RISK] - margin, margin)
+        column, cut = LEAF, 0
+        for j in range(p):
+            rows = lists[j, start:stop]
+            if levels[j]:
+                gain, at = _scan_levels(
+                    rows, ranks[j], pull, w, weight, min_leaf, bar, margin, runs
+                )
+                if at:
+                    _assign_sides(runs, at, rows, ranks[j], side[: levels[j]])
+            else:
+                gain, at = _scan(rows, ranks[j], pull, w, weighted, weight, min_leaf, bar, margin)
+            if at:
+                column, cut, bar, figures[node, GAIN] = j, at, gain + margin, gain
+        if column == LEAF:
+            continue
+
+        shape[node, COLUMN] = column
+        rows = lists[column, start:stop]
+        if levels[column]:
+            shape[node, SIDES] = used
+            for level in range(levels[column]):
+                sides[used + level] = side[level]
+            used, cut = used + levels[column], 0
+            for row in rows:
+                goes_left[row] = side[ranks[column, row]] == LEFT_SIDE
+                cut += goes_left[row] != 0
+        else:
+            shape[node, BELOW], shape[node, ABOVE] = rows[cut - 1], rows[cut]
+            for i in range(len(rows)):
+                goes_left[rows[i]] = i < cut
+        # Leaves are read from the first list alone.
+        splits_on = max(cut, len(rows) - cut) >= max(min_split, 2 * min_leaf)
+        for j in range(p if splits_on else 1):
+            if j != column or levels[j]:
+                _partition(lists[j, start:stop], goes_left, spare)
+        _push(stack, waiting, start + cut, stop, depth + 1, node)
+        _push(stack, waiting + 1, start, start + cut, depth + 1, LEAF)
+        waiting += 2
+    return nodes, used
+
+
+@kernel
+def _push(stack: Ints, place: int, start: int, stop: int, depth: int, parent: int) -> None:
+    stack[place, 0], stack[place, 1], stack[place, 2], stack[place, 3] = start, stop, depth, parent
+
+
+@kernel
+def _centre(rows: Codes, y: Floats, w: Floats, pull: Floats) -> tuple[float, float, float]:
+    """Write each row's w·(y − mean). Returns the mean, the weight and the RSS."""
+    origin, total, weight, risk = y[rows[0]], 0.0, 0.0, 0.0
+    for row in rows:
+        total += w[row] * (y[row] - origin)
+        weight += w[row]
+    mean = total / weight
+    for row in rows:
+        residual = (y[row] - origin) - mean
+        pull[row] = w[row] * residual
+        risk += pull[row] * residual
+    return origin + mean, weight, risk
+
+
+@kernel
+def _scan(
+    rows: Codes,
+    rank: Codes,
+    pull: Floats,
+    w: Floats,
+    weighted: bool,
+    weight: float,
+    min_leaf: int,
+    bar: float,
+    margin: float,
+) -> tuple[float, int]:
+    """The best cut with a gain above ``bar``: its gain, and the rows to its left, or 0 if none.
+
+    With s the sum of ``pull`` on the left, the gain is s²·W / (W_left·W_right).
+    """
+    total, left, best, cut = 0.0, 0.0, 0.0, 0
+    bar /= weight
+    head = rows[: len(rows) - min_leaf]
+    for i in range(len(head)):
+        total += pull[head[i]]
+        left += w[head[i]] if weighted else 1.0
+        balance = left * (weight - left)
+        if total * total > bar * balance:
+            if i + 1 < min_leaf or rank[rows[i]] == rank[rows[i + 1]]:
+                continue
+            if weight - left > 1e-12 * weight:
+                best, cut = total * total / balance, i + 1
+                bar = best + margin / weight
+    return best * weight, cut
+
+
+@kernel
+def _scan_levels(
+    rows: Codes,
+    level: Codes,
+    pull: Floats,
+    w: Floats,
+    weight: float,
+    min_leaf: int,
+    bar: float,
+    margin: float,
+    runs: Floats,
+) -> tuple[float, int]:
+    """As :func:`_scan`, for a category: the best split takes its levels in order of their means.
+
+    Writes each level's code, rows, weight and pull into ``runs`` in that order, and counts the cut
+    in levels.
+    """
+    found, i = 0, 0
+    while i < len(rows):
+        code, first, run_weight, run_pull = level[rows[i]], i, 0.0, 0.0
+        while i < len(rows) and level[rows[i]] == code:
+            run_weight += w[rows[i]]
+            run_pull += pull[rows[i]]
+            i += 1
+        place = found
+        while place and runs[place - 1, 3] * run_weight > run_pull * runs[place - 1, 2]:
+            for k in range(4):
+                runs[place, k] = runs[place - 1, k]
+            place -= 1
+        runs[place, 0], runs[place, 1] = code, i - first
+        runs[place, 2], runs[place, 3] = run_weight, run_pull
+        found += 1
+    size, left, total, best, cut = 0.0, 0.0, 0.0, 0.0, 0
+    for k in range(found - 1):
+        size, left, total = size + runs[k, 1], left + runs[k, 2], total + runs[k, 3]
+        if min(size, len(rows) - size) >= min_leaf and weight - left > 1e-12 * weight:
+            gain = total * total * weight / (left * (weight - left))
+            if gain > bar:
+                best, cut, bar = gain, k + 1, gain + margin
+    return best, cut
+
+
+@kernel
+def _assign_sides(
+    runs: Floats, cut: int, rows: Codes, level: Codes, side: NDArray[np.int8]
+) -> None:
+    for code in range(len(side)):
+        side[code] = ABSENT
+    for row in rows:
+        side[level[row]] = RIGHT_SIDE
+    for k in range(cut):
+        side[int(runs[k, 0])] = LEFT_SIDE
+
+
+@kernel
+def _partition(rows: Codes, goes_left: NDArray[np.uint8], spare: Codes) -> None:
+    """Move the left rows to the front, in order. Writing each to both sides saves a branch."""
+    left = right = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        is_left = np.uint64(goes_left[row])
+        rows[left] = spare[right] = row
+        left += is_left
+        right += np.uint64(1) - is_left
+    tail = rows[np.int64(left) :]
+    for i in range(len(tail)):
+        tail[i] = spare[i]

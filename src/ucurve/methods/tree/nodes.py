@@ -1,0 +1,149 @@
+"""A tree as flat arrays, and what it says as rules."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ucurve.data.design import Design, flat_levels, flat_sources, flatten
+from ucurve.methods.base import Predictor
+from ucurve.methods.tree import prune
+from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
+from ucurve.numerics.arrays import TIE, Floats, Ints, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes(Predictor):
+    """A tree's nodes, depth first, so that a node's left child is the next one.
+
+    A number goes left if it is below ``cut``, which is ``threshold`` less a rounding margin. A
+    category's levels go by ``sides[sides_from:]``. From α = ``link`` on, the node is a leaf.
+    """
+
+    kind = "tree"
+
+    column: Ints
+    right: Ints
+    threshold: Floats
+    cut: Floats
+    sides_from: Ints
+    value: Floats
+    rows: Ints
+    risk: Floats
+    link: Floats
+    sides: NDArray[np.int8]
+
+    def predict(self, X: Floats, design: Design) -> Floats:
+        return self.predict_pruned(flatten(X, design.features), np.array([-1.0]))[:, 0]
+
+    def predict_pruned(self, flat: Floats, alphas: Floats) -> Floats:
+        """Predictions with a column for each of the falling ``alphas``."""
+        out = np.empty((len(flat), len(alphas)))
+        prune.descend(
+            *(frozen(flat), self.column, self.right, self.cut, self.sides_from, self.sides),
+            *(self.value, self.link, alphas * (1 + TIE), out),
+        )
+        return out
+
+    def leaves(self, alphas: Floats) -> Floats:
+        """The number of leaves at each α."""
+        links = np.sort(self.link)
+        cut = np.searchsorted(links, alphas * (1 + TIE), side="right")
+        return np.asarray(1 + len(links) - cut, dtype=np.float64)
+
+    def pruned(self, alpha: float) -> "Nodes":
+        """The smallest subtree that minimises RSS + α·n·leaves."""
+        splits = self.link > alpha * (1 + TIE)
+        parents = np.flatnonzero(splits)
+        kept = np.sort(np.concatenate([[0], parents + 1, self.right[parents]]))
+        each = {f.name: getattr(self, f.name)[kept] for f in fields(self) if f.name != "sides"}
+        tree, splits = replace(self, **each), splits[kept]
+        return replace(
+            tree,
+            column=np.where(splits, tree.column, LEAF),
+            right=np.where(splits, np.searchsorted(kept, tree.right), 0),
+            sides_from=np.where(splits, tree.sides_from, -1),
+            link=np.where(splits, tree.link, 0),
+        )
+
+    def check(self, design: Design) -> None:
+        n, levels = len(self.column), np.array(flat_levels(design.features), dtype=np.int64)
+        shapes = {getattr(self, f.name).shape for f in fields(self) if f.name != "sides"}
+        if not n or shapes != {(n,)} or self.sides.ndim != 1:
+            raise ValueError("the tree's arrays differ in length")
+        if not np.isfinite([self.value, self.cut, self.link, self.risk]).all():
+            raise ValueError("a node is not finite")
+        if not ((self.column >= LEAF) & (self.column < len(levels))).all():
+            raise ValueError("a split names no feature")
+        parents = np.flatnonzero(self.column != LEAF)
+        children = np.sort(np.append(parents + 1, self.right[parents]))
+        if not np.array_equal(children, np.arange(1, n)) or (self.right[parents] <= parents).any():
+            raise ValueError("the nodes do not form a tree")
+        width, start = levels[self.column[parents]], self.sides_from[parents]
+        if not np.where(
+            width > 0, (start >= 0) & (start <= len(self.sides) - width), start < 0
+        ).all():
+            raise ValueError("a split's levels do not match its feature")
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        return {"nodes": self._table(design), "importance": self._importance(design)}
+
+    def _table(self, design: Design) -> pl.DataFrame:
+        """A row a node, with the condition that leads to it and the split that it makes."""
+        n, sources = len(self.column), flat_sources(design.features)
+        depth, rule = [0] * n, ["all rows"] * n
+        parent: list[int | None] = [None] * n
+        variable: list[str | None] = [None] * n
+        threshold: list[float | None] = [None] * n
+        for node in np.flatnonzero(self.column != LEAF).tolist():
+            column = self.column[node]
+            feature = design.features[sources[column]]
+            name = variable[node] = feature.name
+            if feature.is_categorical:
+                sides = self.sides[self.sides_from[node] :][: len(feature.levels)]
+                rules = [
+                    _membership(name, [feature.levels[k] for k in np.flatnonzero(sides == side)])
+                    for side in (LEFT_SIDE, RIGHT_SIDE)
+                ]
+            elif column >= len(design.features):
+                rules = [f"{name} is known", f"{name} is missing"]
+            else:
+                at = threshold[node] = float(self.threshold[node])
+                rules = [f"{name} < {at:.15g}", f"{name} >= {at:.15g}"]
+                if feature.gaps:
+                    rules[feature.mean >= self.cut[node]] += " or missing"
+            for child, text in zip((node + 1, self.right[node]), rules, strict=True):
+                parent[child], depth[child], rule[child] = node, depth[node] + 1, text
+        return pl.DataFrame(
+            {
+                "node": np.arange(n),
+                "parent": pl.Series(parent, dtype=pl.Int64),
+                "depth": depth,
+                "rule": rule,
+                "rows": self.rows,
+                "prediction": self.value,
+                "rss": self.risk,
+                "leaf": self.column == LEAF,
+                "variable": pl.Series(variable, dtype=pl.String),
+                "threshold": pl.Series(threshold, dtype=pl.Float64),
+                "alpha": np.where(self.column == LEAF, np.nan, self.link),
+            }
+        ).fill_nan(None)
+
+    def _importance(self, design: Design) -> pl.DataFrame:
+        """The RSS that each feature's splits remove, and its share of all that is removed."""
+        parents = np.flatnonzero(self.column != LEAF)
+        gains = self.risk[parents] - self.risk[parents + 1] - self.risk[self.right[parents]]
+        sources = np.array(flat_sources(design.features), dtype=np.int64)
+        totals = np.bincount(sources[self.column[parents]], gains, len(design.features))
+        table = {
+            "variable": [feature.name for feature in design.features],
+            "gain": totals.astype(np.float64),
+            "share": totals / (totals.sum() or 1),
+        }
+        return pl.DataFrame(table).sort("gain", descending=True, maintain_order=True)
+
+
+def _membership(name: str, levels: list[str]) -> str:
+    return f"{name} is {levels[0]}" if len(levels) == 1 else f"{name} in {{{', '.join(levels)}}}"

@@ -1,0 +1,1 @@
+"""Arithmetic that knows nothing of tables or methods."""

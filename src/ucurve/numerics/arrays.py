@@ -1,0 +1,39 @@
+"""Array types, and the one layout in which kernels take them."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.int64]
+Codes: TypeAlias = NDArray[np.uint32]
+Flags: TypeAlias = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+# Values this close, relatively, are tied. Rounding is far smaller, so it cannot break a tie.
+TIE = 1e-9
+
+
+def frozen(values: ArrayLike) -> Floats:
+    """A read-only, C-ordered float64 view, copying only if it must.
+
+    Numba compiles again for each layout and read-only flag; data arrays all take this one.
+    """
+    view = np.ascontiguousarray(values, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+def chunks(index: Ints, size: int = 2048) -> Iterator[Ints]:
+    """Consecutive pieces of an index, small enough that their rows stay in cache."""
+    return (index[start : start + size] for start in range(0, len(index), size))
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """``top / bottom``, and NaN where the bottom is not positive."""
+    bottom = np.asarray(bottom, dtype=np.float64)
+    return np.asarray(np.asarray(top) / np.where(bottom > 0, bottom, np.nan))

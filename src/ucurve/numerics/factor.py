@@ -1,0 +1,79 @@
+"""Triangular factors of a least-squares problem that reveal its rank."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrcon
+
+from ucurve.numerics.arrays import Floats, Ints
+
+# Cross-products whose reciprocal condition number is above this keep about ten digits.
+WELL_CONDITIONED = 1e-6
+
+# A unit column that the earlier ones explain to within this is redundant. R's 1e-7 is too
+# coarse for NIST's Filip problem, whose last column is real and stands off by less.
+REDUNDANT = 1e-11
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """A least-squares problem reduced to R β = Qᵀy on its ``kept`` columns."""
+
+    kept: Ints
+    R: Floats
+    qty: Floats
+    rss: float
+
+    def solve(self, right: Floats) -> Floats:
+        """R⁻¹ · right."""
+        return np.asarray(solve_triangular(self.R, right, check_finite=False), dtype=np.float64)
+
+
+def by_cholesky(gram: Floats, columns: Ints, rounding: Floats) -> Triangle | None:
+    """Reduce some columns from the cross-products of [X, y], unless that is ill-conditioned."""
+    try:
+        R: Any = np.linalg.cholesky(gram[np.ix_(columns, columns)], upper=True)
+    except np.linalg.LinAlgError:
+        return None
+    if len(columns):
+        # The 1-norm estimate overstates the condition number, by about √p.
+        least = dtrcon(R)[0] * np.sqrt(len(columns))
+        if least**2 < WELL_CONDITIONED or least < rounding[columns].sum():
+            return None
+    qty = solve_triangular(R, gram[columns, -1], trans="T", check_finite=False)
+    return Triangle(columns, R, qty, max(float(gram[-1, -1] - qty @ qty), 0.0))
+
+
+def by_qr(root: Floats, columns: Ints, rounding: Floats) -> Triangle:
+    """Reduce [X, y] from any matrix with its cross-products, dropping redundant columns.
+
+    Columns have unit length and are taken in order, so of a dependent set the last goes, as in
+    R. ``rounding`` is the error in each column's own values: a column is redundant too if the
+    rounding of the columns that explain it accounts for what is left.
+    """
+    work = np.asarray(np.linalg.qr(root[:, np.append(columns, -1)], mode="r"))
+    rounding = rounding[columns]
+    kept: list[int] = []
+    for j in range(len(columns)):
+        rank = len(kept)
+        rest = work[rank : j + 1, j]
+        length = float(np.linalg.norm(rest))
+        if length <= REDUNDANT:
+            continue
+        if length < 1e-3:
+            weights = solve_triangular(work[:rank, kept], work[:rank, j], check_finite=False)
+            if length <= rounding[j] + np.abs(weights) @ rounding[kept]:
+                continue
+        if len(rest) > 1:  # Dropped columns left a bulge: reflect it back onto the diagonal.
+            normal = rest.copy()
+            normal[0] += np.copysign(length, rest[0])
+            block = work[rank : j + 1, j:]
+            block -= np.outer(normal, normal @ block * (2 / (normal @ normal)))
+        kept.append(j)
+    rank = len(kept)
+    residual = work[rank:, -1]
+    return Triangle(
+        columns[kept], np.triu(work[:rank, kept]), work[:rank, -1], float(residual @ residual)
+    )

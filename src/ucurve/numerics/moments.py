@@ -1,0 +1,80 @@
+"""Weighted cross-products of [X, y], and their square roots. Both add up over sets of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.kernel import kernel
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The total weight of some rows, their mean, and their scatter Σ w (z − mean)(z − mean)ᵀ.
+
+    z is a row of [X, y] less an origin that all sets share, so large offsets cost no digits.
+    """
+
+    weight: float
+    mean: Floats
+    scatter: Floats
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Self:
+        """The moments of the given rows."""
+        # About one of the rows, a column that is constant on them has a scatter of exactly zero.
+        pivot = np.append(X[rows[0]], y[rows[0]])
+        sums = np.zeros((len(pivot) + 1, len(pivot) + 1))
+        for chunk in chunks(rows, max(1024, len(pivot))):
+            block = weighted_rows(X, y, w, chunk, pivot)
+            sums += block.T @ block
+        weight, totals = sums[0, 0], sums[0, 1:]
+        scatter = sums[1:, 1:] - np.outer(totals, totals) / weight
+        return cls(weight, (pivot - origin) + totals / weight, scatter)
+
+    @classmethod
+    def pool(cls, parts: Sequence[Self]) -> Self:
+        """The moments of a union: the scatter within the parts plus that between their means."""
+        if len(parts) == 1:
+            return parts[0]
+        weights = np.array([part.weight for part in parts])
+        offsets = np.array([part.mean - parts[0].mean for part in parts])
+        shift = weights @ offsets / weights.sum()
+        between = (offsets - shift) * np.sqrt(weights)[:, None]
+        scatter = between.T @ between
+        for part in parts:
+            scatter += part.scatter
+        return cls(weights.sum(), parts[0].mean + shift, scatter)
+
+
+def triangular_root(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Floats:
+    """R in the QR of √w·[1, X − origin, y − origin]: the cross-products, without squaring."""
+    root = np.empty((0, len(origin) + 1))
+    for chunk in chunks(rows, max(2048, 16 * len(origin))):
+        root = pool_roots([root, weighted_rows(X, y, w, chunk, origin)])
+    return root
+
+
+def pool_roots(roots: Sequence[Floats]) -> Floats:
+    """The triangular root of a union of sets of rows."""
+    return np.asarray(np.linalg.qr(np.vstack(roots), mode="r"))
+
+
+def weighted_rows(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Floats:
+    """The given rows of √w·[1, X − origin, y − origin]."""
+    out = np.empty((len(rows), len(origin) + 1))
+    _gather(X, y, w, rows, origin, out)
+    return out
+
+
+@kernel
+def _gather(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats, out: Floats) -> None:
+    p = X.shape[1]
+    for i in range(len(rows)):
+        source, target, root = X[rows[i]], out[i, 1:], np.sqrt(w[rows[i]])
+        out[i, 0] = root
+        for j in range(p):
+            target[j] = root * (source[j] - origin[j])
+        target[p] = root * (y[rows[i]] - origin[p])

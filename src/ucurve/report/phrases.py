@@ -1,0 +1,107 @@
+"""The plain words in which every report speaks of a result."""
+
+import math
+
+from ucurve.assess.records import Contest, Estimate, Fit, Validation
+from ucurve.errors import count
+from ucurve.report.text import brief, number
+
+_RULES = {
+    "min": "the least cross-validated error",
+    "1se": "the one-standard-error rule",
+    "loocv": "the least leave-one-out error",
+    "gcv": "generalised cross-validation",
+    "cp": "Mallows' Cp",
+    "aic": "AIC",
+    "bic": "BIC",
+    "adj_r2": "adjusted R²",
+}
+_LOSSES = {"squared": "mean squared error", "absolute": "mean absolute error"}
+
+
+def loss_name(loss: str) -> str:
+    return _LOSSES.get(loss, "mean loss")
+
+
+def scheme(validation: Validation) -> str:
+    """How rows were held out, as in "estimated by ..."."""
+    folds, repeats = validation.folds, validation.repeats
+    words = {
+        "k-fold": f"{folds}-fold cross-validation",
+        "loo": f"leave-one-{'group-' * validation.grouped}out cross-validation",
+        "holdout": "a validation set",
+        "time": f"{count(folds, 'fold')} forward in time",
+        "given": f"the {count(folds, 'given split')}",
+    }.get(validation.scheme, "no cross-validation")
+    by_group = validation.grouped and validation.scheme in ("k-fold", "holdout")
+    return words + " by group" * by_group + f", repeated {repeats} times" * (repeats > 1)
+
+
+def setting(fit: Fit) -> str:
+    """The knob, as in "λ = 0.25"."""
+    return "" if fit.method.knob is None else f"{fit.method.knob.symbol} = {brief(fit.knob)}"
+
+
+def flexibility(fit: Fit) -> str:
+    """The knob and the degrees of freedom, as in "with k = 5 (52.6 degrees of freedom)"."""
+    one, many = fit.method.df_unit
+    size = f"{brief(fit.point['df'], 3)} {one if fit.point['df'] == 1 else many}"
+    return f"with {setting(fit)} ({size})" if fit.method.knob else f"with {size}"
+
+
+def choice(fit: Fit) -> str:
+    if fit.method.knob is None or fit.select not in _RULES:
+        return ""
+    return (
+        f"{fit.method.knob.symbol} was chosen from {count(len(fit.curve), 'value')} "
+        f"by {_RULES[fit.select]}."
+    )
+
+
+def in_units(error: float, loss: str) -> str:
+    """An error as a reader thinks of it: the root of a squared one."""
+    return number(math.sqrt(error) if loss == "squared" else error)
+
+
+def measure(loss: str) -> str:
+    return "RMSE" if loss == "squared" else loss_name(loss)
+
+
+def explained(error: float, baseline: float) -> float:
+    """The share of the baseline's error that a model removes: R², under squared error."""
+    return 1 - error / baseline if baseline > 0 and error >= 0 else math.nan
+
+
+def against_baseline(error: float, baseline: float, loss: str) -> str:
+    text = f"Always predicting the mean gives {in_units(baseline, loss)}"
+    share = explained(error, baseline)
+    if error >= baseline:
+        return (
+            f"{text}, so the predictors did not help"
+            + f" (R² = {share:.2f})" * (loss == "squared")
+            + "."
+        )
+    if math.isnan(share):
+        return f"{text}."
+    if loss == "squared":
+        return f"{text}, so R² is {share:.{2 if share < 0.99 else 4}f}."
+    return f"{text}, so the model removes {share:.0%} of that."
+
+
+def verdict(contest: Contest) -> list[str]:
+    """Who won, what error to expect, and how that compares with knowing nothing."""
+    winner, estimate = contest.winner, contest.estimate
+    loss, target = winner.fit.loss, winner.fit.recipe.target
+    units = f" in the units of {target}" * (loss in _LOSSES)
+    return [
+        f"{winner.label} predicts {target} best, {flexibility(winner.fit)}.",
+        f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
+        f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
+        against_baseline(estimate.error, contest.baseline.error, loss),
+    ]
+
+
+def _interval(estimate: Estimate, loss: str) -> str:
+    if math.isnan(estimate.low):
+        return ""
+    return f" (95% interval {in_units(estimate.low, loss)} to {in_units(estimate.high, loss)})"

@@ -1,0 +1,32 @@
+"""A progress bar on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from ucurve.report.text import clean
+
+Stage = Callable[[str], Callable[[float], None] | None]
+"""Starts the next stage, by name. Returns what to tell the share of it that is done."""
+
+
+@contextmanager
+def progress_bar(stages: int, *, shown: bool) -> Iterator[Stage]:
+    """A bar that vanishes at the end. It is drawn only in a terminal or a notebook."""
+    console = Console(stderr=True)
+    if not shown or not (console.is_terminal or console.is_jupyter):
+        yield lambda name: None
+        return
+    label = TextColumn("{task.description}", markup=False)
+    columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True) as bar:
+        task, numbers = bar.add_task("", total=stages), iter(range(stages))
+
+        def stage(name: str) -> Callable[[float], None]:
+            before = next(numbers)
+            bar.update(task, description=clean(name), completed=before)
+            return lambda share: bar.update(task, completed=before + share)
+
+        yield stage

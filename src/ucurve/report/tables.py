@@ -1,0 +1,62 @@
+"""Result records as Polars frames. What is undefined is null."""
+
+import numpy as np
+import polars as pl
+
+from ucurve.assess.records import Contest, Fit
+from ucurve.data.design import INTERCEPT
+
+
+def _knobs(fit: Fit) -> pl.Series:
+    knobs = pl.Series("knob", fit.curve.columns["knob"]).fill_nan(None)
+    return knobs.cast(pl.Int64) if fit.method.knob and fit.method.knob.whole else knobs
+
+
+def curve(fit: Fit) -> pl.DataFrame:
+    return pl.DataFrame(fit.curve.columns).fill_nan(None).with_columns(_knobs(fit))
+
+
+def fold_errors(fit: Fit) -> pl.DataFrame | None:
+    if (folds := fit.curve.folds) is None:
+        return None
+    fold, place = np.indices(folds.errors.shape).reshape(2, -1)
+    labels = pl.Series(folds.labels)
+    if not (numbers := labels.cast(pl.Int64, strict=False)).null_count():
+        labels = numbers
+    table = pl.DataFrame(
+        {
+            "repeat": folds.repeat[fold],
+            "fold": labels[fold],
+            "rows": folds.rows[fold],
+            "knob": _knobs(fit)[place],
+            "error": folds.errors.ravel(),
+        }
+    ).fill_nan(None)
+    return table if fit.validation.repeats > 1 else table.drop("repeat")
+
+
+def coefficient_path(fit: Fit) -> pl.DataFrame | None:
+    if (path := fit.curve.coefficients) is None:
+        return None
+    first = int(not fit.design.intercept)
+    terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[:, first:]
+    place, term = np.indices(path.shape).reshape(2, -1)
+    table = {"knob": _knobs(fit)[place], "term": terms[term], "estimate": path.ravel()}
+    return pl.DataFrame(table).fill_nan(None)
+
+
+def leaderboard(contest: Contest) -> pl.DataFrame:
+    rows = [
+        {
+            "method": entry.label,
+            "knob": entry.fit.point["knob"],
+            "df": entry.fit.point["df"],
+            "cv": entry.fit.cv,
+            "error": entry.estimate.error,
+            "low": entry.estimate.low,
+            "high": entry.estimate.high,
+            "wins": entry.wins,
+        }
+        for entry in contest.entries
+    ]
+    return pl.DataFrame(rows).fill_nan(None)

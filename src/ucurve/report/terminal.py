@@ -1,0 +1,139 @@
+"""Result records as the text that summaries and the command line print."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from ucurve.assess.records import Contest, Fit
+from ucurve.errors import Note, count
+from ucurve.report import phrases, tables
+from ucurve.report.text import Figure, brief, clean, frame, number, paragraph, sections, table
+
+_CURVE_ROWS = 12
+_TABLE_ROWS = 60
+
+
+def of_contest(contest: Contest) -> str:
+    fit, baseline = contest.winner.fit, contest.baseline
+    rows: list[tuple[object, ...]] = [
+        (
+            entry.label,
+            phrases.setting(entry.fit),
+            Figure(brief(entry.fit.point["df"], 3)),
+            entry.fit.cv,
+            *(entry.estimate.error, entry.estimate.low, entry.estimate.high),
+        )
+        for entry in contest.entries
+    ]
+    rows.append(("(baseline)", "", 1, fit.baseline, baseline.error, baseline.low, baseline.high))
+    nesting = f" It comes from {contest.splits} folds." * (fit.validation.scheme == "loo")
+    legend = (
+        f"Figures are the {phrases.loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
+        f"{phrases.scheme(fit.validation)}. cv picks the knob and the winner, which flatters them. "
+        f"error picks the knob again without the rows that it is tested on.{nesting} "
+        "The verdict also picks the method again."
+    )
+    return sections(
+        [
+            "\n".join(map(paragraph, phrases.verdict(contest))),
+            table(("method", "knob", "df", "cv", "error", "low", "high"), rows),
+            paragraph(legend),
+            _repeats(fit),
+            "\n".join(paragraph(f"Skipped {s.label}: {s.reason}", "  ") for s in contest.skipped),
+        ]
+    )
+
+
+def of_fit(fit: Fit) -> str:
+    heading = (
+        f"{fit.method.kind} model of {fit.recipe.target}, {phrases.flexibility(fit)}, "
+        f"fitted on {count(fit.rows, 'row')}. {phrases.choice(fit)}"
+    )
+    return sections([paragraph(heading), _error(fit), _repeats(fit), _curve(fit), *_findings(fit)])
+
+
+def of_notes(notes: Iterable[Note]) -> str:
+    return "\n".join(paragraph(f"Warning: {note}", "  ") for note in notes)
+
+
+def rules(nodes: pl.DataFrame, target: str) -> str:
+    """A tree with a line a node, indented by depth, and a prediction at each leaf."""
+    lines = []
+    for node in nodes.iter_rows(named=True):
+        leaf = f": {target} = {number(node['prediction'])}" * node["leaf"]
+        lines.append(
+            clean(f"{'|  ' * node['depth']}{node['rule']}{leaf} ({count(node['rows'], 'row')})")
+        )
+    return "\n".join(lines)
+
+
+def _error(fit: Fit) -> str:
+    name = phrases.measure(fit.loss)
+    text = ""
+    if math.isfinite(fit.cv):
+        text = (
+            f"Its {name} by {phrases.scheme(fit.validation)} is "
+            f"{phrases.in_units(fit.cv, fit.loss)}. "
+            f"{phrases.against_baseline(fit.cv, fit.baseline, fit.loss)} "
+        )
+        if fit.select != "given":
+            text += "Choosing the knob flatters this a little; compare allows for that. "
+    if math.isfinite(train := fit.point["train"]):
+        text += f"On its own rows the {name} is {phrases.in_units(train, fit.loss)}."
+    return paragraph(text)
+
+
+def _repeats(fit: Fit) -> str:
+    """How much the error and the choice vary from one random split to the next."""
+    folds, knobs = fit.curve.folds, fit.curve.columns["knob"]
+    if folds is None or not fit.curve.choices or "spread" not in fit.point:
+        return ""
+    errors = folds.errors[:, np.argmax(knobs == fit.point["knob"])]
+    errors = np.bincount(folds.repeat, errors * folds.rows) / np.bincount(folds.repeat, folds.rows)
+    text = (
+        f"From repeat to repeat, this model's {phrases.loss_name(fit.loss)} ran from "
+        f"{number(errors.min())} to {number(errors.max())} (sd {number(fit.point['spread'])})."
+    )
+    if fit.method.knob is not None and len(knobs) > 1:
+        chosen = knobs[list(fit.curve.choices)]
+        text += (
+            f" One repeat alone would have chosen {fit.method.knob.symbol} from "
+            f"{brief(chosen.min())} to {brief(chosen.max())}."
+        )
+    return paragraph(text)
+
+
+def _curve(fit: Fit) -> str:
+    """A dozen evenly spaced rows of the curve, the chosen one among them."""
+    curve = tables.curve(fit)
+    if len(curve) == 1 or fit.method.knob is None:
+        return ""
+    wanted = ("knob", "df", "train", "cv", "se", "spread", fit.select)
+    curve = curve.select(name for name in curve.columns if name in wanted)
+    chosen = np.flatnonzero(fit.curve.columns["knob"] == fit.point["knob"])
+    places = np.union1d(np.linspace(0, len(curve) - 1, _CURVE_ROWS).round().astype(int), chosen)
+    rows = [
+        (knob, Figure(brief(df, 3)), *rest, "<- chosen" * (place in chosen))
+        for place, (knob, df, *rest) in zip(places, curve[places].iter_rows(), strict=True)
+    ]
+    return table([fit.method.knob.symbol, *curve.columns[1:], ""], rows)
+
+
+def _findings(fit: Fit) -> list[str]:
+    """What the model says of the predictors."""
+    said, parts = fit.predictor.tables(fit.design), []
+    if (coefficients := said.get("coefficients")) is not None:
+        zero = coefficients["estimate"].eq_missing(0)
+        parts.append(frame(coefficients.filter(~zero), _TABLE_ROWS, "model.coefficients"))
+        if zero.any():
+            parts.append(f"{count(int(zero.sum()), 'other coefficient')}: 0.")
+    if (nodes := said.get("nodes")) is not None:
+        depth = int(np.sort(np.append(nodes["depth"], [2**62] * 255))[255])
+        parts.append(rules(nodes.filter(pl.col("depth") < depth), fit.recipe.target))
+        if depth < 2**62:
+            parts.append("The tree goes deeper; model.rules() has all of it.")
+    if (importance := said.get("importance")) is not None and importance["gain"].sum():
+        parts.append(frame(importance.filter(pl.col("gain") > 0), 20, "model.importance"))
+    return parts

@@ -1,0 +1,114 @@
+"""Records to JSON and arrays, and back. Their type annotations are the schema.
+
+A dataclass is an object of its fields, with ``kind`` if it is one of several. An array is the name
+of a member of the zip. A float that is not finite is text, since JSON has none.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from ucurve.errors import InputError
+
+
+def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """The JSON form of a value, whose arrays are added to ``arrays``."""
+    if is_dataclass(value):
+        kind = {"kind": value.kind} if hasattr(value, "kind") else {}
+        return kind | {f.name: encode(getattr(value, f.name), arrays) for f in fields(value)}
+    if isinstance(value, np.ndarray):
+        arrays[name := f"{len(arrays)}.npy"] = value
+        return {"array": name}
+    if isinstance(value, dict):
+        return {key: encode(item, arrays) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(
+        f"This model can't be saved: it holds {value!r}, and a model file holds only data."
+    )
+
+
+def decode(hint: Any, data: Any, read_array: Callable[[str], np.ndarray]) -> Any:
+    """A value of the annotated type from its JSON form. Raises ``ValueError`` if it is none."""
+    origin, args = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return _decode_union(args, data, read_array)
+    if is_dataclass(hint):
+        return _decode_record(hint, _expect(data, dict), read_array)
+    if (dtype := _dtype(hint)) is not None:
+        array = read_array(_expect(_expect(data, dict).get("array"), str))
+        if array.dtype.newbyteorder("=") != dtype or not array.ndim:
+            raise ValueError(f"an array holds {array.dtype} in place of {dtype}")
+        return np.array(array, dtype=dtype, order="C")
+    if origin is dict:
+        return {key: decode(args[1], item, read_array) for key, item in _expect(data, dict).items()}
+    if origin in (tuple, Sequence):
+        return tuple(decode(args[0], item, read_array) for item in _expect(data, list))
+    if hint is float:
+        return float(data if data in ("nan", "inf", "-inf") else _expect(data, float, int))
+    if hint is int and abs(_expect(data, int)) >= 2**63:
+        raise ValueError("a number is out of range")
+    return _expect(data, hint)
+
+
+def _dtype(hint: Any) -> Any:
+    """The element type of ``NDArray[...]``."""
+    origin = get_origin(hint)
+    if origin is np.ndarray:
+        return np.dtype(get_args(get_args(hint)[1])[0])
+    if origin is np.typing.NDArray:
+        return np.dtype(get_args(hint)[0])
+    return None
+
+
+def _decode_union(options: tuple[Any, ...], data: Any, read_array: Any) -> Any:
+    if data is None and NoneType in options:
+        return None
+    *others, last = (option for option in options if option is not NoneType)
+    for option in others:
+        try:
+            return decode(option, data, read_array)
+        except ValueError:
+            continue
+    return decode(last, data, read_array)
+
+
+def _decode_record(cls: Any, data: dict[str, Any], read_array: Any) -> Any:
+    data = dict(data)
+    if "kind" in get_type_hints(cls):
+        kind = data.pop("kind", None)
+        cls = next((known for known in _kinds(cls) if known.kind == kind), None)
+        if cls is None:
+            raise ValueError(f"it holds a {kind!r}, which this version does not know")
+    hints, names = get_type_hints(cls), {f.name for f in fields(cls)}
+    if unknown := data.keys() - names:
+        raise ValueError(f"{cls.__name__} has no {min(unknown)!r}")
+    parts = {name: decode(hints[name], item, read_array) for name, item in data.items()}
+    try:
+        return cls(**parts)
+    except TypeError as error:
+        raise ValueError(f"a part of {cls.__name__} is missing") from error
+
+
+def _kinds(cls: Any) -> Iterator[Any]:
+    """The class and those below it that have a ``kind`` of their own."""
+    if "kind" in vars(cls):
+        yield cls
+    for below in cls.__subclasses__():
+        yield from _kinds(below)
+
+
+def _expect(data: Any, *types: type) -> Any:
+    if type(data) not in types:
+        raise ValueError(f"it has {type(data).__name__} where it should have {types[0].__name__}")
+    return data

@@ -1,0 +1,128 @@
+"""``uc.compare``: every method on the same folds, and an honest error for the winner."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from ucurve.assess.crossval import Study
+from ucurve.assess.nesting import run_contest
+from ucurve.assess.plan import FOLDS, make_plan, rare_levels
+from ucurve.assess.records import Contest
+from ucurve.assess.selection import RULES
+from ucurve.data.table import Data
+from ucurve.errors import InputError, Note, check_choice
+from ucurve.methods.base import Method
+from ucurve.methods.registry import METHODS, resolve_method
+from ucurve.numerics.losses import LossFunction, resolve_loss
+from ucurve.numerics.threads import threads
+from ucurve.report.progress import progress_bar
+from ucurve.workflow.comparison import Comparison
+from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, warn
+
+Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
+
+_FEWEST_ROWS = 6
+_FEW_ROWS = 30
+
+
+def compare(
+    data: Data = None,
+    target: Column = None,
+    methods: Methods | None = None,
+    *,
+    example: str | None = None,
+    drop: Names = (),
+    categorical: Names = (),
+    weights: Column = None,
+    group: Column = None,
+    time: Column = None,
+    fold: Column = None,
+    task: str | None = None,
+    loss: str | LossFunction | None = None,
+    missing: str = "impute",
+    cv: Any = FOLDS,
+    repeats: int = 1,
+    test_share: float | None = None,
+    select: str = "min",
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Find the method that predicts the target best, and the error it will have on new rows.
+
+    Args:
+        data: A CSV or Parquet file; a pandas, Polars or Arrow table; a dict of columns; an array.
+        target: The name of the column to predict, or its values.
+        methods: Names or method objects, or a dict that labels them. By default, all.
+        example: The name of a table that ships with ucurve, in place of ``data``.
+        drop: Columns to leave out.
+        categorical: Numeric columns to treat as categories.
+        weights: Precision weights: a column, or values. A row of weight 0 is left out.
+        group: A column, or values. The rows of a group are held out together.
+        time: A column, or values. Rows are predicted from earlier rows only.
+        fold: A column, or values, that gives each row's fold.
+        task: ``"regression"``.
+        loss: ``"squared"``, ``"absolute"``, or ``loss(y, predicted)`` with a result for each row.
+        missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
+        cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
+        repeats: How many times to draw the folds or the holdout.
+        test_share: The share of rows that ``cv="holdout"`` tests on; a quarter by default.
+        select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
+        seed: Fixes the random splits.
+        jobs: The number of threads; by default, one a core. Results do not depend on it.
+        progress: Whether to show a progress bar.
+    """
+    labelled, scorer = _label(methods), resolve_loss(loss)
+    check_choice("way to select", select, RULES)
+    if cv is None:
+        raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
+    inputs = Inputs.among(locals())
+    with threads(jobs), progress_bar(len(labelled), shown=progress) as stage:
+        table, sample = inputs.read()
+        check_rows(sample, _FEWEST_ROWS, "comparing methods")
+        scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
+        study = Study.of(sample, make_plan(sample, scheme, nest=True), scorer, select)
+        contest = run_contest(labelled, study, stage)
+    contest = _with_notes(contest, [*sample.notes, *rare_levels(sample, study.plan)])
+    warn(contest.notes)
+    return Comparison(contest, sample, scorer)
+
+
+def _label(methods: Methods | None) -> dict[str, Method]:
+    if isinstance(methods, Mapping):
+        labelled = {str(label): resolve_method(method) for label, method in methods.items()}
+    else:
+        if isinstance(methods, str):
+            methods = [name.strip() for name in methods.split(",")]
+        elif isinstance(methods, Method):
+            methods = [methods]
+        found = [resolve_method(method) for method in (METHODS if methods is None else methods)]
+        labelled = {method.kind: method for method in found}
+        if len(labelled) < len(set(found)):
+            raise InputError(
+                "Two of the methods are of one kind, so they need labels.",
+                hint='Give a dict, such as {"deep": uc.Tree(), "stump": uc.Tree(max_depth=1)}.',
+            )
+    if not labelled:
+        raise InputError("There are no methods to compare.")
+    return labelled
+
+
+def _with_notes(contest: Contest, of_data: list[Note]) -> Contest:
+    """Give each model the notes on the data, and the comparison everyone's."""
+    notes = [*of_data, *(note for entry in contest.entries for note in entry.fit.notes)]
+    fit = contest.winner.fit
+    if fit.rows < _FEW_ROWS:
+        message = f"With {fit.rows} rows, the winner and its error are largely chance."
+        notes.append(Note("few-rows", message))
+    if fit.validation.scheme == "loo":
+        message = (
+            f"Leave-one-out chose the knobs and the winner. Their errors come from "
+            f"{contest.splits} nested folds: nesting it would take a fit for each pair of rows."
+        )
+        notes.append(Note("nested-folds", message))
+    entries = tuple(
+        replace(entry, fit=replace(entry.fit, notes=(*of_data, *entry.fit.notes)))
+        for entry in contest.entries
+    )
+    return replace(contest, entries=entries, notes=tuple(dict.fromkeys(notes)))

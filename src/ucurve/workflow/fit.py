@@ -1,0 +1,75 @@
+"""``uc.fit``: one method, tuned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ucurve.assess.crossval import Study
+from ucurve.assess.plan import FOLDS, make_plan, rare_levels
+from ucurve.assess.selection import RULES
+from ucurve.assess.tune import score_baseline, tune
+from ucurve.data.table import Data
+from ucurve.errors import InputError, check_choice
+from ucurve.methods.base import Method, Tunable
+from ucurve.methods.registry import resolve_method
+from ucurve.numerics.losses import LossFunction, resolve_loss
+from ucurve.numerics.threads import threads
+from ucurve.report.progress import progress_bar
+from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, warn
+from ucurve.workflow.model import Model
+
+
+def fit(
+    data: Data = None,
+    target: Column = None,
+    method: str | Method = "linear",
+    *,
+    grid: Sequence[float] | None = None,
+    example: str | None = None,
+    drop: Names = (),
+    categorical: Names = (),
+    weights: Column = None,
+    group: Column = None,
+    time: Column = None,
+    fold: Column = None,
+    task: str | None = None,
+    loss: str | LossFunction | None = None,
+    missing: str = "impute",
+    cv: Any = FOLDS,
+    repeats: int = 1,
+    test_share: float | None = None,
+    select: str = "min",
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Fit one method along its knob, cross-validate it, and return the chosen model.
+
+    ``method`` is a name, such as ``"lasso"``, or an object with settings, such as
+    ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
+    out. The other arguments are those of :func:`compare`.
+    """
+    method, scorer = _with_grid(resolve_method(method), grid), resolve_loss(loss)
+    check_choice("way to select", select, RULES)
+    inputs = Inputs.among(locals())
+    with threads(jobs), progress_bar(1, shown=progress) as stage:
+        table, sample = inputs.read()
+        if cv is not None:
+            check_rows(sample, 3, "cross-validation")
+        scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
+        study = Study.of(sample, make_plan(sample, scheme, nest=False), scorer, select)
+        report = stage(method.kind)
+        found, _ = tune(
+            method, method.prepare(study.space), study, score_baseline(study)[0], report
+        )
+    found = replace(found, notes=(*sample.notes, *rare_levels(sample, study.plan), *found.notes))
+    warn(found.notes)
+    return Model(found, sample, scorer)
+
+
+def _with_grid(method: Method, grid: Sequence[float] | None) -> Method:
+    if grid is None:
+        return method
+    if not isinstance(method, Tunable):
+        raise InputError(f"The method {method.kind!r} has no knob, so it takes no grid.")
+    return replace(method, grid=grid)

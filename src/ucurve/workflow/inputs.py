@@ -1,0 +1,176 @@
+"""From a caller's arguments to a sample and a way to split it."""
+
+import inspect
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from numbers import Number
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ucurve.assess.plan import FOLDS, Labels, Scheme
+from ucurve.data import values
+from ucurve.data.examples import load_example
+from ucurve.data.sample import Recipe, Sample, make_sample, side_column
+from ucurve.data.table import Data, Table, as_column, as_table
+from ucurve.errors import InputError, Note, UcurveWarning, check_choice, count
+from ucurve.numerics.arrays import Flags, Floats
+
+Column: TypeAlias = Any
+"""The name of a column of the table, or a value for each of its rows."""
+
+Names: TypeAlias = str | Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """The arguments that say what the data is, and what each column is for."""
+
+    data: Data
+    target: Column
+    example: str | None = None
+    drop: Names = ()
+    categorical: Names = ()
+    weights: Column = None
+    group: Column = None
+    time: Column = None
+    fold: Column = None
+    task: str | None = None
+    missing: str = "impute"
+
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> "Inputs":
+        """From a public call's arguments, by name."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    def read(self) -> tuple[Table, Sample]:
+        if self.task is not None:
+            check_choice("task", self.task, ["regression"])
+        table, target = self._table()
+        if isinstance(target, str):
+            table.require(target, "to use as the target")
+        dropped = _names(table, self.drop, "to drop")
+        roles = [target, self.weights, self.group, self.time, self.fold]
+        taken = {*dropped, *(name for name in roles if isinstance(name, str))}
+        predictors = tuple(name for name in table.names if name not in taken)
+        if not predictors:
+            raise InputError("The data has no column to predict from.")
+        categorical = _names(table, self.categorical, "to treat as a category")
+        recipe = Recipe(
+            target=_name_of(target),
+            predictors=predictors,
+            categorical=tuple(name for name in categorical if name not in taken),
+            weights=self.weights if isinstance(self.weights, str) else None,
+            missing=self.missing,
+        )
+        return table, make_sample(table, recipe, target, self.weights)
+
+    def scheme(
+        self, table: Table, kept: Flags, cv: Any, repeats: int, test_share: float | None, seed: int
+    ) -> Scheme:
+        """The way to split, with its columns cut down to the rows that are kept."""
+        if self.fold is not None:
+            if not isinstance(cv, int) or cv != FOLDS:
+                raise InputError("Give the folds in --fold or in --cv, not both.")
+            cv = _labels(_kept(table, self.fold, "fold", kept))
+        elif not (cv is None or isinstance(cv, str | Number) or hasattr(cv, "get_n_splits")):
+            cv = _labels(_kept(table, cv, "fold", kept))
+        groups = times = None
+        if self.group is not None:
+            groups = _by_first_row(_labels(_kept(table, self.group, "group", kept)))
+        if self.time is not None:
+            times = _times(_kept(table, self.time, "time", kept))
+        return Scheme(cv, groups, times, repeats, test_share, seed)
+
+    def _table(self) -> tuple[Table, Column]:
+        data, target = self.data, self.target
+        if (data is None) == (self.example is None):
+            raise InputError("Give either a table or --example.")
+        if self.example is not None:
+            data, usual = load_example(self.example)
+            target = usual if target is None else target
+        table = as_table(data)
+        if target is None:
+            raise InputError("Which column should be predicted?", hint="Name it with --target.")
+        return table, target
+
+
+def read_again(recipe: Recipe, data: Data) -> Sample:
+    """A saved model's sample, from its table or from (X, y) or (X, y, weights)."""
+    given = dict(zip(("X", "y", "w"), data if isinstance(data, tuple) else (data,), strict=False))
+    table = as_table(given["X"])
+    table.provide(recipe.predictors)
+    return make_sample(table, recipe, given.get("y", recipe.target), given.get("w", recipe.weights))
+
+
+def check_rows(sample: Sample, least: int, purpose: str) -> None:
+    if len(sample) < least:
+        raise InputError(
+            f"Too few rows: {purpose} needs at least {least}, and {len(sample)} can be used.",
+            hint=" ".join(map(str, sample.notes)),
+        )
+
+
+def warn(notes: Iterable[Note]) -> None:
+    """Issue notes as warnings that point at the caller's own line."""
+    level, frame, package = 1, inspect.currentframe(), str(Path(__file__).parents[1])
+    while frame and frame.f_code.co_filename.startswith(package):
+        level, frame = level + 1, frame.f_back
+    for note in notes:
+        warnings.warn(note.message, UcurveWarning, stacklevel=level)
+
+
+def _name_of(target: Column) -> str:
+    name = target if isinstance(target, str) else getattr(target, "name", None)
+    return name if isinstance(name, str) and name else "y"
+
+
+def _names(table: Table, given: Names | None, role: str) -> list[str]:
+    """Names of columns. One that is no column's may be a list with commas."""
+    names: list[str] = []
+    for name in [given] if isinstance(given, str) else map(str, () if given is None else given):
+        names += [name] if name in table else [part.strip() for part in name.split(",")]
+    for name in names:
+        table.require(name, role)
+    return names
+
+
+def _kept(table: Table, given: Column, role: str, kept: Flags) -> pl.Series:
+    """A column's values on the kept rows. It may be given for those rows alone."""
+    if not isinstance(given, str) and len(column := as_column(given, role)) == kept.sum():
+        rows = np.arange(len(column))
+    else:
+        column, rows = side_column(table, given, role).filter(kept), np.flatnonzero(kept)
+    gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+    if gaps.any():
+        raise InputError(
+            f"The {role} is missing in {count(int(gaps.sum()), 'row')} of {column.name!r}, "
+            f"first in row {rows[gaps.arg_true()[0]] + 1}.",
+            hint=f"Every row needs a {role}.",
+        )
+    return column
+
+
+def _labels(column: pl.Series) -> Labels:
+    if column.dtype.is_integer():
+        names, codes = np.unique(column.to_numpy(), return_inverse=True)
+        return Labels(codes, list(map(str, names)))
+    text = values.labels(column)
+    levels = values.levels_of(text)
+    return Labels(values.codes(text, levels).astype(np.int64), levels)
+
+
+def _by_first_row(labels: Labels) -> np.ndarray:
+    """Number the groups as they first appear, so that their names do not decide the folds."""
+    first = np.unique(labels.codes, return_index=True)[1]
+    return np.argsort(np.argsort(first))[labels.codes]
+
+
+def _times(column: pl.Series) -> Floats:
+    times = values.times(column)
+    if not np.isfinite(times).all():
+        raise InputError(f"A time in {column.name!r} is not finite.")
+    return times

@@ -1,0 +1,170 @@
+"""A fitted model: what ``uc.fit`` and ``uc.load`` return."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ucurve.assess.records import Fit
+from ucurve.assess.tune import move
+from ucurve.data.features import encode
+from ucurve.data.sample import Sample
+from ucurve.data.table import Data, as_table
+from ucurve.errors import InputError, Note
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.losses import LOSSES, Loss
+from ucurve.numerics.threads import threads
+from ucurve.report import phrases, plain, tables, terminal
+from ucurve.report.text import Summary, clean, sections
+from ucurve.storage.atomic import write_files
+from ucurve.storage.model_file import read_model, write_model
+from ucurve.workflow.inputs import read_again, warn
+
+
+class AbsentError(InputError, AttributeError):
+    """This kind of model has no such thing, as ``hasattr`` can tell."""
+
+
+class Model:
+    """One model on a method's path, fitted on all rows, and the curve that it was chosen from."""
+
+    def __init__(self, fit: Fit, sample: Sample | None = None, loss: Loss | None = None) -> None:
+        self._fit = fit
+        self._sample = sample
+        self._loss = loss or LOSSES.get(fit.loss)
+
+    @property
+    def method(self) -> str:
+        return self._fit.method.kind
+
+    @property
+    def target(self) -> str:
+        return self._fit.recipe.target
+
+    @property
+    def predictors(self) -> list[str]:
+        """The columns that :meth:`predict` needs."""
+        return [feature.name for feature in self._fit.design.features]
+
+    @property
+    def knob(self) -> float | None:
+        """The chosen k, λ or α; ``None`` for a method without a knob."""
+        return self._fit.knob
+
+    @property
+    def df(self) -> float:
+        """Degrees of freedom, counting the intercept: n/k for k-NN, and a tree's leaves."""
+        return self._fit.point["df"]
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """This model's own row of the curve. Off the grid it has no ``cv``."""
+        return dict(self._fit.point)
+
+    @property
+    def warnings(self) -> list[Note]:
+        return list(self._fit.notes)
+
+    @property
+    def curve(self) -> pl.DataFrame:
+        """A row a knob, simplest first: knob, df, train, cv, se, and any criteria."""
+        return tables.curve(self._fit)
+
+    @property
+    def fold_errors(self) -> pl.DataFrame:
+        """The held-out error of each fold at each knob."""
+        if (table := tables.fold_errors(self._fit)) is not None:
+            return table
+        if self._fit.validation.scheme == "none":
+            raise AbsentError("The model was not cross-validated.")
+        raise AbsentError("The errors of so many single rows are not kept.", hint="Use cv=10.")
+
+    @property
+    def coefficients(self) -> pl.DataFrame:
+        """Each term's estimate in the data's units, intercept first; null if it was dropped."""
+        return self._table("coefficients")
+
+    @property
+    def coefficient_path(self) -> pl.DataFrame:
+        """Each term's estimate at each knob."""
+        if (table := tables.coefficient_path(self._fit)) is None:
+            raise AbsentError(f"A {self.method} model has no coefficients.")
+        return table
+
+    @property
+    def nodes(self) -> pl.DataFrame:
+        """A tree's nodes, depth first."""
+        return self._table("nodes")
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        """The RSS that a tree's splits on each predictor remove."""
+        return self._table("importance")
+
+    def rules(self) -> str:
+        """A tree as readable rules."""
+        return Summary(terminal.rules(self.nodes, self.target))
+
+    def predict(self, data: Data) -> Floats:
+        """Predictions for new rows. A table's columns are matched by name."""
+        X, notes = encode(as_table(data), self._fit.design.features)
+        warn(notes)
+        with threads(None):
+            return self._fit.predictor.predict(X, self._fit.design)
+
+    def at(
+        self, knob: float | None = None, *, budget: float | None = None, data: Data = None
+    ) -> "Model":
+        """The model at another knob, or where ridge's Σβ² or the lasso's Σ|β| equals ``budget``.
+
+        A loaded model needs its training ``data``: the table, or a tuple (X, y) or (X, y, weights).
+        """
+        given = {"knob": knob, "budget": budget}
+        wanted = [(name, value) for name, value in given.items() if value is not None]
+        if len(wanted) != 1:
+            raise InputError("Give either a knob or a budget.")
+        sample = self._training_sample(data)
+        with threads(None):
+            moved = move(self._fit, sample, self._loss, *wanted[0])
+        warn(note for note in moved.notes if note not in self._fit.notes)
+        return Model(moved, sample, self._loss)
+
+    def summary(self) -> str:
+        """The model, its error and its curve, as text."""
+        return sections([terminal.of_fit(self._fit), terminal.of_notes(self.warnings)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``ucurve fit --json`` prints."""
+        return plain.of_fit(self._fit)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, which :func:`load` and ``ucurve predict`` read."""
+        write_files({Path(path).expanduser(): lambda file: write_model(self._fit, file)})
+
+    def __repr__(self) -> str:
+        return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
+
+    def _table(self, name: str) -> pl.DataFrame:
+        if (table := self._fit.predictor.tables(self._fit.design).get(name)) is None:
+            raise AbsentError(f"A {self.method} model has no {name}.")
+        return table
+
+    def _training_sample(self, data: Data) -> Sample:
+        if data is None and self._sample is None:
+            raise InputError(
+                "A model file does not hold its training rows.", hint="Give them as data=."
+            )
+        sample = self._sample if data is None else read_again(self._fit.recipe, data)
+        assert sample is not None
+        if sample.fingerprint() != self._fit.fingerprint:
+            raise InputError(
+                "These are not the rows that the model was fitted on, or they have changed since.",
+                hint="Give the same table, in the same order and with the same weights, as data=.",
+            )
+        return sample
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model file, or the one in a folder that ``--out`` wrote."""
+    return Model(read_model(Path(path).expanduser()))
