@@ -112,7 +112,7 @@ class Nodes(Predictor):
                 at = threshold[node] = float(self.threshold[node])
                 rules = [f"{name} < {at:.15g}", f"{name} >= {at:.15g}"]
                 if feature.gaps:
-                    rules[feature.mean >= self.cut[node]] += " or missing"
+                    rules[int(feature.mean >= self.cut[node])] += " or missing"
             for child, text in zip((node + 1, self.right[node]), rules, strict=True):
                 parent[child], depth[child], rule[child] = node, depth[node] + 1, text
         return pl.DataFrame(

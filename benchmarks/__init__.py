@@ -1,0 +1,1 @@
+"""ucurve beside its peers: see docs/performance.md."""

@@ -1,0 +1,87 @@
+"""Run workloads beside their peers, in turn and each in its own process, and print a table."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.workloads import WORKLOADS
+
+OURS = "ucurve"
+
+
+def run_once(name, contender, folder, shape):
+    """Seconds, measure and peak megabytes; or why the contender is missing."""
+    peer = WORKLOADS[name].peers.get(contender)
+    if not isinstance(peer, str):
+        command = [sys.executable, "-m", "benchmarks.worker", name, contender, folder]
+    elif rscript := shutil.which("Rscript"):
+        script = Path(__file__).with_name("peers.R")
+        command = [rscript, script, peer, folder / "table.bin", *map(str, shape)]
+    else:
+        return "missing: Rscript is not on the PATH"
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        errors.seek(0)
+        complaint = errors.read()
+    if status == 0:
+        megabytes = usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
+        return [*map(float, printed.split()[-2:]), megabytes]
+    if "No module named" in complaint or "no package called" in complaint:
+        return "missing: not installed"
+    sys.exit(f"{contender} failed on {name}:\n{complaint}")
+
+
+def run_workload(name, runs, seed, settings):
+    workload = WORKLOADS[name]
+    X, y = workload.data(seed, **settings)
+    results = {contender: [] for contender in (OURS, *workload.peers)}
+    with tempfile.TemporaryDirectory() as folder:
+        folder, shape = Path(folder), (len(y), X.shape[1] + 1)
+        np.save(folder / "X.npy", X)
+        np.save(folder / "y.npy", y)
+        np.column_stack([X, y]).T.copy().tofile(folder / "table.bin")
+        for _ in range(runs):
+            for contender, found in results.items():
+                found.append(run_once(name, contender, folder, shape))
+    seconds, measure, memory = np.median(results.pop(OURS), axis=0)
+    ours = f"| `{name}` | {seconds:.3g} | {memory:,.0f}"
+    if not results:
+        print(f"{ours} | | | | | | {workload.measure}: {measure:.8g} |")
+    for place, (peer, found) in enumerate(results.items()):
+        if isinstance(found[0], str):
+            print(f"{ours} | {peer} | | | | | {found[0]} |")
+            continue
+        their_seconds, theirs, their_memory = np.median(found, axis=0)
+        worse = measure > theirs + workload.slack * abs(theirs)
+        print(
+            f"{ours} | {peer} | {their_seconds:.3g} | {their_memory:,.0f} "
+            f"| {their_seconds / seconds:.1f}× | {f'{workload.target:g}×' * (place == 0)} "
+            f"| {workload.measure}: {measure:.8g} against {theirs:.8g}{' (WORSE)' * int(worse)} |",
+            flush=True,
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(WORKLOADS)}; all by default")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rho", type=float, help="the correlation of neighbouring columns")
+    parser.add_argument("--noise-only", action="store_true", default=None)
+    given = parser.parse_args()
+    settings = {k: v for k in ("rho", "noise_only") if (v := getattr(given, k)) is not None}
+    print("| Workload | Seconds | MB | Peer | Seconds | MB | Ratio | Target | Accuracy |")
+    print("| --- | ---: | ---: | --- | ---: | ---: | ---: | ---: | --- |")
+    for name in given.names or WORKLOADS:
+        run_workload(name, given.runs, given.seed, settings)
+
+
+main()

@@ -1,0 +1,23 @@
+"""The benchmarks' simulated tables."""
+
+import numpy as np
+
+
+def correlated(n, p, seed, rho=0.5, noise_only=False):
+    """Gaussian columns with correlation rho^|i − j|. Ten carry twice the noise's variance."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p))
+    for j in range(1, p):
+        X[:, j] = rho * X[:, j - 1] + np.sqrt(1 - rho**2) * X[:, j]
+    signal = X[:, np.linspace(0, p - 1, 10).astype(int)].sum(axis=1)
+    noise = rng.standard_normal(n) * signal.std() / np.sqrt(2)
+    return X, noise if noise_only else signal + noise
+
+
+def friedman(n, p, seed):
+    """Friedman's first test function of five uniform columns; the rest are noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, p))
+    a, b, c, d, e = X[:, :5].T
+    signal = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+    return X, signal + rng.standard_normal(n)

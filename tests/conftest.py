@@ -1,0 +1,30 @@
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from ucurve.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def ucurve(capsys, tmp_path, monkeypatch):
+    """Run the command line in an empty folder. Messages come back on one line."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return Run(stop.value.code, out, " ".join(err.split()))
+
+    return run

@@ -1,0 +1,62 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.spatial.distance import cdist
+from support import assert_close, cases, gaussian, table_of
+
+import ucurve as uc
+
+
+@cases("knn", "prostate", "auto_distance_ties")
+def test_reference(case):
+    table, expected, target = table_of(case), case["expected"], case["target"]
+    is_test = pl.int_range(pl.len()).is_in(case["test_rows"])
+    train, test = table.filter(~is_test), table.filter(is_test)
+    model = uc.fit(train, target, uc.KNN(grid=case["k"], scale=case["standardise"]), cv="loo")
+    predicted = np.array([model.at(k).predict(test) for k in case["k"]])
+    errors = ((predicted - test[target].to_numpy()) ** 2).mean(axis=1)
+    assert_close(errors, expected["test_error"], 1e-12)
+    assert_close(predicted[:, :10], expected["first_test_rows"], 1e-12)
+    assert_close(model.curve["cv"][::-1], expected["loocv_error"], 1e-12)
+
+
+def brute_force(X, y, w, queries, k):
+    distances = cdist(queries, X, "sqeuclidean")
+    near = distances <= np.sort(distances, axis=1)[:, [k - 1]] * (1 + 1e-9)
+    return near @ (w * y) / (near @ w)
+
+
+@pytest.mark.parametrize("kind", ["smooth", "lattice", "clustered", "outlier"])
+def test_folds_equal_a_brute_force_search(kind):
+    rng = np.random.default_rng(0)
+    X, y = gaussian(700, 3)
+    w, folds = rng.uniform(0.5, 2, 700), np.arange(700) % 4
+    if kind == "lattice":
+        X = X.round()
+    elif kind == "clustered":  # Every near neighbour is held out too, so the lists run short.
+        X += 100 * folds[:, None]
+    elif kind == "outlier":
+        X[0] = 1e12
+    model = uc.fit(X, y, uc.KNN(grid=[1, 7, 60], scale=False), weights=w, cv=folds)
+    for fold, k, error in model.fold_errors.select("fold", "knob", "error").iter_rows():
+        out = folds == fold
+        predicted = brute_force(X[~out], y[~out], w[~out], X[out], k)
+        assert_close(error, np.average((predicted - y[out]) ** 2, weights=w[out]), 1e-12)
+
+
+def test_a_two_level_category_is_its_standardised_dummy():
+    X, y = gaussian(80, 2)
+    flag = X[:, 1] > 0.5
+    as_text = uc.fit({"x": X[:, 0], "g": np.where(flag, "u", "v"), "y": y}, "y", "knn")
+    as_number = uc.fit({"x": X[:, 0], "g": flag * 1.0, "y": y}, "y", "knn")
+    assert_close(as_text.curve["cv"], as_number.curve["cv"], 1e-12)
+
+
+def test_distances_do_not_cancel_at_a_large_offset():
+    y = np.arange(10.0)
+    assert uc.fit(1.7e9 + y, y, uc.KNN(grid=[1]), cv=None).predict(1.7e9 + y).tolist() == y.tolist()
+
+
+def test_too_many_neighbours_are_refused():
+    with pytest.raises(uc.InputError, match=r"19 neighbours.*18 rows"):
+        uc.fit(*gaussian(20, 2), uc.KNN(grid=[19]))

@@ -1,0 +1,88 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from support import mixed
+
+import ucurve as uc
+from ucurve.storage.atomic import write_files
+
+
+@pytest.fixture
+def saved(tmp_path):
+    uc.fit(mixed(), "y", uc.Tree(grid=[0.01])).save(tmp_path / "m.ucurve")
+    return tmp_path / "m.ucurve"
+
+
+def rewrite(path, edit):
+    """Let ``edit(manifest, arrays)`` change a model file."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members.pop("model.json"))
+    arrays = {name: np.load(io.BytesIO(content)) for name, content in members.items()}
+    edit(manifest, arrays)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps(manifest))
+        for name, array in arrays.items():
+            with archive.open(name, "w") as member:
+                np.save(member, array)
+
+
+def test_the_file_holds_json_and_plain_arrays_and_is_the_same_each_time(saved):
+    first = saved.read_bytes()
+    uc.load(saved).save(saved)
+    assert saved.read_bytes() == first
+    names = zipfile.ZipFile(io.BytesIO(first)).namelist()
+    assert {name.rsplit(".")[-1] for name in names} == {"json", "npy"}
+
+
+def test_every_truncation_is_refused(saved):
+    whole = saved.read_bytes()
+    for size in range(0, len(whole), 97):
+        saved.write_bytes(whole[:size])
+        with pytest.raises(uc.InputError, match="damaged"):
+            uc.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("field", "spoil"),
+    [
+        ("right", lambda right: right + 1000),
+        ("right", lambda right: right * 0),
+        ("column", lambda column: column + 50),
+        ("sides", lambda sides: sides[:1]),
+        ("value", lambda value: value[1:]),
+        ("value", lambda value: value * np.nan),
+        ("value", lambda value: value.astype(object)),
+        ("right", lambda right: right.astype(float)),
+    ],
+)
+def test_an_inconsistent_tree_is_refused(saved, field, spoil):
+    def edit(manifest, arrays):
+        name = manifest["model"]["predictor"][field]["array"]
+        arrays[name] = spoil(arrays[name])
+
+    rewrite(saved, edit)
+    with pytest.raises(uc.InputError, match="damaged"):
+        uc.load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    rewrite(saved, lambda manifest, _: manifest.update(format=99))
+    with pytest.raises(uc.InputError, match=r"version 99.*Upgrade"):
+        uc.load(saved)
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_write_leaves_every_earlier_file_and_no_litter(tmp_path, failure):
+    def fail(file):
+        file.write(b"half")
+        raise failure
+
+    for name in "ab":
+        (tmp_path / name).write_text("earlier")
+    with pytest.raises((uc.InputError, KeyboardInterrupt)):
+        write_files({tmp_path / "a": lambda file: file.write(b"new"), tmp_path / "b": fail})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 2

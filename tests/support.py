@@ -1,0 +1,103 @@
+"""Test data, R's reference answers, and the comparisons that tests share."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+TESTS = Path(__file__).parent
+REFERENCE = TESTS / "reference"
+SHARED = TESTS.parent.parent / "shared" / "reference" / "data"
+
+# The R expressions that cases derive columns with.
+DERIVED = {
+    "log(Salary)": pl.col("Salary").log(),
+    "x + ep": pl.col("x") + pl.col("ep"),
+    "x * (1 - x) + ep": pl.col("x") * (1 - pl.col("x")) + pl.col("ep"),
+}
+
+
+def data_file(name):
+    """A table from the ISLP package, from tests/reference, or from beside the checkout."""
+    islp = find_spec("ISLP")  # Found and not imported: its dependencies are not installed.
+    folders = [REFERENCE / "data", *([Path(islp.origin).parent / "data"] if islp else []), SHARED]
+    for folder in folders:
+        if (folder / f"{name}.csv").exists():
+            return folder / f"{name}.csv"
+    pytest.skip(f"{name}.csv is third-party data, and neither ISLP nor ../shared has it")
+
+
+def read(name):
+    return pl.read_csv(data_file(name), null_values="NA", infer_schema_length=None)
+
+
+def cases(topic, *ids, kind=None):
+    """Parametrise a test by the reference cases with these ids, or of this kind."""
+    found = json.loads((REFERENCE / "expected" / f"{topic}.json").read_text())["cases"]
+    found = [c for c in found if (not ids or c["id"] in ids) and kind in (None, c["kind"])]
+    assert len(found) >= max(len(ids), 1)
+    return pytest.mark.parametrize("case", found, ids=[case["id"] for case in found])
+
+
+def table_of(case, *more):
+    """A case's rows, with its predictors, its target and any weights."""
+    table = read(case["data"].removeprefix("data/").removesuffix(".csv"))
+    table = table.with_columns(**{k: DERIVED[v] for k, v in case.get("derived", {}).items()})
+    table = table.filter(~pl.int_range(pl.len()).is_in(case["rows"]["dropped"]))
+    assert len(table) == case["rows"]["n"]
+    weights = {"w": pl.col(case["weights"])} if "weights" in case else {}
+    return table.select(*case["predictors"], case["target"], *more, **weights)
+
+
+def weights_of(case):
+    return "w" if "weights" in case else None
+
+
+def assert_close(actual, expected, tolerance, what=""):
+    """Equal to within a share of the largest entry. Null and NaN match each other."""
+    actual, expected = np.asarray(actual, dtype=float), np.asarray(expected, dtype=float)
+    assert actual.shape == expected.shape, what
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, err_msg=what)
+
+
+def path_of(model):
+    """The coefficients with a row a knob."""
+    return model.coefficient_path["estimate"].to_numpy().reshape(len(model.curve), -1)
+
+
+def gaussian(n, p, seed=0, rho=0.5):
+    """Correlated columns, of which the first three matter."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    for j in range(1, p):
+        X[:, j] = rho * X[:, j - 1] + np.sqrt(1 - rho**2) * X[:, j]
+    return X, X[:, :3] @ np.array([2.0, -1.0, 1.0])[:p] + rng.normal(size=n)
+
+
+def mixed(n=90, seed=0, gaps=True):
+    """A table with a curve, a line, ties, two categories, gaps and weights ``w``; target ``y``."""
+    rng = np.random.default_rng(seed)
+    a, b, count = rng.uniform(-2, 2, n), rng.normal(size=n), rng.integers(0, 6, n).astype(float)
+    colour, flag = rng.integers(0, 3, n), rng.integers(0, 2, n)
+    y = np.sin(2 * a) + b + 0.3 * count + np.array([0, 1, -1])[colour] + 0.5 * rng.normal(size=n)
+    if gaps:
+        b[rng.random(n) < 0.15] = np.nan
+    return pl.DataFrame(
+        {
+            "a": a,
+            "b": b,
+            "count": count,
+            "colour": np.array(["blue", "green", "red"])[colour],
+            "flag": np.array(["no", "yes"])[flag],
+            "w": rng.uniform(0.5, 2, n),
+            "y": y,
+        }
+    ).fill_nan(None)
+
+
+def codes(result):
+    return [note.code for note in result.warnings]

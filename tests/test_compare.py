@@ -1,0 +1,64 @@
+import json
+
+import numpy as np
+import pytest
+from support import assert_close, codes, gaussian, mixed
+
+import ucurve as uc
+
+
+def test_the_winners_error_redoes_the_choice_among_methods():
+    X, y = gaussian(100, 3, seed=3)
+    y = y / 3 + np.sin(2 * X[:, 0])
+    methods = ["linear", uc.KNN(grid=[3, 9, 27], scale=False), uc.Tree(grid=[0.01, 0.1])]
+    folds, predicted, winners = np.arange(100) % 5, np.empty(100), []
+    for fold in range(5):
+        train = folds != fold
+        models = [uc.fit(X[train], y[train], method, cv=folds[train]) for method in methods]
+        best = min(models, key=lambda model: model.figures["cv"])
+        predicted[~train] = best.predict(X[~train])
+        winners.append(best.method)
+    result = uc.compare(X, y, methods, cv=folds)
+    assert len(set(winners)) > 1
+    assert_close(result.error, np.mean((predicted - y) ** 2), 1e-12)
+    assert all(winners.count(m) == wins for m, wins in result.leaderboard["method", "wins"].rows())
+    means = np.array([y[folds != fold].mean() for fold in folds])
+    assert_close(result.baseline, np.mean((means - y) ** 2), 1e-12)
+
+
+def test_the_result_has_the_promised_keys_and_no_nan():
+    result = uc.compare(mixed(), "y", weights="w")
+    found = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert {"task", "loss", "rows", "baseline", "winner", "methods", "skipped"} < set(found)
+    assert {"method", "knob", "df", "error", "interval"} <= set(found["winner"])
+    assert {"method", "knob", "df", "cv", "error"} <= set(found["methods"][0])
+    assert found["warnings"][0].keys() == {"code", "columns", "message"}
+    assert found["winner"]["method"] == result.best.method == result.leaderboard["method"][0]
+    assert result.interval[0] < result.error < result.interval[1] < result.baseline
+
+
+def test_a_dict_labels_methods_of_one_kind():
+    methods = {"deep": uc.Tree(), "stump": uc.Tree(max_depth=1)}
+    assert list(uc.compare(mixed(), "y", methods).models) == ["deep", "stump"]
+    with pytest.raises(uc.InputError, match="need labels"):
+        uc.compare(mixed(), "y", list(methods.values()))
+
+
+def test_a_method_that_cannot_run_is_skipped_with_its_reason():
+    result = uc.compare(*gaussian(40, 2), ["linear", uc.KNN(grid=[39])])
+    assert "39 neighbours" in result.skipped["knn"]
+    assert "Skipped knn" in result.summary()
+
+
+@pytest.mark.parametrize("n", [6, 7, 11])
+def test_a_tiny_table_is_compared_with_a_warning(n):
+    result = uc.compare(mixed(n), "y", drop="w")
+    assert "few-rows" in codes(result)
+    assert np.isfinite(result.error)
+
+
+def test_the_library_prints_nothing_and_warns_at_the_callers_line(capfd):
+    with pytest.warns(uc.UcurveWarning, match="missing in 'b'") as caught:
+        uc.compare(mixed(), "y", "ridge")
+    assert caught[0].filename == __file__
+    assert capfd.readouterr() == ("", "")
