@@ -3,6 +3,26 @@
 
 folds <- function(y) (seq_along(y) - 1) %% 10 + 1
 
+subsets <- function(X, y) {
+  fit <- leaps::regsubsets(X, y, nvmax = ncol(X), really.big = TRUE)
+  function() sum(summary(fit)$rss)
+}
+
+forward <- function(X, y) {
+  colnames(X) <- paste0("x", seq_len(ncol(X)))
+  search <- function(rows) {
+    leaps::regsubsets(X[rows, ], y[rows], nvmax = ncol(X), method = "forward")
+  }
+  errors <- sapply(1:10, function(fold) {
+    out <- folds(y) == fold
+    test <- cbind("(Intercept)" = 1, X[out, ])
+    sapply(coef(search(!out), seq_len(ncol(X))),
+           function(beta) sum((y[out] - test[, names(beta)] %*% beta)^2))
+  })
+  search(TRUE)
+  function() sum(errors) / length(y)
+}
+
 tree <- function(X, y) {
   control <- rpart::rpart.control(minsplit = 10, minbucket = 5, cp = 0, xval = folds(y),
                                   maxcompete = 0, maxsurrogate = 0)

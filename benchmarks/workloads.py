@@ -53,12 +53,40 @@ def our_tree(X, y):
     return lambda: model.figures["cv"]
 
 
+def our_subsets(X, y):
+    curve = uc.fit(X, y, "best-subset", cv=None).curve
+    assert curve["proven"].all()
+    return lambda: curve["train"][1:].sum() * len(y)
+
+
+def our_forward(X, y):
+    model = uc.fit(X, y, "forward", cv=folds(y))
+    return lambda: model.curve["cv"][1:].sum()
+
+
 WORKLOADS = {
     "lasso-tall": Workload(
         partial(data.correlated, 100_000, 200),
         "objective at the chosen λ",
         our_lasso,
         {"LassoCV": lasso_cv},
+        target=15,
+    ),
+    "subset-40": Workload(
+        partial(data.correlated, 1_000, 40),
+        "RSS summed over sizes",
+        our_subsets,
+        {"leaps": "subsets"},
+        target=75,
+    ),
+    "subset-60": Workload(
+        partial(data.correlated, 1_000, 60), "RSS summed over sizes", our_subsets, {}, target=0
+    ),
+    "forward": Workload(
+        partial(data.correlated, 20_000, 100),
+        "CV error summed over sizes",
+        our_forward,
+        {"leaps": "forward"},
         target=15,
     ),
     "tree": Workload(

@@ -15,6 +15,7 @@ SHARED = TESTS.parent.parent / "shared" / "reference" / "data"
 # The R expressions that cases derive columns with.
 DERIVED = {
     "log(Salary)": pl.col("Salary").log(),
+    "2 * horsepower + weight": 2 * pl.col("horsepower") + pl.col("weight"),
     "x + ep": pl.col("x") + pl.col("ep"),
     "x * (1 - x) + ep": pl.col("x") * (1 - pl.col("x")) + pl.col("ep"),
 }
@@ -62,6 +63,11 @@ def assert_close(actual, expected, tolerance, what=""):
     assert actual.shape == expected.shape, what
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, err_msg=what)
+
+
+def r_names(names):
+    """Our names of columns as R spells them."""
+    return [name.replace("[", "").replace("]", "") for name in names]
 
 
 def path_of(model):

@@ -37,6 +37,12 @@ def test_the_result_has_the_promised_keys_and_no_nan():
     assert result.interval[0] < result.error < result.interval[1] < result.baseline
 
 
+def test_default_methods_keep_to_the_budget_and_named_ones_do_not():
+    X, y = gaussian(200, 60)
+    assert "the budget is 10" in uc.compare(X, y, cv=3).skipped["best-subset"]
+    assert not uc.compare(X, y, uc.BestSubset(max_size=2), cv=3).skipped
+
+
 def test_a_dict_labels_methods_of_one_kind():
     methods = {"deep": uc.Tree(), "stump": uc.Tree(max_depth=1)}
     assert list(uc.compare(mixed(), "y", methods).models) == ["deep", "stump"]

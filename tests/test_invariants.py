@@ -140,11 +140,18 @@ def test_6_a_saved_model_is_the_same_model(table, name, seed, tmp_path):
 
 
 def test_7_nan_never_wins(table, name):
-    def loss(y, predicted):  # Undefined for the models that dare to leave the mean.
-        return np.where(np.abs(predicted - table["y"].mean()) > 2, np.nan, (y - predicted) ** 2)
-
     if METHODS[name].knob is not None:
-        model = fit(table, name, loss=loss)
+        method, seen = with_few_knobs(table, name), []
+        best = fit(table, method).knob
+        fit(table, replace(method, grid=[best]), loss=lambda y, p: seen.extend(p) or p)
+
+        def loss(y, predicted):  # Undefined for the predictions of the best knob.
+            return np.where(
+                np.isin(predicted.round(7), np.round(seen, 7)), np.nan, (y - predicted) ** 2
+            )
+
+        model = fit(table, method, loss=loss)
+        assert model.knob != best
         assert model.figures["cv"] == model.curve["cv"].min()
     with pytest.raises(uc.InputError, match="not finite"):
         uc.compare(table, "y", name, loss=lambda y, predicted: np.nan * y)

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any
 from ucurve.errors import InputError, Note, UcurveWarning
 
 if TYPE_CHECKING:
-    from ucurve.methods.registry import KNN, Lasso, Linear, Ridge, Tree
+    from ucurve.methods.knn import KNN
+    from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
+    from ucurve.methods.linear.least_squares import Linear
+    from ucurve.methods.linear.ridge import Ridge
+    from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
+    from ucurve.methods.tree import Tree
     from ucurve.workflow.compare import compare
     from ucurve.workflow.comparison import Comparison
     from ucurve.workflow.fit import fit
@@ -19,13 +24,19 @@ __version__ = "0.1.0"
 
 __all__ = [
     "KNN",
+    "Backward",
+    "BestSubset",
     "Comparison",
+    "ElasticNet",
+    "Forward",
     "InputError",
     "Lasso",
     "Linear",
     "Model",
     "Note",
+    "RelaxedLasso",
     "Ridge",
+    "Stepwise",
     "Tree",
     "UcurveWarning",
     "compare",

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any, cast
 
 
 class InputError(ValueError):
@@ -13,6 +14,10 @@ class InputError(ValueError):
         super().__init__(f"{message} {hint}".strip())
         self.message = message
         self.hint = hint
+
+
+class AbsentError(InputError, AttributeError):
+    """This kind of model has no such thing, as ``hasattr`` can tell."""
 
 
 class UcurveWarning(UserWarning):
@@ -58,11 +63,32 @@ def check_choice(setting: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"There is no {setting} {value!r}.", hint=suggest(value, choices))
 
 
-def check_whole(setting: str, value: object, least: int) -> int:
-    """The value as an ``int``, if it is a whole number of at least ``least``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{setting} must be a whole number, {least} or more, not {value!r}.")
+def check_whole(setting: str, value: object, least: int, most: int = 2**62) -> int:
+    """The value as an ``int``, if it is a whole number in [least, most]."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        span = f"{least} or more" if most == 2**62 else f"from {least} to {most:,}"
+        raise InputError(f"{setting} must be a whole number, {span}, not {value!r}.")
     return int(value)
+
+
+def check_flag(setting: str, value: object) -> bool:
+    """The value as a ``bool``, if it is true, false, 1 or 0."""
+    if value not in (True, False):
+        raise InputError(f"{setting} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def check_names(setting: str, value: object) -> tuple[str, ...]:
+    """One name, or several, as a tuple."""
+    listed = isinstance(value, Iterable) and not isinstance(value, str)
+    names = tuple(cast("Iterable[Any]", value)) if listed else (value,)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{setting} must be a name or a list of names, not {value!r}.")
+    return tuple(map(str, names))
 
 
 def check_between(setting: str, value: object, low: float, high: float) -> float:
@@ -70,3 +96,10 @@ def check_between(setting: str, value: object, low: float, high: float) -> float
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{setting} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
+
+
+def check_level(level: object) -> float:
+    """A confidence level, which lies strictly between 0 and 1."""
+    if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"The level must lie between 0 and 1, as 0.95 does, not be {level!r}.")
+    return float(level)

@@ -79,8 +79,8 @@ def test_numbers_become_categories_on_request_however_they_are_typed():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"a": pl.col("a") / 0}, "'a' is -?inf in row 1"),
-        ({"y": pl.col("y") / 0}, "'y' is -?inf in row 1"),
+        ({"a": pl.col("a") / 0}, "'a' is not finite in row 1"),
+        ({"y": pl.col("y") / 0}, "'y' is not finite in row 1"),
         ({"y": pl.lit(None, dtype=pl.Float64)}, "Too few rows: 0 of 90"),
         ({"w": -pl.col("w")}, "weight in row 1"),
         ({"a": pl.concat_list("a", "b")}, "neither number nor text"),

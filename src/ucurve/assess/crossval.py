@@ -37,7 +37,8 @@ class Study:
 
     @classmethod
     def of(cls, sample: Sample, plan: Plan, loss: Loss, select: str) -> "Study":
-        return cls(Workspace(sample, plan.everything, plan.fewest), plan, loss, select)
+        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, select in CRITERIA)
+        return cls(space, plan, loss, select)
 
     @property
     def sample(self) -> Sample:

@@ -13,7 +13,7 @@ from ucurve.assess.selection import choose, choose_by
 from ucurve.assess.splits import Split
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.errors import InputError
-from ucurve.methods.base import Method
+from ucurve.methods.base import Family, Method
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.losses import LossError
 
@@ -34,14 +34,22 @@ class _Runner:
 
 
 def run_contest(
-    methods: Mapping[str, Method], study: Study, progress: Callable[[str], Progress | None]
+    methods: Mapping[str, Method],
+    study: Study,
+    budget: float,
+    progress: Callable[[str], Progress | None],
 ) -> Contest:
-    """Tune every method on the same splits, and test the whole search on rows it never saw."""
+    """Tune every method on the same splits, and test the whole search on rows it never saw.
+
+    A method that would take more than ``budget`` units of work is skipped.
+    """
     baseline_cv, means = score_baseline(study)
     runners, skipped = [], []
     for label, method in methods.items():
         try:
-            runners.append(_run(label, method, study, baseline_cv, progress(label)))
+            report = progress(label)
+            family = _prepare(method, study, budget)
+            runners.append(_run(label, method, family, study, baseline_cv, report))
         except LossError:
             raise
         except InputError as error:
@@ -68,12 +76,26 @@ def run_contest(
     )
 
 
-def _run(
-    label: str, method: Method, study: Study, baseline: float, progress: Progress | None
-) -> _Runner:
+def _prepare(method: Method, study: Study, budget: float) -> Family:
     family = method.prepare(study.space)
     if objection := family.objection():
         raise InputError(objection)
+    if (work := family.work() / 1e9) > budget:
+        raise InputError(
+            f"It would take about {work:,.0f} units of work, and the budget is {budget:,.0f}.",
+            hint="Name it in --methods, or raise --budget.",
+        )
+    return family
+
+
+def _run(
+    label: str,
+    method: Method,
+    family: Family,
+    study: Study,
+    baseline: float,
+    progress: Progress | None,
+) -> _Runner:
     fit, folds = tune(method, family, study, baseline, progress)
     if not np.isfinite(fit.cv):
         raise InputError("Its held-out loss is not finite.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,12 +64,19 @@ class Plan:
     def leaves_rows_out(self) -> bool:
         return self.validation.scheme == "loo" and not self.rounds
 
+    @cached_property
+    def training_sets(self) -> set[Rows]:
+        inner = (split for outer in self.nested for split in outer.inner)
+        return {split.train for split in (*self.splits, *self.nested, *inner)}
+
     @property
     def fewest(self) -> int:
         """The rows of the smallest training set."""
-        splits = [*self.splits, *self.nested, *(s for outer in self.nested for s in outer.inner)]
-        most = len(self.everything) - self.leaves_rows_out
-        return min([most, *(len(split.train) for split in splits)])
+        return min([len(self.everything) - self.leaves_rows_out, *map(len, self.training_sets)])
+
+    @property
+    def fits(self) -> int:
+        return 1 + len(self.training_sets)
 
 
 def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:

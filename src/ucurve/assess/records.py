@@ -48,6 +48,7 @@ class Curve:
     folds: FoldErrors | None
     choices: tuple[int, ...]
     coefficients: Floats | None
+    terms: tuple[tuple[str, ...], ...] | None = None
 
     def __post_init__(self) -> None:
         shapes = {column.shape for column in self.columns.values()}
@@ -55,6 +56,8 @@ class Curve:
             shapes.add(self.folds.errors.shape[1:])
         if self.coefficients is not None:
             shapes.add(self.coefficients.shape[:-1])
+        if self.terms is not None:
+            shapes.add((len(self.terms),))
         if not {"knob", "df", "train"} <= set(self.columns) or shapes != {(len(self),)}:
             raise ValueError("the curve's columns differ in length")
         if not all(0 <= place < len(self) for place in self.choices):
@@ -92,7 +95,7 @@ class Fit:
         if not {"knob", "df", "train"} <= set(self.point):
             raise ValueError("the model has no place on its curve")
         path = self.curve.coefficients
-        if path is not None and path.shape[1] != 1 + len(self.design.names):
+        if path is not None and path.shape[1] != 1 + self.design.width:
             raise ValueError("the coefficient path does not match the design")
 
     @property
@@ -100,6 +103,12 @@ class Fit:
         if self.method.knob is None:
             return None
         return int(self.point["knob"]) if self.method.knob.whole else self.point["knob"]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that new rows need, in the training table's order."""
+        used = {name for feature in self.design.features for name in feature.columns}
+        return [name for name in self.recipe.predictors if name in used]
 
     @property
     def cv(self) -> float:

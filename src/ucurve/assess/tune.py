@@ -49,7 +49,7 @@ def tune(
         for score in (rounds if len(rounds) > 1 else ())
         if np.isfinite(score.mean).any()
     ]
-    curve = Curve(columns, fold_errors, tuple(choices), path.coefficients())
+    curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), path.terms())
     fit = Fit(
         method=method,
         recipe=sample.recipe,

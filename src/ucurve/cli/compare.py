@@ -9,10 +9,12 @@ from ucurve.cli.options import (
     COLUMNS,
     VALIDATION,
     DataFile,
+    Formula,
     Json,
     Out,
     Target,
     keywords,
+    target_or_formula,
     with_flags,
 )
 from ucurve.cli.output import check_out, finish
@@ -22,8 +24,13 @@ from ucurve.cli.output import check_out, finish
 def compare(
     data: DataFile = None,
     target: Target = None,
+    formula: Formula = None,
     methods: Annotated[
         str | None, Option(metavar="A,B", help="The methods to compare; all by default.")
+    ] = None,
+    budget: Annotated[
+        float | None,
+        Option(metavar="WORK", help="The most work for a method, in units of about a second."),
     ] = None,
     out: Out = None,
     as_json: Json = False,
@@ -33,7 +40,8 @@ def compare(
     from ucurve.report import terminal
 
     check_out(out)
-    result = uc.compare(data, target, methods, progress=True, **keywords(flags))
+    target = target_or_formula(target, formula)
+    result = uc.compare(data, target, methods, budget=budget, progress=True, **keywords(flags))
     if out is not None:
         result.save(out)
     finish(terminal.of_contest(result._contest), result.to_dict(), as_json, out)

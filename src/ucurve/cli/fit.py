@@ -10,11 +10,14 @@ from ucurve.cli.options import (
     COLUMNS,
     VALIDATION,
     DataFile,
+    Formula,
     Json,
     Out,
     Target,
     keywords,
     numbers_of,
+    split_terms,
+    target_or_formula,
     value_of,
     with_flags,
 )
@@ -29,8 +32,9 @@ if TYPE_CHECKING:
 def fit(
     data: DataFile = None,
     target: Target = None,
+    formula: Formula = None,
     method: Annotated[
-        str, Option(metavar="NAME", help="linear, ridge, lasso, knn or tree.")
+        str, Option(metavar="NAME", help="The method, such as ridge, lasso, best-subset or tree.")
     ] = "linear",
     grid: Annotated[
         str | None, Option(metavar="A,B", help="The knob's values; by default, from the data.")
@@ -48,6 +52,7 @@ def fit(
     from ucurve.workflow.results import save_results
 
     check_out(out)
+    target = target_or_formula(target, formula)
     knobs = None if grid is None else numbers_of(grid, "--grid")
     chosen = _method(method, settings or [])
     model = uc.fit(data, target, chosen, grid=knobs, progress=True, **keywords(flags))
@@ -60,7 +65,8 @@ def fit(
 def _method(name: str, settings: list[str]) -> "Method":
     from ucurve.methods.registry import resolve_method
 
-    method, changes = resolve_method(name), {}
+    method = resolve_method(name)
+    changes: dict[str, Any] = {}
     known = [field.name for field in fields(method) if field.name != "grid"]
     for setting in settings:
         key, equals, text = setting.partition("=")
@@ -69,5 +75,12 @@ def _method(name: str, settings: list[str]) -> "Method":
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
         check_choice(f"{name} setting", key := key.strip().replace("-", "_"), known)
-        changes[key] = value_of(text.strip())
+        before = changes.get(key, getattr(method, key))
+        if isinstance(before, tuple):  # Names, given one at a time or with commas.
+            changes[key] = (*before, *split_terms(text))
+        elif isinstance(before, dict):
+            pairs = (item.rpartition("=") for item in split_terms(text))
+            changes[key] = before | {term.strip(): value_of(value) for term, _, value in pairs}
+        else:
+            changes[key] = value_of(text.strip())
     return replace(method, **changes)

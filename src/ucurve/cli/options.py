@@ -1,6 +1,7 @@
 """The arguments that commands share. Each flag is the library's keyword of the same name."""
 
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,9 @@ DataFile = Annotated[
     Path | None, typer.Argument(metavar="DATA", help="A CSV or Parquet file.", show_default=False)
 ]
 Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
+Formula = Annotated[
+    str | None, Option("--formula", metavar="F", help='In place of --target: "y ~ a + log(b)".')
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Save the model and the result here.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
@@ -91,3 +95,16 @@ def numbers_of(text: str, flag: str) -> list[float]:
         raise InputError(
             f"{flag} takes numbers, not {text!r}.", hint="Separate them by commas: 0.1,1,10."
         ) from None
+
+
+def target_or_formula(target: str | None, formula: str | None) -> str | None:
+    if target is not None and formula is not None:
+        raise InputError("Give --target or --formula, not both.")
+    if formula is not None and "~" not in formula:
+        raise InputError(f"The formula {formula!r} has no ~.", hint='Write it as "y ~ a + b".')
+    return formula or target
+
+
+def split_terms(text: str) -> list[str]:
+    """Split at the commas that are not within parentheses."""
+    return [term.strip() for term in re.split(r",(?![^(]*\))", text)]

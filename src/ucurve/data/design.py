@@ -1,49 +1,119 @@
-"""The columns that methods fit: a design matrix for linear ones, a flat one for the rest."""
+"""The design matrix: the columns that linear methods fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
+from math import prod
 
 import numpy as np
 
+from ucurve.data.bases import Basis, Steps
 from ucurve.data.features import UNSEEN, Feature
-from ucurve.errors import InputError
+from ucurve.data.formula.terms import Formula, Part
+from ucurve.errors import InputError, suggest
 from ucurve.numerics.arrays import Floats, frozen
 
 INTERCEPT = "(Intercept)"
 
-# 16 GB of float64.
-MOST_CELLS = 2_000_000_000
+MOST_COLUMNS = 100_000
 
 
-@dataclass(frozen=True)
-class Term:
-    """A feature's columns in the design matrix. They enter and leave a model together."""
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """A feature in a term: as it is, or in a ``basis`` under a ``label``.
+
+    A category, or steps, has a dummy for each level but the first, unless it is coded in ``full``.
+    """
 
     feature: int
+    basis: Basis | None = None
+    label: str = ""
+    full: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """The products of its factors' columns. They enter and leave a model together.
+
+    The first main effect of a number with gaps is ``marked``: their indicator is its last column.
+    """
+
+    factors: tuple[Factor, ...]
+    marked: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How features become the columns of a linear model.
-
-    A number is one column, with its gaps filled by its mean and marked by a second column. A
-    category is a dummy for each level but the first; an unseen level gets the dummies' means.
-    """
+    """How features become columns. A gap takes the mean, and an unseen level the dummies' means."""
 
     features: tuple[Feature, ...]
     terms: tuple[Term, ...]
     intercept: bool = True
 
     def __post_init__(self) -> None:
-        if not all(0 <= term.feature < len(self.features) for term in self.terms):
-            raise ValueError("a term names no feature")
+        for term in self.terms:
+            if not term.factors or not all(
+                0 <= f.feature < len(self.features) for f in term.factors
+            ):
+                raise ValueError("a term names no feature")
+        if self.width > MOST_COLUMNS:
+            raise InputError(
+                f"The model has {self.width:,} columns; the limit is {MOST_COLUMNS:,}.",
+                hint="Leave out some interactions, or the categories with the most levels.",
+            )
+
+    @classmethod
+    def learn(cls, formula: Formula, features: Mapping[int, Feature], X: Floats) -> "Design":
+        """A formula's design on some rows. ``features`` holds the variables that can be used."""
+        place = {variable: j for j, variable in enumerate(features)}
+        products = [parts for parts in formula.terms if all(p.variable in place for p in parts)]
+        bases: dict[Part, Basis] = {}
+        for part in dict.fromkeys(part for parts in products for part in parts if part.learn):
+            if features[part.variable].is_categorical:
+                raise InputError(f"{part.label} needs numbers, but its column is a category.")
+            x = X[:, place[part.variable]]
+            assert part.learn is not None
+            bases[part] = part.learn(x[~np.isnan(x)])
+
+        terms, margins, marked = [], set(), set()
+        has_constant = formula.intercept
+        for parts in products:
+            factors, levelled = [], []
+            for part in parts:
+                basis, full = bases.get(part), False
+                if features[part.variable].is_categorical or isinstance(basis, Steps):
+                    # R's rule: a level is the reference only if the rest of the term came before.
+                    rest = frozenset(parts) - {part}
+                    full = rest not in margins if rest else not has_constant
+                    has_constant |= not rest
+                    levelled.append(part)
+                factors.append(Factor(place[part.variable], basis, part.label, full))
+            feature = features[variable := parts[0].variable]
+            mark = len(parts) == 1 and feature.needs_indicator and variable not in marked
+            marked.update([variable] * mark)
+            terms.append(Term(tuple(factors), mark))
+            margins.add(whole := frozenset(parts))
+            margins.update(whole - {part} for part in levelled)
+        return cls(tuple(features.values()), tuple(terms), formula.intercept)
+
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.terms else 0
 
     @cached_property
     def spans(self) -> list[range]:
         """Each term's columns."""
-        ends = np.cumsum([len(self._labels(term)) for term in self.terms]).tolist()
-        return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+        spans, start = [], 0
+        for term in self.terms:
+            stop = start + prod(map(self._width, term.factors)) + term.marked
+            spans.append(range(start, stop))
+            start = stop
+        return spans
+
+    @cached_property
+    def term_names(self) -> list[str]:
+        return [":".join(map(self._name, term.factors)) for term in self.terms]
 
     @cached_property
     def names(self) -> list[str]:
@@ -51,8 +121,9 @@ class Design:
         real = {feature.name for feature in self.features}
         names: dict[str, None] = {}
         for term in self.terms:
+            own = self.features[term.factors[0].feature].name
             for label in self._labels(term):
-                made_up = label != self.features[term.feature].name
+                made_up = label != own
                 while label in names or label == INTERCEPT or (made_up and label in real):
                     label += "'"
                 names[label] = None
@@ -60,50 +131,104 @@ class Design:
 
     @cached_property
     def filled(self) -> list[tuple[int, float]]:
-        """Each column with gaps, and its fill. The next column is its indicator."""
+        """Each plain column with gaps, and its fill. The next column is its indicator."""
         return [
-            (span[0], feature.mean)
-            for feature, span in self._main_effects()
-            if feature.gaps and not feature.is_categorical
+            (span[0], self.features[term.factors[0].feature].mean)
+            for term, span in zip(self.terms, self.spans, strict=True)
+            if term.marked and term.factors[0].basis is None
         ]
 
     @cached_property
     def dummies(self) -> list[range]:
-        """The columns of each category."""
-        return [span for feature, span in self._main_effects() if feature.is_categorical and span]
+        """The columns of each category's main effect."""
+        return [
+            span[: len(span) - term.marked]
+            for term, span in zip(self.terms, self.spans, strict=True)
+            if len(term.factors) == 1
+            and self._has_levels(term.factors[0])
+            and len(span) > term.marked
+        ]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the columns are just the features, in order."""
+        return len(self.terms) == len(self.features) and all(
+            self.is_number(term) and not term.marked and term.factors[0].feature == j
+            for j, term in enumerate(self.terms)
+        )
+
+    def is_number(self, term: Term) -> bool:
+        """Whether a term is one numeric feature, as it is."""
+        first = term.factors[0]
+        plain = first.basis is None and not self.features[first.feature].is_categorical
+        return plain and len(term.factors) == 1
+
+    def find(self, name: str, role: str) -> int:
+        """The place of a term, by its name: spaces and the order of its factors aside."""
+        if name in self.term_names:
+            return self.term_names.index(name)
+        spellings = [_spelling(known) for known in self.term_names]
+        if _spelling(name) not in spellings:
+            raise InputError(
+                f"There is no term {name!r} {role}.", hint=suggest(name, self.term_names)
+            )
+        return spellings.index(_spelling(name))
 
     def matrix(self, X: Floats) -> Floats:
         """The design matrix of encoded rows, without the intercept."""
-        if not any(feature.is_categorical or feature.gaps for feature in self.features):
+        if self.is_plain:
             return fill_gaps(X, self.features)
-        if len(X) * len(self.names) > MOST_CELLS:
-            raise InputError(
-                f"{len(X):,} rows of {len(self.names):,} columns are more than the "
-                f"{MOST_CELLS:,} cells that a linear model may have.",
-                hint="Leave out the categories with the most levels, with --drop.",
-            )
-        out = np.empty((len(X), len(self.names)))
+        out = np.empty((len(X), self.width))
         for term, span in zip(self.terms, self.spans, strict=True):
-            out[:, span.start : span.stop] = self._columns(term, X[:, term.feature])
+            out[:, span.start : span.stop - term.marked] = self.columns(term, X)
+            if term.marked:
+                out[:, span.stop - 1] = np.isnan(X[:, term.factors[0].feature])
         return frozen(out)
 
-    def _main_effects(self) -> list[tuple[Feature, range]]:
-        return [(self.features[t.feature], s) for t, s in zip(self.terms, self.spans, strict=True)]
+    def columns(self, term: Term, X: Floats) -> Floats:
+        """A term's columns but for its indicator. The first factor's vary fastest, as in R."""
+        found = self._factor_columns(term.factors[0], X)
+        for factor in term.factors[1:]:
+            more = self._factor_columns(factor, X)
+            width = more.shape[1] * found.shape[1]
+            found = (more[:, :, None] * found[:, None, :]).reshape(len(X), width)
+        return found
+
+    def _has_levels(self, factor: Factor) -> bool:
+        return isinstance(factor.basis, Steps) or self.features[factor.feature].is_categorical
+
+    def _skipped(self, factor: Factor) -> int:
+        return int(self._has_levels(factor) and not factor.full)
+
+    def _width(self, factor: Factor) -> int:
+        own = factor.basis.width if factor.basis else len(self.features[factor.feature].levels) or 1
+        return own - self._skipped(factor)
+
+    def _name(self, factor: Factor) -> str:
+        return factor.label or self.features[factor.feature].name
 
     def _labels(self, term: Term) -> list[str]:
-        feature = self.features[term.feature]
-        if feature.is_categorical:
-            return [f"{feature.name}[{level}]" for level in feature.levels[1:]]
-        return [feature.name, f"{feature.name}[missing]"][: 1 + feature.gaps]
+        each = []
+        for factor in term.factors:
+            levels = [f"[{level}]" for level in self.features[factor.feature].levels] or [""]
+            ends = (factor.basis.labels if factor.basis else levels)[self._skipped(factor) :]
+            each.append([self._name(factor) + end for end in ends])
+        indicator = f"{self.features[term.factors[0].feature].name}[missing]"
+        return [":".join(parts[::-1]) for parts in product(*each[::-1])] + [indicator] * term.marked
 
-    def _columns(self, term: Term, x: Floats) -> Floats:
-        feature = self.features[term.feature]
+    def _factor_columns(self, factor: Factor, X: Floats) -> Floats:
+        feature, x = self.features[factor.feature], X[:, factor.feature]
         if feature.is_categorical:
-            dummies = np.asarray(x[:, None] == np.arange(len(feature.levels)), dtype=np.float64)
-            dummies[x == UNSEEN] = feature.shares
-            return dummies[:, 1:]
-        gaps = np.isnan(x)
-        return np.column_stack([np.where(gaps, feature.mean, x), gaps][: 1 + feature.gaps])
+            columns = np.asarray(x[:, None] == np.arange(len(feature.levels)), dtype=np.float64)
+            columns[x == UNSEEN] = feature.shares
+        else:
+            x = np.where(np.isnan(x), feature.mean, x)
+            columns = factor.basis.columns(x) if factor.basis else x[:, None]
+        return columns[:, self._skipped(factor) :]
+
+
+def _spelling(name: str) -> list[str]:
+    return sorted("".join(str(name).split()).replace("`", "").split(":"))
 
 
 def fill_gaps(X: Floats, features: Sequence[Feature]) -> Floats:
@@ -111,22 +236,3 @@ def fill_gaps(X: Floats, features: Sequence[Feature]) -> Floats:
     if not np.isnan(X.sum()):
         return X
     return frozen(np.where(np.isnan(X), [feature.mean for feature in features], X))
-
-
-def flat_sources(features: Sequence[Feature]) -> list[int]:
-    """The feature behind each column of :func:`flatten`."""
-    gappy = [j for j, f in enumerate(features) if f.gaps and not f.is_categorical]
-    return [*range(len(features)), *gappy]
-
-
-def flatten(X: Floats, features: Sequence[Feature]) -> Floats:
-    """For methods that take categories whole: gaps filled, and their indicators at the end."""
-    filled = fill_gaps(X, features)
-    if gappy := flat_sources(features)[len(features) :]:
-        return frozen(np.column_stack([filled, np.isnan(X[:, gappy])]))
-    return filled
-
-
-def flat_levels(features: Sequence[Feature]) -> list[int]:
-    """The number of levels in each column of :func:`flatten`, and 0 for a number."""
-    return [len(features[j].levels) for j in flat_sources(features)]

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from ucurve.data import values
+from ucurve.data.formula.evaluate import check, evaluate
+from ucurve.data.formula.syntax import Expression
 from ucurve.data.table import Table
 from ucurve.errors import InputError, Note, count, listing
-from ucurve.numerics.arrays import Floats, frozen
+from ucurve.numerics.arrays import Floats, Ints, frozen
 
 MISSING = "(missing)"
 UNSEEN = -1
@@ -21,9 +24,10 @@ LARGEST = 1e100
 class Feature:
     """A predictor, and what the training rows showed of it.
 
-    A numeric one has a weighted ``mean``, which fills its gaps. A categorical one has ``levels``
+    A number has a range, and a weighted ``mean`` that fills its gaps. A category has ``levels``
     with their weighted ``shares``, and its column holds their places. If the training rows had
-    ``gaps``, a number gets an indicator and a category one more level, the last.
+    ``gaps``, a number gets an indicator and a category one more level, the last. A feature is the
+    column of its ``name``, unless a formula gave it an ``expression``.
     """
 
     name: str
@@ -31,29 +35,47 @@ class Feature:
     levels: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
     gaps: bool = False
+    low: float = 0.0
+    high: float = 0.0
+    expression: Expression | None = None
 
     def __post_init__(self) -> None:
         if len(self.levels) != len(self.shares):
             raise ValueError(f"{self.name!r} lacks a share for each level")
+        if self.expression is not None:
+            check(self.expression)
 
     @property
     def is_categorical(self) -> bool:
         return bool(self.levels)
 
+    @property
+    def needs_indicator(self) -> bool:
+        return self.gaps and not self.levels
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that it is made from."""
+        return [self.name] if self.expression is None else self.expression.columns
+
+    def read(self, table: Table) -> pl.Series:
+        return (
+            table.column(self.name) if self.expression is None else evaluate(self.expression, table)
+        )
+
 
 def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note]]:
     """New rows as the training rows were encoded: NaN for a gap, ``UNSEEN`` for a new level."""
     names = [feature.name for feature in features]
-    table.provide(names)
     notes: list[Note] = []
-    X = None if any(feature.is_categorical for feature in features) else table.view(names)
+    X = None if any(f.is_categorical or f.expression for f in features) else table.view(names)
     if X is None:
         X = np.empty((table.height, len(features)))
         for j, feature in enumerate(features):
             if feature.is_categorical:
                 X[:, j] = _places(table, feature, notes)
             else:
-                X[:, j] = values.numbers(table.column(feature.name))
+                X[:, j] = values.numbers(feature.read(table))
     check_size(X, names)
     gaps = np.isnan(X).sum(axis=0)
     if new_gaps := [f.name for f, n in zip(features, gaps, strict=True) if n and not f.gaps]:
@@ -65,18 +87,19 @@ def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note
     return frozen(X), notes
 
 
-def check_size(X: Floats, names: Sequence[str]) -> None:
-    """Refuse infinite and enormous values."""
+def check_size(X: Floats, names: Sequence[str], rows: Ints | None = None) -> None:
+    """Refuse infinite and enormous values. ``rows`` says where X's are in the caller's table."""
     if X.size and (np.fmax.reduce(X, axis=None) > LARGEST or np.fmin.reduce(X, None) < -LARGEST):
         row, j = np.argwhere(np.abs(X) > LARGEST)[0]
+        fault = "not finite" if np.isinf(X[row, j]) else "too large"
         raise InputError(
-            f"{names[j]!r} is {X[row, j]:g} in row {row + 1}.",
+            f"{names[j]!r} is {fault} in row {(row if rows is None else rows[row]) + 1}.",
             hint=f"Values must be finite and within ±{LARGEST:g}; leave a cell empty if unknown.",
         )
 
 
 def _places(table: Table, feature: Feature, notes: list[Note]) -> Floats:
-    text = values.labels(table.column(feature.name))
+    text = values.labels(feature.read(table))
     places = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))
     if feature.gaps:
         places[text.is_null().to_numpy()] = len(feature.levels) - 1

@@ -1,7 +1,7 @@
 """A table and a target, made into the numbers that every method fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from ucurve.data import values
-from ucurve.data.design import Design, Term
+from ucurve.data.design import Design
 from ucurve.data.features import LARGEST, MISSING, Feature, check_size
+from ucurve.data.formula.evaluate import evaluate
+from ucurve.data.formula.terms import Formula, Variable
 from ucurve.data.table import Table, as_column
 from ucurve.errors import InputError, Note, check_choice, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
@@ -24,13 +26,18 @@ _ROWS_TO_KNOW_AN_IDENTIFIER = 20
 
 @dataclass(frozen=True)
 class Recipe:
-    """Which columns of a table a sample is made of. It is saved, to make the sample again."""
+    """Which columns of a table a sample is made of. It is saved, to make the sample again.
+
+    With a ``formula``, the ``predictors`` are the columns that it names or that its dot stands for.
+    """
 
     target: str
     predictors: tuple[str, ...]
     categorical: tuple[str, ...]
     weights: str | None
     missing: str
+    formula: str | None = None
+    bases: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))
@@ -65,11 +72,11 @@ class Sample:
 
         Values count to 24 bits, which forgives the last digit of a file that was written anew.
         """
-        few = self.X[:: max(1, len(self) // 64)].ravel()
+        few = self.X[:: max(1, len(self) // 64)]
         # The means of a centred column are all rounding, so they count beside its values.
-        sizes = np.fmax.reduce(np.abs(few).reshape(-1, self.X.shape[1]))
+        sizes = np.fmax.reduce(np.abs(few))
         means = [abs(f.mean) + size for f, size in zip(self.features, sizes, strict=True)]
-        cells = np.concatenate([self.y, self.w, few, means]) + 0.0
+        cells = np.concatenate([self.y, self.w, few.ravel(), means]) + 0.0
         mantissa, exponent = np.frexp(np.nan_to_num(cells, nan=np.pi))
         digest = sha256(mantissa.astype("<f4").tobytes() + exponent.astype("<i2").tobytes())
         digest.update(repr([feature.levels for feature in self.features]).encode())
@@ -92,23 +99,28 @@ def side_column(table: Table, given: Any, role: str) -> pl.Series:
 
 def make_sample(table: Table, recipe: Recipe, target: Any, weights: Any) -> Sample:
     """Encode a table. ``target`` and ``weights`` are names of its columns, or values."""
-    y = _target(side_column(table, target, "target"))
+    if recipe.formula is None:
+        formula = Formula.additive(recipe.predictors)
+    else:
+        formula = Formula.parse(recipe.formula, recipe.predictors, recipe.bases)
+    if formula.response is not None:
+        target = evaluate(formula.response, table)
+    y = _target(side_column(table, target, "target").alias(recipe.target))
     w = np.ones(len(y)) if weights is None else _weights(side_column(table, weights, "weights"), y)
-    X, levels = _predictors(table, recipe)
-    kept, notes = _usable_rows(X, y, w, recipe)
+    X, levels = _predictors(table, formula.variables, recipe.categorical)
+    kept, notes = _usable_rows(X, y, w, recipe, [variable.name for variable in formula.variables])
     if kept.sum() < 2:
         raise InputError(
             f"Too few rows: {kept.sum()} of {len(y):,} can be used.",
             hint=" ".join(map(str, notes)) or "A model needs at least 2.",
         )
-    whole = X
     if not kept.all():
         X, y, w = X[kept], y[kept], w[kept]
     _check_varies(y, recipe.target)
     mean_weight = float(w.mean())
     w = w / mean_weight
-    X, features, feature_notes = _describe(X, w, recipe, levels, whole)
-    design = Design(features, tuple(Term(j) for j in range(len(features))))
+    X, features, feature_notes = _describe(X, w, formula.variables, levels, kept)
+    design = Design.learn(formula, features, X)
     notes += feature_notes
     return Sample(recipe, design, frozen(X), frozen(y), frozen(w), mean_weight, kept, tuple(notes))
 
@@ -137,30 +149,40 @@ def _weights(column: pl.Series, y: Floats) -> Floats:
     return w
 
 
-def _predictors(table: Table, recipe: Recipe) -> tuple[Floats, dict[int, list[str]]]:
+def _predictors(
+    table: Table, variables: Sequence[Variable], categorical: Sequence[str]
+) -> tuple[Floats, dict[int, list[str]]]:
     """Every row's predictors, and the levels of those that are categories."""
-    if not recipe.categorical and (view := table.view(recipe.predictors)) is not None:
+    plain = not categorical and not any(variable.expression for variable in variables)
+    if plain and (view := table.view([variable.name for variable in variables])) is not None:
         return view, {}
-    X = np.empty((table.height, len(recipe.predictors)))
+    X = np.empty((table.height, len(variables)))
     levels = {}
-    for j, name in enumerate(recipe.predictors):
-        if name in recipe.categorical or not table.is_numeric(name):
-            text = values.labels(table.column(name))
+    for j, variable in enumerate(variables):
+        if variable.expression is None:
+            column = table.column(variable.name)
+            is_category = variable.name in categorical or not table.is_numeric(variable.name)
+        else:
+            column, is_category = evaluate(variable.expression, table), variable.categorical
+        if is_category:
+            text = values.labels(column)
             levels[j] = values.levels_of(text)
             X[:, j] = values.codes(text, levels[j])
         else:
-            X[:, j] = values.numbers(table.column(name))
+            X[:, j] = values.numbers(column)
     return X, levels
 
 
-def _usable_rows(X: Floats, y: Floats, w: Floats, recipe: Recipe) -> tuple[Flags, list[Note]]:
+def _usable_rows(
+    X: Floats, y: Floats, w: Floats, recipe: Recipe, names: Sequence[str]
+) -> tuple[Flags, list[Note]]:
     reasons = [
         (np.isnan(y), "missing-target", f"with no {recipe.target!r}", (recipe.target,)),
         (w == 0, "zero-weight", "of weight 0", ()),
     ]
     if recipe.missing == "drop":
         gaps = np.isnan(X)
-        gappy = tuple(recipe.predictors[j] for j in np.flatnonzero(gaps.any(axis=0)))
+        gappy = tuple(names[j] for j in np.flatnonzero(gaps.any(axis=0)).tolist())
         reasons.append((gaps.any(axis=1), "missing", f"with a gap in {listing(gappy)}", gappy))
     kept = np.ones(len(y), dtype=np.bool_)
     notes = []
@@ -184,17 +206,20 @@ def _check_varies(y: Floats, name: str) -> None:
 
 
 def _describe(
-    X: Floats, w: Floats, recipe: Recipe, levels: dict[int, list[str]], whole: Floats
-) -> tuple[Floats, tuple[Feature, ...], list[Note]]:
+    X: Floats, w: Floats, variables: Sequence[Variable], levels: dict[int, list[str]], kept: Flags
+) -> tuple[Floats, dict[int, Feature], list[Note]]:
     """Learn each feature from the usable rows, and leave out those that say nothing."""
-    names = recipe.predictors
     summary = summarise(X, w)
     if (np.maximum(summary.high, -summary.low) > LARGEST).any():
-        check_size(whole, names)  # It counts rows as the caller does.
+        check_size(X, [variable.name for variable in variables], np.flatnonzero(kept))
     features = {}
     empty, identifiers = [], []
-    for j, (mean, gaps) in enumerate(zip(summary.mean.tolist(), summary.gaps > 0, strict=True)):
-        feature = Feature(names[j], gaps=bool(gaps), mean=0.0 if j in levels else mean)
+    means, lows, highs, _, gaps = (column.tolist() for column in summary)
+    for j, variable in enumerate(variables):
+        figures = {} if j in levels else {"mean": means[j], "low": lows[j], "high": highs[j]}
+        feature = Feature(
+            variable.name, gaps=gaps[j] > 0, expression=variable.expression, **figures
+        )
         if not summary.weight[j]:
             empty.append(feature.name)
         elif j not in levels:
@@ -222,12 +247,9 @@ def _describe(
         )
         if columns
     ]
-    if not any(f.gaps or summary.low[j] < summary.high[j] for j, f in features.items()):
-        raise InputError(
-            f"No predictor is left that varies, so nothing can predict {recipe.target!r}.",
-            hint=" ".join(map(str, notes)),
-        )
-    return X if len(features) == len(names) else X[:, list(features)], (*features.values(),), notes
+    if variables and not any(f.gaps or lows[j] < highs[j] for j, f in features.items()):
+        raise InputError("No predictor is left that varies.", hint=" ".join(map(str, notes)))
+    return X if len(features) == len(variables) else X[:, list(features)], features, notes
 
 
 def _category(

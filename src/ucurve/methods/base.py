@@ -28,6 +28,14 @@ Shortcut: TypeAlias = Callable[[Ints], Floats]
 """Rows to their leave-one-out predictions at every knob, with NaN where only a refit will do."""
 
 
+def thin(grid: Floats, size: int = GRID_SIZE) -> Floats:
+    """At most ``size`` values: all of the first ones, and then ever fewer up to the last."""
+    if len(grid) <= size:
+        return grid
+    leaps = np.geomspace(1, len(grid) - size + 1, size).round().astype(np.int64)
+    return np.asarray(grid[np.arange(size) - 1 + leaps])
+
+
 @dataclass(frozen=True)
 class Knob:
     """The setting that a method's flexibility varies with."""
@@ -61,12 +69,14 @@ class Workspace:
     """A sample, and whatever the methods that are fitted to it together can share.
 
     ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
-    smallest training set, which limits some grids.
+    smallest training set, which limits some grids, and ``fits`` the training sets.
     """
 
     sample: Sample
     everything: Rows
     fewest: int
+    fits: int = 1
+    wants_criteria: bool = False
     shared: Memo = field(default_factory=Memo)
 
     @classmethod
@@ -92,6 +102,18 @@ class Predictor(ABC):
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         """What the model says of the predictors, by the name of the property that shows it."""
         return {}
+
+    def statistics(self) -> dict[str, float]:
+        """Figures of the whole fit, such as σ and R², where inference is valid."""
+        return {}
+
+    def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
+        """The standard error of the fitted mean at each row, and its degrees of freedom."""
+        return None
+
+    def own_design(self, design: Design) -> Design:
+        """The design with any bases that the method made."""
+        return design
 
 
 class Path(ABC):
@@ -126,6 +148,10 @@ class Path(ABC):
         """The intercept and each design column's coefficient, a row a knob, if there are such."""
         return None
 
+    def terms(self) -> tuple[tuple[str, ...], ...] | None:
+        """The terms that a search chose, at each knob."""
+        return None
+
 
 class Family(ABC):
     """A method prepared on a sample. Its methods are called from several threads at once."""
@@ -145,6 +171,10 @@ class Family(ABC):
     def objection(self) -> str | None:
         """Why a comparison is better off without this method, though it could be fitted."""
         return None
+
+    def work(self) -> float:
+        """Roughly the nanoseconds that all fits would take on one core, from the sizes alone."""
+        return 0.0
 
     def leave_one_out(self, path: Path) -> Shortcut | None:
         """An exact way to leave out each of the path's rows without refitting, if there is one."""
@@ -174,6 +204,11 @@ class Method(ABC):
     kind: ClassVar[str]
     knob: ClassVar[Knob | None] = None
     df_unit: ClassVar[tuple[str, str]] = ("degree of freedom", "degrees of freedom")
+    # Why its coefficients have no standard errors or p-values.
+    untestable: ClassVar[str] = ""
+
+    def __post_init__(self) -> None:  # noqa: B027
+        """Check the settings, and put them in their saved form."""
 
     @abstractmethod
     def prepare(self, space: Workspace) -> Family:
@@ -192,6 +227,7 @@ class Tunable(Method):
     grid: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.grid is not None:
             object.__setattr__(self, "grid", tuple(self.knob.arrange(self.grid).tolist()))
 

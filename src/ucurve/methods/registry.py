@@ -3,16 +3,20 @@
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method
 from ucurve.methods.knn import KNN
-from ucurve.methods.linear.lasso import Lasso
+from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
 from ucurve.methods.linear.least_squares import Linear
 from ucurve.methods.linear.ridge import Ridge
+from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
 from ucurve.methods.tree import Tree
-
-__all__ = ["KNN", "METHODS", "Lasso", "Linear", "Ridge", "Tree", "resolve_method"]
 
 # Simplest first: in a comparison, a tie goes to the earlier method.
 METHODS: dict[str, type[Method]] = {
-    method.kind: method for method in (Linear, Ridge, Lasso, KNN, Tree)
+    method.kind: method
+    for method in (
+        *(Linear, Ridge, Lasso, ElasticNet, RelaxedLasso),
+        *(BestSubset, Forward, Backward, Stepwise),
+        *(KNN, Tree),
+    )
 }
 
 

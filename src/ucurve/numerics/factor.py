@@ -1,11 +1,10 @@
 """Triangular factors of a least-squares problem that reveal its rank."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dtrcon
+from scipy.linalg.lapack import dpotrf, dtrcon, dtrtrs
 
 from ucurve.numerics.arrays import Floats, Ints
 
@@ -26,23 +25,27 @@ class Triangle:
     qty: Floats
     rss: float
 
+    def axes(self, width: int) -> Floats:
+        """R⁻¹ with a row for each of ``width`` columns: X times it has orthonormal columns."""
+        axes = np.zeros((width, len(self.kept)))
+        axes[self.kept] = self.solve(np.eye(len(self.kept)))
+        return axes
+
     def solve(self, right: Floats) -> Floats:
         """R⁻¹ · right."""
-        return np.asarray(solve_triangular(self.R, right, check_finite=False), dtype=np.float64)
+        return np.asarray(dtrtrs(self.R, right)[0]) if right.size else right
 
 
 def by_cholesky(gram: Floats, columns: Ints, rounding: Floats) -> Triangle | None:
     """Reduce some columns from the cross-products of [X, y], unless that is ill-conditioned."""
-    try:
-        R: Any = np.linalg.cholesky(gram[np.ix_(columns, columns)], upper=True)
-    except np.linalg.LinAlgError:
+    if not len(columns):
+        return Triangle(columns, np.empty((0, 0)), np.empty(0), float(gram[-1, -1]))
+    R, failed = dpotrf(gram.take(columns, 0).take(columns, 1).T, overwrite_a=True)
+    # The 1-norm estimate overstates the condition number, by about √p.
+    least = 0 if failed else dtrcon(R)[0] * np.sqrt(len(columns))
+    if least**2 < WELL_CONDITIONED or least < rounding[columns].sum():
         return None
-    if len(columns):
-        # The 1-norm estimate overstates the condition number, by about √p.
-        least = dtrcon(R)[0] * np.sqrt(len(columns))
-        if least**2 < WELL_CONDITIONED or least < rounding[columns].sum():
-            return None
-    qty = solve_triangular(R, gram[columns, -1], trans="T", check_finite=False)
+    qty = dtrtrs(R, gram[-1, columns], trans=1)[0]
     return Triangle(columns, R, qty, max(float(gram[-1, -1] - qty @ qty), 0.0))
 
 

@@ -1,13 +1,16 @@
 """Weighted cross-products of [X, y], and their square roots. Both add up over sets of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.arrays import Floats, Ints, chunks, frozen
 from ucurve.numerics.kernel import kernel
+
+Reader = Callable[[Ints, Floats], Floats]
+"""Rows and an origin to those rows of √w·[1, X − origin, y − origin]."""
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,14 @@ class Moments:
     scatter: Floats
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Self:
-        """The moments of the given rows."""
-        # About one of the rows, a column that is constant on them has a scatter of exactly zero.
-        pivot = np.append(X[rows[0]], y[rows[0]])
+    def of(cls, read: Reader, rows: Ints, pivot: Floats, origin: Floats) -> Self:
+        """The moments of the given rows. ``pivot`` is one of them.
+
+        About it, a column that is constant on these rows has a scatter of exactly zero.
+        """
         sums = np.zeros((len(pivot) + 1, len(pivot) + 1))
         for chunk in chunks(rows, max(1024, len(pivot))):
-            block = weighted_rows(X, y, w, chunk, pivot)
+            block = read(chunk, pivot)
             sums += block.T @ block
         weight, totals = sums[0, 0], sums[0, 1:]
         scatter = sums[1:, 1:] - np.outer(totals, totals) / weight
@@ -49,11 +53,11 @@ class Moments:
         return cls(weights.sum(), parts[0].mean + shift, scatter)
 
 
-def triangular_root(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Floats:
+def triangular_root(read: Reader, rows: Ints, origin: Floats) -> Floats:
     """R in the QR of √w·[1, X − origin, y − origin]: the cross-products, without squaring."""
     root = np.empty((0, len(origin) + 1))
     for chunk in chunks(rows, max(2048, 16 * len(origin))):
-        root = pool_roots([root, weighted_rows(X, y, w, chunk, origin)])
+        root = pool_roots([root, read(chunk, origin)])
     return root
 
 
@@ -65,7 +69,7 @@ def pool_roots(roots: Sequence[Floats]) -> Floats:
 def weighted_rows(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Floats:
     """The given rows of √w·[1, X − origin, y − origin]."""
     out = np.empty((len(rows), len(origin) + 1))
-    _gather(X, y, w, rows, origin, out)
+    _gather(frozen(X), frozen(y), frozen(w), rows, origin, out)
     return out
 
 

@@ -58,6 +58,13 @@ def choice(fit: Fit) -> str:
     )
 
 
+def why_untested(fit: Fit) -> str:
+    """Why a model has no standard errors or p-values."""
+    if not fit.method.untestable and fit.point["df"] >= fit.rows:
+        return "it fits every row exactly, which leaves nothing to measure the noise by"
+    return fit.method.untestable or f"a {fit.method.kind} model has no coefficients"
+
+
 def in_units(error: float, loss: str) -> str:
     """An error as a reader thinks of it: the root of a squared one."""
     return number(math.sqrt(error) if loss == "squared" else error)

@@ -21,6 +21,7 @@ def of_fit(fit: Fit) -> dict[str, Any]:
             "method": fit.method.kind,
             "select": fit.select,
             **{"cv": None, "se": None, **fit.point, "knob": fit.knob},
+            "statistics": fit.predictor.statistics() or None,
             "curve": tables.curve(fit).to_dicts(),
             **{name: table.to_dicts() for name, table in said.items()},
             "warnings": of_notes(fit.notes),
@@ -67,7 +68,8 @@ def _problem(fit: Fit) -> dict[str, Any]:
     return {
         "task": "regression",
         "target": fit.recipe.target,
-        "predictors": [feature.name for feature in fit.design.features],
+        "formula": fit.recipe.formula,
+        "predictors": fit.columns,
         "loss": fit.loss,
         "rows": fit.rows,
         "validation": asdict(fit.validation),

@@ -13,7 +13,12 @@ def _knobs(fit: Fit) -> pl.Series:
 
 
 def curve(fit: Fit) -> pl.DataFrame:
-    return pl.DataFrame(fit.curve.columns).fill_nan(None).with_columns(_knobs(fit))
+    table = pl.DataFrame(fit.curve.columns).fill_nan(None).with_columns(_knobs(fit))
+    if "gap" in table:
+        table = table.with_columns(proven=pl.col("gap") == 0)
+    if fit.curve.terms is not None:
+        table = table.with_columns(pl.Series("terms", fit.curve.terms, dtype=pl.List(pl.String)))
+    return table
 
 
 def fold_errors(fit: Fit) -> pl.DataFrame | None:

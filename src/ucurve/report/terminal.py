@@ -1,6 +1,7 @@
 """Result records as the text that summaries and the command line print."""
 
 import math
+import textwrap
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from ucurve.assess.records import Contest, Fit
 from ucurve.errors import Note, count
 from ucurve.report import phrases, tables
+from ucurve.report.inference import coefficient_sections
 from ucurve.report.text import Figure, brief, clean, frame, number, paragraph, sections, table
 
 _CURVE_ROWS = 12
@@ -110,25 +112,30 @@ def _curve(fit: Fit) -> str:
     curve = tables.curve(fit)
     if len(curve) == 1 or fit.method.knob is None:
         return ""
-    wanted = ("knob", "df", "train", "cv", "se", "spread", fit.select)
+    wanted = ("knob", "df", "train", "cv", "se", "spread", "proven", "terms", fit.select)
     curve = curve.select(name for name in curve.columns if name in wanted)
     chosen = np.flatnonzero(fit.curve.columns["knob"] == fit.point["knob"])
     places = np.union1d(np.linspace(0, len(curve) - 1, _CURVE_ROWS).round().astype(int), chosen)
     rows = [
-        (knob, Figure(brief(df, 3)), *rest, "<- chosen" * (place in chosen))
+        ("chosen" * (place in chosen), knob, Figure(brief(df, 3)), *map(_cell, rest))
         for place, (knob, df, *rest) in zip(places, curve[places].iter_rows(), strict=True)
     ]
-    return table([fit.method.knob.symbol, *curve.columns[1:], ""], rows)
+    return table(["", fit.method.knob.symbol, *curve.columns[1:]], rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return textwrap.shorten(", ".join(value), 60, placeholder=" ...")
+    return ("yes" if value else "no") if isinstance(value, bool) else value
 
 
 def _findings(fit: Fit) -> list[str]:
     """What the model says of the predictors."""
     said, parts = fit.predictor.tables(fit.design), []
+    if (steps := said.get("steps")) is not None:
+        parts.append(frame(steps.drop("term"), _TABLE_ROWS, "model.steps") if len(steps) else "")
     if (coefficients := said.get("coefficients")) is not None:
-        zero = coefficients["estimate"].eq_missing(0)
-        parts.append(frame(coefficients.filter(~zero), _TABLE_ROWS, "model.coefficients"))
-        if zero.any():
-            parts.append(f"{count(int(zero.sum()), 'other coefficient')}: 0.")
+        parts += coefficient_sections(fit, coefficients)
     if (nodes := said.get("nodes")) is not None:
         depth = int(np.sort(np.append(nodes["depth"], [2**62] * 255))[255])
         parts.append(rules(nodes.filter(pl.col("depth") < depth), fit.recipe.target))

@@ -34,7 +34,10 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(
-        f"This model can't be saved: it holds {value!r}, and a model file holds only data."
+        "This model can't be saved: it needs your own "
+        f"{getattr(value, '__name__', type(value).__name__)!r}, "
+        "and a model file holds data, never code.",
+        hint="For a basis of your own, add its columns to the table instead.",
     )
 
 

@@ -1,5 +1,6 @@
 """``uc.compare``: every method on the same folds, and an honest error for the winner."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -9,8 +10,9 @@ from ucurve.assess.nesting import run_contest
 from ucurve.assess.plan import FOLDS, make_plan, rare_levels
 from ucurve.assess.records import Contest
 from ucurve.assess.selection import RULES
+from ucurve.data.bases import BasisFunction
 from ucurve.data.table import Data
-from ucurve.errors import InputError, Note, check_choice
+from ucurve.errors import InputError, Note, check_between, check_choice
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
 from ucurve.numerics.losses import LossFunction, resolve_loss
@@ -40,10 +42,12 @@ def compare(
     task: str | None = None,
     loss: str | LossFunction | None = None,
     missing: str = "impute",
+    bases: Mapping[str, BasisFunction] | None = None,
     cv: Any = FOLDS,
     repeats: int = 1,
     test_share: float | None = None,
     select: str = "min",
+    budget: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: bool = False,
@@ -52,7 +56,7 @@ def compare(
 
     Args:
         data: A CSV or Parquet file; a pandas, Polars or Arrow table; a dict of columns; an array.
-        target: The name of the column to predict, or its values.
+        target: The name of the column to predict, its values, or a formula: "y ~ a + log(b)".
         methods: Names or method objects, or a dict that labels them. By default, all.
         example: The name of a table that ships with ucurve, in place of ``data``.
         drop: Columns to leave out.
@@ -64,10 +68,13 @@ def compare(
         task: ``"regression"``.
         loss: ``"squared"``, ``"absolute"``, or ``loss(y, predicted)`` with a result for each row.
         missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
+        bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
         repeats: How many times to draw the folds or the holdout.
         test_share: The share of rows that ``cv="holdout"`` tests on; a quarter by default.
         select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
+        budget: The most work for any one method, in units of about a second on one core. Work is
+            counted from the table's size, never timed. Named ``methods`` have no limit by default.
         seed: Fixes the random splits.
         jobs: The number of threads; by default, one a core. Results do not depend on it.
         progress: Whether to show a progress bar.
@@ -82,10 +89,16 @@ def compare(
         check_rows(sample, _FEWEST_ROWS, "comparing methods")
         scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
         study = Study.of(sample, make_plan(sample, scheme, nest=True), scorer, select)
-        contest = run_contest(labelled, study, stage)
+        contest = run_contest(labelled, study, _budget(budget, methods, len(sample)), stage)
     contest = _with_notes(contest, [*sample.notes, *rare_levels(sample, study.plan)])
     warn(contest.notes)
     return Comparison(contest, sample, scorer)
+
+
+def _budget(given: float | None, methods: Methods | None, rows: int) -> float:
+    if given is not None:
+        return check_between("The budget", given, 0, math.inf)
+    return math.inf if methods is not None else max(10, rows / 5_000)
 
 
 def _label(methods: Methods | None) -> dict[str, Method]:
@@ -98,7 +111,7 @@ def _label(methods: Methods | None) -> dict[str, Method]:
             methods = [methods]
         found = [resolve_method(method) for method in (METHODS if methods is None else methods)]
         labelled = {method.kind: method for method in found}
-        if len(labelled) < len(set(found)):
+        if any(method != labelled[method.kind] for method in found):
             raise InputError(
                 "Two of the methods are of one kind, so they need labels.",
                 hint='Give a dict, such as {"deep": uc.Tree(), "stump": uc.Tree(max_depth=1)}.',

@@ -1,6 +1,6 @@
 """``uc.fit``: one method, tuned."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ from ucurve.assess.crossval import Study
 from ucurve.assess.plan import FOLDS, make_plan, rare_levels
 from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
+from ucurve.data.bases import BasisFunction
 from ucurve.data.table import Data
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method, Tunable
@@ -35,6 +36,7 @@ def fit(
     task: str | None = None,
     loss: str | LossFunction | None = None,
     missing: str = "impute",
+    bases: Mapping[str, BasisFunction] | None = None,
     cv: Any = FOLDS,
     repeats: int = 1,
     test_share: float | None = None,

@@ -2,8 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +13,9 @@ import polars as pl
 
 from ucurve.assess.plan import FOLDS, Labels, Scheme
 from ucurve.data import values
+from ucurve.data.bases import BasisFunction
 from ucurve.data.examples import load_example
+from ucurve.data.formula.syntax import parse_formula
 from ucurve.data.sample import Recipe, Sample, make_sample, side_column
 from ucurve.data.table import Data, Table, as_column, as_table
 from ucurve.errors import InputError, Note, UcurveWarning, check_choice, count
@@ -40,6 +42,7 @@ class Inputs:
     fold: Column = None
     task: str | None = None
     missing: str = "impute"
+    bases: Mapping[str, BasisFunction] | None = None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Inputs":
@@ -50,22 +53,23 @@ class Inputs:
         if self.task is not None:
             check_choice("task", self.task, ["regression"])
         table, target = self._table()
-        if isinstance(target, str):
-            table.require(target, "to use as the target")
-        dropped = _names(table, self.drop, "to drop")
         roles = [target, self.weights, self.group, self.time, self.fold]
+        dropped = _names(table, self.drop, "to drop")
         taken = {*dropped, *(name for name in roles if isinstance(name, str))}
-        predictors = tuple(name for name in table.names if name not in taken)
-        if not predictors:
-            raise InputError("The data has no column to predict from.")
         categorical = _names(table, self.categorical, "to treat as a category")
         recipe = Recipe(
             target=_name_of(target),
-            predictors=predictors,
-            categorical=tuple(name for name in categorical if name not in taken),
+            predictors=tuple(name for name in table.names if name not in taken),
+            categorical=tuple(categorical),
             weights=self.weights if isinstance(self.weights, str) else None,
             missing=self.missing,
         )
+        if isinstance(target, str) and target not in table and "~" in target:
+            recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
+        elif isinstance(target, str):
+            table.require(target, "to use as the target")
+        if not recipe.predictors and recipe.formula is None:
+            raise InputError("The data has no column to predict from.")
         return table, make_sample(table, recipe, target, self.weights)
 
     def scheme(
@@ -96,6 +100,30 @@ class Inputs:
         if target is None:
             raise InputError("Which column should be predicted?", hint="Name it with --target.")
         return table, target
+
+
+def _with_formula(
+    recipe: Recipe, text: str, table: Table, dropped: list[str], bases: Mapping[str, BasisFunction]
+) -> Recipe:
+    left, right = parse_formula(text)
+    nodes = list(right.walk())
+    # T and F may be R's short spelling of a setting.
+    named = {name for name in right.columns if name in table or name not in ("T", "F")}
+    for name in (*left.columns, *sorted(named)):
+        table.require(name, "for the formula")
+        if name in dropped:
+            raise InputError(f"The formula uses {name!r}, which is also dropped.")
+    if not left.columns:
+        raise InputError("The left side of the formula names no column.")
+    if any(node.op == "dot" for node in nodes):
+        named |= set(recipe.predictors) - set(left.columns)
+    return replace(
+        recipe,
+        target=str(left),
+        predictors=tuple(name for name in table.names if name in named),
+        formula=text,
+        bases={name: own for name, own in bases.items() if any(n.is_call(name) for n in nodes)},
+    )
 
 
 def read_again(recipe: Recipe, data: Data) -> Sample:

@@ -11,7 +11,7 @@ from ucurve.assess.tune import move
 from ucurve.data.features import encode
 from ucurve.data.sample import Sample
 from ucurve.data.table import Data, as_table
-from ucurve.errors import InputError, Note
+from ucurve.errors import AbsentError, InputError, Note, check_level
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.losses import LOSSES, Loss
 from ucurve.numerics.threads import threads
@@ -19,11 +19,8 @@ from ucurve.report import phrases, plain, tables, terminal
 from ucurve.report.text import Summary, clean, sections
 from ucurve.storage.atomic import write_files
 from ucurve.storage.model_file import read_model, write_model
+from ucurve.workflow import inference
 from ucurve.workflow.inputs import read_again, warn
-
-
-class AbsentError(InputError, AttributeError):
-    """This kind of model has no such thing, as ``hasattr`` can tell."""
 
 
 class Model:
@@ -45,7 +42,7 @@ class Model:
     @property
     def predictors(self) -> list[str]:
         """The columns that :meth:`predict` needs."""
-        return [feature.name for feature in self._fit.design.features]
+        return self._fit.columns
 
     @property
     def knob(self) -> float | None:
@@ -82,8 +79,33 @@ class Model:
 
     @property
     def coefficients(self) -> pl.DataFrame:
-        """Each term's estimate in the data's units, intercept first; null if it was dropped."""
+        """Each column's estimate in the data's units, intercept first; null if it was dropped.
+
+        Where inference is valid it also has se, statistic, p, and the 95% interval low to high.
+        """
         return self._table("coefficients")
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        """σ, R², adjusted R², the F test, log-likelihood, AIC and BIC, where they are valid."""
+        inference.tested(self._fit)
+        return self._fit.predictor.statistics()
+
+    @property
+    def vif(self) -> pl.DataFrame:
+        """Each column's variance inflation factor."""
+        inference.tested(self._fit)
+        return self._table("vif")
+
+    @property
+    def selected(self) -> list[str]:
+        """The terms that a subset search chose."""
+        return self._table("selected")["term"].to_list()
+
+    @property
+    def steps(self) -> pl.DataFrame:
+        """A stepwise search's moves, and the AIC or BIC after each."""
+        return self._table("steps")
 
     @property
     def coefficient_path(self) -> pl.DataFrame:
@@ -108,10 +130,34 @@ class Model:
 
     def predict(self, data: Data) -> Floats:
         """Predictions for new rows. A table's columns are matched by name."""
-        X, notes = encode(as_table(data), self._fit.design.features)
-        warn(notes)
+        X = self._encode(data)
         with threads(None):
             return self._fit.predictor.predict(X, self._fit.design)
+
+    def predict_interval(
+        self, data: Data, level: float = 0.95, *, kind: str = "prediction", weights: Any = 1
+    ) -> pl.DataFrame:
+        """Each row's prediction, and an interval from low to high.
+
+        It holds a new observation of these ``weights`` with chance ``level``, or, with
+        ``kind="confidence"``, the mean at that row.
+        """
+        X = self._encode(data)
+        with threads(None):
+            return inference.intervals(self._fit, X, level, kind, weights)
+
+    def confint(self, level: float = 0.95) -> pl.DataFrame:
+        """:attr:`coefficients` with intervals at another level."""
+        return inference.tested(self._fit)[0].coefficients(self._fit.design, check_level(level))
+
+    def diagnostics(self, *, data: Data = None) -> pl.DataFrame:
+        """Each training row's fit, residual, leverage, studentised residual and Cook's distance."""
+        inference.tested(self._fit)
+        return inference.diagnostics(self._fit, self._training_sample(data))
+
+    def anova(self, other: "Model", *, data: Data = None) -> pl.DataFrame:
+        """The F test between this model and a smaller or larger one on the same rows."""
+        return inference.anova(*((m._fit, m._training_sample(data)) for m in (self, other)))
 
     def at(
         self, knob: float | None = None, *, budget: float | None = None, data: Data = None
@@ -144,6 +190,13 @@ class Model:
 
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
+
+    def _encode(self, data: Data) -> Floats:
+        table = as_table(data)
+        table.provide(self._fit.columns)
+        X, notes = encode(table, self._fit.design.features)
+        warn(notes)
+        return X
 
     def _table(self, name: str) -> pl.DataFrame:
         if (table := self._fit.predictor.tables(self._fit.design).get(name)) is None:

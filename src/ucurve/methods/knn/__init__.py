@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.design import Design, flat_sources, flatten
+from ucurve.data.design import Design
+from ucurve.data.flat import Flat
 from ucurve.data.rows import Rows
-from ucurve.errors import InputError, count
+from ucurve.errors import InputError, check_flag, count
 from ucurve.methods.base import (
     GRID_SIZE,
     Family,
@@ -39,7 +40,7 @@ class KNN(Tunable):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "scale", bool(self.scale))
+        object.__setattr__(self, "scale", check_flag("scale", self.scale))
 
     def prepare(self, space: Workspace) -> Family:
         return KNNFamily(space, self.scale)
@@ -58,11 +59,11 @@ class KNNPredictor(Predictor):
 
     def predict(self, X: Floats, design: Design) -> Floats:
         index, nothing = Index(self.points, self.metric), np.zeros((len(X), 3))
-        queries = flatten(X, design.features)
+        queries = Flat(design).matrix(X)
         return index.average(queries, np.array(self.tallies), nothing, np.array([self.k]))[:, 0]
 
     def check(self, design: Design) -> None:
-        n, p = len(self.points), len(flat_sources(design.features))
+        n, p = len(self.points), len(Flat(design).columns)
         scales, caps = self.metric.scales, self.metric.caps
         shapes = [part.shape for part in (self.points, self.tallies, scales, caps)]
         if shapes != [(n, p), (n, 3), (p,), (p,)] or not p:
@@ -81,8 +82,9 @@ class KNNFamily(Family):
     def __init__(self, space: Workspace, scale: bool) -> None:
         super().__init__(space)
         sample = self.sample
-        flat = flatten(sample.X, sample.features)
-        self.metric = Metric.learn(flat, sample.w, sample.features, scale)
+        layout = Flat(sample.design)
+        flat = layout.matrix(sample.X)
+        self.metric = Metric.learn(flat, sample.w, layout.columns, scale)
         self.points, self.point_of_row = distinct_points(flat, self.metric)
         self.row_tallies = np.column_stack([np.ones(len(sample)), sample.w, sample.w * sample.y])
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.data.design import flat_sources
-from ucurve.data.features import Feature
+from ucurve.data.flat import FlatColumn
 from ucurve.methods.knn import scan
 from ucurve.numerics.arrays import Codes, Flags, Floats, Ints, Singles, chunks, frozen
 from ucurve.numerics.columns import central_row, varies
@@ -26,7 +25,7 @@ class Metric:
     caps: Floats
 
     @classmethod
-    def learn(cls, flat: Floats, w: Floats, features: Sequence[Feature], scale: bool) -> "Metric":
+    def learn(cls, flat: Floats, w: Floats, columns: Sequence[FlatColumn], scale: bool) -> "Metric":
         """Standardised, every column adds 2 on average to the squared distance between two rows.
 
         Two rows differ in a category with chance 1 − Σ share², so a mismatch costs 2 over that.
@@ -38,10 +37,10 @@ class Metric:
         centred -= mean
         sd = np.sqrt(w @ np.square(centred, out=centred) / w.sum())
         live = varies(sd, origin + mean)
-        sources = [features[j] for j in flat_sources(features)]
-        categorical = np.array([feature.is_categorical for feature in sources], dtype=np.bool_)
+        categorical = np.array([bool(column.levels) for column in columns])
         if scale:
-            chance = np.array([1 - np.square(feature.shares).sum() for feature in sources])
+            shares = [column.feature.shares if column.feature else () for column in columns]
+            chance = np.array([1 - np.square(each).sum() for each in shares])
             spread = np.where(categorical, np.sqrt(np.maximum(chance, 0) / 2), sd)
             live &= spread > 0
         else:  # One factor for all changes no neighbour, and keeps float32 in range.

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ucurve.data.design import Design
 from ucurve.data.rows import Rows
 from ucurve.methods.base import Family, Path, Shortcut, Workspace
 from ucurve.methods.linear.regression import Regression
@@ -15,18 +16,29 @@ from ucurve.numerics.losses import SQUARED
 
 
 class LinearFamily(Family):
-    """A family that is fitted to the sample's design matrix."""
+    """A family that is fitted to a design matrix: the sample's, unless it has its own."""
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Workspace, design: Design | None = None) -> None:
         super().__init__(space)
-        self.regression = Regression.shared(space, self.sample.design)
-        self.design = self.regression.design
+        self.design = design or self.sample.design
+
+    @cached_property
+    def regression(self) -> Regression:
+        return Regression.shared(self.space, self.design)
 
     @cached_property
     def whole(self) -> Training:
         """The training set of all rows."""
         return self.space.shared.get(
             (Training, self.design), lambda: Training(self.regression, self.space.everything)
+        )
+
+    @cached_property
+    def whole_triangle(self) -> Triangle:
+        """Least squares on all rows and columns."""
+        return self.space.shared.get(
+            (Triangle, self.design),
+            lambda: self.whole.least_squares(self.whole.live, by_rows=False),
         )
 
     def training(self, rows: Rows) -> Training:
@@ -36,11 +48,13 @@ class LinearFamily(Family):
         """Least squares on every column, unless that leaves no degree of freedom for the noise."""
         if len(training.live) + training.intercept >= training.n:
             return None
-        if training is not self.whole:
-            return training.least_squares(training.live, by_rows=False)
-        return self.space.shared.get(
-            (Triangle, self.design), lambda: training.least_squares(training.live, by_rows=False)
-        )
+        if training is self.whole:
+            return self.whole_triangle
+        return training.least_squares(training.live, by_rows=False)
+
+    def work(self) -> float:
+        n, p = len(self.sample), self.design.width
+        return (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
 
     def criteria(self, path: Path) -> dict[str, Floats]:
         training, df = self.training(path.rows), path.df

@@ -1,45 +1,56 @@
 """Least squares."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ucurve.data.design import Design
 from ucurve.data.rows import Rows
-from ucurve.errors import Note, count, listing
+from ucurve.errors import Note, check_choice, count, listing
 from ucurve.methods.base import Family, Method, Path, Shortcut, Workspace
 from ucurve.methods.linear.family import LinearFamily, leverage_shortcut
+from ucurve.methods.linear.inference import Inference
 from ucurve.methods.linear.path import LinearPath
+from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.methods.linear.training import Training
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.factor import Triangle
 
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(Method):
-    """Least squares on every predictor. A column that the earlier ones determine is dropped."""
+    """Least squares on every term. A column that the earlier ones determine is dropped.
+
+    ``se="hc3"`` gives standard errors that hold when the noise's variance is not constant.
+    """
 
     kind = "linear"
     df_unit = ("coefficient", "coefficients")
 
+    se: str = "classical"
+
+    def __post_init__(self) -> None:
+        check_choice("kind of standard error", str(self.se).lower(), ("classical", "hc3"))
+        object.__setattr__(self, "se", self.se.lower())
+
     def prepare(self, space: Workspace) -> Family:
-        return LeastSquaresFamily(space)
+        return LeastSquaresFamily(space, hc3=self.se == "hc3")
 
 
 class LeastSquaresFamily(LinearFamily):
-    def fit(self, rows: Rows, knobs: Floats) -> Path:
-        training = self.training(rows)
-        triangle = self._reduce(training)
-        beta = np.zeros((training.width, 1))
-        beta[triangle.kept, 0] = triangle.solve(triangle.qty)
-        path = LinearPath(training, knobs, beta, df=np.array([float(len(triangle.kept))]))
+    def __init__(self, space: Workspace, design: Design | None = None, hc3: bool = False) -> None:
+        super().__init__(space, design)
+        self.hc3 = hc3
+
+    def fit(self, rows: Rows, knobs: Floats) -> "LeastSquaresPath":
+        path = LeastSquaresPath(self, rows, knobs)
         if rows.is_everything:
-            path.dropped = np.setdiff1d(np.arange(training.width), triangle.kept)
             path.notes += self._notes(path)
         return path
 
     def objection(self) -> str | None:
-        width = len(self.design.names) + self.design.intercept
+        width = self.design.width + self.design.intercept
         if width < self.space.fewest:
             return None
         return (
@@ -49,28 +60,24 @@ class LeastSquaresFamily(LinearFamily):
 
     def leave_one_out(self, path: Path) -> Shortcut:
         training = self.training(path.rows)
-        triangle = self._reduce(training)
-        rank = len(triangle.kept)
-        axes = np.zeros((training.width, rank))
-        axes[triangle.kept] = triangle.solve(np.eye(rank))
-        return leverage_shortcut(training, axes, triangle.qty, np.ones((rank, 1)))
+        triangle = self.reduce(training)
+        axes = triangle.axes(training.width)
+        return leverage_shortcut(training, axes, triangle.qty, np.ones((len(triangle.kept), 1)))
 
-    @cached_property
-    def _shown(self) -> Triangle:
-        return self.whole.least_squares(self.whole.live, by_rows=True)
-
-    def _reduce(self, training: Training) -> Triangle:
+    def reduce(self, training: Training) -> Triangle:
+        full = self.whole_triangle
         if training is self.whole:
-            return self._shown
+            return full
         columns = training.live
-        if len(self._shown.kept) + training.intercept < len(self.sample):
+        if len(full.kept) < len(self.whole.live) and len(full.kept) + 1 < len(self.sample):
             # What is redundant on all rows is so on any, and would only spoil the conditioning.
-            columns = np.intersect1d(columns, self._shown.kept)
+            columns = np.intersect1d(columns, full.kept)
         return training.least_squares(columns, by_rows=False)
 
-    def _notes(self, path: LinearPath) -> list[Note]:
+    def _notes(self, path: "LeastSquaresPath") -> list[Note]:
         notes = []
-        if names := tuple(self.design.names[j] for j in path.dropped):
+        dropped = np.setdiff1d(np.arange(self.design.width), path.kept)
+        if names := tuple(self.design.names[j] for j in dropped):
             message = (
                 f"Least squares dropped {count(len(names), 'redundant column')}, constant or "
                 f"determined by earlier ones: {listing(names)}."
@@ -83,3 +90,51 @@ class LeastSquaresFamily(LinearFamily):
             )
             notes.append(Note("saturated", message))
         return notes
+
+
+class LeastSquaresPath(LinearPath):
+    def __init__(self, family: LeastSquaresFamily, rows: Rows, knobs: Floats) -> None:
+        self.family = family
+        self.training = training = family.training(rows)
+        triangle = family.reduce(training)
+        self.kept = triangle.kept
+        beta = np.zeros((training.width, 1))
+        beta[self.kept, 0] = triangle.solve(triangle.qty)
+        super().__init__(training, knobs, beta, df=np.array([float(len(self.kept))]))
+
+    def predictor(self, place: int) -> LinearPredictor:
+        training = self.training
+        predictor, triangle, residuals = shown_fit(training, self.kept)
+        inference = None
+        if self.rows.is_everything and len(triangle.kept) + training.intercept < training.n:
+            inference = Inference.of(training, triangle, residuals, self.family.hc3)
+        dropped = np.setdiff1d(np.arange(training.width), triangle.kept)
+        return replace(predictor, dropped=dropped, inference=inference)
+
+
+def shown_fit(training: Training, columns: Ints) -> tuple[LinearPredictor, Triangle, Floats]:
+    """Least squares as accurately as the data allows: by QR, refined once from its residuals."""
+    regression, index = training.regression, training.rows.index
+    triangle = training.least_squares(columns, by_rows=True)
+    inverse = triangle.axes(training.width)
+    level, slopes = (part[..., 0] for part in training.restore(inverse @ triangle.qty[:, None]))
+    origin, y, w = regression.origin[:-1], regression.sample.y, regression.sample.w
+    # Extended precision costs too much on large tables, which seldom need it.
+    exact: Any = np.longdouble if len(index) * len(origin) <= 200_000 else np.float64
+
+    def find_residuals() -> tuple[Floats, Floats]:
+        parts, pull = [], np.zeros(len(origin) + 1, dtype=exact)
+        for rows in chunks(index):
+            X = regression.rows(rows).astype(exact) - origin
+            parts.append((y[rows].astype(exact) - level) - X @ slopes)
+            pull += np.append(w[rows] @ parts[-1], (w[rows] * parts[-1]) @ X)
+        return np.concatenate(parts).astype(np.float64), pull.astype(np.float64)
+
+    residuals, pull = find_residuals()
+    if exact is np.longdouble:
+        hat = training.covariance_root(inverse)
+        step = hat @ (pull @ hat) / training.weight
+        level, slopes = level + step[0], slopes + step[1:]
+        residuals, _ = find_residuals()
+    none = np.empty(0, dtype=np.int64)
+    return LinearPredictor(float(level), origin, slopes, none), triangle, residuals

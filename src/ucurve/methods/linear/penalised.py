@@ -1,25 +1,61 @@
-"""What ridge and the lasso share: a budget on the coefficients, and its inverse."""
+"""What ridge and the lasso family share: penalty factors, and a budget on the coefficients."""
 
 from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from ucurve.data.design import Design
 from ucurve.data.rows import Rows
-from ucurve.errors import check_between
-from ucurve.methods.base import Knob, Path
+from ucurve.errors import InputError, check_between, check_names
+from ucurve.methods.base import Knob, Path, Tunable, Workspace
 from ucurve.methods.linear.family import LinearFamily
 from ucurve.methods.linear.path import LinearPath
 from ucurve.numerics.arrays import Floats, ratio
 from ucurve.numerics.losses import SQUARED
 
-PENALTY = Knob("λ", large_is_simple=True)
+
+@dataclass(frozen=True, kw_only=True)
+class Penalised(Tunable):
+    """A method whose penalty on each term is λ times its factor: 1, unless it is named here."""
+
+    knob = Knob("λ", large_is_simple=True)
+    untestable = "the penalty shrinks the estimates, which biases them on purpose"
+
+    unpenalised: Sequence[str] = ()
+    penalty_factors: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.penalty_factors, Mapping):
+            raise InputError('penalty_factors maps terms to numbers, as in {"age": 0.5}.')
+        factors = {
+            str(term): check_between(f"The penalty factor of {term!r}", factor, 0, 1e9)
+            for term, factor in self.penalty_factors.items()
+        }
+        object.__setattr__(self, "penalty_factors", factors)
+        object.__setattr__(self, "unpenalised", check_names("unpenalised", self.unpenalised))
+
+    def factors(self, design: Design) -> Floats:
+        """Each column's penalty factor."""
+        factors = np.ones(design.width)
+        for term, factor in (self.penalty_factors | dict.fromkeys(self.unpenalised, 0.0)).items():
+            factors[design.spans[design.find(term, "to give its own penalty")]] = factor
+        if not factors.any():
+            raise InputError("No term is left to penalise.", hint="Use the method 'linear'.")
+        return factors
 
 
 class PenalisedFamily(LinearFamily):
-    """Least squares with a penalty of λ times the budget, ‖β‖ᵠ in the q-norm."""
+    """Least squares with a penalty of λ times the budget, Σ factor·|β|ᵠ."""
 
     q: int
+
+    def __init__(self, space: Workspace, settings: Penalised) -> None:
+        super().__init__(space)
+        self.factors = settings.factors(self.design)
 
     @abstractmethod
     def fit(self, rows: Rows, knobs: Floats) -> LinearPath: ...
@@ -29,10 +65,10 @@ class PenalisedFamily(LinearFamily):
         return {"budget": norm**self.q, "shrinkage": ratio(norm, self._norm(self._unpenalised))}
 
     def is_limit(self, path: Path, place: int) -> bool:
-        """Whether the fit there is as good as the mean alone, or least squares, to within 0.1%."""
+        """Whether the fit there is that of an infinite penalty, or of none, to within 0.1%."""
         error = path.mean_loss(path.rows, SQUARED)[place]
         if place == 0:
-            return bool(error > 0.999 * self.whole.y_sd**2)
+            return bool(error > 0.999 * self._alone(np.inf).mean_loss(path.rows, SQUARED)[0])
         least = self._unpenalised.mean_loss(path.rows, SQUARED)[0]
         return bool(path.knobs[place] == 0 or error < 1.001 * least)
 
@@ -69,5 +105,7 @@ class PenalisedFamily(LinearFamily):
         return self.fit(self.space.everything, np.array([penalty]))
 
     def _norm(self, path: Path) -> Floats:
+        """The coefficients' size as the penalty sees it: on unit columns, in y's units."""
         assert isinstance(path, LinearPath)
-        return path.l1 if self.q == 1 else path.l2
+        budget = self.factors @ np.abs(path.beta) ** self.q
+        return np.asarray(budget ** (1 / self.q) * self.whole.y_sd)

@@ -18,19 +18,24 @@ Summary = TypeVar("Summary")
 # With more blocks than this, as in leave-one-out, a set's moments come straight from its rows.
 _MOST_BLOCKS = 64
 
+# A larger design matrix is never held: its rows are made again when they are needed.
+_MOST_HELD = 4_000_000
+
 
 class Regression:
     """The one place where linear methods read rows. All is relative to ``origin``, y's last."""
 
     def __init__(self, space: Workspace, design: Design) -> None:
-        self.sample = space.sample
+        self.sample = sample = space.sample
         self.design = design
-        self.X = design.matrix(self.sample.X)
-        self.origin = np.append(central_row(self.X), central_row(self.sample.y))
+        # With more columns than rows, the rows are the smaller summary.
+        self.is_wide = design.width >= len(sample)
+        held = design.is_plain or self.is_wide or design.width * len(sample) <= _MOST_HELD
+        self._X = design.matrix(sample.X) if held else None
+        few = np.arange(0, len(sample), max(1, len(sample) // 128))
+        self.origin = np.append(central_row(self.rows(few)), central_row(sample.y[few]))
         if not design.intercept:
             self.origin[:] = 0
-        # With more columns than rows, the rows are the smaller summary.
-        self.is_wide = self.X.shape[1] >= len(self.X)
         self._blocks = Memo()
 
     @classmethod
@@ -38,33 +43,48 @@ class Regression:
         return space.shared.get(("regression", design), lambda: cls(space, design))
 
     def moments(self, rows: Rows) -> Moments:
-        return Moments.pool(self._by_block(rows, Moments.of))
+        return Moments.pool(self._by_block(rows, self._moments))
 
     def root(self, rows: Rows) -> Floats:
         """The triangular root of [1, X, y] on these rows."""
-        roots = self._by_block(rows, triangular_root)
+        roots = self._by_block(rows, self._root)
         return roots[0] if len(roots) == 1 else pool_roots(roots)
 
-    def weighted_rows(self, index: Ints, origin: Floats) -> Floats:
-        """√w·[1, X − origin, y − origin] on these rows."""
-        return weighted_rows(self.X, self.sample.y, self.sample.w, index, origin)
+    def rows(self, index: Ints) -> Floats:
+        """These rows of X."""
+        return self.design.matrix(self.sample.X[index]) if self._X is None else self._X[index]
+
+    def first_row(self, index: Ints) -> Floats:
+        """[X, y] in the first of these rows."""
+        return np.append(self.rows(index[:1]), self.sample.y[index[0]])
 
     def shifted(self, index: Ints) -> Floats:
         """These rows of X − origin."""
-        X = self.X[index]
-        return np.subtract(X, self.origin[:-1], out=X)
+        X = self.rows(index)
+        return np.subtract(X, self.origin[:-1], out=X if X.flags.writeable else None)
 
-    def _by_block(
-        self, rows: Rows, summarise: Callable[[Floats, Floats, Floats, Ints, Floats], Summary]
-    ) -> list[Summary]:
-        def of(part: Rows) -> Summary:
-            return summarise(self.X, self.sample.y, self.sample.w, part.index, self.origin)
+    def weighted_rows(self, index: Ints, origin: Floats) -> Floats:
+        """√w·[1, X − origin, y − origin] on these rows."""
+        y, w = self.sample.y, self.sample.w
+        if self._X is None:
+            return weighted_rows(
+                self.rows(index), y[index], w[index], np.arange(len(index)), origin
+            )
+        return weighted_rows(self._X, y, w, index, origin)
 
-        def of_block(part: Rows) -> Summary:
-            return self._blocks.get((summarise, part), lambda: of(part))
+    def _moments(self, index: Ints) -> Moments:
+        return Moments.of(self.weighted_rows, index, self.first_row(index), self.origin)
 
+    def _root(self, index: Ints) -> Floats:
+        return triangular_root(self.weighted_rows, index, self.origin)
+
+    def _by_block(self, rows: Rows, summarise: Callable[[Ints], Summary]) -> list[Summary]:
         if len(rows.partition.sizes) > _MOST_BLOCKS:
-            return [of(rows)]
-        parts = [rows.partition.rows(block) for block in rows.blocks]
-        known = all((summarise, part) in self._blocks for part in parts)
-        return list(map(of_block, parts) if known else parallel_map(of_block, parts))
+            return [summarise(rows.index)]
+        keys = [(summarise.__name__, rows.partition, block) for block in rows.blocks]
+
+        def of_block(key: tuple[str, object, int]) -> Summary:
+            return self._blocks.get(key, lambda: summarise(rows.partition.rows(key[2]).index))
+
+        worth_threads = len(rows) * len(self.origin) ** 2 > 1e7 and keys[-1] not in self._blocks
+        return list((parallel_map if worth_threads else map)(of_block, keys))

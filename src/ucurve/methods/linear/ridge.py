@@ -6,31 +6,30 @@ from functools import cached_property
 import numpy as np
 
 from ucurve.data.rows import Rows
-from ucurve.methods.base import GRID_SIZE, Family, Path, Shortcut, Tunable, Workspace
+from ucurve.methods.base import GRID_SIZE, Family, Path, Shortcut, Workspace
 from ucurve.methods.linear.family import leverage_shortcut
 from ucurve.methods.linear.path import LinearPath
-from ucurve.methods.linear.penalised import PENALTY, PenalisedFamily
+from ucurve.methods.linear.penalised import Penalised, PenalisedFamily
 from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.factor import REDUNDANT, WELL_CONDITIONED
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ridge(Tunable):
+class Ridge(Penalised):
     """Minimise RSS + λ‖β‖² on standardised predictors. ``grid`` holds values of λ."""
 
     kind = "ridge"
-    knob = PENALTY
 
     def prepare(self, space: Workspace) -> Family:
-        return RidgeFamily(space)
+        return RidgeFamily(space, self)
 
 
 @dataclass(frozen=True)
 class Spectrum:
     """The principal components of Z: their variances, and y's coordinates ``qty`` on them.
 
-    Z · ``axes`` has orthonormal columns.
+    Z · ``axes`` has orthonormal columns. Unpenalised ones have an infinite variance.
     """
 
     variances: Floats
@@ -38,11 +37,13 @@ class Spectrum:
     qty: Floats
 
     @classmethod
-    def of(cls, training: Training, least_penalty: float) -> "Spectrum":
+    def of(cls, training: Training, factors: Floats, least_penalty: float) -> "Spectrum":
         """Decompose the cross-products if the penalty keeps that accurate, and else the root."""
         live, wide = training.live, training.regression.is_wide
         if not len(live):
             return cls(np.empty(0), np.empty((training.width, 0)), np.empty(0))
+        if (factors != 1).any():
+            return cls._by_svd(training, factors)
         if wide:
             Z, y = training.root()[:, :-1], training.root()[:, -1]
             variances, vectors = np.linalg.eigh(Z @ Z.T)
@@ -53,7 +54,7 @@ class Spectrum:
         variances, vectors = variances[centred:], vectors[:, centred:]
         noise = max(1e-14 * variances[-1], float(training.rounding @ training.rounding))
         if variances[0] <= noise or variances[0] + least_penalty < WELL_CONDITIONED * variances[-1]:
-            return cls._by_svd(training)
+            return cls._by_svd(training, factors)
         if wide:
             return cls(variances, Z.T @ (vectors / variances), y @ vectors)
         axes = np.zeros((training.width, len(live)))
@@ -61,17 +62,29 @@ class Spectrum:
         return cls(variances, axes, training.gram()[-1, :-1] @ axes)
 
     @classmethod
-    def _by_svd(cls, training: Training) -> "Spectrum":
+    def _by_svd(cls, training: Training, factors: Floats) -> "Spectrum":
+        """Fit the unpenalised columns, and decompose what they leave of the others, rescaled."""
         root, live = training.root(), training.live
-        left, singular, right = np.linalg.svd(root[:, live], full_matrices=False)
-        real = singular > np.maximum(REDUNDANT, np.abs(right) @ training.rounding[live])
+        free = training.least_squares(live[factors[live] == 0], by_rows=True).axes(training.width)
+        live, basis = live[factors[live] > 0], root[:, :-1] @ free
+        explained, scales = basis.T @ root[:, live], factors[live] ** -0.5
+        rest = (root[:, live] - basis @ explained) * scales
+        left, singular, right = np.linalg.svd(rest, full_matrices=False)
+        right *= scales
+        real = singular > np.abs(right) @ np.maximum(REDUNDANT / 4, training.rounding[live])
         axes = np.zeros((training.width, real.sum()))
         axes[live] = right[real].T / singular[real]
-        return cls(singular[real] ** 2, axes, root[:, -1] @ left[:, real])
+        axes -= free @ (explained @ axes[live])
+        return cls(
+            np.append(np.full(free.shape[1], np.inf), singular[real] ** 2),
+            np.hstack([free, axes]),
+            root[:, -1] @ np.hstack([basis, left[:, real]]),
+        )
 
     def keep(self, penalties: Floats) -> Floats:
         """The share d / (d + λ) of each component that each penalty keeps."""
-        return self.variances[:, None] / (self.variances[:, None] + penalties)
+        free = np.isinf(self.variances)[:, None]
+        return 1 / (1 + np.where(free, 0, penalties) / self.variances[:, None])
 
     def solve(self, penalties: Floats) -> tuple[Floats, Floats]:
         """The coefficients and degrees of freedom under penalties on the mean square's scale."""
@@ -85,6 +98,7 @@ class RidgeFamily(PenalisedFamily):
     def default_grid(self) -> Floats:
         """From keeping 0.01% of the strongest component to keeping 99.9% of the weakest."""
         variances = self._whole_spectrum.variances
+        variances = variances[np.isfinite(variances)]
         if not len(variances):
             return np.ones(1)
         return len(self.sample) * np.geomspace(
@@ -104,9 +118,9 @@ class RidgeFamily(PenalisedFamily):
 
     @cached_property
     def _whole_spectrum(self) -> Spectrum:
-        return Spectrum.of(self.whole, least_penalty=0)
+        return Spectrum.of(self.whole, self.factors, least_penalty=0)
 
     def _spectrum(self, training: Training, penalties: Floats) -> Spectrum:
         if training is self.whole:
             return self._whole_spectrum
-        return Spectrum.of(training, float(penalties.min()))
+        return Spectrum.of(training, self.factors, float(penalties.min()))

@@ -1,7 +1,5 @@
 """Paths under an absolute-value penalty, from the moments or, if p > n, from screened columns."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ucurve.methods.linear.descent import TOLERANCE, descend
@@ -12,32 +10,30 @@ from ucurve.numerics.arrays import Floats
 _BATCH = 5
 
 
-@dataclass(frozen=True)
-class SparsePath:
-    """Standardised coefficients with a column a penalty, and whether all of them converged."""
-
-    beta: Floats
-    converged: bool
-
-
-def correlations(training: Training) -> Floats:
-    """Zᵀy. The largest in size is the least penalty that keeps every coefficient at zero."""
-    if training.regression.is_wide:
-        return np.asarray(training.root()[:, -1] @ training.root()[:, :-1])
-    return training.gram()[-1, :-1].copy()
+def least_penalty_for_none(training: Training, factors: Floats) -> float:
+    """The least l1 that keeps every penalised coefficient at zero."""
+    pull = training.gram_row(training.width)[:-1]
+    if len(free := training.live[factors[training.live] == 0]):
+        beta = training.refit([free])[0][:, 0]
+        pull = pull - sum(beta[j] * training.gram_row(j)[:-1] for j in free)
+    return float((np.abs(pull) / np.where(factors > 0, factors, np.inf)).max(initial=0))
 
 
-def sparse_path(training: Training, l1: Floats) -> SparsePath:
-    """Minimise ‖y − Zβ‖²/2n + l1·‖β‖₁ for each of some falling penalties."""
-    top = float(np.abs(correlations(training)).max(initial=0))
-    steps, wanted = _with_warm_starts(np.minimum(l1, top), top)
-    factors, l2 = np.ones(training.width), np.zeros(len(steps))
+def sparse_path(
+    training: Training, factors: Floats, penalties: Floats, l1_ratio: float
+) -> tuple[Floats, bool]:
+    """Minimise ‖y − Zβ‖²/2n + λ Σ f (a|β| + (1 − a)β²/2) for each of some falling λ.
+
+    Returns the coefficients, with a column a penalty, and whether all of them converged.
+    """
+    top = least_penalty_for_none(training, factors) / l1_ratio * 1.001
+    steps, wanted = with_warm_starts(np.minimum(penalties, top), top)
     solver = _from_columns if training.regression.is_wide else _from_moments
-    beta, failures = solver(training, factors, steps, l2)
-    return SparsePath(beta[wanted].T, converged=not failures)
+    beta, failures = solver(training, factors, steps * l1_ratio, steps * (1 - l1_ratio))
+    return beta[wanted].T, not failures
 
 
-def _with_warm_starts(l1: Floats, top: float) -> tuple[Floats, np.ndarray]:
+def with_warm_starts(l1: Floats, top: float) -> tuple[Floats, np.ndarray]:
     """Add penalties wherever the path would leap. Returns all, and the places of those asked for.
 
     Zero is approached from above too, so that it gives the least-squares fit of least ‖β‖₁.
@@ -65,7 +61,7 @@ def _from_columns(
     """Solve on the few columns likeliest to matter, and check the KKT conditions on the rest."""
     Z, y = training.root()[:, :-1], training.root()[:, -1]
     out = np.zeros((len(l1), training.width))
-    beta, gradient = np.zeros(training.width), correlations(training)
+    beta, gradient = np.zeros(training.width), training.gram_row(training.width)[:-1]
     working = factors == 0
     done = failures = 0
     while done < len(l1):

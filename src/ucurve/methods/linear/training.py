@@ -1,10 +1,13 @@
 """One training set of a regression, imputed, centred and scaled by its own rows alone."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.methods.linear.regression import Regression
-from ucurve.numerics.arrays import EPSILON, Floats
+from ucurve.numerics.arrays import EPSILON, Floats, Ints
 from ucurve.numerics.columns import varies
 from ucurve.numerics.factor import Triangle, by_cholesky, by_qr
 
@@ -63,6 +66,17 @@ class Training:
             self._gram = self.root().T @ self.root()
         return self._gram
 
+    def gram_row(self, j: int) -> Floats:
+        """One row of ``gram()``, without making the rest."""
+        return self.root()[:, j] @ self.root() if self._gram is None else self._gram[j]
+
+    def gram_of(self, columns: Ints) -> Floats:
+        """Part of ``gram()``, without making the rest."""
+        if self._gram is not None:
+            return self._gram.take(columns, 0).take(columns, 1)
+        part = self.root()[:, columns]
+        return part.T @ part
+
     def root(self) -> Floats:
         """A matrix whose cross-products are ``gram()``, found without squaring."""
         if self._root is None:
@@ -72,13 +86,38 @@ class Training:
             self._root = root * self._inverse_sd
         return self._root
 
-    def least_squares(self, columns: np.ndarray, *, by_rows: bool) -> Triangle:
+    def least_squares(self, columns: Ints, *, by_rows: bool) -> Triangle:
         """Reduce least squares on some columns: from the moments if that is allowed and safe."""
-        if not by_rows and len(columns) < self.n:
+        if not by_rows and len(columns) < self.n and not self.regression.is_wide:
             triangle = by_cholesky(self.gram(), columns, self.rounding)
             if triangle is not None:
                 return triangle
         return by_qr(self.root(), columns, self.rounding)
+
+    def refit(self, sets: Sequence[Ints]) -> tuple[Floats, Floats]:
+        """Least squares on each set of columns, and its rank. A growing run shares one factor."""
+        beta, ranks = np.zeros((self.width, len(sets))), np.zeros(len(sets))
+        inside = np.zeros((len(sets), self.width), dtype=np.bool_)
+        for k, columns in enumerate(sets):
+            inside[k, columns] = True
+        breaks = np.flatnonzero((inside[:-1] & ~inside[1:]).any(axis=1)) + 1
+        for start, stop in pairwise([0, *breaks.tolist(), len(sets)]):
+            run, columns = inside[start:stop], np.flatnonzero(inside[stop - 1])
+            order = columns[np.argsort(run[:, columns].argmax(axis=0), kind="stable")]
+            triangle = self.least_squares(order, by_rows=False)
+            used = run[:, triangle.kept].T
+            beta[triangle.kept, start:stop] = triangle.solve(used * triangle.qty[:, None])
+            ranks[start:stop] = used.sum(axis=0)
+        return beta, ranks
+
+    def covariance_root(self, root: Floats) -> Floats:
+        """From a root of the covariance of Z's slopes to one for rows [1, X − origin].
+
+        The mean of y is independent of the slopes, and has variance 1 on that scale.
+        """
+        slopes = self.unscale(root)
+        found = np.vstack([-self.mean[:-1] @ slopes * self.intercept, slopes])
+        return np.column_stack([np.eye(len(found), 1), found]) if self.intercept else found
 
     def unscale(self, beta: Floats) -> Floats:
         """B such that (X − mean) B = Z beta, for ``beta`` with a row a column of Z."""
@@ -110,8 +149,7 @@ class Training:
 
     def _from_rows(self) -> Floats:
         regression, index = self.regression, self.rows.index
-        first = np.append(regression.X[index[0]], regression.sample.y[index[0]])
-        pivot = first if self.intercept else regression.origin
+        pivot = regression.first_row(index) if self.intercept else regression.origin
         block = regression.weighted_rows(index, pivot)
         root_w, rows = block[:, 0], block[:, 1:]
         self.weight = float(root_w @ root_w)

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data.design import flat_levels, flatten
+from ucurve.data.flat import Flat
 from ucurve.data.rows import Rows
 from ucurve.errors import check_between, check_whole
-from ucurve.methods.base import GRID_SIZE, Family, Knob, Path, Predictor, Tunable, Workspace
+from ucurve.methods.base import Family, Knob, Path, Predictor, Tunable, Workspace, thin
 from ucurve.methods.tree import grow, prune
 from ucurve.methods.tree.nodes import Nodes
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
@@ -54,8 +54,8 @@ class TreeFamily(Family):
         self.min_split = min(n + 1, settings.min_split or 2 * self.min_leaf)
         self.max_depth = n if settings.max_depth is None else min(n, settings.max_depth)
         self.min_gain = settings.min_gain
-        self.flat = flatten(self.sample.X, self.sample.features)
-        self.levels = np.array(flat_levels(self.sample.features), dtype=np.int64)
+        layout = Flat(self.sample.design)
+        self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
         self.order, self.ranks = np.empty((2, len(self.levels), n), dtype=np.uint32)
         list(parallel_map(self._sort, range(len(self.levels))))
 
@@ -68,11 +68,7 @@ class TreeFamily(Family):
         grid = np.append(
             2 * tree.risk[0] / tree.rows[0], np.sqrt(breaks[:-1]) * np.sqrt(breaks[1:])
         )
-        if len(grid) <= GRID_SIZE:
-            return grid
-        # Every small tree, and then sizes in a geometric run up to the largest.
-        leaps = np.geomspace(1, len(grid) - GRID_SIZE + 1, GRID_SIZE).round().astype(np.int64)
-        return np.asarray(grid[np.arange(GRID_SIZE) - 1 + leaps])
+        return thin(grid)
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         return TreePath(self, rows, knobs, self._whole if rows.is_everything else self._grow(rows))

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ucurve.data.design import Design, flat_levels, flat_sources, flatten
+from ucurve.data.design import Design
+from ucurve.data.flat import Flat
 from ucurve.methods.base import Predictor
 from ucurve.methods.tree import prune
 from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
@@ -35,7 +36,7 @@ class Nodes(Predictor):
     sides: NDArray[np.int8]
 
     def predict(self, X: Floats, design: Design) -> Floats:
-        return self.predict_pruned(flatten(X, design.features), np.array([-1.0]))[:, 0]
+        return self.predict_pruned(Flat(design).matrix(X), np.array([-1.0]))[:, 0]
 
     def predict_pruned(self, flat: Floats, alphas: Floats) -> Floats:
         """Predictions with a column for each of the falling ``alphas``."""
@@ -68,7 +69,7 @@ class Nodes(Predictor):
         )
 
     def check(self, design: Design) -> None:
-        n, levels = len(self.column), np.array(flat_levels(design.features), dtype=np.int64)
+        n, levels = len(self.column), Flat(design).levels
         shapes = {getattr(self, f.name).shape for f in fields(self) if f.name != "sides"}
         if not n or shapes != {(n,)} or self.sides.ndim != 1:
             raise ValueError("the tree's arrays differ in length")
@@ -91,28 +92,27 @@ class Nodes(Predictor):
 
     def _table(self, design: Design) -> pl.DataFrame:
         """A row a node, with the condition that leads to it and the split that it makes."""
-        n, sources = len(self.column), flat_sources(design.features)
+        n, columns = len(self.column), Flat(design).columns
         depth, rule = [0] * n, ["all rows"] * n
         parent: list[int | None] = [None] * n
         variable: list[str | None] = [None] * n
         threshold: list[float | None] = [None] * n
         for node in np.flatnonzero(self.column != LEAF).tolist():
-            column = self.column[node]
-            feature = design.features[sources[column]]
-            name = variable[node] = feature.name
-            if feature.is_categorical:
-                sides = self.sides[self.sides_from[node] :][: len(feature.levels)]
+            column = columns[self.column[node]]
+            name = variable[node] = column.name
+            if column.levels:
+                sides = self.sides[self.sides_from[node] :][: len(column.levels)]
                 rules = [
-                    _membership(name, [feature.levels[k] for k in np.flatnonzero(sides == side)])
+                    _membership(name, [column.levels[k] for k in np.flatnonzero(sides == side)])
                     for side in (LEFT_SIDE, RIGHT_SIDE)
                 ]
-            elif column >= len(design.features):
+            elif column.is_indicator:
                 rules = [f"{name} is known", f"{name} is missing"]
             else:
                 at = threshold[node] = float(self.threshold[node])
                 rules = [f"{name} < {at:.15g}", f"{name} >= {at:.15g}"]
-                if feature.gaps:
-                    rules[int(feature.mean >= self.cut[node])] += " or missing"
+                if column.feature and column.feature.gaps:
+                    rules[int(column.feature.mean >= self.cut[node])] += " or missing"
             for child, text in zip((node + 1, self.right[node]), rules, strict=True):
                 parent[child], depth[child], rule[child] = node, depth[node] + 1, text
         return pl.DataFrame(
@@ -135,10 +135,12 @@ class Nodes(Predictor):
         """The RSS that each feature's splits remove, and its share of all that is removed."""
         parents = np.flatnonzero(self.column != LEAF)
         gains = self.risk[parents] - self.risk[parents + 1] - self.risk[self.right[parents]]
-        sources = np.array(flat_sources(design.features), dtype=np.int64)
-        totals = np.bincount(sources[self.column[parents]], gains, len(design.features))
+        names = [column.name for column in Flat(design).columns]
+        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+        sources = np.array([places[name] for name in names])
+        totals = np.bincount(sources[self.column[parents]], gains, len(places))
         table = {
-            "variable": [feature.name for feature in design.features],
+            "variable": list(places),
             "gain": totals.astype(np.float64),
             "share": totals / (totals.sum() or 1),
         }

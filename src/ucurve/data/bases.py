@@ -1,0 +1,218 @@
+"""Bases: ways to turn one number into several columns. Each is learnt once, and saved as data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ucurve.errors import InputError, check_flag, check_whole, count
+from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
+
+BasisFunction: TypeAlias = Callable[..., ArrayLike]
+
+MOST_DEGREE = 25
+MOST_COLUMNS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Basis(ABC):
+    """Its fields are its saved form. ``beyond`` says what it does outside the training range."""
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def beyond(self) -> str: ...
+
+    @abstractmethod
+    def columns(self, x: Floats) -> Floats: ...
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"[{k + 1}]" for k in range(self.width)]
+
+
+@dataclass(frozen=True, eq=False)
+class Poly(Basis):
+    """Polynomials that are orthonormal on the training values, as R's, or else ``raw`` powers.
+
+    With z = x − centre they follow qₖ₊₁ = ((z − aₖ) qₖ − bₖ qₖ₋₁) / bₖ₊₁, from q₀ = 1 / b₀.
+    """
+
+    kind = "poly"
+
+    raw: bool
+    centre: float
+    a: Floats
+    b: Floats
+
+    def __post_init__(self) -> None:
+        if self.a.ndim != 1 or self.b.shape != (len(self.a) + 1,) or not (self.b > 0).all():
+            raise ValueError("a polynomial's recurrence is broken")
+
+    @classmethod
+    def learn(cls, x: Floats, degree: int = 1, *, raw: bool = False) -> "Poly":
+        degree = check_whole("The degree", degree, 1, MOST_DEGREE)
+        if check_flag("raw", raw):
+            return cls(True, 0.0, np.zeros(degree), np.ones(degree + 1))
+        if (distinct := len(np.unique(x))) <= degree:
+            raise InputError(
+                f"Degree {degree} needs more than the column's {count(distinct, 'distinct value')}."
+            )
+        centre = float(np.median(x))
+        z, a, b = x - centre, np.empty(degree), np.full(degree + 1, np.sqrt(len(x)))
+        before, q = np.zeros(len(x)), np.full(len(x), 1 / b[0])
+        for k in range(degree):
+            a[k] = (z * q) @ q
+            after = (z - a[k]) * q - b[k] * before
+            b[k + 1] = np.linalg.norm(after)
+            before, q = q, after / b[k + 1]
+        return cls(False, centre, a, b)
+
+    @property
+    def width(self) -> int:
+        return len(self.a)
+
+    @property
+    def beyond(self) -> str:
+        return "the polynomial goes on, and soon runs wild"
+
+    def columns(self, x: Floats) -> Floats:
+        if self.raw:
+            return np.asarray(x[:, None] ** np.arange(1, self.width + 1))
+        z, q = x - self.centre, np.zeros((self.width + 2, len(x)))
+        q[1] = 1 / self.b[0]
+        for k in range(self.width):
+            q[k + 2] = ((z - self.a[k]) * q[k + 1] - self.b[k] * q[k]) / self.b[k + 1]
+        return q[2:].T
+
+
+@dataclass(frozen=True, eq=False)
+class Steps(Basis):
+    """A dummy for each piece between ``breaks``. It is coded like a category."""
+
+    kind = "steps"
+
+    breaks: Floats
+    right: bool
+
+    def __post_init__(self) -> None:
+        if self.breaks.ndim != 1 or len(self.breaks) < 2 or not (np.diff(self.breaks) > 0).all():
+            raise ValueError("the breaks are not in order")
+
+    @classmethod
+    def learn(
+        cls, x: Floats, breaks: Any = None, *, pieces: int | None = None, right: bool = True
+    ) -> "Steps":
+        """Pieces of equal width, or between given breaks. An empty piece joins the one before."""
+        if (breaks is None) == (pieces is None):
+            raise InputError("Give a number of pieces, or a list of breaks.")
+        low, high = x.min(), x.max()
+        if low == high:
+            raise InputError("The column is constant.")
+        if isinstance(breaks, list):
+            edges = sorted_numbers("breaks", breaks, finite=False)
+            # Where R would make values NA, they get a piece of their own.
+            edges = np.unique([min(low, edges[0]), *edges, max(high, edges[-1])])
+        else:
+            pieces = check_whole("The number of pieces", pieces or breaks, 1, MOST_COLUMNS)
+            edges = np.unique(np.linspace(low, high, pieces + 1))
+            edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+        steps = cls(edges, check_flag("right", right))
+        occupied = np.unique(steps.pieces(x))
+        return cls(edges[np.concatenate([[0], occupied[1:], [-1]])], steps.right)
+
+    @property
+    def width(self) -> int:
+        return len(self.breaks) - 1
+
+    @property
+    def beyond(self) -> str:
+        return "the end steps go on level"
+
+    @property
+    def labels(self) -> list[str]:
+        finite = self.breaks[np.isfinite(self.breaks)]
+        # Enough digits to tell the breaks apart.
+        size = np.abs(finite).max(initial=1e-300) / np.diff(finite).min(initial=np.inf)
+        digits = int(np.clip(np.log10(max(size, 1)) + 3, 3, 17))
+        ends = [f"{float(f'{edge:.{digits}g}'):.15g}" for edge in self.breaks]
+        return [f"({a},{b}]" if self.right else f"[{a},{b})" for a, b in pairwise(ends)]
+
+    def pieces(self, x: Floats) -> Ints:
+        inner = self.breaks[1:-1]
+        # A value on a break stays on its side when a change of units rounds either.
+        gaps = np.diff(self.breaks)
+        near = np.nan_to_num(np.minimum(gaps[:-1], gaps[1:]), posinf=0)
+        margin = TIE * near + 2 * EPSILON * np.abs(inner)
+        if self.right:
+            return np.searchsorted(inner + margin, x, side="left")
+        return np.searchsorted(inner - margin, x, side="right")
+
+    def columns(self, x: Floats) -> Floats:
+        return np.asarray(self.pieces(x)[:, None] == np.arange(self.width), dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Basis):
+    """The caller's function of a vector. It is code, so a model that has one can't be saved."""
+
+    function: BasisFunction
+    args: list[Any]
+    named: dict[str, Any]
+    size: int
+
+    @classmethod
+    def learn(cls, x: Floats, function: BasisFunction, args: Any, named: Any) -> "Custom":
+        found = _call(function, x, args, named)
+        # A basis that looked at the other rows would differ from fold to fold, and at predict.
+        few = slice(0, len(x) // 2 + 1)
+        if not np.allclose(_call(function, x[few], args, named), found[few], rtol=1e-9, atol=0):
+            raise InputError(
+                "A row's columns depend on the other rows.",
+                hint="Compute any mean, range or knots beforehand, outside the function.",
+            )
+        return cls(function, args, named, found.shape[1])
+
+    @property
+    def width(self) -> int:
+        return self.size
+
+    @property
+    def beyond(self) -> str:
+        return "your basis functions go on"
+
+    def columns(self, x: Floats) -> Floats:
+        return (
+            _call(self.function, x, self.args, self.named) if len(x) else np.empty((0, self.size))
+        )
+
+
+def _call(function: BasisFunction, x: Floats, args: list[Any], named: dict[str, Any]) -> Floats:
+    columns = np.asarray(function(x.copy(), *args, **named), dtype=np.float64)
+    columns = columns[:, None] if columns.ndim == 1 else columns
+    if columns.ndim != 2 or len(columns) != len(x) or not np.isfinite(columns).all():
+        raise InputError(
+            f"The basis function must give a row of finite numbers for each of {len(x):,} values; "
+            f"its result has shape {columns.shape}."
+        )
+    return columns
+
+
+def sorted_numbers(setting: str, given: Any, *, finite: bool = True) -> Floats:
+    """A number or a list of them, in order."""
+    items = given if isinstance(given, list) else [given]
+    valid = all(
+        isinstance(item, int | float) and (np.isfinite(item) or not finite) for item in items
+    )
+    if not valid or not 0 < len(items) <= MOST_COLUMNS:
+        raise InputError(f"{setting} must be up to {MOST_COLUMNS} numbers, such as c(25, 40, 60).")
+    return np.sort(np.array(items, dtype=np.float64))

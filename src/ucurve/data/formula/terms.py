@@ -1,0 +1,155 @@
+"""Wilkinson's algebra: from the right side of a formula to its variables and terms."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ucurve.data.bases import Basis, BasisFunction
+from ucurve.data.formula import evaluate
+from ucurve.data.formula.calls import BASES, basis_of
+from ucurve.data.formula.syntax import Expression, parse_formula
+from ucurve.errors import InputError
+from ucurve.numerics.arrays import Floats
+
+MOST_INTERACTIONS = 20_000
+
+_CATEGORY = ("C", "factor")
+_Product: TypeAlias = frozenset[Expression]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What becomes a feature: a column, or an ``expression`` of columns."""
+
+    name: str
+    expression: Expression | None = None
+    categorical: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """A variable in a term, and how to ``learn`` its basis from its values."""
+
+    variable: int
+    label: str = ""
+    learn: Callable[[Floats], Basis] | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Expression | None
+    variables: tuple[Variable, ...]
+    terms: tuple[tuple[Part, ...], ...]
+    intercept: bool = True
+
+    @classmethod
+    def additive(cls, names: Sequence[str]) -> "Formula":
+        """Each of these columns as it is."""
+        return cls(None, tuple(map(Variable, names)), tuple((Part(j),) for j in range(len(names))))
+
+    @classmethod
+    def parse(cls, text: str, dot: Sequence[str], bases: Mapping[str, BasisFunction]) -> "Formula":
+        """``dot`` lists the columns that a dot stands for, and ``bases`` the caller's own."""
+        left, right = parse_formula(text)
+        whole_terms = (*_CATEGORY, *BASES, *bases)
+        evaluate.check(left, whole_terms)
+        algebra = _Algebra([name for name in dot if name not in left.columns])
+        products = sorted(algebra.expand(right), key=len)
+        if frozenset([left]) in products:
+            raise InputError(f"{left} is on both sides of the formula.")
+        if not products and not algebra.intercept:
+            raise InputError("The formula has neither a term nor an intercept.")
+        variables: dict[Variable, int] = {}
+
+        def part(factor: Expression) -> Part:
+            inner, learn = factor, None
+            if factor.is_call(*BASES, *bases):
+                inner, learn = basis_of(factor, bases)
+            elif categorical := factor.is_call(*_CATEGORY):
+                if len(factor.args) != 1:
+                    raise InputError(f"{factor.name}() takes one column, unlike {factor}.")
+                inner = factor.args[0]
+            evaluate.check(inner, whole_terms)
+            if not inner.columns:
+                raise InputError(f"The term {factor} names no column.")
+            if learn is None and categorical:
+                variable = Variable(str(factor), inner, categorical=True)
+            else:
+                variable = Variable(str(inner), None if inner.op == "column" else inner)
+            place = variables.setdefault(variable, len(variables))
+            return Part(place, str(factor) if learn else "", learn)
+
+        used = {factor for product in products for factor in product}
+        parts = {factor: part(factor) for factor in algebra.factors if factor in used}
+        terms = tuple(
+            tuple(parts[factor] for factor in sorted(product, key=algebra.factors.__getitem__))
+            for product in products
+        )
+        return cls(left, tuple(variables), terms, algebra.intercept)
+
+
+class _Algebra:
+    """Expands an expression into products of factors, which it numbers as they first appear."""
+
+    def __init__(self, dot: Sequence[str]) -> None:
+        self.dot = [Expression("column", name=name) for name in dot]
+        self.factors: dict[Expression, int] = {}
+        self.intercept = True
+
+    def expand(self, node: Expression) -> list[_Product]:
+        if node.op in ("+", "neg", "number"):
+            return self._sum(node.args if node.op == "+" else [node])
+        if node.op in ("column", "call", "dot"):
+            factors = self.dot if node.op == "dot" else [node]
+            for factor in factors:
+                self.factors.setdefault(factor, len(self.factors))
+            return [frozenset([factor]) for factor in factors]
+        if node.op == "^":
+            return self._power(node)
+        if node.op not in (":", "*", "/") or any(
+            side.op in ("number", "neg") for side in node.args
+        ):
+            raise InputError(f"{node} is not a term.", hint=f"For arithmetic, write I({node}).")
+        left, right = map(self.expand, node.args)
+        if node.op == "/":  # Nesting: b within each a.
+            return _union(left, _cross([frozenset().union(*left)], right))
+        return _union(left, right, _cross(left, right)) if node.op == "*" else _cross(left, right)
+
+    def _sum(self, parts: Sequence[Expression]) -> list[_Product]:
+        found: dict[_Product, None] = {}
+        for part in parts:
+            removed = part.op == "neg"
+            node = part.args[0] if removed else part
+            if node.op == "number":
+                if node.number not in (0, 1):
+                    raise InputError(f"{node} is not a term.", hint="0 + leaves out the intercept.")
+                self.intercept = bool(node.number) != removed
+                continue
+            for product in self.expand(node):
+                if removed:
+                    found.pop(product, None)
+                else:
+                    found[product] = None
+        return list(found)
+
+    def _power(self, node: Expression) -> list[_Product]:
+        base, order = self.expand(node.args[0]), node.args[1].number
+        # R reads x^2 as x, which is never what was meant.
+        if len(base) < 2 or node.args[1].op != "number" or order < 1 or not order.is_integer():
+            raise InputError(f"{node} is not a term.", hint=f"For a power, write I({node}).")
+        products = base
+        for _ in range(min(int(order), len(base)) - 1):
+            products = _union(products, _cross(products, base))
+        return products
+
+
+def _union(*lists: list[_Product]) -> list[_Product]:
+    return list(dict.fromkeys(product for products in lists for product in products))
+
+
+def _cross(left: list[_Product], right: list[_Product]) -> list[_Product]:
+    if (pairs := len(left) * len(right)) > MOST_INTERACTIONS:
+        raise InputError(
+            f"The formula crosses {pairs:,} pairs of terms; the limit is {MOST_INTERACTIONS:,}."
+        )
+    return _union([a | b for a in left for b in right])

@@ -1,0 +1,181 @@
+"""Spline bases. SciPy builds each as B-splines, and it is kept as a polynomial for each piece."""
+
+from dataclasses import dataclass, replace
+from math import factorial
+from typing import Any
+
+import numpy as np
+
+from ucurve.data.bases import MOST_COLUMNS, Basis, sorted_numbers
+from ucurve.errors import InputError, check_choice, check_whole, count
+from ucurve.numerics.arrays import Floats, frozen
+from ucurve.numerics.kernel import kernel
+
+SMOOTH_KNOTS = 10
+
+_MOST_DEGREE = 10
+# The highest derivative that is continuous at a knot.
+_CONTINUITY = {"none": -1, "value": 0, "slope": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class Piecewise(Basis):
+    """``table[piece, power, column]`` multiplies ((x − the piece's left edge) / range)^power.
+
+    The first and last pieces lie outside the ``edges``, and both start from the nearer one.
+    """
+
+    kind = "piecewise"
+
+    edges: Floats
+    table: Floats
+
+    def __post_init__(self) -> None:
+        shaped = self.edges.ndim == 1 and self.table.ndim == 3 and self.table.size
+        if not shaped or len(self.table) != len(self.edges) + 1 or len(self.edges) < 2:
+            raise ValueError("a spline's pieces do not match its knots")
+        if not (np.diff(self.edges) > 0).all() or not np.isfinite(self.table).all():
+            raise ValueError("a spline's knots are not in order")
+
+    @property
+    def width(self) -> int:
+        return int(self.table.shape[2])
+
+    @property
+    def beyond(self) -> str:
+        if self.table[[0, -1], 2:].any():
+            return "the spline's end polynomials go on, and soon run wild"
+        return "the curve goes on as a straight line"
+
+    def columns(self, x: Floats) -> Floats:
+        out = np.empty((len(x), self.width))
+        _evaluate(frozen(self.edges), frozen(self.table), frozen(x), out)
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Piecewise):
+    """A natural cubic spline whose first column is a line, and whose ∫g″² is the others' Σβ²."""
+
+    kind = "smooth"
+
+
+def b_spline(
+    x: Floats,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    *,
+    continuity: str | int | None = None,
+    boundary_knots: Any = None,
+) -> Piecewise:
+    """R's ``bs``. With less ``continuity``, each knot frees more columns."""
+    degree = check_whole("The degree", degree, 1, _MOST_DEGREE)
+    if isinstance(continuity, str):
+        check_choice("continuity", continuity, _CONTINUITY)
+        continuity = _CONTINUITY[continuity]
+    order = degree - 1 if continuity is None else continuity
+    each = degree - check_whole("The continuity", order, -1, degree - 1)
+    inner = None
+    if df is not None:
+        inner, spare = divmod(check_whole("df", df, degree, MOST_COLUMNS) - degree, each)
+        if spare:
+            raise InputError(f"df must be {degree} and {each} more for each knot, not {df}.")
+    edges = _edges(x, inner, knots, boundary_knots)
+    distinct, times = np.unique(edges[1:-1], return_counts=True)
+    inside = np.repeat(distinct, np.minimum(times * each, degree + 1))
+    basis = _b_splines(np.concatenate([edges[:1], inside, edges[-1:]]), degree)
+    return replace(basis, table=basis.table[:, :, 1:].copy())
+
+
+def natural_spline(
+    x: Floats, df: int | None = None, knots: Any = None, *, boundary_knots: Any = None
+) -> Piecewise:
+    """R's ``ns``: cubic, and a straight line beyond the boundary knots."""
+    inner = None if df is None else check_whole("df", df, 1, MOST_COLUMNS) - 1
+    edges = _edges(x, inner, knots, boundary_knots)
+    distinct, times = np.unique(edges, return_counts=True)
+    basis = _b_splines(np.repeat(distinct, np.minimum(times, 3)), 3)
+    return Piecewise(basis.edges, _straighten(basis.table[:, :, 1:]))
+
+
+def smooth(x: Floats, k: int | None = None, *, bs: str = "cr") -> Smooth:
+    """The span of mgcv's ``cr`` basis: k knots, evenly among the distinct values."""
+    check_choice("smooth", bs, ["cr"])
+    distinct = np.unique(x)
+    k = (
+        min(SMOOTH_KNOTS, max(len(distinct), 3))
+        if k is None
+        else check_whole("k", k, 3, MOST_COLUMNS)
+    )
+    if len(distinct) < k:
+        raise InputError(f"{k} knots are more than its {count(len(distinct), 'distinct value')}.")
+    edges = np.quantile(distinct, np.linspace(0, 1, k))
+    table = _straighten(_b_splines(edges, 3).table)
+    table = table @ np.linalg.inv(table[1:, 0])  # The coefficients are now the values at the knots.
+    u = (edges - edges[0]) / np.ptp(edges)
+    curvy = np.linalg.qr(np.vander(u, 2), mode="complete")[0][:, 2:]
+    # g″ is linear on each piece, so ∫g″² = h (its mean² + its change² / 12).
+    h, second = np.diff(u)[:, None], 2 * table[1:, 2] @ curvy
+    root = np.vstack([(second[1:] + second[:-1]) / 2, np.diff(second, axis=0) / np.sqrt(12)])
+    _, sizes, axes = np.linalg.svd(root * np.sqrt(np.vstack([h, h])), full_matrices=False)
+    waves = (curvy @ axes.T / sizes)[:, ::-1]
+    return Smooth(edges, table @ np.column_stack([u, waves]))
+
+
+def _edges(x: Floats, inner: int | None, knots: Any, boundary: Any) -> Floats:
+    """The knots, boundary ones included: those given, or ``inner`` many at quantiles."""
+    ends = (
+        np.array([x.min(), x.max()]) if boundary is None else sorted_numbers("boundary", boundary)
+    )
+    if len(ends) != 2 or ends[0] == ends[1]:
+        raise InputError("A spline needs a range: a column that varies, or two boundary knots.")
+    low, high = ends
+    if knots is not None:
+        if inner is not None:
+            raise InputError("Give df or knots, not both.")
+        inside = sorted_numbers("knots", knots)
+        if inside[0] <= low or inside[-1] >= high:
+            raise InputError(f"The knots must lie between {low:g} and {high:g}.")
+        return np.concatenate([[low], inside, [high]])
+    within = x[(x >= low) & (x <= high)]
+    inside = np.quantile(within if len(within) else ends, np.linspace(0, 1, (inner or 0) + 2)[1:-1])
+    # As in R, quantiles that ties put on the boundary move an eighth of the way to the next knot.
+    inside[inside == low] += (inside[inside > low].min(initial=high) - low) / 8
+    inside[inside == high] -= (high - inside[inside < high].max(initial=low)) / 8
+    return np.concatenate([[low], inside, [high]])
+
+
+def _b_splines(knots: Floats, degree: int) -> Piecewise:
+    """All B-splines on these knots, of which the inner ones may repeat."""
+    from scipy.interpolate import BSpline  # Slow to import.
+
+    edges = np.unique(knots)
+    t = np.pad((knots - edges[0]) / np.ptp(edges), degree, mode="edge")
+    splines = BSpline(t, np.eye(len(t) - degree - 1), degree)
+    starts = np.append(0, (edges - edges[0]) / np.ptp(edges))
+    table = [splines(starts, power) / factorial(power) for power in range(degree + 1)]
+    return Piecewise(edges, np.stack(table, axis=1))
+
+
+def _straighten(table: Floats) -> Floats:
+    """The combinations with no curvature at either boundary, going on as lines beyond them."""
+    free = np.linalg.qr(table[[0, -1], 2].T, mode="complete")[0][:, 2:]
+    straight: Floats = table @ free
+    straight[[0, -1], 2:] = 0
+    return straight
+
+
+@kernel
+def _evaluate(edges: Floats, table: Floats, x: Floats, out: Floats) -> None:
+    scale, degree = 1 / (edges[-1] - edges[0]), table.shape[1] - 1
+    for i in range(len(x)):
+        piece = 0
+        for edge in edges:
+            piece += x[i] >= edge
+        u = (x[i] - edges[max(piece - 1, 0)]) * scale
+        for j in range(table.shape[2]):
+            value = table[piece, degree, j]
+            for power in range(degree - 1, -1, -1):
+                value = value * u + table[piece, power, j]
+            out[i, j] = value

@@ -1,0 +1,157 @@
+"""Subset searches as a family: the search is done again on every training set."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+import polars as pl
+
+from ucurve.data.design import Design
+from ucurve.data.rows import Rows
+from ucurve.errors import InputError, Note, count
+from ucurve.methods.base import GRID_SIZE, Path, Workspace, thin
+from ucurve.methods.linear.family import LinearFamily
+from ucurve.methods.linear.least_squares import shown_fit
+from ucurve.methods.linear.path import LinearPath
+from ucurve.methods.linear.predictor import LinearPredictor
+from ucurve.methods.linear.training import Training
+from ucurve.methods.subsets.best import LeastSquaresProblem
+from ucurve.methods.subsets.candidates import Candidates, Found, Search, Step
+from ucurve.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from ucurve.methods.subsets import Subset
+
+_MOST_WIDE_SIZE = 50
+
+
+class Problem(Protocol):
+    """One training set, as searches see it."""
+
+    candidates: Candidates
+    n: int
+    is_whole: bool
+
+    def search(self) -> Search: ...
+
+    def best(self, sizes: Ints, budget: int) -> Found: ...
+
+
+@dataclass(frozen=True, eq=False)
+class SubsetPredictor(LinearPredictor):
+    """A linear model on the ``selected`` terms, and any ``steps`` that led to it."""
+
+    kind = "subset"
+
+    selected: tuple[str, ...] = ()
+    steps: tuple[Step, ...] | None = None
+    criterion: str = ""
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        tables = super().tables(design)
+        tables["selected"] = pl.DataFrame({"term": pl.Series(self.selected, dtype=pl.String)})
+        if self.steps is not None:
+            rows = [
+                (f"{'+' if s.enters else '-'} {s.term}", s.term, s.rank + design.intercept, s.score)
+                for s in self.steps
+            ]
+            schema = {"move": str, "term": str, "df": int, self.criterion or "score": float}
+            tables["steps"] = pl.DataFrame(rows, schema, orient="row")
+        return tables
+
+
+class SubsetFamily(LinearFamily):
+    def __init__(self, space: Workspace, settings: "Subset") -> None:
+        super().__init__(space)
+        self.settings = settings
+        self.candidates = candidates = Candidates(self.design, settings.force, settings.by_column)
+        if settings.keeps_main_effects:
+            candidates.forced = candidates.with_margins(candidates.forced)
+        self.is_wide = self.design.width + self.design.intercept >= space.fewest
+        if settings.starts_full and self.is_wide:
+            raise InputError(
+                f"It starts from all {count(self.design.width, 'column')}, which needs more than "
+                f"the {count(space.fewest, 'row')} of the smallest training set.",
+                hint="Forward selection and the lasso do not.",
+            )
+        self.least = int(candidates.forced.sum())
+        self.most = min(len(candidates), space.fewest - self.design.intercept)
+        if settings.max_size is not None:
+            self.most = min(self.most, settings.max_size)
+        if self.most < self.least:
+            raise InputError(
+                f"{self.least} terms are forced in, but the size is {self.most} at most."
+            )
+
+    def default_grid(self) -> Floats:
+        if self.settings.knob is None:
+            return super().default_grid()
+        most = self.most
+        if self.is_wide and self.settings.max_size is None:
+            # Even if the widest terms are chosen, half of the rows are left for the noise.
+            widths = np.sort(np.bincount(self.candidates.owner))[::-1]
+            fitting = int((np.cumsum(widths) <= self.space.fewest // 2).sum())
+            most = min(most, max(min(fitting, _MOST_WIDE_SIZE), self.least + 1))
+        return thin(np.arange(self.least, most + 1, dtype=np.float64), GRID_SIZE + 1)
+
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        if knobs[0] < self.least or knobs[-1] > self.most:
+            raise InputError(
+                f"The size must be from {self.least} to {self.most}, with these terms and "
+                f"{count(self.space.fewest, 'row')} in the smallest training set."
+            )
+        training = self.training(rows)
+        found = self.settings.find(LeastSquaresProblem(training, self.candidates), knobs)
+        return SubsetPath(self, training, knobs, found)
+
+    def work(self) -> float:
+        sizes = self.default_grid()
+        most = self.most if np.isnan(sizes[-1]) else int(sizes[-1])
+        trials = self.settings.trials(len(self.candidates), most)
+        return super().work() + self.space.fits * trials * (60 + min(most, self.design.width))
+
+    def is_limit(self, path: Path, place: int) -> bool:
+        return bool(path.knobs[place] in (self.least, len(self.candidates)))
+
+    def describe(self, path: Path) -> dict[str, Floats]:
+        assert isinstance(path, SubsetPath)
+        return {} if path.found.gaps is None else {"gap": path.found.gaps}
+
+
+class SubsetPath(LinearPath):
+    def __init__(
+        self, family: SubsetFamily, training: Training, knobs: Floats, found: Found
+    ) -> None:
+        self.family, self.training, self.found = family, training, found
+        live, owner = training.live, family.candidates.owner
+        self.columns = [live[inside[owner[live]]] for inside in found.sets]
+        super().__init__(training, knobs, *training.refit(self.columns))
+        self.notes += found.notes + unproven(found, knobs, training.rows)
+
+    def terms(self) -> tuple[tuple[str, ...], ...]:
+        names = self.family.candidates.names
+        return tuple(tuple(names[t] for t in np.flatnonzero(inside)) for inside in self.found.sets)
+
+    def predictor(self, place: int) -> LinearPredictor:
+        fitted = shown_fit(self.training, self.columns[place])[0]
+        return SubsetPredictor(
+            **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
+            selected=self.terms()[place],
+            steps=self.found.steps,
+            criterion=getattr(self.family.settings, "criterion", ""),
+        )
+
+
+def unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:
+    if found.gaps is None or not found.gaps.any():
+        return []
+    if not rows.is_everything:
+        return [Note("not-proven", "In some folds, best subsets were found but not proven best.")]
+    sizes = knobs[found.gaps > 0]
+    message = (
+        f"The search's budget did not cover {count(len(sizes), 'size')} from {sizes[0]:.0f} to "
+        f"{sizes[-1]:.0f}. Their subsets are the best found, but not proven: a better one could "
+        f"have up to {found.gaps.max():.1%} less error on these rows. Raise budget, or set "
+        "max_size."
+    )
+    return [Note("not-proven", message)]

@@ -1,0 +1,75 @@
+"""A linear model's coefficients and tests as text."""
+
+import math
+
+import polars as pl
+
+from ucurve.assess.records import Fit
+from ucurve.errors import count
+from ucurve.report import phrases
+from ucurve.report.text import Figure, frame, number, paragraph, table
+
+_MOST_ROWS = 60
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+
+
+def p_value(p: float | None) -> Figure:
+    if p is None or math.isnan(p):
+        return Figure("")
+    return Figure("<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:.4f}")
+
+
+def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
+    if "se" in coefficients:
+        return [_tests(coefficients), _overall(fit, coefficients)]
+    zero = coefficients["estimate"].eq_missing(0)
+    others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." * zero.any()
+    return [
+        frame(coefficients.filter(~zero), _MOST_ROWS, "model.coefficients") + others,
+        paragraph(f"There are no p-values: {phrases.why_untested(fit)}."),
+    ]
+
+
+def _tests(coefficients: pl.DataFrame) -> str:
+    rows = [
+        (
+            row["term"],
+            Figure("dropped") if row["estimate"] is None else row["estimate"],
+            row["se"],
+            Figure("" if row["statistic"] is None else f"{row['statistic']:.2f}"),
+            p_value(row["p"]),
+            next((stars for bar, stars in _STARS if row["p"] is not None and row["p"] < bar), ""),
+            row["low"],
+            row["high"],
+        )
+        for row in coefficients.iter_rows(named=True)
+    ]
+    header = ("term", "estimate", "se", "t", "p", "", "2.5%", "97.5%")
+    return f"{table(header, rows)}\np is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
+
+
+def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:
+    s = fit.predictor.statistics()
+    about = "" if fit.design.intercept else " (about zero, as there is no intercept)"
+    lines = [
+        f"Residual standard error: {number(s['sigma'])} on {s['df_residual']:,} degrees of freedom",
+        f"R²: {s['r2']:.4f}, adjusted: {s['adj_r2']:.4f}{about}",
+    ]
+    if math.isfinite(s["f"]):
+        lines.append(
+            f"F: {number(s['f'])} on {s['f_df']:,} and {s['df_residual']:,} degrees of freedom, "
+            f"p {p_value(s['f_p'])}"
+        )
+    if math.isfinite(s["loglik"]):
+        lines.append(
+            f"Log-likelihood: {s['loglik']:,.1f}, AIC: {s['aic']:,.1f}, BIC: {s['bic']:,.1f}"
+        )
+    if s["r2"] > 1 - 1e-15:
+        lines.append("The fit is all but exact, so the tests may rest on rounding alone.")
+    if getattr(fit.method, "se", "") == "hc3":
+        lines.append(
+            "HC3 standard errors are undefined, since a row has leverage 1."
+            if coefficients["se"].is_null().all()
+            else "Standard errors are HC3; the F test still assumes a constant variance."
+        )
+    return "\n".join(lines)
