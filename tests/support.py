@@ -105,5 +105,10 @@ def mixed(n=90, seed=0, gaps=True):
     ).fill_nan(None)
 
 
+def suited(table, method):
+    """A table from :func:`mixed`, cut down to what a method takes."""
+    return table.select("a", "w", "y") if method == "smoothing-spline" else table
+
+
 def codes(result):
     return [note.code for note in result.warnings]

@@ -1,10 +1,12 @@
 """What holds for every registered method. A new method is tested here without a line more."""
 
+from support import suited
 import pickle
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from support import assert_close, codes, mixed
 
@@ -20,8 +22,8 @@ PENALISED = ("ridge", "lasso", "elastic-net", "relaxed-lasso")
 
 
 @pytest.fixture
-def table(seed):
-    return mixed(seed=seed)
+def table(name, seed):
+    return suited(mixed(seed=seed), name)
 
 
 def fit(table, method, **options):
@@ -33,7 +35,11 @@ def with_few_knobs(table, name):
     method = METHODS[name]()
     if method.knob is None:
         return method
-    knobs = uc.compare(table, "y", name, weights="w", cv=FOLDS).best.curve["knob"].to_numpy()
+    knobs = (
+        uc.compare(table, "y", name, weights="w", cv=FOLDS[: len(table)])
+        .best.curve["knob"]
+        .to_numpy()
+    )
     return replace(method, grid=knobs[np.linspace(0, len(knobs) - 1, 5).astype(int)])
 
 
@@ -74,11 +80,11 @@ def test_1_pairs_of_folds_equal_plain_nesting(table, name):
 
 
 def test_1_leave_one_out_equals_a_fold_for_each_row(table, name):
-    table = table[:45]
-    method = with_few_knobs(mixed(), name)
+    table = table[:60]
+    method = with_few_knobs(table, name)
     if name == "knn":
-        method = replace(method, grid=[1, 5, 44])
-    shortcut, plain = (fit(table, method, cv=cv).curve["cv"] for cv in ("loo", np.arange(45)))
+        method = replace(method, grid=[1, 5, 59])
+    shortcut, plain = (fit(table, method, cv=cv).curve["cv"] for cv in ("loo", np.arange(60)))
     # Ridge's shortcut holds the columns' scales fixed; test_ridge has its exact twin.
     assert_close(shortcut, plain, 0.02 if name == "ridge" else 1e-8)
 
@@ -86,11 +92,11 @@ def test_1_leave_one_out_equals_a_fold_for_each_row(table, name):
 @pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e9), (0, 1e-9), (-7, -3)])
 def test_2_units_change_only_the_units(table, name, shift, scale):
     # On multiples of 2⁻²⁰, a shift of 1e9 rounds nothing away.
-    table = table.with_columns((pl.col("a", "b", "y") * 2**20).round() / 2**20)
+    table = table.with_columns((cs.numeric() * 2**20).round() / 2**20)
     model = fit(table, name)
     flip = abs(scale) if name in ("tree", "step") else scale  # Their ties go by direction.
     moved = table.with_columns(
-        pl.col("a", "b", "count") * flip + shift, y=pl.col("y") * scale + shift
+        (cs.numeric() - cs.by_name("w", "y")) * flip + shift, y=pl.col("y") * scale + shift
     )
     other = fit(moved, name)
     tolerance = 1e-5 if shift == 1e9 else 1e-7  # Means and predictions still round, to 1e-7.
@@ -103,8 +109,8 @@ def test_3_the_order_of_rows_and_the_spelling_of_labels_change_nothing(table, na
     model, order = fit(table, name), np.random.default_rng(seed).permutation(90)
     renamed = table.with_columns(
         # As in glmnet, a penalty on three or more levels' dummies depends on which is first.
-        pl.col("colour").replace({"green": "z", "red": "c" if name in PENALISED else "a"}),
-        pl.col("flag").replace({"no": "z"}),
+        cs.matches("colour").replace({"green": "z", "red": "c" if name in PENALISED else "a"}),
+        cs.matches("flag").replace({"no": "z"}),
     )
     other = fit(renamed[order], name, cv=FOLDS[order])
     assert_close(other.curve["cv"], model.curve["cv"], 1e-8)
@@ -124,7 +130,7 @@ def test_4_held_out_targets_do_not_reach_their_predictions(table, name, seed):
 
 
 def test_5_threads_change_nothing(table, name, seed):
-    one, three = (uc.compare(table, "y", name, seed=seed, jobs=jobs) for jobs in (1, 3))
+    one, three = (uc.compare(table, "y", name, weights="w", seed=seed, jobs=jobs) for jobs in (1, 3))
     assert one.to_dict() == three.to_dict()
     assert one.best.to_dict() == three.best.to_dict()
 
@@ -140,21 +146,26 @@ def test_6_a_saved_model_is_the_same_model(table, name, seed, tmp_path):
 
 
 def test_7_nan_never_wins(table, name):
+    def held_out(knob):
+        seen = []
+        fit(table, replace(method, grid=[knob]), loss=lambda y, p: seen.extend(p.round(7)) or p)
+        return seen
+
     if METHODS[name].knob is not None:
-        method, seen = with_few_knobs(table, name), []
+        method = with_few_knobs(table, name)
         best = fit(table, method).knob
-        fit(table, replace(method, grid=[best]), loss=lambda y, p: seen.extend(p) or p)
+        other = next(knob for knob in method.grid if knob != best)
+        theirs = set(held_out(other))
+        seen = [predicted for predicted in held_out(best) if predicted not in theirs]
 
         def loss(y, predicted):  # Undefined for the predictions of the best knob.
-            return np.where(
-                np.isin(predicted.round(7), np.round(seen, 7)), np.nan, (y - predicted) ** 2
-            )
+            return np.where(np.isin(predicted.round(7), seen), np.nan, (y - predicted) ** 2)
 
         model = fit(table, method, loss=loss)
         assert model.knob != best
         assert model.figures["cv"] == model.curve["cv"].min()
     with pytest.raises(uc.InputError, match="not finite"):
-        uc.compare(table, "y", name, loss=lambda y, predicted: np.nan * y)
+        uc.compare(table, "y", name, weights="w", loss=lambda y, predicted: np.nan * y)
 
 
 def test_7_an_optimum_at_the_edge_says_so(table, name):

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 from ucurve.errors import InputError, Note, UcurveWarning
 
 if TYPE_CHECKING:
+    from ucurve.methods.additive import Additive
+    from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
     from ucurve.methods.knn import KNN
     from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
     from ucurve.methods.linear.least_squares import Linear
     from ucurve.methods.linear.ridge import Ridge
+    from ucurve.methods.smoother import SmoothingSpline
     from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
     from ucurve.methods.tree import Tree
     from ucurve.workflow.compare import compare
@@ -24,6 +27,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "KNN",
+    "Additive",
     "Backward",
     "BestSubset",
     "Comparison",
@@ -33,9 +37,14 @@ __all__ = [
     "Lasso",
     "Linear",
     "Model",
+    "NaturalSpline",
     "Note",
+    "Polynomial",
     "RelaxedLasso",
     "Ridge",
+    "SmoothingSpline",
+    "Spline",
+    "Step",
     "Stepwise",
     "Tree",
     "UcurveWarning",

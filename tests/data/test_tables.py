@@ -1,3 +1,4 @@
+from support import suited
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -51,7 +52,7 @@ def test_arrays_of_any_layout_give_one_result_and_are_left_alone():
 
 @pytest.mark.parametrize("name", METHODS)
 def test_weight_zero_is_an_absent_row_and_the_weights_scale_is_nothing(name):
-    table = TABLE.with_columns(w=pl.col("w") * (pl.int_range(90) % 7 > 0))
+    table = suited(TABLE, name).with_columns(w=pl.col("w") * (pl.int_range(90) % 7 > 0))
     model = uc.fit(table, "y", name, weights="w")
     other = uc.fit(
         table.filter(pl.col("w") > 0).with_columns(pl.col("w") * 64), "y", name, weights="w"

@@ -37,7 +37,8 @@ class Study:
 
     @classmethod
     def of(cls, sample: Sample, plan: Plan, loss: Loss, select: str) -> "Study":
-        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, select in CRITERIA)
+        criterion = select if select in CRITERIA else None if plan.rounds else "loocv"
+        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, criterion)
         return cls(space, plan, loss, select)
 
     @property
@@ -106,7 +107,7 @@ class CrossValidation:
         study = self.study
         if by_unit:
             self.by_unit[split] = score_by_unit(
-                path.predict, split.test.index, study.sample, study.loss, study.plan.groups
+                path.predict, split.test.index, path, study.loss, study.plan.groups
             )
         self.losses[split] = path.mean_loss(split.test, study.loss)
         if keep:

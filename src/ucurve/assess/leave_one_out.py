@@ -56,15 +56,17 @@ class LeaveOneOut:
         return predicted
 
     def score(self, loss: Loss) -> Score:
-        return score_by_unit(self.predict, self.path.rows.index, self.path.sample, loss, None)
+        return score_by_unit(self.predict, self.path.rows.index, self.path, loss, None)
 
     def row_losses(self, loss: Loss) -> Floats:
-        y, parts = self.path.sample.y, chunks(self.path.rows.index)
+        y, parts = self.path.sample.y, chunks(self.path.rows.index, self.path.chunk)
         return np.concatenate([loss.of(y[index], self.predict(index)) for index in parts])
 
 
 def cheap_loocv(family: Family, path: Path, loss: Loss) -> Floats | None:
     """The leave-one-out error at each knob, if it costs about one fit."""
+    if (known := path.loocv(loss)) is not None:
+        return known
     if (shortcut := family.leave_one_out(path)) is None:
         return None
     try:

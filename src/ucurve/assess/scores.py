@@ -7,12 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from ucurve.data.sample import Sample
+from ucurve.methods.base import Path
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
-
-_CHUNK = 2048
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Score:
 
 
 def score_by_unit(
-    predict: Callable[[Ints], Floats], index: Ints, sample: Sample, loss: Loss, groups: Ints | None
+    predict: Callable[[Ints], Floats], index: Ints, path: Path, loss: Loss, groups: Ints | None
 ) -> Score:
     """Score predictions with each row as a fold, or each group, a few thousand rows at a time."""
     starts = np.arange(len(index) + 1)
@@ -56,14 +54,14 @@ def score_by_unit(
     def score(units: tuple[int, int]) -> Score:
         bounds = starts[units[0] : units[1] + 1]
         rows = index[bounds[0] : bounds[-1]]
-        losses, w = loss.of(sample.y[rows], predict(rows)), sample.w[rows]
+        losses, w = loss.of(path.sample.y[rows], predict(rows)), path.sample.w[rows]
         if groups is not None:
             totals = np.add.reduceat(losses * w[:, None], bounds[:-1] - bounds[0])
             w = np.add.reduceat(w, bounds[:-1] - bounds[0])
             losses = totals / w[:, None]
         return Score.of(losses, w)
 
-    cuts = np.searchsorted(starts, np.append(np.arange(0, len(index), _CHUNK), len(index)))
+    cuts = np.searchsorted(starts, np.append(np.arange(0, len(index), path.chunk), len(index)))
     return Score.pool(list(parallel_map(score, pairwise(np.unique(cuts).tolist()))))
 
 

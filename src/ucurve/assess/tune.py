@@ -20,6 +20,8 @@ from ucurve.numerics.losses import Loss
 # Leave-one-out keeps each row's loss at each knob only up to this many.
 _MOST_FOLD_ERRORS = 2_000_000
 
+_OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation")
+
 
 def tune(
     method: Method, family: Family, study: Study, baseline: float, progress: Progress | None = None
@@ -63,7 +65,7 @@ def tune(
         baseline=baseline,
         rows=len(sample),
         fingerprint=sample.fingerprint(),
-        notes=tuple(dict.fromkeys([*path.notes, *folds.notes, *notes])),
+        notes=tuple(dict.fromkeys([*path.notes, *path.notes_at(place), *folds.notes, *notes])),
     )
     return fit, folds
 
@@ -95,8 +97,11 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
         point = fit.curve.point(int(places[0]))
     else:
         columns = _training_columns(path, loss) | family.criteria(path) | family.describe(path)
+        if loss is not None and (loocv := cheap_loocv(family, path, loss)) is not None:
+            columns["loocv"] = loocv
         point = {name: float(column[0]) for name, column in columns.items()}
-    notes = (*(note for note in fit.notes if note.code not in ("edge", "unselected")), *path.notes)
+    notes = [note for note in fit.notes if note.code not in _OF_ONE_KNOB]
+    notes += path.notes + path.notes_at(0)
     return replace(
         fit,
         predictor=path.predictor(0),
@@ -138,9 +143,10 @@ def _held_out(folds: CrossValidation, path: Path) -> tuple[list[Score], FoldErro
 def _loocv(family: Family, path: Path, study: Study, rounds: list[Score]) -> Floats | None:
     if study.plan.leaves_rows_out:
         return rounds[0].mean
-    if study.select == "loocv":
+    loocv = cheap_loocv(family, path, study.loss)
+    if loocv is None and study.select == "loocv":
         return LeaveOneOut.of(family, path).score(study.loss).mean
-    return cheap_loocv(family, path, study.loss)
+    return loocv
 
 
 def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str, int, list[Note]]:

@@ -106,7 +106,7 @@ class Design:
         """Each term's columns."""
         spans, start = [], 0
         for term in self.terms:
-            stop = start + prod(map(self._width, term.factors)) + term.marked
+            stop = start + prod(map(self.factor_width, term.factors)) + term.marked
             spans.append(range(start, stop))
             start = stop
         return spans
@@ -200,7 +200,7 @@ class Design:
     def _skipped(self, factor: Factor) -> int:
         return int(self._has_levels(factor) and not factor.full)
 
-    def _width(self, factor: Factor) -> int:
+    def factor_width(self, factor: Factor) -> int:
         own = factor.basis.width if factor.basis else len(self.features[factor.feature].levels) or 1
         return own - self._skipped(factor)
 

@@ -1,6 +1,6 @@
 """Features: the predictors as methods see them, one column of numbers each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import Expression
 from ucurve.data.table import Table
 from ucurve.errors import InputError, Note, count, listing
-from ucurve.numerics.arrays import Floats, Ints, frozen
+from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 
 MISSING = "(missing)"
 UNSEEN = -1
@@ -85,6 +85,29 @@ def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note
         )
         notes.append(Note("missing", message, tuple(new_gaps)))
     return frozen(X), notes
+
+
+def outside_range(X: Floats, features: Sequence[Feature]) -> Flags:
+    """Whether each cell is a number beyond those of the training rows."""
+    low, high = np.array([(f.low, f.high) for f in features]).reshape(-1, 2).T
+    return np.asarray(
+        ((low > X) | (high < X)) & np.array([not f.levels for f in features], dtype=bool)
+    )
+
+
+def extrapolation(X: Floats, features: Sequence[Feature], rules: Mapping[int, str]) -> list[Note]:
+    """A note on the rows where a curve is used beyond its data, by these ``rules``."""
+    notes = []
+    for j, rule in rules.items():
+        feature = features[j]
+        if len(rows := np.flatnonzero(outside_range(X[:, [j]], [feature])) + 1):
+            message = (
+                f"{feature.name!r} is outside its training range, {feature.low:.10g} to "
+                f"{feature.high:.10g}, in row{'s' * (len(rows) > 1)} {listing(rows.tolist())}. "
+                f"There {rule}."
+            )
+            notes.append(Note("extrapolation", message, (feature.name,)))
+    return notes
 
 
 def check_size(X: Floats, names: Sequence[str], rows: Ints | None = None) -> None:

@@ -16,7 +16,7 @@ import polars as pl
 from ucurve.data.design import Design
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
-from ucurve.errors import InputError, Note
+from ucurve.errors import AbsentError, InputError, Note
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import Memo
@@ -44,6 +44,7 @@ class Knob:
     large_is_simple: bool
     whole: bool = False
     least: float = 0
+    most: float = np.inf
 
     def arrange(self, values: Sequence[float] | Floats | float) -> Floats:
         """Valid values, without repeats, simplest first."""
@@ -53,13 +54,14 @@ class Knob:
             raise InputError(f"Values of {self.symbol} must be numbers, not {values!r}.") from error
         if not len(grid):
             raise InputError(f"The grid of {self.symbol} is empty.")
-        valid = grid >= self.least
+        valid = (grid >= self.least) & (grid <= self.most)
         if self.whole:
             valid &= (grid == np.round(grid)) & (grid < 2**53)
         if not valid.all():
+            end = "or more" if self.most == np.inf else f"to {self.most:g}"
             raise InputError(
                 f"{self.symbol} can't be {grid[~valid][0]:g}.",
-                hint=f"It must be a {'whole ' * self.whole}number, {self.least:g} or more.",
+                hint=f"It must be a {'whole ' * self.whole}number, {self.least:g} {end}.",
             )
         return grid[::-1].copy() if self.large_is_simple else grid
 
@@ -69,20 +71,33 @@ class Workspace:
     """A sample, and whatever the methods that are fitted to it together can share.
 
     ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
-    smallest training set, which limits some grids, and ``fits`` the training sets.
+    smallest training set, which limits some grids, and ``fits`` the training sets. ``criterion``
+    names what will choose the knob, if cross-validation on folds will not.
     """
 
     sample: Sample
     everything: Rows
     fewest: int
     fits: int = 1
-    wants_criteria: bool = False
+    criterion: str | None = None
     shared: Memo = field(default_factory=Memo)
 
     @classmethod
     def whole(cls, sample: Sample) -> "Workspace":
         """For fits on all rows alone."""
         return cls(sample, Rows.everything(len(sample)), len(sample))
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a term adds to the prediction at each ``x``, or at each level, about its mean."""
+
+    term: str
+    feature: int
+    x: Floats
+    effect: Floats
+    se: Floats
+    df: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +126,16 @@ class Predictor(ABC):
         """The standard error of the fitted mean at each row, and its degrees of freedom."""
         return None
 
-    def own_design(self, design: Design) -> Design:
-        """The design with any bases that the method made."""
-        return design
+    def effects(self, design: Design, points: int) -> list[Effect]:
+        """The curve of each main effect, if the model is a sum of terms."""
+        return []
+
+    def beyond(self, design: Design) -> dict[int, str]:
+        """For each feature that it curves in, what it does outside the training range."""
+        return {}
+
+    def derivative(self, X: Floats, design: Design, order: int) -> Floats:
+        raise AbsentError("Only a smoothing spline has derivatives.")
 
 
 class Path(ABC):
@@ -125,6 +147,7 @@ class Path(ABC):
         self.knobs = knobs
         self.df = df
         self.notes: list[Note] = []
+        self.chunk = 2048  # The rows to predict at a time.
 
     @abstractmethod
     def predict(self, index: Ints) -> Floats:
@@ -141,8 +164,18 @@ class Path(ABC):
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         """The weighted mean loss on some rows, at each knob."""
         y, w, index = self.sample.y, self.sample.w, rows.index
-        total = sum(w[chunk] @ loss.of(y[chunk], self.predict(chunk)) for chunk in chunks(index))
+        total = sum(
+            w[chunk] @ loss.of(y[chunk], self.predict(chunk)) for chunk in chunks(index, self.chunk)
+        )
         return np.asarray(total / w[index].sum())
+
+    def loocv(self, loss: Loss) -> Floats | None:
+        """The leave-one-out error at each knob, if fitting found it on the way."""
+        return None
+
+    def notes_at(self, place: int) -> list[Note]:
+        """Warnings that matter only if this place is chosen."""
+        return []
 
     def coefficients(self) -> Floats | None:
         """The intercept and each design column's coefficient, a row a knob, if there are such."""

@@ -1,11 +1,14 @@
 """Every method, by name. An entry here is all that a new method needs."""
 
 from ucurve.errors import InputError, check_choice
+from ucurve.methods.additive import Additive
 from ucurve.methods.base import Method
+from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
 from ucurve.methods.knn import KNN
 from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
 from ucurve.methods.linear.least_squares import Linear
 from ucurve.methods.linear.ridge import Ridge
+from ucurve.methods.smoother import SmoothingSpline
 from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
 from ucurve.methods.tree import Tree
 
@@ -15,6 +18,7 @@ METHODS: dict[str, type[Method]] = {
     for method in (
         *(Linear, Ridge, Lasso, ElasticNet, RelaxedLasso),
         *(BestSubset, Forward, Backward, Stepwise),
+        *(Polynomial, Step, Spline, NaturalSpline, SmoothingSpline, Additive),
         *(KNN, Tree),
     )
 }

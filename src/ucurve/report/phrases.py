@@ -46,7 +46,9 @@ def flexibility(fit: Fit) -> str:
     """The knob and the degrees of freedom, as in "with k = 5 (52.6 degrees of freedom)"."""
     one, many = fit.method.df_unit
     size = f"{brief(fit.point['df'], 3)} {one if fit.point['df'] == 1 else many}"
-    return f"with {setting(fit)} ({size})" if fit.method.knob else f"with {size}"
+    if fit.method.knob is None or (fit.method.knob.symbol == "df" and not fit.method.knob.whole):
+        return f"with {size}"
+    return f"with {setting(fit)} ({size})"
 
 
 def choice(fit: Fit) -> str:

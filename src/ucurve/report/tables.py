@@ -2,9 +2,11 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from ucurve.assess.records import Contest, Fit
 from ucurve.data.design import INTERCEPT
+from ucurve.methods.base import Effect
 
 
 def _knobs(fit: Fit) -> pl.Series:
@@ -48,6 +50,23 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
     place, term = np.indices(path.shape).reshape(2, -1)
     table = {"knob": _knobs(fit)[place], "term": terms[term], "estimate": path.ravel()}
     return pl.DataFrame(table).fill_nan(None)
+
+
+def effects(fit: Fit, found: list[Effect], level: float) -> pl.DataFrame:
+    tables = []
+    for effect in found:
+        levels = fit.design.features[effect.feature].levels
+        margin = stdtrit(effect.df, (1 + level) / 2) * effect.se
+        table = {
+            "term": effect.term,
+            "x": np.nan if levels else effect.x,
+            "level": pl.Series(levels or [None] * len(effect.x), dtype=pl.String),
+            "effect": effect.effect,
+            "low": effect.effect - margin,
+            "high": effect.effect + margin,
+        }
+        tables.append(pl.DataFrame(table))
+    return pl.concat(tables).fill_nan(None)
 
 
 def leaderboard(contest: Contest) -> pl.DataFrame:

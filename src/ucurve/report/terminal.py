@@ -120,7 +120,15 @@ def _curve(fit: Fit) -> str:
         ("chosen" * (place in chosen), knob, Figure(brief(df, 3)), *map(_cell, rest))
         for place, (knob, df, *rest) in zip(places, curve[places].iter_rows(), strict=True)
     ]
-    return table(["", fit.method.knob.symbol, *curve.columns[1:]], rows)
+    return table(
+        [
+            "",
+            fit.method.knob.symbol,
+            "model df" if fit.method.knob.symbol == "df" else "df",
+            *curve.columns[2:],
+        ],
+        rows,
+    )
 
 
 def _cell(value: object) -> object:
@@ -134,7 +142,10 @@ def _findings(fit: Fit) -> list[str]:
     said, parts = fit.predictor.tables(fit.design), []
     if (steps := said.get("steps")) is not None:
         parts.append(frame(steps.drop("term"), _TABLE_ROWS, "model.steps") if len(steps) else "")
-    if (coefficients := said.get("coefficients")) is not None:
+    if (terms := said.get("terms")) is not None:
+        rows = [(term, Figure(f"{df:.2f}")) for term, df in terms.iter_rows()]
+        parts.append(f"{table(terms.columns, rows)}\nA term of 1 df is a line; one of 0 is gone.")
+    elif (coefficients := said.get("coefficients")) is not None:
         parts += coefficient_sections(fit, coefficients)
     if (nodes := said.get("nodes")) is not None:
         depth = int(np.sort(np.append(nodes["depth"], [2**62] * 255))[255])

@@ -4,15 +4,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import move
-from ucurve.data.features import encode
+from ucurve.data.features import encode, extrapolation, outside_range
 from ucurve.data.sample import Sample
 from ucurve.data.table import Data, as_table
-from ucurve.errors import AbsentError, InputError, Note, check_level
-from ucurve.numerics.arrays import Floats
+from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
+from ucurve.numerics.arrays import Flags, Floats
 from ucurve.numerics.losses import LOSSES, Loss
 from ucurve.numerics.threads import threads
 from ucurve.report import phrases, plain, tables, terminal
@@ -103,6 +104,11 @@ class Model:
         return self._table("selected")["term"].to_list()
 
     @property
+    def terms(self) -> pl.DataFrame:
+        """Each term's effective degrees of freedom, in an additive model."""
+        return self._table("terms")
+
+    @property
     def steps(self) -> pl.DataFrame:
         """A stepwise search's moves, and the AIC or BIC after each."""
         return self._table("steps")
@@ -146,6 +152,24 @@ class Model:
         with threads(None):
             return inference.intervals(self._fit, X, level, kind, weights)
 
+    def derivative(self, data: Data, order: int = 1) -> Floats:
+        """A smoothing spline's first or second derivative at new rows."""
+        order = check_whole("The order", order, 0, 2)
+        return self._fit.predictor.derivative(self._encode(data), self._fit.design, order)
+
+    def outside(self, data: Data) -> Flags:
+        """Whether each new row has a number outside the range of the training rows."""
+        return np.asarray(
+            outside_range(self._encode(data, quiet=True), self._fit.design.features).any(axis=1)
+        )
+
+    def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
+        """Each main effect's curve about its mean, with a pointwise band if the model has one."""
+        effects = self._fit.predictor.effects(self._fit.design, check_whole("points", points, 2))
+        if not effects:
+            raise AbsentError(f"This {self.method} model has no main effects to show.")
+        return tables.effects(self._fit, effects, check_level(level))
+
     def confint(self, level: float = 0.95) -> pl.DataFrame:
         """:attr:`coefficients` with intervals at another level."""
         return inference.tested(self._fit)[0].coefficients(self._fit.design, check_level(level))
@@ -160,16 +184,22 @@ class Model:
         return inference.anova(*((m._fit, m._training_sample(data)) for m in (self, other)))
 
     def at(
-        self, knob: float | None = None, *, budget: float | None = None, data: Data = None
+        self,
+        knob: float | None = None,
+        *,
+        budget: float | None = None,
+        penalty: float | None = None,
+        data: Data = None,
     ) -> "Model":
         """The model at another knob, or where ridge's Σβ² or the lasso's Σ|β| equals ``budget``.
 
-        A loaded model needs its training ``data``: the table, or a tuple (X, y) or (X, y, weights).
+        A smoothing spline also takes its λ as ``penalty``. A loaded model needs its training
+        ``data``: the table, or a tuple (X, y) or (X, y, weights).
         """
-        given = {"knob": knob, "budget": budget}
+        given = {"knob": knob, "budget": budget, "penalty": penalty}
         wanted = [(name, value) for name, value in given.items() if value is not None]
         if len(wanted) != 1:
-            raise InputError("Give either a knob or a budget.")
+            raise InputError("Give one of a knob, a budget and a penalty.")
         sample = self._training_sample(data)
         with threads(None):
             moved = move(self._fit, sample, self._loss, *wanted[0])
@@ -191,11 +221,13 @@ class Model:
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
 
-    def _encode(self, data: Data) -> Floats:
+    def _encode(self, data: Data, *, quiet: bool = False) -> Floats:
         table = as_table(data)
         table.provide(self._fit.columns)
         X, notes = encode(table, self._fit.design.features)
-        warn(notes)
+        if not quiet:
+            rules = self._fit.predictor.beyond(self._fit.design)
+            warn(notes + extrapolation(X, self._fit.design.features, rules))
         return X
 
     def _table(self, name: str) -> pl.DataFrame:

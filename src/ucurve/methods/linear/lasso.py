@@ -101,7 +101,7 @@ class LassoFamily(PenalisedFamily):
         """The coefficients and their degrees of freedom."""
         df = np.count_nonzero(beta, axis=0).astype(np.float64)
         # Folds need the elastic net's dearer count only to select by a criterion.
-        if self.l1_ratio < 1 and (training is self.whole or self.space.wants_criteria):
+        if self.l1_ratio < 1 and (training is self.whole or self.space.criterion):
             for k, penalty in enumerate(np.minimum(penalties, 1e300) * (1 - self.l1_ratio)):
                 active = np.flatnonzero(beta[:, k])
                 df[k] = _ridge_df(training.gram_of(active), penalty * self.factors[active])

@@ -11,7 +11,7 @@ from ucurve.errors import Note, check_choice, count, listing
 from ucurve.methods.base import Family, Method, Path, Shortcut, Workspace
 from ucurve.methods.linear.family import LinearFamily, leverage_shortcut
 from ucurve.methods.linear.inference import Inference
-from ucurve.methods.linear.path import LinearPath
+from ucurve.methods.linear.path import LinearPath, single_model
 from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats, Ints, chunks
@@ -35,19 +35,20 @@ class Linear(Method):
         object.__setattr__(self, "se", self.se.lower())
 
     def prepare(self, space: Workspace) -> Family:
-        return LeastSquaresFamily(space, hc3=self.se == "hc3")
+        return least_squares_family(space, space.sample.design, hc3=self.se == "hc3")
+
+
+def least_squares_family(space: Workspace, design: Design, hc3: bool = False) -> Family:
+    return LeastSquaresFamily(space, design, hc3)
 
 
 class LeastSquaresFamily(LinearFamily):
-    def __init__(self, space: Workspace, design: Design | None = None, hc3: bool = False) -> None:
+    def __init__(self, space: Workspace, design: Design, hc3: bool) -> None:
         super().__init__(space, design)
         self.hc3 = hc3
 
     def fit(self, rows: Rows, knobs: Floats) -> "LeastSquaresPath":
-        path = LeastSquaresPath(self, rows, knobs)
-        if rows.is_everything:
-            path.notes += self._notes(path)
-        return path
+        return LeastSquaresPath(self, rows, knobs)
 
     def objection(self) -> str | None:
         width = self.design.width + self.design.intercept
@@ -74,23 +75,6 @@ class LeastSquaresFamily(LinearFamily):
             columns = np.intersect1d(columns, full.kept)
         return training.least_squares(columns, by_rows=False)
 
-    def _notes(self, path: "LeastSquaresPath") -> list[Note]:
-        notes = []
-        dropped = np.setdiff1d(np.arange(self.design.width), path.kept)
-        if names := tuple(self.design.names[j] for j in dropped):
-            message = (
-                f"Least squares dropped {count(len(names), 'redundant column')}, constant or "
-                f"determined by earlier ones: {listing(names)}."
-            )
-            notes.append(Note("collinear", message, names))
-        if path.df[0] >= len(self.sample):
-            message = (
-                f"Least squares has a coefficient for each of the {len(self.sample):,} rows, so it "
-                "fits them exactly and will predict badly. Ridge and the lasso suit such data."
-            )
-            notes.append(Note("saturated", message))
-        return notes
-
 
 class LeastSquaresPath(LinearPath):
     def __init__(self, family: LeastSquaresFamily, rows: Rows, knobs: Floats) -> None:
@@ -101,6 +85,23 @@ class LeastSquaresPath(LinearPath):
         beta = np.zeros((training.width, 1))
         beta[self.kept, 0] = triangle.solve(triangle.qty)
         super().__init__(training, knobs, beta, df=np.array([float(len(self.kept))]))
+
+    def notes_at(self, place: int) -> list[Note]:
+        notes = []
+        dropped = np.setdiff1d(np.arange(self.family.design.width), self.kept)
+        if names := tuple(self.family.design.names[j] for j in dropped):
+            message = (
+                f"Least squares dropped {count(len(names), 'redundant column')}, constant or "
+                f"determined by earlier ones: {listing(names)}."
+            )
+            notes.append(Note("collinear", message, names))
+        if self.df[0] >= len(self.sample):
+            message = (
+                f"Least squares has a coefficient for each of the {len(self.sample):,} rows, so it "
+                "fits them exactly and will predict badly. Ridge and the lasso suit such data."
+            )
+            notes.append(Note("saturated", message))
+        return notes
 
     def predictor(self, place: int) -> LinearPredictor:
         training = self.training
@@ -136,5 +137,4 @@ def shown_fit(training: Training, columns: Ints) -> tuple[LinearPredictor, Trian
         step = hat @ (pull @ hat) / training.weight
         level, slopes = level + step[0], slopes + step[1:]
         residuals, _ = find_residuals()
-    none = np.empty(0, dtype=np.int64)
-    return LinearPredictor(float(level), origin, slopes, none), triangle, residuals
+    return single_model(training.regression, training.mean, level, slopes), triangle, residuals

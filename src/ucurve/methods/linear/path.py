@@ -1,13 +1,29 @@
 """A path of fitted linear models."""
 
+from typing import Any
+
 import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.methods.base import Path
 from ucurve.methods.linear.predictor import LinearPredictor
+from ucurve.methods.linear.regression import Regression
 from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import SQUARED, Loss
+
+
+def single_model(
+    regression: Regression, mean: Floats, level: Any, slopes: Floats
+) -> LinearPredictor:
+    own = regression.design is not regression.sample.design
+    return LinearPredictor(
+        level=float(level),
+        origin=regression.origin[:-1],
+        slopes=slopes.copy(),
+        centre=mean[:-1],
+        terms=regression.design.terms if own else None,
+    )
 
 
 class LinearPath(Path):
@@ -17,7 +33,7 @@ class LinearPath(Path):
         super().__init__(training.regression.sample, training.rows, knobs, df + training.intercept)
         self.regression = training.regression
         self.level, self.slopes = training.restore(beta)
-        self.beta = beta
+        self.beta, self.mean = beta, training.mean
 
     def predict(self, index: Ints) -> Floats:
         return self.level + self.regression.shifted(index) @ self.slopes
@@ -28,10 +44,11 @@ class LinearPath(Path):
         return np.asarray(self.level[place] + np.concatenate(parts))
 
     def predictor(self, place: int) -> LinearPredictor:
-        origin, none = self.regression.origin[:-1], np.empty(0, dtype=np.int64)
-        return LinearPredictor(float(self.level[place]), origin, self.slopes[:, place].copy(), none)
+        return single_model(self.regression, self.mean, self.level[place], self.slopes[:, place])
 
-    def coefficients(self) -> Floats:
+    def coefficients(self) -> Floats | None:
+        if self.regression.design is not self.sample.design:
+            return None
         intercepts = self.level - self.regression.origin[:-1] @ self.slopes
         return np.column_stack([intercepts, self.slopes.T])
 

@@ -1,22 +1,31 @@
 """One fitted linear model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from ucurve.data.design import INTERCEPT, Design, Term
-from ucurve.methods.base import Predictor
+from ucurve.methods.base import Effect, Predictor
 from ucurve.methods.linear.inference import Inference
 from ucurve.numerics.arrays import Floats, Ints, chunks
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """A root of the covariance for rows [1, x − origin], and the residual degrees of freedom."""
+
+    root: Floats
+    df: float
 
 
 @dataclass(frozen=True, eq=False)
 class LinearPredictor(Predictor):
     """level + (x − origin) · slopes, which keeps the digits that an intercept would cancel.
 
-    ``dropped`` lists the columns that least squares could not tell from the others. A method that
-    makes its own bases keeps their ``terms`` here.
+    The training mean of x is origin + ``centre``. ``dropped`` lists the columns that least squares
+    could not tell from the others. A method that makes its own bases keeps their ``terms``. A model
+    may have ``bands`` though it has no valid tests.
     """
 
     kind = "linear"
@@ -24,9 +33,20 @@ class LinearPredictor(Predictor):
     level: float
     origin: Floats
     slopes: Floats
-    dropped: Ints
+    centre: Floats
+    dropped: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     terms: tuple[Term, ...] | None = None
     inference: Inference | None = None
+    bands: Bands | None = None
+    column_df: Floats | None = None
+
+    @property
+    def covariance(self) -> Bands | None:
+        tested = self.inference
+        return self.bands if tested is None else Bands(tested.root, tested.df_residual)
+
+    def untested(self) -> "LinearPredictor":
+        return replace(self, inference=None, bands=self.covariance)
 
     def own_design(self, design: Design) -> Design:
         return design if self.terms is None else replace(design, terms=self.terms)
@@ -46,13 +66,35 @@ class LinearPredictor(Predictor):
         return spread
 
     def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
-        if self.inference is None:
+        if (bands := self.covariance) is None:
             return None
-        return self.spread(X, design, self.inference.root), self.inference.df_residual
+        return self.spread(X, design, bands.root), bands.df
+
+    def effects(self, design: Design, points: int) -> list[Effect]:
+        design, bands, effects = self.own_design(design), self.covariance, []
+        for term, name, span in zip(design.terms, design.term_names, design.spans, strict=True):
+            own = slice(span.start, span.stop - term.marked)
+            if len(term.factors) > 1 or not self.slopes[own].any():
+                continue
+            feature = design.features[place := term.factors[0].feature]
+            x = np.linspace(feature.low, feature.high, points)
+            x = np.arange(len(feature.levels), dtype=np.float64) if feature.levels else x
+            rows = np.broadcast_to(x[:, None], (len(x), len(design.features)))
+            columns = design.columns(term, rows) - self.origin[own] - self.centre[own]
+            se, df = np.full(len(x), np.nan), np.nan
+            if bands is not None:
+                se, df = np.linalg.norm(columns @ bands.root[1:][own], axis=1), bands.df
+            effects.append(Effect(name, place, x, columns @ self.slopes[own], se, df))
+        return effects
+
+    def beyond(self, design: Design) -> dict[int, str]:
+        factors = (factor for term in self.own_design(design).terms for factor in term.factors)
+        return {factor.feature: factor.basis.beyond for factor in factors if factor.basis}
 
     def check(self, design: Design) -> None:
         width = self.own_design(design).width
-        if not self.origin.shape == self.slopes.shape == (width,):
+        each = self.origin, self.slopes, self.centre, self.column_df
+        if any(part is not None and part.shape != (width,) for part in each):
             raise ValueError("the coefficients do not match the design")
         if not np.isfinite([self.level, *self.origin, *self.slopes]).all():
             raise ValueError("a coefficient is not finite")
@@ -60,6 +102,8 @@ class LinearPredictor(Predictor):
             raise ValueError("a dropped column is not in the design")
         if self.inference is not None:
             self.inference.check(width)
+        if self.bands is not None and self.bands.root.shape[:-1] != (width + 1,):
+            raise ValueError("the covariance does not match the design")
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         tables = {"coefficients": self.coefficients(design)}
@@ -67,6 +111,10 @@ class LinearPredictor(Predictor):
             names = self.own_design(design).names
             vif = {"term": pl.Series(names, dtype=pl.String), "vif": self.inference.vif}
             tables["vif"] = pl.DataFrame(vif).fill_nan(None)
+        if self.column_df is not None:
+            own = self.own_design(design)
+            df = [float(self.column_df[span.start : span.stop].sum()) for span in own.spans]
+            tables["terms"] = pl.DataFrame({"term": own.term_names, "df": np.maximum(df, 0)})
         return tables
 
     def statistics(self) -> dict[str, float]:

@@ -51,6 +51,7 @@ class Training:
         if not regression.is_wide:
             spread *= self._inverse_sd[:, None]
 
+        self.sd = sd[:-1]
         self.live = np.flatnonzero(live[:-1])
         self.y_sd = float(sd[-1]) if live[-1] else 1.0
         # How far each column may be off through the rounding of its values, on Z's scale.

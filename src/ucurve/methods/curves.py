@@ -1,0 +1,237 @@
+"""Least squares with every numeric predictor in a basis: polynomials, steps and splines."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ucurve.data import splines
+from ucurve.data.bases import MOST_COLUMNS, MOST_DEGREE, Basis, Poly, Steps
+from ucurve.data.design import Design, Factor, Term
+from ucurve.data.rows import Rows
+from ucurve.errors import InputError, Note, check_whole
+from ucurve.methods.base import Family, Knob, Path, Predictor, Shortcut, Tunable, Workspace
+from ucurve.methods.linear.least_squares import least_squares_family
+from ucurve.methods.linear.predictor import LinearPredictor
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import Loss
+
+# A default grid stops before the model has more columns than this.
+_MOST_WIDTH = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curves(Tunable):
+    """A predictor gets the basis, or as much of it as its distinct values allow.
+
+    One with too few values for the smallest curve enters as a line.
+    """
+
+    df_unit = ("coefficient", "coefficients")
+    untestable = "the same rows chose its flexibility; model.at(knob) tests a knob as if given"
+
+    def prepare(self, space: Workspace) -> Family:
+        return CurvesFamily(space, self)
+
+    @abstractmethod
+    def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
+        """The basis for a predictor's values, and the formula term that would give it."""
+
+    @property
+    def least_distinct(self) -> int:
+        return 3
+
+    def knob_range(self, predictors: int) -> range:
+        return range(1, 21 if predictors <= 2 else 9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Polynomial(Curves):
+    """Orthogonal polynomials. ``grid`` holds degrees."""
+
+    kind = "polynomial"
+    knob = Knob("degree", large_is_simple=False, whole=True, least=1, most=MOST_DEGREE)
+
+    def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
+        degree = min(knob, distinct - 1)
+        return Poly.learn(x, degree), f"poly({name}, {degree})"
+
+    def knob_range(self, predictors: int) -> range:
+        return range(1, 11 if predictors <= 2 else 7)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(Curves):
+    """A level for each piece of equal width. ``grid`` holds numbers of pieces."""
+
+    kind = "step"
+    knob = Knob("pieces", large_is_simple=False, whole=True, least=1, most=MOST_COLUMNS)
+
+    def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
+        return Steps.learn(x, knob), f"cut({name}, {knob})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spline(Curves):
+    """B-splines of a ``degree``, with knots at quantiles. ``grid`` holds each predictor's df."""
+
+    kind = "spline"
+    knob = Knob("df", large_is_simple=False, whole=True, least=1, most=MOST_COLUMNS)
+
+    degree: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "degree", check_whole("degree", self.degree, 1, 10))
+
+    def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
+        df, degree = min(knob, distinct - 1), f", degree={self.degree}" * (self.degree != 3)
+        return splines.b_spline(x, df, degree=self.degree), f"bs({name}, df={df}{degree})"
+
+    @property
+    def least_distinct(self) -> int:
+        return max(self.degree + 1, 3)
+
+    def knob_range(self, predictors: int) -> range:
+        return range(self.degree, self.degree + (18 if predictors <= 2 else 6))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NaturalSpline(Curves):
+    """Cubic splines that go on as lines beyond the data. ``grid`` holds each predictor's df."""
+
+    kind = "natural-spline"
+    knob = Knob("df", large_is_simple=False, whole=True, least=1, most=MOST_COLUMNS)
+
+    def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
+        df = min(knob, distinct - 1)
+        return splines.natural_spline(x, df), f"ns({name}, df={df})"
+
+
+def distinct_values(space: Workspace, term: Term) -> int:
+    """The number of distinct values in a term that is a plain number, and else 0."""
+    if not space.sample.design.is_number(term):
+        return 0
+    feature = term.factors[0].feature
+    return space.shared.get(("distinct", feature), lambda: len(np.unique(observed(space, feature))))
+
+
+def observed(space: Workspace, feature: int) -> Floats:
+    x = space.sample.X[:, feature].copy()
+    return x[~np.isnan(x)]
+
+
+def with_bases(
+    space: Workspace, least_distinct: int, basis: Callable[[str, Floats, int], tuple[Basis, str]]
+) -> Design:
+    """The sample's design, with a basis for each plain number that has enough distinct values."""
+    design, terms = space.sample.design, []
+    has_constant = design.intercept or any(t.factors[0].full for t in design.terms)
+    for term, name in zip(design.terms, design.term_names, strict=True):
+        if (distinct := distinct_values(space, term)) >= least_distinct:
+            feature = term.factors[0].feature
+            found, label = basis(name, observed(space, feature), distinct)
+            full = isinstance(found, Steps) and not has_constant
+            term = replace(term, factors=(Factor(feature, found, label, full),))
+            has_constant |= full
+        terms.append(term)
+    return replace(design, terms=tuple(terms))
+
+
+class CurvesFamily(Family):
+    """A least-squares family for each knob. Folds share its basis and its moments."""
+
+    def __init__(self, space: Workspace, settings: Curves) -> None:
+        super().__init__(space)
+        self.settings = settings
+        distinct = [distinct_values(space, term) for term in self.sample.design.terms]
+        self.distinct = [count for count in distinct if count >= settings.least_distinct]
+        if not self.distinct:
+            raise InputError(
+                f"It needs a numeric predictor with {settings.least_distinct} or more values."
+            )
+
+    def default_grid(self) -> Floats:
+        return self._grid
+
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        paths = [self.at(knob).fit(rows, knobs[k : k + 1]) for k, knob in enumerate(knobs)]
+        return CurvesPath(self, rows, knobs, paths)
+
+    def at(self, knob: float) -> Family:
+        return self.space.shared.get((self, knob), lambda: self._prepare(int(knob)))
+
+    def objection(self) -> str | None:
+        first = self.settings.grid[0] if self.settings.grid else self._grid[0]
+        if self._width(int(first)) < self.space.fewest:
+            return None
+        return f"Even its simplest model has too many coefficients for {self.space.fewest:,} rows."
+
+    def work(self) -> float:
+        return sum(self.at(knob).work() for knob in self.settings.knobs(self))
+
+    def leave_one_out(self, path: Path) -> Shortcut | None:
+        assert isinstance(path, CurvesPath)
+        each = [self.at(one.knobs[0]).leave_one_out(one) for one in path.paths]
+        if len(shortcuts := [shortcut for shortcut in each if shortcut is not None]) < len(each):
+            return None
+        return lambda index: np.concatenate([shortcut(index) for shortcut in shortcuts], axis=1)
+
+    def criteria(self, path: Path) -> dict[str, Floats]:
+        assert isinstance(path, CurvesPath)
+        each = [self.at(one.knobs[0]).criteria(one) for one in path.paths]
+        found = {
+            name: np.concatenate([criteria.get(name, [np.nan]) for criteria in each])
+            for name in each[0]
+        }
+        if "cp" in found:  # σ² comes from the most flexible model. 1 − adjusted R² is each one's.
+            n, noise = len(path.rows), 1 - found["adj_r2"]
+            found["cp"] = noise * (n - path.df) / (noise[-1] or np.nan) - n + 2 * path.df
+        return found
+
+    def is_limit(self, path: Path, place: int) -> bool:
+        knob = path.knobs[place]
+        return bool(knob == self.settings.knob_range(1)[0] or knob >= max(self.distinct) - 1)
+
+    @cached_property
+    def _grid(self) -> Floats:
+        first, *rest = self.settings.knob_range(len(self.distinct))
+        most = min(_MOST_WIDTH, self.space.fewest // 2)
+        fitting = [k for k in rest if k < max(self.distinct) and self._width(k) <= most]
+        return np.array([first, *fitting], dtype=np.float64)
+
+    def _width(self, knob: int) -> int:
+        """The most coefficients that the model can have."""
+        return 1 + self.sample.design.width + sum(min(knob, n - 1) - 1 for n in self.distinct)
+
+    def _prepare(self, knob: int) -> Family:
+        def basis(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
+            return self.settings.basis(name, x, distinct, knob)
+
+        design = with_bases(self.space, self.settings.least_distinct, basis)
+        return least_squares_family(self.space, design)
+
+
+class CurvesPath(Path):
+    def __init__(self, family: CurvesFamily, rows: Rows, knobs: Floats, paths: list[Path]) -> None:
+        super().__init__(family.sample, rows, knobs, np.concatenate([path.df for path in paths]))
+        self.paths = paths
+
+    def predict(self, index: Ints) -> Floats:
+        return np.concatenate([path.predict(index) for path in self.paths], axis=1)
+
+    def predict_at(self, index: Ints, place: int) -> Floats:
+        return self.paths[place].predict_at(index, 0)
+
+    def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
+        return np.concatenate([path.mean_loss(rows, loss) for path in self.paths])
+
+    def notes_at(self, place: int) -> list[Note]:
+        return self.paths[place].notes_at(0)
+
+    def predictor(self, place: int) -> Predictor:
+        predictor = self.paths[place].predictor(0)
+        assert isinstance(predictor, LinearPredictor)
+        return predictor if len(self.paths) == 1 else predictor.untested()

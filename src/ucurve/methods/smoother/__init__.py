@@ -1,0 +1,40 @@
+"""The smoothing spline, with a knot at every distinct x."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.errors import InputError
+from ucurve.methods.base import Family, Knob, Tunable, Workspace
+from ucurve.methods.smoother.family import SmootherFamily
+from ucurve.numerics.arrays import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmoothingSpline(Tunable):
+    """Minimise RSS + λ∫g″² over all curves g of one predictor.
+
+    ``grid`` holds degrees of freedom, or else ``penalty`` holds values of λ, in x's own units.
+    """
+
+    kind = "smoothing-spline"
+    knob = Knob("df", large_is_simple=False, least=2)
+
+    penalty: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.penalty is not None:
+            if self.grid is not None:
+                raise InputError("Give degrees of freedom in grid, or λ in penalty, not both.")
+            penalties = Knob("λ", large_is_simple=True).arrange(self.penalty)
+            object.__setattr__(self, "penalty", tuple(penalties.tolist()))
+
+    def prepare(self, space: Workspace) -> Family:
+        return SmootherFamily(space)
+
+    def knobs(self, family: Family) -> Floats:
+        if self.penalty is None:
+            return super().knobs(family)
+        return np.unique([family.knob_at("penalty", penalty) for penalty in self.penalty])
