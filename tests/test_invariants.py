@@ -1,6 +1,5 @@
 """What holds for every registered method. A new method is tested here without a line more."""
 
-from support import suited
 import pickle
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from support import assert_close, codes, mixed
+from support import assert_close, codes, mixed, suited
 
 import ucurve as uc
 from ucurve.data.rows import Partition
@@ -85,8 +84,8 @@ def test_1_leave_one_out_equals_a_fold_for_each_row(table, name):
     if name == "knn":
         method = replace(method, grid=[1, 5, 59])
     shortcut, plain = (fit(table, method, cv=cv).curve["cv"] for cv in ("loo", np.arange(60)))
-    # Ridge's shortcut holds the columns' scales fixed; test_ridge has its exact twin.
-    assert_close(shortcut, plain, 0.02 if name == "ridge" else 1e-8)
+    # Ridge's shortcut holds the columns' and weights' scales fixed; test_ridge has its twin.
+    assert_close(shortcut, plain, 0.02 if "ridge" in name else 1e-8)
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e9), (0, 1e-9), (-7, -3)])
@@ -130,7 +129,9 @@ def test_4_held_out_targets_do_not_reach_their_predictions(table, name, seed):
 
 
 def test_5_threads_change_nothing(table, name, seed):
-    one, three = (uc.compare(table, "y", name, weights="w", seed=seed, jobs=jobs) for jobs in (1, 3))
+    one, three = (
+        uc.compare(table, "y", name, weights="w", seed=seed, jobs=jobs) for jobs in (1, 3)
+    )
     assert one.to_dict() == three.to_dict()
     assert one.best.to_dict() == three.best.to_dict()
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
     from ucurve.methods.linear.least_squares import Linear
     from ucurve.methods.linear.ridge import Ridge
+    from ucurve.methods.linear.spline_ridge import SplineRidge
     from ucurve.methods.smoother import SmoothingSpline
     from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
     from ucurve.methods.tree import Tree
@@ -44,6 +45,7 @@ __all__ = [
     "Ridge",
     "SmoothingSpline",
     "Spline",
+    "SplineRidge",
     "Step",
     "Stepwise",
     "Tree",

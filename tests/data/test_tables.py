@@ -1,9 +1,8 @@
-from support import suited
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import assert_close, codes, gaussian, mixed
+from support import assert_close, codes, gaussian, mixed, suited
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS

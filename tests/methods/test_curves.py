@@ -1,6 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.preprocessing import SplineTransformer
 from support import assert_close, cases, mixed, read, table_of
 
 import ucurve as uc
@@ -138,3 +141,22 @@ def test_knots_that_ties_put_on_the_boundary_leave_a_usable_basis():
     table = read("Carseats")  # Over a third of Advertising is 0.
     model = uc.fit(table, "Sales ~ ns(Advertising, df=5)")
     assert model.df == 6
+
+
+def test_spline_ridge_equals_scikit_learns_pipeline():
+    table = mixed(gaps=False).select("a", "count", "colour", "y")
+    new = table.with_columns(pl.col("a") * 1.5)  # Some are beyond the range.
+    bumps = {n: SplineTransformer(n + 1).fit(table["a", "count"].to_numpy()) for n in (2, 4, 8)}
+
+    def columns(rows):
+        each = [
+            basis.transform(rows["a", "count"].to_numpy()) * 2 / n for n, basis in bumps.items()
+        ]
+        return np.hstack([*each, rows["colour"].to_dummies()])
+
+    model = uc.fit(table, "y", uc.SplineRidge(grid=[0.3]), cv=np.arange(90) % 3)
+    peer, y = Ridge(0.3), table["y"].to_numpy()
+    assert_close(model.predict(new), peer.fit(columns(table), y).predict(columns(new)), 1e-10)
+    for ours, folds in (("cv", np.arange(90) % 3), ("loocv", np.arange(90))):
+        theirs = cross_val_predict(peer, columns(table), y, cv=PredefinedSplit(folds))
+        assert_close(model.figures[ours], np.mean((theirs - y) ** 2), 1e-10)

@@ -163,6 +163,10 @@ class Design:
         plain = first.basis is None and not self.features[first.feature].is_categorical
         return plain and len(term.factors) == 1
 
+    def is_category(self, term: Term) -> bool:
+        """Whether a term is one categorical feature."""
+        return len(term.factors) == 1 and self.features[term.factors[0].feature].is_categorical
+
     def find(self, name: str, role: str) -> int:
         """The place of a term, by its name: spaces and the order of its factors aside."""
         if name in self.term_names:

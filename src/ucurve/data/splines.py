@@ -45,7 +45,9 @@ class Piecewise(Basis):
     def beyond(self) -> str:
         if self.table[[0, -1], 2:].any():
             return "the spline's end polynomials go on, and soon run wild"
-        return "the curve goes on as a straight line"
+        return (
+            f"the curve goes on {'as a straight line' if self.table[[0, -1], 1].any() else 'level'}"
+        )
 
     def columns(self, x: Floats) -> Floats:
         out = np.empty((len(x), self.width))
@@ -123,6 +125,22 @@ def smooth(x: Floats, k: int | None = None, *, bs: str = "cr") -> Smooth:
     return Smooth(edges, table @ np.column_stack([u, waves]))
 
 
+def bumps(x: Floats) -> Piecewise:
+    """Cubic B-splines on 2, 4 and 8 even pieces, each set half as tall. Beyond x they stay level.
+
+    The 23 span only 11 dimensions, so they are rotated into 11 columns, which ridge can't tell.
+    """
+    edges = np.linspace(0, 1, 9)
+    table = np.concatenate(
+        [_tabulate(edges, np.arange(-3, n + 4) / n, 3) * 2 / n for n in (2, 4, 8)], axis=2
+    )
+    table = table @ np.linalg.svd(table.reshape(-1, 23))[2][:11].T
+    table[[0, -1], 1:] = 0
+    if (np.diff(edges := x.min() + edges * np.ptp(x)) <= 0).any():
+        raise InputError("A predictor varies only in its last digits.")
+    return Piecewise(edges, table)
+
+
 def _edges(x: Floats, inner: int | None, knots: Any, boundary: Any) -> Floats:
     """The knots, boundary ones included: those given, or ``inner`` many at quantiles."""
     ends = (
@@ -148,14 +166,17 @@ def _edges(x: Floats, inner: int | None, knots: Any, boundary: Any) -> Floats:
 
 def _b_splines(knots: Floats, degree: int) -> Piecewise:
     """All B-splines on these knots, of which the inner ones may repeat."""
+    t = (knots - knots[0]) / np.ptp(knots)
+    edges, first = np.unique(t, return_index=True)
+    return Piecewise(knots[first], _tabulate(edges, np.pad(t, degree, mode="edge"), degree))
+
+
+def _tabulate(edges: Floats, t: Floats, degree: int) -> Floats:
+    """The table of the B-splines with knots t, for edges that run from 0 to 1."""
     from scipy.interpolate import BSpline  # Slow to import.
 
-    edges = np.unique(knots)
-    t = np.pad((knots - edges[0]) / np.ptp(edges), degree, mode="edge")
-    splines = BSpline(t, np.eye(len(t) - degree - 1), degree)
-    starts = np.append(0, (edges - edges[0]) / np.ptp(edges))
-    table = [splines(starts, power) / factorial(power) for power in range(degree + 1)]
-    return Piecewise(edges, np.stack(table, axis=1))
+    splines, starts = BSpline(t, np.eye(len(t) - degree - 1), degree), np.append(0, edges)
+    return np.stack([splines(starts, k) / factorial(k) for k in range(degree + 1)], axis=1)
 
 
 def _straighten(table: Floats) -> Floats:

@@ -1,18 +1,17 @@
 """Least squares with every numeric predictor in a basis: polynomials, steps and splines."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ucurve.data import splines
 from ucurve.data.bases import MOST_COLUMNS, MOST_DEGREE, Basis, Poly, Steps
-from ucurve.data.design import Design, Factor, Term
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, Note, check_whole
 from ucurve.methods.base import Family, Knob, Path, Predictor, Shortcut, Tunable, Workspace
+from ucurve.methods.expansion import distinct_values, with_bases
 from ucurve.methods.linear.least_squares import least_squares_family
 from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.numerics.arrays import Floats, Ints
@@ -108,36 +107,6 @@ class NaturalSpline(Curves):
     def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
         df = min(knob, distinct - 1)
         return splines.natural_spline(x, df), f"ns({name}, df={df})"
-
-
-def distinct_values(space: Workspace, term: Term) -> int:
-    """The number of distinct values in a term that is a plain number, and else 0."""
-    if not space.sample.design.is_number(term):
-        return 0
-    feature = term.factors[0].feature
-    return space.shared.get(("distinct", feature), lambda: len(np.unique(observed(space, feature))))
-
-
-def observed(space: Workspace, feature: int) -> Floats:
-    x = space.sample.X[:, feature].copy()
-    return x[~np.isnan(x)]
-
-
-def with_bases(
-    space: Workspace, least_distinct: int, basis: Callable[[str, Floats, int], tuple[Basis, str]]
-) -> Design:
-    """The sample's design, with a basis for each plain number that has enough distinct values."""
-    design, terms = space.sample.design, []
-    has_constant = design.intercept or any(t.factors[0].full for t in design.terms)
-    for term, name in zip(design.terms, design.term_names, strict=True):
-        if (distinct := distinct_values(space, term)) >= least_distinct:
-            feature = term.factors[0].feature
-            found, label = basis(name, observed(space, feature), distinct)
-            full = isinstance(found, Steps) and not has_constant
-            term = replace(term, factors=(Factor(feature, found, label, full),))
-            has_constant |= full
-        terms.append(term)
-    return replace(design, terms=tuple(terms))
 
 
 class CurvesFamily(Family):

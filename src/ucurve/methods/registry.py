@@ -8,6 +8,7 @@ from ucurve.methods.knn import KNN
 from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
 from ucurve.methods.linear.least_squares import Linear
 from ucurve.methods.linear.ridge import Ridge
+from ucurve.methods.linear.spline_ridge import SplineRidge
 from ucurve.methods.smoother import SmoothingSpline
 from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
 from ucurve.methods.tree import Tree
@@ -18,7 +19,7 @@ METHODS: dict[str, type[Method]] = {
     for method in (
         *(Linear, Ridge, Lasso, ElasticNet, RelaxedLasso),
         *(BestSubset, Forward, Backward, Stepwise),
-        *(Polynomial, Step, Spline, NaturalSpline, SmoothingSpline, Additive),
+        *(Polynomial, Step, Spline, NaturalSpline, SmoothingSpline, SplineRidge, Additive),
         *(KNN, Tree),
     )
 }

@@ -18,7 +18,8 @@ from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
 
-MULTIPLIERS = 10.0 ** np.arange(2, -1.1, -0.5)
+# REML is steadier than cross-validation, so a wider grid predicts worse.
+MULTIPLIERS = np.array([4, 2, 1, 0.5, 0.25])
 
 NOT_CONVERGED = Note("not-converged", "REML did not converge, so the smoothness is approximate.")
 
@@ -88,7 +89,7 @@ class AdditiveFamily(LinearFamily):
         )
 
     def is_limit(self, path: Path, place: int) -> bool:
-        """REML has chosen the smoothness: far from it, a multiplier wins only by chance."""
+        """The default grid is narrow on purpose."""
         return bool(not MULTIPLIERS[-1] < path.knobs[place] < MULTIPLIERS[0])
 
 

@@ -1,6 +1,5 @@
 """An additive model's design, and which of its columns share a penalty."""
 
-from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -10,7 +9,7 @@ from ucurve.data.bases import Basis
 from ucurve.data.design import Design, Term
 from ucurve.methods.additive.reml import Penalties
 from ucurve.methods.base import Workspace
-from ucurve.methods.curves import distinct_values, with_bases
+from ucurve.methods.expansion import distinct_values, with_bases, with_every_level
 from ucurve.numerics.arrays import Floats, Ints
 
 _LEAST_DISTINCT = 4
@@ -26,14 +25,8 @@ class Layout:
         design = space.sample.design
         if not any(_smooth_factor(term) is not None for term in design.terms):
             design = _with_smooths(space, knots)
-        if shrink:  # Every level is penalised alike, so none is the reference.
-            terms = [
-                replace(term, factors=(replace(term.factors[0], full=True),))
-                if _is_category(design, term)
-                else term
-                for term in design.terms
-            ]
-            design = replace(design, terms=tuple(terms))
+        if shrink:
+            design = with_every_level(design)
         self.design, self.shrink = design, shrink
         self._block = np.full(design.width, -1)
         # Such a column's penalty is on its own coefficient, and any other's on the standardised
@@ -43,7 +36,7 @@ class Layout:
             columns = np.arange(span.start, span.stop - term.marked)
             if shrink:
                 self._block[span.start : span.stop], self._block[columns] = 3 * t + 2, 3 * t
-            self._in_units[columns] = _is_category(design, term)
+            self._in_units[columns] = design.is_category(term)
             if (place := _smooth_factor(term)) is not None:
                 widths = [design.factor_width(factor) for factor in term.factors]
                 wiggles = columns[
@@ -88,7 +81,3 @@ def planned_width(space: Workspace, knots: int) -> int:
 def _smooth_factor(term: Term) -> int | None:
     places = (k for k, f in enumerate(term.factors) if isinstance(f.basis, splines.Smooth))
     return next(places, None)
-
-
-def _is_category(design: Design, term: Term) -> bool:
-    return len(term.factors) == 1 and design.features[term.factors[0].feature].is_categorical

@@ -31,7 +31,9 @@ class Penalties:
 
     @property
     def members(self) -> Floats:
-        return np.asarray(self.block[:, None] == np.arange(self.block.max(initial=-1) + 1), dtype=float)
+        return np.asarray(
+            self.block[:, None] == np.arange(self.block.max(initial=-1) + 1), dtype=float
+        )
 
     def diagonal(self, log_penalties: Floats) -> Floats:
         return np.asarray(self.weight * np.exp(np.append(log_penalties, -np.inf))[self.block])

@@ -79,8 +79,9 @@ class LassoFamily(PenalisedFamily):
     q = 1
 
     def __init__(self, space: Workspace, settings: Penalised, l1_ratio: float) -> None:
-        super().__init__(space, settings)
-        self.l1_ratio = l1_ratio
+        design = space.sample.design
+        super().__init__(space, design, settings.penalty(design))
+        self.factors, self.l1_ratio = self.penalty.factors, l1_ratio
 
     def default_grid(self) -> Floats:
         top = least_penalty_for_none(self.whole, self.factors)

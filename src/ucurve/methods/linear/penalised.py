@@ -13,8 +13,32 @@ from ucurve.errors import InputError, check_between, check_names
 from ucurve.methods.base import Knob, Path, Tunable, Workspace
 from ucurve.methods.linear.family import LinearFamily
 from ucurve.methods.linear.path import LinearPath
-from ucurve.numerics.arrays import Floats, ratio
+from ucurve.methods.linear.training import Training
+from ucurve.numerics.arrays import Flags, Floats, ratio
 from ucurve.numerics.losses import SQUARED
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Each column's penalty factor. It is on the standardised coefficient, unless ``raw``."""
+
+    factors: Floats
+    raw: Flags | None = None
+
+    @classmethod
+    def in_units(cls, design: Design) -> "Penalty":
+        """A squared penalty on the coefficients of bases and dummies as they are."""
+        raw = np.zeros(design.width, dtype=np.bool_)
+        for term, span in zip(design.terms, design.spans, strict=True):
+            raw[span.start : span.stop] = len(term.factors) == 1 and not design.is_number(term)
+        # Any other column counts as much as the difference between two even levels.
+        return cls(np.where(raw, 1.0, 2.0), raw)
+
+    def on(self, training: Training) -> Floats:
+        """The factors on a training set's standardised coefficients."""
+        if self.raw is None:
+            return self.factors
+        return self.factors / np.where(self.raw, np.maximum(training.sd, 1e-100) ** 2, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,14 +62,13 @@ class Penalised(Tunable):
         object.__setattr__(self, "penalty_factors", factors)
         object.__setattr__(self, "unpenalised", check_names("unpenalised", self.unpenalised))
 
-    def factors(self, design: Design) -> Floats:
-        """Each column's penalty factor."""
+    def penalty(self, design: Design) -> Penalty:
         factors = np.ones(design.width)
         for term, factor in (self.penalty_factors | dict.fromkeys(self.unpenalised, 0.0)).items():
             factors[design.spans[design.find(term, "to give its own penalty")]] = factor
         if not factors.any():
             raise InputError("No term is left to penalise.", hint="Use the method 'linear'.")
-        return factors
+        return Penalty(factors)
 
 
 class PenalisedFamily(LinearFamily):
@@ -53,9 +76,9 @@ class PenalisedFamily(LinearFamily):
 
     q: int
 
-    def __init__(self, space: Workspace, settings: Penalised) -> None:
-        super().__init__(space)
-        self.factors = settings.factors(self.design)
+    def __init__(self, space: Workspace, design: Design, penalty: Penalty) -> None:
+        super().__init__(space, design)
+        self.penalty = penalty
 
     @abstractmethod
     def fit(self, rows: Rows, knobs: Floats) -> LinearPath: ...
@@ -107,5 +130,5 @@ class PenalisedFamily(LinearFamily):
     def _norm(self, path: Path) -> Floats:
         """The coefficients' size as the penalty sees it: on unit columns, in y's units."""
         assert isinstance(path, LinearPath)
-        budget = self.factors @ np.abs(path.beta) ** self.q
+        budget = self.penalty.on(self.whole) @ np.abs(path.beta) ** self.q
         return np.asarray(budget ** (1 / self.q) * self.whole.y_sd)

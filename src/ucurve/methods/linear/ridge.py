@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ucurve.data.design import Design
 from ucurve.data.rows import Rows
 from ucurve.methods.base import GRID_SIZE, Family, Path, Shortcut, Workspace
 from ucurve.methods.linear.family import leverage_shortcut
 from ucurve.methods.linear.path import LinearPath
-from ucurve.methods.linear.penalised import Penalised, PenalisedFamily
+from ucurve.methods.linear.penalised import Penalised, PenalisedFamily, Penalty
 from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.factor import REDUNDANT, WELL_CONDITIONED
@@ -22,7 +23,11 @@ class Ridge(Penalised):
     kind = "ridge"
 
     def prepare(self, space: Workspace) -> Family:
-        return RidgeFamily(space, self)
+        return ridge_family(space, space.sample.design, self.penalty(space.sample.design))
+
+
+def ridge_family(space: Workspace, design: Design, penalty: Penalty) -> Family:
+    return RidgeFamily(space, design, penalty)
 
 
 @dataclass(frozen=True)
@@ -42,24 +47,30 @@ class Spectrum:
         live, wide = training.live, training.regression.is_wide
         if not len(live):
             return cls(np.empty(0), np.empty((training.width, 0)), np.empty(0))
-        if (factors != 1).any():
+        if not factors.all():
             return cls._by_svd(training, factors)
+        scales = factors[live] ** -0.5
         if wide:
-            Z, y = training.root()[:, :-1], training.root()[:, -1]
+            plain = len(live) == training.width and (scales == 1).all()
+            Z = training.root()[:, :-1] if plain else training.root()[:, live] * scales
             variances, vectors = np.linalg.eigh(Z @ Z.T)
         else:
-            variances, vectors = np.linalg.eigh(training.gram()[np.ix_(live, live)])
+            variances, vectors = np.linalg.eigh(training.gram_of(live) * np.outer(scales, scales))
         # Centring takes one dimension from the rows, which is no sign of poor conditioning.
         centred = int(wide and training.intercept)
         variances, vectors = variances[centred:], vectors[:, centred:]
-        noise = max(1e-14 * variances[-1], float(training.rounding @ training.rounding))
-        if variances[0] <= noise or variances[0] + least_penalty < WELL_CONDITIONED * variances[-1]:
+        noise = max(1e-14 * variances[-1], float(np.square(training.rounding[live] * scales).sum()))
+        if max(variances[0], 0) + least_penalty < max(
+            WELL_CONDITIONED * variances[-1], 1e6 * noise
+        ):
             return cls._by_svd(training, factors)
-        if wide:
-            return cls(variances, Z.T @ (vectors / variances), y @ vectors)
-        axes = np.zeros((training.width, len(live)))
-        axes[live] = vectors / np.sqrt(variances)
-        return cls(variances, axes, training.gram()[-1, :-1] @ axes)
+        variances, vectors = variances[variances > noise], vectors[:, variances > noise]
+        axes = np.zeros((training.width, len(variances)))
+        axes[live] = scales[:, None] * (
+            Z.T @ (vectors / variances) if wide else vectors / variances**0.5
+        )
+        qty = training.root()[:, -1] @ vectors if wide else training.gram()[-1, :-1] @ axes
+        return cls(variances, axes, qty)
 
     @classmethod
     def _by_svd(cls, training: Training, factors: Floats) -> "Spectrum":
@@ -101,9 +112,9 @@ class RidgeFamily(PenalisedFamily):
         variances = variances[np.isfinite(variances)]
         if not len(variances):
             return np.ones(1)
-        return len(self.sample) * np.geomspace(
-            1e4 * variances.max(), 1e-3 * variances.min(), GRID_SIZE
-        )
+        # Bumps overlap so much that their weakest components are never worth fitting.
+        least = 1e-3 * variances.min() if self.penalty.raw is None else 1e-5 * variances.max()
+        return len(self.sample) * np.geomspace(1e4 * variances.max(), least, GRID_SIZE)
 
     def fit(self, rows: Rows, knobs: Floats) -> LinearPath:
         training = self.training(rows)
@@ -118,9 +129,9 @@ class RidgeFamily(PenalisedFamily):
 
     @cached_property
     def _whole_spectrum(self) -> Spectrum:
-        return Spectrum.of(self.whole, self.factors, least_penalty=0)
+        return Spectrum.of(self.whole, self.penalty.on(self.whole), least_penalty=0)
 
     def _spectrum(self, training: Training, penalties: Floats) -> Spectrum:
         if training is self.whole:
             return self._whole_spectrum
-        return Spectrum.of(training, self.factors, float(penalties.min()))
+        return Spectrum.of(training, self.penalty.on(training), float(penalties.min()))

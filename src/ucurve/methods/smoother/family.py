@@ -140,7 +140,7 @@ class SmootherFamily(Family):
                 log_q = np.linspace(log_q[best - 1], log_q[best + 1], LANES)
         before, here, after = scores[best - 1 : best + 2]
         shift = np.nan_to_num(ratio(before - after, 2 * (before + after - 2 * here)))
-        return np.exp([log_q[best] + shift * (log_q[1] - log_q[0])])
+        return np.array([np.exp(log_q[best] + shift * (log_q[1] - log_q[0]))])
 
     def _solve(self, knobs: Floats) -> Floats:
         """The q that gives each of these degrees of freedom."""
@@ -153,7 +153,7 @@ class SmootherFamily(Family):
             from scipy.optimize.elementwise import find_root  # Slow to import.
 
             def excess(log_q: Floats, df: Floats) -> Floats:
-                return np.log(self._sums_at(np.exp(log_q))[DF] / df)
+                return np.asarray(np.log(self._sums_at(np.exp(log_q))[DF] / df))
 
             ends = np.full(len(new), -60.0), np.full(len(new), np.log(_MOST_Q))
             found = find_root(
@@ -161,7 +161,7 @@ class SmootherFamily(Family):
             )
             log_q = np.where(found.success, found.x, np.where(new < 2.5, *ends))
             self._q |= zip(new.tolist(), np.exp(log_q).tolist(), strict=True)
-        return np.array([self._q[df] for df in knobs.tolist()])
+        return np.array([self._q[df] for df in knobs.tolist()], dtype=np.float64)
 
 
 def _spread(df: Floats, knots: int) -> Floats:

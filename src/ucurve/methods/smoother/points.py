@@ -1,7 +1,7 @@
 """Rows pooled at their distinct x, and the smoother run over them."""
 
-from typing import NamedTuple
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
