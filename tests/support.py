@@ -16,6 +16,12 @@ SHARED = TESTS.parent.parent / "shared" / "reference" / "data"
 DERIVED = {
     "log(Salary)": pl.col("Salary").log(),
     "2 * horsepower + weight": 2 * pl.col("horsepower") + pl.col("weight"),
+    "ifelse(Sales > 8, 'Yes', 'No')": pl.when(pl.col("Sales") > 8)
+    .then(pl.lit("Yes"))
+    .otherwise(pl.lit("No")),
+    "ifelse(wage > 250, 'Yes', 'No')": pl.when(pl.col("wage") > 250)
+    .then(pl.lit("Yes"))
+    .otherwise(pl.lit("No")),
     "x + ep": pl.col("x") + pl.col("ep"),
     "x * (1 - x) + ep": pl.col("x") * (1 - pl.col("x")) + pl.col("ep"),
 }
@@ -103,6 +109,14 @@ def mixed(n=90, seed=0, gaps=True):
             "y": y,
         }
     ).fill_nan(None)
+
+
+def as_classes(table, classes):
+    """A table with its ``y`` cut into classes "k0", "k1", ..., after some more noise."""
+    noisy = table["y"].to_numpy() + 1.5 * np.random.default_rng(0).normal(size=len(table))
+    return table.with_columns(
+        y=np.char.add("k", (noisy.argsort().argsort() * classes // len(table)).astype(str))
+    )
 
 
 def suited(table, method):

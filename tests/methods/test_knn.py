@@ -60,3 +60,27 @@ def test_distances_do_not_cancel_at_a_large_offset():
 def test_too_many_neighbours_are_refused():
     with pytest.raises(uc.InputError, match=r"19 neighbours.*18 rows"):
         uc.fit(*gaussian(20, 2), uc.KNN(grid=[19]))
+
+
+@cases("knn", "carseats_high", "carseats_shelf")
+def test_reference_votes(case):
+    table, expected, target = table_of(case), case["expected"], case["target"]
+    is_test = pl.int_range(pl.len()).is_in(case["test_rows"])
+    train, test = table.filter(~is_test), table.filter(is_test)
+    model = uc.fit(
+        train, target, uc.KNN(grid=case["k"], smoothing=0), cv="loo", loss="misclassification"
+    )
+    errors = [np.mean(model.at(k).predict(test) != test[target].to_numpy()) for k in case["k"]]
+    assert_close(errors, expected["test_error"], 1e-12)
+    assert_close(
+        [model.at(k).predict_proba(test[:10]) for k in case["k"]],
+        expected["first_test_rows"],
+        1e-12,
+    )
+    assert_close(model.curve["cv"][::-1], expected["loocv_error"], 1e-12)
+
+
+def test_one_more_row_is_shared_among_the_classes():
+    model = uc.fit([0, 1, 2, 9, 10, 11], list("aabbcc"), uc.KNN(grid=[2]), cv=None)
+    assert_close(model.predict_proba([0, 1.6]), np.array([[7, 1, 1], [4, 4, 1]]) / 9, 1e-14)
+    assert model.predict([1.6]).tolist() == ["a"]

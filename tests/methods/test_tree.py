@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import assert_close, cases, gaussian, mixed, table_of
 
 import ucurve as uc
@@ -96,3 +96,61 @@ def test_a_level_that_a_node_never_saw_gets_the_nodes_mean():
     table = mixed().select("colour", "y")
     model = uc.fit(table, "y", uc.Tree(grid=[0]))
     assert_close(model.predict({"colour": ["mauve"]}), [table["y"].mean()], 1e-13)
+
+
+@cases("trees", "carseats_high")
+def test_reference_classes(case):
+    table, expected = table_of(case), case["expected"]
+    exact, root, n = expected["exact"], expected["root_risk"], len(table)
+    method = uc.Tree(
+        min_split=case["minsplit"], min_leaf=case["minbucket"], prune="error", smoothing=0
+    )
+    model = uc.fit(table, case["target"], method, cv=case["folds"]["ids"], loss="misclassification")
+    assert (model.curve["df"] - 1).to_list() == exact["nsplit"]
+    assert_close(model.curve["train"] * n / root, exact["rel_error"], 1e-9)
+    tie_free = np.array(exact["nsplit"]) <= expected["ties"]["xerror_tie_free_to_nsplit"]
+    assert_close(
+        model.curve["cv"].filter(tie_free) * n / root, np.array(exact["xerror"])[tie_free], 1e-9
+    )
+    pruned = model.at(case["pruned_cp"] * root / n)
+    nodes = [(node["n"], node["value"], node["risk"]) for node in expected["pruned"]["nodes"]]
+    assert sorted(pruned.nodes["rows", "prediction", "loss"].rows()) == sorted(nodes)
+    assert pruned.predict(table[:30]).tolist() == expected["pruned"]["first_rows_prediction"]
+    assert_close(pruned.predict_proba(table[:30]), expected["pruned"]["first_rows_prob"], 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "loss", "unit"), [("gini", "brier", 1), ("entropy", "log", np.log(2))]
+)
+def test_pruning_by_the_scored_loss_equals_scikit_learn(criterion, loss, unit):
+    X, y = gaussian(300, 4)
+    X, y = X.astype(np.float32), np.digitize(y, [-1, 1]).astype(str)
+    w = np.random.default_rng(1).uniform(0.5, 2, 300)
+    model = uc.fit(
+        X, y, uc.Tree(min_leaf=8, criterion=criterion, smoothing=0), weights=w, loss=loss
+    )
+    for alpha in model.curve["knob"][:-1:3]:
+        peer = DecisionTreeClassifier(
+            criterion=criterion, min_samples_leaf=8, ccp_alpha=alpha / unit
+        )
+        assert_close(model.at(alpha).predict_proba(X), peer.fit(X, y, w).predict_proba(X), 1e-12)
+
+
+@pytest.mark.parametrize(("classes", "levels"), [(2, "abcdefghijklm"), (4, "abcdefg")])
+def test_a_category_is_split_among_classes_as_well_as_by_trying_every_subset(classes, levels):
+    rng = np.random.default_rng(0)
+    level, y = rng.choice(list(levels), 200), rng.integers(0, classes, 200)
+    method = uc.Tree(grid=[0], max_depth=1, min_leaf=1)
+    stump = uc.fit({"g": level, "y": y.astype(str)}, "y", method, cv=None)
+    left = stump.predict_proba({"g": level})[:, 0] == stump.predict_proba({"g": level[:1]})[0, 0]
+
+    def gini(side):
+        return sum(
+            len(part) - np.square(np.bincount(part)).sum() / len(part)
+            for part in (y[side], y[~side])
+        )
+
+    subsets = (
+        some for size in range(1, len(levels) // 2 + 1) for some in combinations(levels, size)
+    )
+    assert_close(gini(left), min(gini(np.isin(level, some)) for some in subsets), 1e-12)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ucurve.assess.held_out import HeldOut
 from ucurve.assess.leave_one_out import LeaveOneOut
 from ucurve.assess.plan import Plan
 from ucurve.assess.scores import Score, score_by_unit
@@ -38,7 +39,7 @@ class Study:
     @classmethod
     def of(cls, sample: Sample, plan: Plan, loss: Loss, select: str) -> "Study":
         criterion = select if select in CRITERIA else None if plan.rounds else "loocv"
-        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, criterion)
+        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, criterion, loss)
         return cls(space, plan, loss, select)
 
     @property
@@ -65,6 +66,7 @@ class CrossValidation:
     by_unit: dict[Split, Score] = field(default_factory=dict)
     criteria: dict[Split, dict[str, Floats]] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    separated: dict[int, dict[str, None]] = field(default_factory=dict)
     _kept: dict[Split, Floats | Path] = field(default_factory=dict)
 
     def run(self, *, nest: bool, progress: Progress | None = None) -> None:
@@ -74,18 +76,21 @@ class CrossValidation:
         for split in dict.fromkeys([*plan.splits, *plan.nested, *inner]):
             jobs[split.train].append(split)
         outer, lone = set(plan.nested), {splits[0] for splits in plan.rounds if len(splits) == 1}
+        kept = outer or set(plan.splits)
         by_criterion = nest and self.study.select in CRITERIA
 
-        def work(splits: list[Split]) -> list[Note]:
+        def work(splits: list[Split]) -> tuple[list[Note], dict[int, tuple[str, ...]]]:
             path = self.family.fit(splits[0].train, self.knobs)
             for split in splits:
-                self._score(path, split, by_unit=split in lone, keep=split in outer)
+                self._score(path, split, by_unit=split in lone, keep=split in kept)
                 if by_criterion and split in outer:
                     self.criteria[split] = self._criteria(path)
-            return path.notes
+            return path.notes, path.separated if splits[0] in kept else {}
 
-        for done, notes in enumerate(parallel_map(work, jobs.values()), start=1):
+        for done, (notes, separated) in enumerate(parallel_map(work, jobs.values()), start=1):
             self.notes += notes
+            for place, terms in separated.items():
+                self.separated.setdefault(place, {}).update(dict.fromkeys(terms))
             if progress:
                 progress(done / len(jobs))
 
@@ -96,8 +101,16 @@ class CrossValidation:
         weights = np.array([self.study.weight(split.test) for split in splits])
         return Score.of(np.array([self.losses[split] for split in splits]), weights)
 
-    def predictions(self, split: Split, place: int) -> Floats:
-        """For the test rows of an outer split, at one knob."""
+    def held_out(self, splits: Sequence[Split], places: Sequence[int]) -> HeldOut:
+        """The predictions for the test rows of some outer splits, each at its own knob."""
+        found = parallel_map(
+            lambda pair: self._predictions(*pair), zip(splits, places, strict=True)
+        )
+        return HeldOut(
+            np.concatenate([split.test.index for split in splits]), np.concatenate(list(found))
+        )
+
+    def _predictions(self, split: Split, place: int) -> Floats:
         kept = self._kept[split]
         if isinstance(kept, Path):
             return kept.predict_at(split.test.index, place)

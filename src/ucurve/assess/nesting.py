@@ -1,36 +1,36 @@
 """Nested cross-validation: every choice is made again in each training set, and then tested."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ucurve.assess.crossval import CrossValidation, Progress, Study
-from ucurve.assess.intervals import estimate
-from ucurve.assess.records import Contest, Entry, Estimate, Fit, Skipped
+from ucurve.assess.held_out import HeldOut
+from ucurve.assess.intervals import Tested
+from ucurve.assess.records import Contest, Entry, Fit, Skipped
 from ucurve.assess.scores import curve_columns
 from ucurve.assess.selection import choose, choose_by
 from ucurve.assess.splits import Split
-from ucurve.assess.tune import score_baseline, tune
+from ucurve.assess.tune import Benchmark, score_baseline, tune
 from ucurve.errors import InputError
 from ucurve.methods.base import Family, Method
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.losses import LossError
 
 
-@dataclass(frozen=True)
-class Choice:
-    """A method in one outer split: its inner error at the knob it chose, and its predictions."""
-
-    cv: float
-    predicted: Floats
+class _OverBudgetError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
 class _Runner:
+    """A method's fit, and in each outer split its inner error and its predictions."""
+
     label: str
     fit: Fit
-    choices: list[Choice]
+    inner: list[float]
+    held_out: HeldOut
 
 
 def run_contest(
@@ -43,35 +43,54 @@ def run_contest(
 
     A method that would take more than ``budget`` units of work is skipped.
     """
-    baseline_cv, means = score_baseline(study)
+    baseline = score_baseline(study)
     runners, skipped = [], []
     for label, method in methods.items():
         try:
             report = progress(label)
             family = _prepare(method, study, budget)
-            runners.append(_run(label, method, family, study, baseline_cv, report))
+            runners.append(_run(label, method, family, study, baseline, report))
         except LossError:
             raise
         except InputError as error:
-            skipped.append(Skipped(label, str(error)))
+            skipped.append(Skipped(label, str(error), isinstance(error, _OverBudgetError)))
     if not runners:
         raise InputError(
             "No method could be fitted.", hint=" ".join(f"{s.label}: {s.reason}" for s in skipped)
         )
 
     splits = study.plan.nested
-    picks = [choose(np.array([r.choices[i].cv for r in runners])) for i in range(len(splits))]
-    entries = [
-        Entry(r.label, r.fit, _test(study, [c.predicted for c in r.choices]), picks.count(m))
-        for m, r in enumerate(runners)
-    ]
-    winner = entries.pop(choose(np.array([entry.fit.cv for entry in entries])))
+    picks = [choose(np.array([runner.inner[i] for runner in runners])) for i in range(len(splits))]
+    picked = np.repeat(picks, [len(split.test) for split in splits])
+    search = HeldOut(runners[0].held_out.index, runners[0].held_out.predicted.copy())
+    for m, runner in enumerate(runners):
+        search.predicted[picked == m] = runner.held_out.predicted[picked == m]
+    winner = choose(np.array([runner.fit.cv for runner in runners]))
+
+    sample, training_rows = study.sample, float(np.mean([len(split.train) for split in splits]))
+    tested = Tested.of(search.index, sample.w, study.plan.groups, training_rows)
+
+    def losses(held_out: HeldOut) -> Floats:
+        return study.loss.of(sample.y[held_out.index], held_out.predicted[:, None])[:, 0]
+
+    def entry(m: int) -> Entry:
+        runner = runners[m]
+        # What the winner says of its own errors allows for its having won.
+        evidence = (search if m == winner else runner.held_out).evidence(study.sample)
+        fit = replace(runner.fit, evidence=evidence)
+        own = losses(runner.held_out)
+        excess = tested.difference(own - losses(runners[winner].held_out))
+        return Entry(runner.label, fit, tested.error(own), excess, picks.count(m))
+
+    order = sorted(range(len(runners)), key=lambda m: (m != winner, runners[m].fit.cv))
+    assert baseline.held_out is not None
     return Contest(
-        entries=(winner, *sorted(entries, key=lambda entry: entry.fit.cv)),
+        entries=tuple(map(entry, order)),
         skipped=tuple(skipped),
-        estimate=_test(study, [runners[m].choices[i].predicted for i, m in enumerate(picks)]),
-        baseline=_test(study, [means.predictions(split, 0) for split in splits]),
+        estimate=tested.error(losses(search)),
+        baseline=tested.error(losses(baseline.held_out)),
         splits=len(splits),
+        held_out=search,
         notes=(),
     )
 
@@ -80,8 +99,8 @@ def _prepare(method: Method, study: Study, budget: float) -> Family:
     family = method.prepare(study.space)
     if objection := family.objection():
         raise InputError(objection)
-    if (work := family.work() / 1e9) > budget:
-        raise InputError(
+    if not method.essential and (work := family.work() / 1e9) > budget:
+        raise _OverBudgetError(
             f"It would take about {work:,.0f} units of work, and the budget is {budget:,.0f}.",
             hint="Name it in --methods, or raise --budget.",
         )
@@ -93,24 +112,18 @@ def _run(
     method: Method,
     family: Family,
     study: Study,
-    baseline: float,
+    baseline: Benchmark,
     progress: Progress | None,
 ) -> _Runner:
     fit, folds = tune(method, family, study, baseline, progress)
     if not np.isfinite(fit.cv):
         raise InputError("Its held-out loss is not finite.")
-    return _Runner(label, fit, [_choose_within(folds, split) for split in study.plan.nested])
+    places, inner = zip(*(_choose_within(folds, split) for split in study.plan.nested), strict=True)
+    return _Runner(label, fit, list(inner), folds.held_out(study.plan.nested, places))
 
 
-def _choose_within(folds: CrossValidation, split: Split) -> Choice:
+def _choose_within(folds: CrossValidation, split: Split) -> tuple[int, float]:
+    """The knob's place as an outer split's training rows would choose it, and its error there."""
     columns = curve_columns([folds.score(split.inner)]) | folds.criteria.get(split, {})
     place = choose_by(folds.study.select, columns) if len(folds.knobs) > 1 else 0
-    return Choice(float(columns["cv"][place]), folds.predictions(split, place))
-
-
-def _test(study: Study, predicted: list[Floats]) -> Estimate:
-    """Score predictions for the test rows of each nested split."""
-    sample, plan = study.sample, study.plan
-    index = np.concatenate([split.test.index for split in plan.nested])
-    losses = study.loss.of(sample.y[index], np.concatenate(predicted)[:, None])[:, 0]
-    return estimate(losses, sample.w[index], index if plan.groups is None else plan.groups[index])
+    return place, float(columns["cv"][place])

@@ -11,7 +11,7 @@ from ucurve.assess.records import Validation
 from ucurve.assess.splits import Dealer, Split, forward_splits, partition_splits, single_split
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
-from ucurve.errors import InputError, Note, check_between, check_choice, check_whole, count, listing
+from ucurve.errors import InputError, check_between, check_choice, check_whole, count
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.criteria import CRITERIA
 
@@ -83,7 +83,7 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     """Split a sample's rows. Only with ``nest`` is each training set split again."""
     name, n = _name(scheme), len(sample)
     seed = check_whole("seed", scheme.seed, least=0)
-    dealer = Dealer(n, scheme.groups, seed)
+    dealer = Dealer(n, scheme.groups, seed, sample.y.astype(np.int64) if sample.classes else None)
     if name != "none" and dealer.units < 2:
         raise InputError("All rows are in one group, so none can be held out.")
     nest_with = dealer if nest else None
@@ -205,24 +205,3 @@ def _check_splits(splits: int) -> None:
         raise InputError(
             f"That is {splits:,} splits; the limit is {MOST_SPLITS:,}.", hint="Use --cv 10."
         )
-
-
-def rare_levels(sample: Sample, plan: Plan) -> list[Note]:
-    """A note on the levels that some training set lacks while its test rows have them."""
-    notes = []
-    for j, feature in enumerate(sample.features):
-        if not feature.is_categorical:
-            continue
-        codes, width = sample.X[:, j].astype(np.int64), len(feature.levels)
-        totals = np.bincount(codes, minlength=width)
-        lacking = (totals == 1) & plan.leaves_rows_out
-        for split in plan.splits:
-            absent = np.bincount(codes[split.train.mask], minlength=width) == 0
-            lacking |= absent & (np.bincount(codes[split.test.mask], minlength=width) > 0)
-        if levels := [feature.levels[k] for k in np.flatnonzero(lacking)]:
-            message = (
-                f"Some training sets lack {listing(levels, most=4)} in {feature.name!r}. Held-out "
-                "rows with such a level are still scored, and get the average effect."
-            )
-            notes.append(Note("rare-level", message, (feature.name,)))
-    return notes

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ucurve.assess.classified import Classified
+from ucurve.assess.held_out import Evidence, HeldOut
 from ucurve.data.design import Design
 from ucurve.data.sample import Recipe
 from ucurve.errors import Note
-from ucurve.methods.base import Method, Predictor
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.methods.base import Method, Predictor, Selection
+from ucurve.numerics.arrays import TIE, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,9 @@ class FoldErrors:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A method along its knob, simplest first. ``coefficients`` has a row a knob.
+    """A method along its knob, simplest first.
 
+    ``coefficients`` has a row a knob, and for classes one within it for each logit.
     ``choices`` holds the place that each repeat would have chosen alone.
     """
 
@@ -55,7 +58,7 @@ class Curve:
         if self.folds is not None:
             shapes.add(self.folds.errors.shape[1:])
         if self.coefficients is not None:
-            shapes.add(self.coefficients.shape[:-1])
+            shapes.add(self.coefficients.shape[:1])
         if self.terms is not None:
             shapes.add((len(self.terms),))
         if not {"knob", "df", "train"} <= set(self.columns) or shapes != {(len(self),)}:
@@ -90,12 +93,17 @@ class Fit:
     rows: int
     fingerprint: str
     notes: tuple[Note, ...]
+    selection: Selection | None = None
+    evidence: Evidence | None = None
+    baseline_evidence: Classified | None = None
 
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
             raise ValueError("the model has no place on its curve")
         path = self.curve.coefficients
-        if path is not None and path.shape[1] != 1 + self.design.width:
+        if path is not None and (
+            path.ndim != 2 + bool(self.design.classes) or path.shape[-1] != 1 + self.design.width
+        ):
             raise ValueError("the coefficient path does not match the design")
 
     @property
@@ -117,27 +125,38 @@ class Fit:
 
 @dataclass(frozen=True)
 class Estimate:
-    """An estimate of the loss on new rows, and its 95% interval."""
+    """An estimate of the loss on new rows, its 95% interval, and its plain ``se``."""
 
     error: float
     low: float
     high: float
+    se: float
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A method in a comparison. It won in ``wins`` of the nested splits."""
+    """A method in a comparison. It won in ``wins`` of the nested splits.
+
+    ``excess`` is its error less the winning method's, row by row.
+    """
 
     label: str
     fit: Fit
     estimate: Estimate
+    excess: Estimate
     wins: int
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether the data can't show it to be worse than the winner."""
+        return not self.excess.low > TIE * abs(self.estimate.error)
 
 
 @dataclass(frozen=True)
 class Skipped:
     label: str
     reason: str
+    over_budget: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,8 +168,15 @@ class Contest:
     estimate: Estimate
     baseline: Estimate
     splits: int
+    held_out: HeldOut
     notes: tuple[Note, ...]
 
     @property
     def winner(self) -> Entry:
         return self.entries[0]
+
+    @property
+    def simplest(self) -> Entry:
+        """Of the methods that tie with the winner, the one with the fewest degrees of freedom."""
+        tied = (entry for entry in self.entries if entry.is_tied)
+        return min(tied, key=lambda entry: round(entry.fit.point["df"], 6))

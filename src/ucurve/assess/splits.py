@@ -26,11 +26,17 @@ class Split:
 
 
 class Dealer:
-    """Deals rows at random. The rows of a group stay together."""
+    """Deals rows at random. The rows of a group stay together, and strata are spread evenly."""
 
-    def __init__(self, n: int, groups: Ints | None, seed: int) -> None:
+    def __init__(self, n: int, groups: Ints | None, seed: int, strata: Ints | None = None) -> None:
         self.n = n
         self.groups = groups
+        self._strata = None
+        if strata is not None:  # A unit's is that of its first row, whatever the labels are.
+            strata = np.unique(strata, return_index=True)[1][strata]
+            self._strata = (
+                strata if groups is None else strata[np.unique(groups, return_index=True)[1]]
+            )
         self.unit = "row" if groups is None else "group"
         self.units = n if groups is None else int(groups.max()) + 1
         self._rng = np.random.default_rng(seed)
@@ -38,20 +44,19 @@ class Dealer:
     def deal(self, index: Ints, folds: int) -> Ints:
         """A fold for each of these rows, so that folds are as even as the groups allow."""
         if self.groups is None:
-            return self._rng.permutation(len(index)) % folds
-        _, group, sizes = np.unique(self.groups[index], return_inverse=True, return_counts=True)
+            return self._places(index) % folds
+        units, group, sizes = np.unique(self.groups[index], return_inverse=True, return_counts=True)
         fold_of_group = np.empty(len(sizes), dtype=np.int64)
         loads = [(0, fold) for fold in range(folds)]
-        for g in self._rng.permutation(len(sizes)).tolist():
+        for g in np.argsort(self._places(units)).tolist():
             load, fold_of_group[g] = loads[0]
             heapreplace(loads, (load + int(sizes[g]), loads[0][1]))
         return fold_of_group[group]
 
     def draw(self, share: float) -> Ints:
         """1 for the rows of this share of the units, and 0 for the others."""
-        drawn = self._rng.permutation(self.units) < np.clip(
-            round(share * self.units), 1, self.units - 1
-        )
+        size = np.clip(round(share * self.units), 1, self.units - 1)
+        drawn = (self._places(np.arange(self.units)) * size + self.units // 2) % self.units < size
         return np.asarray(drawn if self.groups is None else drawn[self.groups], dtype=np.int64)
 
     def resplit(self, train: Rows) -> tuple[Split, ...]:
@@ -69,6 +74,13 @@ class Dealer:
         blocks[index] = self.deal(index, folds)
         partition = Partition(blocks)
         return tuple(Split(partition.without(j, folds), partition.rows(j)) for j in range(folds))
+
+    def _places(self, units: Ints) -> Ints:
+        """Each unit's place in a random order that has the strata in runs."""
+        places = self._rng.permutation(len(units))
+        if self._strata is not None:
+            places[np.lexsort((places, self._strata[units]))] = np.arange(len(units))
+        return places
 
 
 def partition_splits(

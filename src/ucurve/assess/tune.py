@@ -1,19 +1,23 @@
 """One method from end to end: its path, its curve, and the model that is chosen from it."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ucurve.assess.classified import Classified
 from ucurve.assess.crossval import CrossValidation, Progress, Study
+from ucurve.assess.held_out import Evidence, HeldOut
 from ucurve.assess.leave_one_out import LeaveOneOut, cheap_loocv
+from ucurve.assess.plan import Plan
 from ucurve.assess.records import Curve, Fit, FoldErrors
 from ucurve.assess.scores import Score, curve_columns
 from ucurve.assess.selection import choose, choose_by
 from ucurve.data.sample import Sample
-from ucurve.errors import InputError, Note
+from ucurve.errors import InputError, Note, listing
 from ucurve.methods.base import Family, Method, Path, Workspace
 from ucurve.methods.baseline import Baseline
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, chunks
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
 
@@ -23,8 +27,21 @@ _MOST_FOLD_ERRORS = 2_000_000
 _OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation")
 
 
+@dataclass(frozen=True)
+class Benchmark:
+    """What ignoring the predictors gives: its error, and its held-out predictions."""
+
+    cv: float
+    held_out: HeldOut | None
+    classified: Classified | None
+
+
 def tune(
-    method: Method, family: Family, study: Study, baseline: float, progress: Progress | None = None
+    method: Method,
+    family: Family,
+    study: Study,
+    baseline: Benchmark,
+    progress: Progress | None = None,
 ) -> tuple[Fit, CrossValidation]:
     """Fit the path on all rows and on every training set, and choose a knob."""
     sample, plan = study.sample, study.plan
@@ -36,7 +53,8 @@ def tune(
 
     folds = CrossValidation(study, family, path.knobs)
     folds.run(nest=True, progress=progress)
-    rounds, fold_errors = _held_out(folds, path)
+    left_out = LeaveOneOut.of(family, path) if plan.leaves_rows_out else None
+    rounds, fold_errors = _scores(folds, left_out)
     if rounds:
         columns |= curve_columns(rounds)
     if (loocv := _loocv(family, path, study, rounds)) is not None:
@@ -51,7 +69,10 @@ def tune(
         for score in (rounds if len(rounds) > 1 else ())
         if np.isfinite(score.mean).any()
     ]
-    curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), path.terms())
+    terms = None if path.sets is None else tuple(each.terms for each in path.sets)
+    curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), terms)
+    notes += _separation_notes(path, place, folds.separated.get(place, {}))
+    held_out = None if plan.nested else _held_out(folds, left_out, place)
     fit = Fit(
         method=method,
         recipe=sample.recipe,
@@ -62,21 +83,29 @@ def tune(
         select=rule,
         loss=study.loss.name,
         validation=plan.validation,
-        baseline=baseline,
+        baseline=baseline.cv,
         rows=len(sample),
         fingerprint=sample.fingerprint(),
         notes=tuple(dict.fromkeys([*path.notes, *path.notes_at(place), *folds.notes, *notes])),
+        selection=path.selection(place),
+        evidence=None if held_out is None else held_out.evidence(sample),
+        baseline_evidence=baseline.classified,
     )
     return fit, folds
 
 
-def score_baseline(study: Study) -> tuple[float, CrossValidation]:
-    """The cross-validated error of ignoring the predictors; NaN if no rows are held out."""
-    family = Baseline().prepare(study.space)
+def score_baseline(study: Study) -> Benchmark:
+    plan, family = study.plan, Baseline().prepare(study.space)
     folds = CrossValidation(study, family, family.default_grid())
     folds.run(nest=False)
-    rounds, _ = _held_out(folds, family.fit(study.plan.everything, folds.knobs))
-    return float(Score.pool(rounds).mean[0]) if rounds else np.nan, folds
+    left_out = None
+    if plan.leaves_rows_out:
+        left_out = LeaveOneOut.of(family, family.fit(plan.everything, folds.knobs))
+    rounds, held_out = _scores(folds, left_out)[0], _held_out(folds, left_out, 0)
+    classified = (
+        held_out.evidence(study.sample).classified if held_out and study.sample.classes else None
+    )
+    return Benchmark(float(Score.pool(rounds).mean[0]) if rounds else np.nan, held_out, classified)
 
 
 def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: float) -> Fit:
@@ -86,7 +115,7 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
     """
     if fit.method.knob is None:
         raise InputError(f"The method {fit.method.kind!r} has no knob.")
-    family = fit.method.prepare(Workspace.whole(sample))
+    family = fit.method.prepare(Workspace.whole(sample, loss))
     knobs = fit.method.knob.arrange(
         value if quantity == "knob" else family.knob_at(quantity, value)
     )
@@ -101,14 +130,31 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
             columns["loocv"] = loocv
         point = {name: float(column[0]) for name, column in columns.items()}
     notes = [note for note in fit.notes if note.code not in _OF_ONE_KNOB]
-    notes += path.notes + path.notes_at(0)
+    notes += path.notes + path.notes_at(0) + _separation_notes(path, 0, {})
     return replace(
         fit,
         predictor=path.predictor(0),
         point=point,
         select="given",
+        selection=path.selection(0),
+        evidence=fit.evidence if knobs[0] == fit.point["knob"] else None,
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence | None:
+    """Cross-validate a model at its own knob."""
+    if plan.validation.scheme == "none":
+        return None
+    study = Study.of(sample, replace(plan, nested=()), loss, "min")
+    family = fit.method.prepare(study.space)
+    folds = CrossValidation(study, family, np.array([fit.point["knob"]]))
+    folds.run(nest=False)
+    left_out = None
+    if plan.leaves_rows_out:
+        left_out = LeaveOneOut.of(family, family.fit(plan.everything, folds.knobs))
+    held_out = _held_out(folds, left_out, 0)
+    return None if held_out is None else held_out.evidence(sample)
 
 
 def _training_columns(path: Path, loss: Loss | None) -> dict[str, Floats]:
@@ -120,12 +166,41 @@ def _defined(columns: dict[str, Floats]) -> dict[str, Floats]:
     return {name: column for name, column in columns.items() if not np.isnan(column).all()}
 
 
-def _held_out(folds: CrossValidation, path: Path) -> tuple[list[Score], FoldErrors | None]:
+def _held_out(folds: CrossValidation, left_out: LeaveOneOut | None, place: int) -> HeldOut | None:
+    plan = folds.study.plan
+    if splits := plan.nested or plan.splits:
+        return folds.held_out(splits, [place] * len(splits))
+    if left_out is None:
+        return None
+    index = plan.everything.index
+    parts = chunks(index, left_out.path.chunk)
+    return HeldOut(
+        index, np.concatenate([left_out.predict(rows)[:, place].copy() for rows in parts])
+    )
+
+
+def _separation_notes(path: Path, place: int, in_folds: Collection[str]) -> list[Note]:
+    terms = path.separated.get(place)
+    if not terms and not in_folds:
+        return []
+    message = (
+        f"{'The classes are' if terms else 'In some folds, the classes are'} separated by "
+        f"{listing(terms or in_folds)}, wholly or in part, so maximum likelihood has no finite "
+        "answer. A weak prior keeps the predictions "
+        f"usable{', and such estimates have no p-value' * bool(terms)}. "
+        "Ridge or the lasso may predict better."
+    )
+    return [Note("separation", message, tuple(terms or in_folds))]
+
+
+def _scores(
+    folds: CrossValidation, left_out: LeaveOneOut | None
+) -> tuple[list[Score], FoldErrors | None]:
     """The score of each repeat, and the folds' errors behind them."""
     plan, loss, sample = folds.study.plan, folds.study.loss, folds.study.sample
-    if plan.leaves_rows_out:
-        left_out, n = LeaveOneOut.of(folds.family, path), len(sample)
-        if n * len(path.knobs) > _MOST_FOLD_ERRORS:
+    if left_out is not None:
+        n = len(sample)
+        if n * len(folds.knobs) > _MOST_FOLD_ERRORS:
             return [left_out.score(loss)], None
         losses, ones = left_out.row_losses(loss), np.ones(n, dtype=np.int64)
         by_row = FoldErrors(tuple(map(str, range(n))), 0 * ones, ones, losses)
@@ -157,7 +232,7 @@ def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str,
     if "cv" not in columns and rule in ("min", "1se"):
         if rule == "1se":
             raise InputError("The one-standard-error rule needs cross-validation.")
-        rule = next((name for name in ("loocv", "gcv") if name in columns), "given")
+        rule = next((name for name in ("loocv", "gcv", "aic") if name in columns), "given")
     if rule != "given":
         return rule, choose_by(rule, columns), []
     message = (

@@ -25,18 +25,24 @@ Command = Callable[..., None]
 
 # Each flag's type, placeholder and help. One that is not given keeps the library's default.
 COLUMNS: dict[str, tuple[Any, str, str]] = {
-    "example": (str, "NAME", "Use a table that ships with ucurve in place of DATA: diabetes."),
+    "example": (
+        str,
+        "NAME",
+        "Use a table that ships with ucurve in place of DATA: diabetes, breast-cancer or wine.",
+    ),
     "drop": (list[str], "COL", "Leave a column out. Repeat it, or separate names by commas."),
     "categorical": (list[str], "COL", "Treat a numeric column as categories."),
     "weights": (str, "COL", "Precision weights. A row of weight 0 is left out."),
     "group": (str, "COL", "Hold out the rows of a group together."),
     "time": (str, "COL", "Predict rows from earlier rows only."),
     "fold": (str, "COL", "Each row's fold."),
-    "task": (str, "TASK", "regression."),
+    "task": (str, "TASK", "regression or classification; by default, from the target."),
+    "positive": (str, "CLASS", "The class of interest."),
+    "costs": (Path, "FILE", "A row a true class, a column a predicted one: CSV or JSON."),
     "missing": (str, "RULE", "impute (the default), or drop rows with a gap."),
 }
 VALIDATION: dict[str, tuple[Any, str, str]] = {
-    "loss": (str, "LOSS", "squared (the default) or absolute."),
+    "loss": (str, "LOSS", "squared or absolute; log, brier, misclassification or cost."),
     "cv": (str, "CV", "A number of folds (10 by default), loo, holdout or none."),
     "repeats": (int, "N", "Draw the folds or the holdout this many times."),
     "test_share": (float, "SHARE", "The share of rows in the holdout; 0.25 by default."),

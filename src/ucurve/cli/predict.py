@@ -17,6 +17,9 @@ def predict(
     data: Annotated[
         Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file with the model's columns.")
     ],
+    interval: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, in place of standard output.")
     ] = None,
@@ -30,7 +33,15 @@ def predict(
     for source in (model, data):
         if out is not None and out.exists() and source.exists() and out.samefile(source):
             raise InputError(f"--out would overwrite {str(source)!r}.", hint="Name another file.")
-    table = pl.DataFrame({"prediction": uc.load(model).predict(data)})
+    loaded = uc.load(model)
+    if interval is not None:
+        table = loaded.predict_interval(data, interval)
+    elif (classes := loaded._fit.design.classes) is not None:
+        p = loaded.predict_proba(data)
+        each = {f"p_{label}": p[:, c] for c, label in enumerate(classes.labels)}
+        table = pl.DataFrame({"prediction": classes.values[classes.decide(p)], **each})
+    else:
+        table = pl.DataFrame({"prediction": loaded.predict(data)})
     if out is None:
         typer.echo(table.write_csv(), nl=False)
         return

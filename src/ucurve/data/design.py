@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from ucurve.data.bases import Basis, Steps
+from ucurve.data.classes import Classes
 from ucurve.data.features import UNSEEN, Feature
 from ucurve.data.formula.terms import Formula, Part
 from ucurve.errors import InputError, suggest
@@ -45,11 +46,15 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How features become columns. A gap takes the mean, and an unseen level the dummies' means."""
+    """How features become columns, and any ``classes`` of the target.
+
+    A gap takes the mean, and an unseen level the dummies' means.
+    """
 
     features: tuple[Feature, ...]
     terms: tuple[Term, ...]
     intercept: bool = True
+    classes: Classes | None = None
 
     def __post_init__(self) -> None:
         for term in self.terms:
@@ -64,7 +69,9 @@ class Design:
             )
 
     @classmethod
-    def learn(cls, formula: Formula, features: Mapping[int, Feature], X: Floats) -> "Design":
+    def learn(
+        cls, formula: Formula, features: Mapping[int, Feature], X: Floats, classes: Classes | None
+    ) -> "Design":
         """A formula's design on some rows. ``features`` holds the variables that can be used."""
         place = {variable: j for j, variable in enumerate(features)}
         products = [parts for parts in formula.terms if all(p.variable in place for p in parts)]
@@ -95,7 +102,7 @@ class Design:
             terms.append(Term(tuple(factors), mark))
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)
-        return cls(tuple(features.values()), tuple(terms), formula.intercept)
+        return cls(tuple(features.values()), tuple(terms), formula.intercept, classes)
 
     @property
     def width(self) -> int:

@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from ucurve.data import values
+from ucurve.data.classes import Classes
 from ucurve.data.design import Design
 from ucurve.data.features import LARGEST, MISSING, Feature, check_size
 from ucurve.data.formula.evaluate import evaluate
 from ucurve.data.formula.terms import Formula, Variable
 from ucurve.data.table import Table, as_column
+from ucurve.data.target import TASKS, Target
 from ucurve.errors import InputError, Note, check_choice, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 from ucurve.numerics.columns import summarise
@@ -36,11 +38,14 @@ class Recipe:
     categorical: tuple[str, ...]
     weights: str | None
     missing: str
+    task: str | None = None
     formula: str | None = None
     bases: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))
+        if self.task is not None:
+            check_choice("task", self.task, TASKS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,10 @@ class Sample:
     @property
     def features(self) -> tuple[Feature, ...]:
         return self.design.features
+
+    @property
+    def classes(self) -> Classes | None:
+        return self.design.classes
 
     @property
     def is_weighted(self) -> bool:
@@ -97,7 +106,9 @@ def side_column(table: Table, given: Any, role: str) -> pl.Series:
     return column
 
 
-def make_sample(table: Table, recipe: Recipe, target: Any, weights: Any) -> Sample:
+def make_sample(
+    table: Table, recipe: Recipe, target: Any, weights: Any, positive: Any = None, costs: Any = None
+) -> Sample:
     """Encode a table. ``target`` and ``weights`` are names of its columns, or values."""
     if recipe.formula is None:
         formula = Formula.additive(recipe.predictors)
@@ -105,41 +116,41 @@ def make_sample(table: Table, recipe: Recipe, target: Any, weights: Any) -> Samp
         formula = Formula.parse(recipe.formula, recipe.predictors, recipe.bases)
     if formula.response is not None:
         target = evaluate(formula.response, table)
-    y = _target(side_column(table, target, "target").alias(recipe.target))
-    w = np.ones(len(y)) if weights is None else _weights(side_column(table, weights, "weights"), y)
+    typed = table.typed or (formula.response is None and not isinstance(target, str))
+    outcome = Target(side_column(table, target, "target").alias(recipe.target), typed, recipe.task)
+    w = np.ones(table.height)
+    if weights is not None:
+        w = _weights(side_column(table, weights, "weights"), outcome.gaps)
     X, levels = _predictors(table, formula.variables, recipe.categorical)
-    kept, notes = _usable_rows(X, y, w, recipe, [variable.name for variable in formula.variables])
+    kept, notes = _usable_rows(
+        X, outcome.gaps, w, recipe, [variable.name for variable in formula.variables]
+    )
     if kept.sum() < 2:
         raise InputError(
-            f"Too few rows: {kept.sum()} of {len(y):,} can be used.",
+            f"Too few rows: {kept.sum()} of {len(w):,} can be used.",
             hint=" ".join(map(str, notes)) or "A model needs at least 2.",
         )
     if not kept.all():
-        X, y, w = X[kept], y[kept], w[kept]
-    _check_varies(y, recipe.target)
+        X, w = X[kept], w[kept]
+    y, classes, target_notes = outcome.learn(kept)
+    if classes is not None:
+        classes = classes.with_choices(positive, costs)
+    elif positive is not None or costs is not None:
+        raise InputError(
+            f"--positive and --costs are for classes, and {recipe.target!r} is taken as a number.",
+            hint="Add --task classification.",
+        )
     mean_weight = float(w.mean())
     w = w / mean_weight
     X, features, feature_notes = _describe(X, w, formula.variables, levels, kept)
-    design = Design.learn(formula, features, X)
-    notes += feature_notes
+    design = Design.learn(formula, features, X, classes)
+    notes += target_notes + feature_notes
     return Sample(recipe, design, frozen(X), frozen(y), frozen(w), mean_weight, kept, tuple(notes))
 
 
-def _target(column: pl.Series) -> Floats:
-    if not values.holds_numbers(column, typed=False):
-        raise InputError(
-            f"The target {column.name!r} holds text, such as "
-            f"{listing(column.drop_nulls().unique(maintain_order=True), most=3)}.",
-            hint="ucurve predicts numbers: choose a numeric column.",
-        )
-    y = values.numbers(column)
-    check_size(y[:, None], [column.name])
-    return y.copy()
-
-
-def _weights(column: pl.Series, y: Floats) -> Floats:
+def _weights(column: pl.Series, no_target: Flags) -> Floats:
     w = values.numbers(column)
-    if (bad := ~np.isnan(y) & ~((w >= 0) & (w <= LARGEST))).any():
+    if (bad := ~no_target & ~((w >= 0) & (w <= LARGEST))).any():
         row = int(bad.argmax())
         raise InputError(
             f"The weight in row {row + 1} of {column.name!r} is "
@@ -174,35 +185,23 @@ def _predictors(
 
 
 def _usable_rows(
-    X: Floats, y: Floats, w: Floats, recipe: Recipe, names: Sequence[str]
+    X: Floats, no_target: Flags, w: Floats, recipe: Recipe, names: Sequence[str]
 ) -> tuple[Flags, list[Note]]:
     reasons = [
-        (np.isnan(y), "missing-target", f"with no {recipe.target!r}", (recipe.target,)),
+        (no_target, "missing-target", f"with no {recipe.target!r}", (recipe.target,)),
         (w == 0, "zero-weight", "of weight 0", ()),
     ]
     if recipe.missing == "drop":
         gaps = np.isnan(X)
         gappy = tuple(names[j] for j in np.flatnonzero(gaps.any(axis=0)).tolist())
         reasons.append((gaps.any(axis=1), "missing", f"with a gap in {listing(gappy)}", gappy))
-    kept = np.ones(len(y), dtype=np.bool_)
+    kept = np.ones(len(w), dtype=np.bool_)
     notes = []
     for unusable, code, why, columns in reasons:
         if n := int((unusable & kept).sum()):
             notes.append(Note(code, f"Left out {count(n, 'row')} {why}.", columns))
             kept &= ~unusable
     return kept, notes
-
-
-def _check_varies(y: Floats, name: str) -> None:
-    if np.ptp(y) == 0:
-        raise InputError(
-            f"The target {name!r} is constant: it is {y[0]:g} in all {len(y):,} rows.",
-            hint="There is nothing to predict; choose a column that varies.",
-        )
-    if np.ptp(y) < 1 / LARGEST:
-        raise InputError(
-            f"The target {name!r} varies by less than {1 / LARGEST:g}.", hint="Use smaller units."
-        )
 
 
 def _describe(

@@ -31,7 +31,7 @@ class Table:
     ) -> None:
         self._columns = list(columns)
         self._matrix = matrix
-        self._typed = typed
+        self.typed = typed
         self.named = named
         if matrix is None:
             self.height = len(columns[0]) if columns else 0
@@ -77,9 +77,7 @@ class Table:
         return pl.Series(name, self._matrix[:, self._places[name]])
 
     def is_numeric(self, name: str) -> bool:
-        return self._matrix is not None or values.holds_numbers(
-            self.column(name), typed=self._typed
-        )
+        return self._matrix is not None or values.holds_numbers(self.column(name), typed=self.typed)
 
     def view(self, names: Sequence[str]) -> Floats | None:
         """These columns as a matrix, if the table is just that already."""

@@ -28,6 +28,11 @@ Shortcut: TypeAlias = Callable[[Ints], Floats]
 """Rows to their leave-one-out predictions at every knob, with NaN where only a refit will do."""
 
 
+def unseen_probability(rows: int, classes: int) -> float:
+    """For a class that the training rows lack: its part of one more row, shared by all classes."""
+    return 1 / (classes * (rows + 1))
+
+
 def thin(grid: Floats, size: int = GRID_SIZE) -> Floats:
     """At most ``size`` values: all of the first ones, and then ever fewer up to the last."""
     if len(grid) <= size:
@@ -80,12 +85,13 @@ class Workspace:
     fewest: int
     fits: int = 1
     criterion: str | None = None
+    loss: Loss | None = None
     shared: Memo = field(default_factory=Memo)
 
     @classmethod
-    def whole(cls, sample: Sample) -> "Workspace":
+    def whole(cls, sample: Sample, loss: Loss | None = None) -> "Workspace":
         """For fits on all rows alone."""
-        return cls(sample, Rows.everything(len(sample)), len(sample))
+        return cls(sample, Rows.everything(len(sample)), len(sample), loss=loss)
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,25 @@ class Effect:
     effect: Floats
     se: Floats
     df: float
+    of_class: int | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    """A step of a stepwise search, and the parameters and criterion of the model after it."""
+
+    enters: bool
+    term: str
+    df: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The terms that a search chose, and any ``moves`` by which it came to them."""
+
+    terms: tuple[str, ...]
+    moves: tuple[Move, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +133,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, X: Floats, design: Design) -> Floats:
-        """Predictions for encoded rows."""
+        """Predictions for encoded rows: a number each, or a probability for each class."""
 
     @abstractmethod
     def check(self, design: Design) -> None:
@@ -117,6 +142,10 @@ class Predictor(ABC):
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         """What the model says of the predictors, by the name of the property that shows it."""
         return {}
+
+    def untested(self) -> "Predictor":
+        """The model without its tests, which a choice among models has made invalid."""
+        return self
 
     def statistics(self) -> dict[str, float]:
         """Figures of the whole fit, such as σ and R², where inference is valid."""
@@ -147,6 +176,11 @@ class Path(ABC):
         self.knobs = knobs
         self.df = df
         self.notes: list[Note] = []
+        self.sets: list[Selection] | None = None
+        self.extra: dict[str, Floats] = {}  # More columns for the curve.
+        self.separated: dict[
+            int, tuple[str, ...]
+        ] = {}  # The terms that separate classes, by place.
         self.chunk = 2048  # The rows to predict at a time.
 
     @abstractmethod
@@ -181,9 +215,8 @@ class Path(ABC):
         """The intercept and each design column's coefficient, a row a knob, if there are such."""
         return None
 
-    def terms(self) -> tuple[tuple[str, ...], ...] | None:
-        """The terms that a search chose, at each knob."""
-        return None
+    def selection(self, place: int) -> Selection | None:
+        return None if self.sets is None else self.sets[place]
 
 
 class Family(ABC):
@@ -219,7 +252,7 @@ class Family(ABC):
 
     def describe(self, path: Path) -> dict[str, Floats]:
         """More columns for the curve of the path on all rows."""
-        return {}
+        return path.extra
 
     def is_limit(self, path: Path, place: int) -> bool:
         """Whether, at this end of the path on all rows, a wider grid would hold nothing new."""
@@ -239,6 +272,8 @@ class Method(ABC):
     df_unit: ClassVar[tuple[str, str]] = ("degree of freedom", "degrees of freedom")
     # Why its coefficients have no standard errors or p-values.
     untestable: ClassVar[str] = ""
+    # Whether a comparison runs it however much work it is.
+    essential: ClassVar[bool] = False
 
     def __post_init__(self) -> None:  # noqa: B027
         """Check the settings, and put them in their saved form."""

@@ -1,12 +1,19 @@
-"""The model to beat: predict the training mean."""
+"""The model to beat: predict the training mean, or the classes' shares."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ucurve.data.rows import Rows
-from ucurve.data.sample import Sample
-from ucurve.methods.base import Family, Method, Path, Predictor, Shortcut, Workspace
+from ucurve.methods.base import (
+    Family,
+    Method,
+    Path,
+    Predictor,
+    Shortcut,
+    Workspace,
+    unseen_probability,
+)
 from ucurve.numerics.arrays import Floats, Ints, ratio
 
 
@@ -21,28 +28,42 @@ class Baseline(Method):
 
 
 class _BaselineFamily(Family):
+    def __init__(self, space: Workspace) -> None:
+        super().__init__(space)
+        y, classes = self.sample.y, self.sample.classes
+        self.outcomes = y[:, None] if classes is None else np.eye(len(classes))[y.astype(np.int64)]
+
     def fit(self, rows: Rows, knobs: Floats) -> Path:
-        return _BaselinePath(self.sample, rows, knobs)
+        return _BaselinePath(self, rows, knobs)
 
     def leave_one_out(self, path: Path) -> Shortcut:
-        y, w = self.sample.y, self.sample.w
+        y, w = self.outcomes, self.sample.w
         weight = w[path.rows.index].sum()
+        assert isinstance(path, _BaselinePath)
 
         def predict(index: Ints) -> Floats:
-            mean, own = path.predict(index), w[index, None]
-            return mean + ratio(own * (mean - y[index, None]), weight - own)
+            own = w[index, None]
+            means = path.mean + ratio(own * (path.mean - y[index]), weight - own)
+            return path.shaped(means, len(path.rows) - 1)
 
         return predict
 
 
 class _BaselinePath(Path):
-    def __init__(self, sample: Sample, rows: Rows, knobs: Floats) -> None:
-        super().__init__(sample, rows, knobs, df=np.ones(1))
-        index = rows.index
-        self.mean = np.average(sample.y[index], weights=sample.w[index])
+    def __init__(self, family: _BaselineFamily, rows: Rows, knobs: Floats) -> None:
+        super().__init__(family.sample, rows, knobs, df=np.ones(1))
+        w = self.sample.w * rows.mask
+        self.mean = w @ family.outcomes / w.sum()
 
     def predict(self, index: Ints) -> Floats:
-        return np.full((len(index), 1), self.mean)
+        return self.shaped(np.tile(self.mean, (len(index), 1)), len(self.rows))
+
+    def shaped(self, means: Floats, rows: int) -> Floats:
+        if self.sample.classes is None:
+            return means
+        absent, unseen = means < 1e-14, unseen_probability(rows, means.shape[1])
+        shares = np.where(absent, unseen, means * (1 - unseen * absent.sum(axis=1, keepdims=True)))
+        return shares[:, None]
 
     def predictor(self, place: int) -> Predictor:
         raise TypeError("The baseline is only scored.")

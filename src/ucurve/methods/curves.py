@@ -13,7 +13,6 @@ from ucurve.errors import InputError, Note, check_whole
 from ucurve.methods.base import Family, Knob, Path, Predictor, Shortcut, Tunable, Workspace
 from ucurve.methods.expansion import distinct_values, with_bases
 from ucurve.methods.linear.least_squares import least_squares_family
-from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 
@@ -187,6 +186,8 @@ class CurvesPath(Path):
     def __init__(self, family: CurvesFamily, rows: Rows, knobs: Floats, paths: list[Path]) -> None:
         super().__init__(family.sample, rows, knobs, np.concatenate([path.df for path in paths]))
         self.paths = paths
+        self.notes += [note for path in paths for note in path.notes]
+        self.separated = {k: path.separated[0] for k, path in enumerate(paths) if path.separated}
 
     def predict(self, index: Ints) -> Floats:
         return np.concatenate([path.predict(index) for path in self.paths], axis=1)
@@ -202,5 +203,4 @@ class CurvesPath(Path):
 
     def predictor(self, place: int) -> Predictor:
         predictor = self.paths[place].predictor(0)
-        assert isinstance(predictor, LinearPredictor)
         return predictor if len(self.paths) == 1 else predictor.untested()

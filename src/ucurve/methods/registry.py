@@ -31,5 +31,7 @@ def resolve_method(method: str | Method) -> Method:
         return method
     if isinstance(method, type) and issubclass(method, Method):
         raise InputError(f"{method.__name__} is a class.", hint=f"Write uc.{method.__name__}().")
+    if method == "logistic":  # What the linear model is for classes.
+        return Linear()
     check_choice("method", method, METHODS)
     return METHODS[method]()

@@ -9,20 +9,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ucurve.errors import InputError, check_choice
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, Ints
 
-LossFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
+LossFunction: TypeAlias = Callable[[np.ndarray, Floats], ArrayLike]
+
+LEAST_PROBABILITY = 1e-15
 
 
 @dataclass(frozen=True)
 class Loss:
     """A named function of the targets and of predictions with a row each and a column a knob.
 
-    Whatever else a prediction has (a probability for each class) goes on further axes.
+    For classes, a target is its class's place, and a third axis holds each class's probability.
     """
 
     name: str
     of: Callable[[Floats, Floats], Floats]
+
+
+def decide(probabilities: Floats, costs: Floats | None) -> Ints:
+    """The Bayes decision: the class of least expected cost, and of those that tie, the first."""
+    expected = -probabilities if costs is None else probabilities @ costs
+    tie = 1e-12 * (1 if costs is None else np.abs(costs).max())
+    return np.asarray(np.argmax(expected <= expected.min(axis=-1, keepdims=True) + tie, axis=-1))
 
 
 def _squared(y: Floats, predicted: Floats) -> Floats:
@@ -35,18 +44,66 @@ def _absolute(y: Floats, predicted: Floats) -> Floats:
     return np.abs(error, out=error)
 
 
-SQUARED = Loss("squared", _squared)
-LOSSES = {loss.name: loss for loss in (SQUARED, Loss("absolute", _absolute))}
+def _of_truth(y: Floats, probabilities: Floats) -> Floats:
+    return probabilities[np.arange(len(y)), :, y.astype(np.int64)]
 
 
-def resolve_loss(loss: str | LossFunction | None) -> Loss:
+def _log(y: Floats, probabilities: Floats) -> Floats:
+    return -np.log(np.maximum(_of_truth(y, probabilities), LEAST_PROBABILITY))
+
+
+def _brier(y: Floats, probabilities: Floats) -> Floats:
+    """Σ (p − indicator)² over the classes; of two, for one alone, as is usual."""
+    truth = _of_truth(y, probabilities)
+    if probabilities.shape[2] == 2:
+        return np.square(1 - truth)
+    return np.asarray(np.einsum("ikc,ikc->ik", probabilities, probabilities) - 2 * truth + 1)
+
+
+def _misclassification(y: Floats, probabilities: Floats) -> Floats:
+    return np.where(
+        np.isnan(probabilities[..., 0]), np.nan, decide(probabilities, None) != y[:, None]
+    )
+
+
+def _cost(costs: Floats, y: Floats, probabilities: Floats) -> Floats:
+    return costs[y.astype(np.int64)[:, None], decide(probabilities, costs)]
+
+
+SQUARED, LOG = Loss("squared", _squared), Loss("log", _log)
+BRIER, MISCLASSIFICATION = Loss("brier", _brier), Loss("misclassification", _misclassification)
+
+_OF_NUMBERS = {loss.name: loss for loss in (SQUARED, Loss("absolute", _absolute))}
+_OF_CLASSES = {loss.name: loss for loss in (LOG, BRIER, MISCLASSIFICATION)}
+_ALIASES = {
+    "log-loss": "log",
+    "logloss": "log",
+    "error": "misclassification",
+    "expected-cost": "cost",
+}
+
+
+def resolve_loss(
+    loss: str | LossFunction | None, classes: bool, costs: Floats | None = None
+) -> Loss:
     """The loss of this name, or the caller's own ``loss(y, predicted)``."""
     if loss is None:
-        return SQUARED
+        return LOG if classes else SQUARED
     if callable(loss):
         return Loss("custom", partial(_checked, loss))
-    check_choice("loss", loss, LOSSES)
-    return LOSSES[loss]
+    name = str(loss).lower().replace("_", "-")
+    name = _ALIASES.get(name, name)
+    if classes and name == "cost":
+        if costs is None:
+            raise InputError("The loss 'cost' needs a cost matrix.", hint="Give it in --costs.")
+        return Loss("cost", partial(_cost, costs))
+    known = _OF_CLASSES if classes else _OF_NUMBERS
+    check_choice(
+        f"loss for {'classes' if classes else 'numbers'} called",
+        name,
+        [*known, *["cost"] * classes],
+    )
+    return known[name]
 
 
 class LossError(InputError):
@@ -54,13 +111,13 @@ class LossError(InputError):
 
 
 def _checked(function: LossFunction, y: Floats, predicted: Floats) -> Floats:
-    """Call the function on two vectors of one length, however many knobs there are."""
-    losses = np.asarray(
-        function(np.repeat(y, predicted.shape[1]), predicted.flatten()), dtype=np.float64
-    )
-    if losses.shape != (predicted.size,):
+    """Call the function with one prediction for each target, however many knobs there are."""
+    rows, knobs, *classes = predicted.shape
+    targets = np.repeat(y.astype(np.int64) if classes else y, knobs)
+    losses = np.asarray(function(targets, predicted.reshape(-1, *classes).copy()), dtype=np.float64)
+    if losses.shape != targets.shape:
         raise LossError(
-            f"The loss returned shape {losses.shape} for {predicted.size} predictions.",
+            f"The loss returned shape {losses.shape} for {len(targets)} predictions.",
             hint="Return one loss for each, as in lambda y, predicted: abs(y - predicted).",
         )
-    return losses.reshape(predicted.shape)
+    return losses.reshape(rows, knobs)

@@ -7,7 +7,7 @@ import polars as pl
 from ucurve.assess.records import Fit
 from ucurve.errors import count
 from ucurve.report import phrases
-from ucurve.report.text import Figure, frame, number, paragraph, table
+from ucurve.report.text import Figure, clean, frame, number, paragraph, table
 
 _MOST_ROWS = 60
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
@@ -21,7 +21,8 @@ def p_value(p: float | None) -> Figure:
 
 def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
     if "se" in coefficients:
-        return [_tests(coefficients), _overall(fit, coefficients)]
+        overall = _deviances(fit) if fit.design.classes else _overall(fit, coefficients)
+        return [_tests(coefficients), overall]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." * zero.any()
     return [
@@ -30,22 +31,46 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
     ]
 
 
-def _tests(coefficients: pl.DataFrame) -> str:
-    rows = [
+def test_rows(coefficients: pl.DataFrame) -> tuple[list[str], list[tuple[object, ...]]]:
+    """The header and the cells of a table of tests."""
+    of_classes, first = (
+        "odds_ratio" in coefficients,
+        coefficients.columns[: 1 + ("class" in coefficients)],
+    )
+    last = ("odds_ratio", "odds_low", "odds_high") if of_classes else ("low", "high")
+    rows: list[tuple[object, ...]] = [
         (
-            row["term"],
+            *(str(row[name]) for name in first),
             Figure("dropped") if row["estimate"] is None else row["estimate"],
             row["se"],
             Figure("" if row["statistic"] is None else f"{row['statistic']:.2f}"),
             p_value(row["p"]),
             next((stars for bar, stars in _STARS if row["p"] is not None and row["p"] < bar), ""),
-            row["low"],
-            row["high"],
+            *(row[name] for name in last),
         )
         for row in coefficients.iter_rows(named=True)
     ]
-    header = ("term", "estimate", "se", "t", "p", "", "2.5%", "97.5%")
-    return f"{table(header, rows)}\np is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
+    middle = ["z", "p", "", "odds ratio"] if of_classes else ["t", "p", ""]
+    return [*first, "estimate", "se", *middle, "2.5%", "97.5%"], rows
+
+
+def _tests(coefficients: pl.DataFrame) -> str:
+    return f"{table(*test_rows(coefficients))}\np is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
+
+
+def _deviances(fit: Fit) -> str:
+    s, classes = fit.predictor.statistics(), fit.design.classes
+    assert classes is not None
+    odds = f"each class against {classes.labels[0]!r}"
+    if len(classes) == 2:
+        odds = repr(classes.labels[classes.positive or 0])
+    lines = [
+        clean(f"The odds are of {odds}."),
+        f"Deviance: {s['deviance']:,.2f} on {s['df_residual']:,} degrees of freedom; null: "
+        f"{s['null_deviance']:,.2f}" + f", p {p_value(s['chi2_p'])}" * bool(s["chi2_df"]),
+        f"AIC: {s['aic']:,.1f}, BIC: {s['bic']:,.1f}",
+    ]
+    return "\n".join(lines)
 
 
 def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:

@@ -2,7 +2,7 @@
 
 import math
 
-from ucurve.assess.records import Contest, Estimate, Fit, Validation
+from ucurve.assess.records import Contest, Entry, Estimate, Fit, Validation
 from ucurve.errors import count
 from ucurve.report.text import brief, number
 
@@ -16,7 +16,14 @@ _RULES = {
     "bic": "BIC",
     "adj_r2": "adjusted R²",
 }
-_LOSSES = {"squared": "mean squared error", "absolute": "mean absolute error"}
+_LOSSES = {
+    "squared": "mean squared error",
+    "absolute": "mean absolute error",
+    "log": "log loss",
+    "brier": "Brier score",
+    "misclassification": "misclassification rate",
+    "cost": "mean cost",
+}
 
 
 def loss_name(loss: str) -> str:
@@ -81,8 +88,9 @@ def explained(error: float, baseline: float) -> float:
     return 1 - error / baseline if baseline > 0 and error >= 0 else math.nan
 
 
-def against_baseline(error: float, baseline: float, loss: str) -> str:
-    text = f"Always predicting the mean gives {in_units(baseline, loss)}"
+def against_baseline(error: float, baseline: float, fit: Fit) -> str:
+    loss, guess = fit.loss, "the class shares" if fit.design.classes else "the mean"
+    text = f"Always predicting {guess} gives {in_units(baseline, loss)}"
     share = explained(error, baseline)
     if error >= baseline:
         return (
@@ -101,13 +109,38 @@ def verdict(contest: Contest) -> list[str]:
     """Who won, what error to expect, and how that compares with knowing nothing."""
     winner, estimate = contest.winner, contest.estimate
     loss, target = winner.fit.loss, winner.fit.recipe.target
-    units = f" in the units of {target}" * (loss in _LOSSES)
+    units = f" in the units of {target}" * (loss in ("squared", "absolute"))
     return [
         f"{winner.label} predicts {target} best, {flexibility(winner.fit)}.",
         f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
         f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
-        against_baseline(estimate.error, contest.baseline.error, loss),
+        against_baseline(estimate.error, contest.baseline.error, winner.fit),
+        *_ties(contest),
     ]
+
+
+def standing(contest: Contest, entry: Entry) -> str:
+    mark = "winner" if entry is contest.winner else "tied" * entry.is_tied
+    return mark + ", simplest" * (entry is contest.simplest and bool(_ties(contest)))
+
+
+def _ties(contest: Contest) -> list[str]:
+    if not (tied := sum(entry.is_tied for entry in contest.entries[1:])):
+        return []
+    simplest = contest.simplest
+    which = "it is also the simplest"
+    if simplest is not contest.winner:
+        which = f"the simplest is {simplest.label}, {flexibility(simplest.fit)}"
+    return [f"The data can't tell it from {count(tied, 'other method')}; {which}."]
+
+
+def skipped(contest: Contest) -> list[str]:
+    """A sentence for each reason that methods did not run."""
+    dear = "Too much work for the budget. Name one in --methods, or raise --budget."
+    by_reason: dict[str, list[str]] = {}
+    for each in contest.skipped:
+        by_reason.setdefault(dear if each.over_budget else each.reason, []).append(each.label)
+    return [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
 
 
 def _interval(estimate: Estimate, loss: str) -> str:

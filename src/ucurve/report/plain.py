@@ -8,12 +8,12 @@ from typing import Any
 
 from ucurve.assess.records import Contest, Fit
 from ucurve.errors import Note
-from ucurve.report import tables
+from ucurve.report import classification, tables
 from ucurve.report.phrases import explained
 
 
 def of_fit(fit: Fit) -> dict[str, Any]:
-    said = fit.predictor.tables(fit.design)
+    said = tables.findings(fit)
     return _finite(
         {
             **_problem(fit),
@@ -22,6 +22,7 @@ def of_fit(fit: Fit) -> dict[str, Any]:
             "select": fit.select,
             **{"cv": None, "se": None, **fit.point, "knob": fit.knob},
             "statistics": fit.predictor.statistics() or None,
+            "selected": None if fit.selection is None else list(fit.selection.terms),
             "curve": tables.curve(fit).to_dicts(),
             **{name: table.to_dicts() for name, table in said.items()},
             "warnings": of_notes(fit.notes),
@@ -49,6 +50,7 @@ def of_contest(contest: Contest) -> dict[str, Any]:
                 "rmse": math.sqrt(estimate.error) if squared else None,
                 "r2": explained(estimate.error, contest.baseline.error) if squared else None,
             },
+            "simplest": contest.simplest.label,
             "methods": methods,
             "skipped": [{"method": s.label, "reason": s.reason} for s in contest.skipped],
             "warnings": of_notes(contest.notes),
@@ -65,8 +67,18 @@ def to_json(result: dict[str, Any]) -> str:
 
 
 def _problem(fit: Fit) -> dict[str, Any]:
-    return {
-        "task": "regression",
+    found: dict[str, Any] = {"task": "regression"}
+    if (classes := fit.design.classes) is not None:
+        classified, labels = fit.evidence and fit.evidence.classified, classes.values.tolist()
+        found = {
+            "task": "classification",
+            "classes": labels,
+            "positive": None if classes.positive is None else labels[classes.positive],
+            "costs": None if classes.costs is None else classes.costs.tolist(),
+            "classification": classified
+            and classification.to_dict(classified, fit.baseline_evidence, classes),
+        }
+    return found | {
         "target": fit.recipe.target,
         "formula": fit.recipe.formula,
         "predictors": fit.columns,

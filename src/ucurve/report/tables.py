@@ -46,10 +46,27 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
     if (path := fit.curve.coefficients) is None:
         return None
     first = int(not fit.design.intercept)
-    terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[:, first:]
-    place, term = np.indices(path.shape).reshape(2, -1)
+    terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[..., first:]
+    place, *logit, term = np.indices(path.shape).reshape(path.ndim, -1)
     table = {"knob": _knobs(fit)[place], "term": terms[term], "estimate": path.ravel()}
+    if (classes := fit.design.classes) is not None and len(classes) > 2:
+        table = {"knob": table["knob"], "class": classes.values[-path.shape[1] :][logit[0]]} | table
     return pl.DataFrame(table).fill_nan(None)
+
+
+def findings(fit: Fit) -> dict[str, pl.DataFrame]:
+    """What the model says of the predictors, by the name of the property that shows it."""
+    tables = fit.predictor.tables(fit.design)
+    if fit.selection is not None and (moves := fit.selection.moves) is not None:
+        rows = [(f"{'+' if m.enters else '-'} {m.term}", m.term, m.df, m.score) for m in moves]
+        schema = {
+            "move": str,
+            "term": str,
+            "df": int,
+            getattr(fit.method, "criterion", "score"): float,
+        }
+        tables["steps"] = pl.DataFrame(rows, schema, orient="row")
+    return tables
 
 
 def effects(fit: Fit, found: list[Effect], level: float) -> pl.DataFrame:
@@ -65,6 +82,8 @@ def effects(fit: Fit, found: list[Effect], level: float) -> pl.DataFrame:
             "low": effect.effect - margin,
             "high": effect.effect + margin,
         }
+        if (classes := fit.design.classes) is not None and len(classes) > 2:
+            table = {"class": classes.values[effect.of_class].item()} | table
         tables.append(pl.DataFrame(table))
     return pl.concat(tables).fill_nan(None)
 
@@ -79,6 +98,10 @@ def leaderboard(contest: Contest) -> pl.DataFrame:
             "error": entry.estimate.error,
             "low": entry.estimate.low,
             "high": entry.estimate.high,
+            "diff": entry.excess.error,
+            "diff_low": entry.excess.low,
+            "diff_high": entry.excess.high,
+            "tied": entry.is_tied,
             "wins": entry.wins,
         }
         for entry in contest.entries

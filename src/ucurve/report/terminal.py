@@ -9,7 +9,7 @@ import polars as pl
 
 from ucurve.assess.records import Contest, Fit
 from ucurve.errors import Note, count
-from ucurve.report import phrases, tables
+from ucurve.report import classification, phrases, tables
 from ucurve.report.inference import coefficient_sections
 from ucurve.report.text import Figure, brief, clean, frame, number, paragraph, sections, table
 
@@ -26,10 +26,13 @@ def of_contest(contest: Contest) -> str:
             Figure(brief(entry.fit.point["df"], 3)),
             entry.fit.cv,
             *(entry.estimate.error, entry.estimate.low, entry.estimate.high),
+            phrases.standing(contest, entry),
         )
         for entry in contest.entries
     ]
-    rows.append(("(baseline)", "", 1, fit.baseline, baseline.error, baseline.low, baseline.high))
+    rows.append(
+        ("(baseline)", "", 1, fit.baseline, baseline.error, baseline.low, baseline.high, "")
+    )
     nesting = f" It comes from {contest.splits} folds." * (fit.validation.scheme == "loo")
     legend = (
         f"Figures are the {phrases.loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
@@ -40,10 +43,11 @@ def of_contest(contest: Contest) -> str:
     return sections(
         [
             "\n".join(map(paragraph, phrases.verdict(contest))),
-            table(("method", "knob", "df", "cv", "error", "low", "high"), rows),
+            table(("method", "knob", "df", "cv", "error", "low", "high", ""), rows),
             paragraph(legend),
+            *_classified(fit),
             _repeats(fit),
-            "\n".join(paragraph(f"Skipped {s.label}: {s.reason}", "  ") for s in contest.skipped),
+            "\n".join(paragraph(line, "  ") for line in phrases.skipped(contest)),
         ]
     )
 
@@ -53,7 +57,16 @@ def of_fit(fit: Fit) -> str:
         f"{fit.method.kind} model of {fit.recipe.target}, {phrases.flexibility(fit)}, "
         f"fitted on {count(fit.rows, 'row')}. {phrases.choice(fit)}"
     )
-    return sections([paragraph(heading), _error(fit), _repeats(fit), _curve(fit), *_findings(fit)])
+    return sections(
+        [
+            paragraph(heading),
+            _error(fit),
+            *_classified(fit),
+            _repeats(fit),
+            _curve(fit),
+            *_findings(fit),
+        ]
+    )
 
 
 def of_notes(notes: Iterable[Note]) -> str:
@@ -64,11 +77,21 @@ def rules(nodes: pl.DataFrame, target: str) -> str:
     """A tree with a line a node, indented by depth, and a prediction at each leaf."""
     lines = []
     for node in nodes.iter_rows(named=True):
-        leaf = f": {target} = {number(node['prediction'])}" * node["leaf"]
+        value = node["prediction"]
+        value = f"{value}, {node['probability']:.0%}" if "probability" in node else number(value)
+        leaf = f": {target} = {value}" * node["leaf"]
         lines.append(
             clean(f"{'|  ' * node['depth']}{node['rule']}{leaf} ({count(node['rows'], 'row')})")
         )
     return "\n".join(lines)
+
+
+def _classified(fit: Fit) -> list[str]:
+    if fit.evidence is None or fit.evidence.classified is None or fit.design.classes is None:
+        return []
+    return classification.to_text(
+        fit.evidence.classified, fit.baseline_evidence, fit.design.classes
+    )
 
 
 def _error(fit: Fit) -> str:
@@ -78,7 +101,7 @@ def _error(fit: Fit) -> str:
         text = (
             f"Its {name} by {phrases.scheme(fit.validation)} is "
             f"{phrases.in_units(fit.cv, fit.loss)}. "
-            f"{phrases.against_baseline(fit.cv, fit.baseline, fit.loss)} "
+            f"{phrases.against_baseline(fit.cv, fit.baseline, fit)} "
         )
         if fit.select != "given":
             text += "Choosing the knob flatters this a little; compare allows for that. "
@@ -139,7 +162,7 @@ def _cell(value: object) -> object:
 
 def _findings(fit: Fit) -> list[str]:
     """What the model says of the predictors."""
-    said, parts = fit.predictor.tables(fit.design), []
+    said, parts = tables.findings(fit), []
     if (steps := said.get("steps")) is not None:
         parts.append(frame(steps.drop("term"), _TABLE_ROWS, "model.steps") if len(steps) else "")
     if (terms := said.get("terms")) is not None:

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from ucurve.assess.crossval import Study
 from ucurve.assess.nesting import run_contest
-from ucurve.assess.plan import FOLDS, make_plan, rare_levels
+from ucurve.assess.plan import FOLDS, make_plan
+from ucurve.assess.rarities import rarities
 from ucurve.assess.records import Contest
 from ucurve.assess.selection import RULES
 from ucurve.data.bases import BasisFunction
@@ -15,11 +16,12 @@ from ucurve.data.table import Data
 from ucurve.errors import InputError, Note, check_between, check_choice
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
-from ucurve.numerics.losses import LossFunction, resolve_loss
+from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.comparison import Comparison
-from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, loss_for, warn
+from ucurve.workflow.model import Source
 
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
@@ -40,6 +42,8 @@ def compare(
     time: Column = None,
     fold: Column = None,
     task: str | None = None,
+    positive: Any = None,
+    costs: Any = None,
     loss: str | LossFunction | None = None,
     missing: str = "impute",
     bases: Mapping[str, BasisFunction] | None = None,
@@ -65,8 +69,11 @@ def compare(
         group: A column, or values. The rows of a group are held out together.
         time: A column, or values. Rows are predicted from earlier rows only.
         fold: A column, or values, that gives each row's fold.
-        task: ``"regression"``.
-        loss: ``"squared"``, ``"absolute"``, or ``loss(y, predicted)`` with a result for each row.
+        task: ``"regression"`` or ``"classification"``. Text or two values mean classes.
+        positive: The class of interest; of two, the second by default.
+        costs: ``{true class: {predicted class: cost}}``, or a CSV or JSON file of them.
+        loss: ``"squared"`` or ``"absolute"``; for classes ``"log"``, ``"brier"``,
+            ``"misclassification"`` or ``"cost"``; or ``loss(y, predicted)`` for each row.
         missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
         bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
@@ -79,20 +86,21 @@ def compare(
         jobs: The number of threads; by default, one a core. Results do not depend on it.
         progress: Whether to show a progress bar.
     """
-    labelled, scorer = _label(methods), resolve_loss(loss)
+    labelled = _label(methods)
     check_choice("way to select", select, RULES)
     if cv is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
     inputs = Inputs.among(locals())
     with threads(jobs), progress_bar(len(labelled), shown=progress) as stage:
         table, sample = inputs.read()
+        scorer = loss_for(sample.design, loss)
         check_rows(sample, _FEWEST_ROWS, "comparing methods")
         scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
         study = Study.of(sample, make_plan(sample, scheme, nest=True), scorer, select)
         contest = run_contest(labelled, study, _budget(budget, methods, len(sample)), stage)
-    contest = _with_notes(contest, [*sample.notes, *rare_levels(sample, study.plan)])
+    contest = _with_notes(contest, [*sample.notes, *rarities(sample, study.plan)])
     warn(contest.notes)
-    return Comparison(contest, sample, scorer)
+    return Comparison(contest, Source(sample, scorer, study.plan))
 
 
 def _budget(given: float | None, methods: Methods | None, rows: int) -> float:

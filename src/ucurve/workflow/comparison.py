@@ -5,32 +5,41 @@ from typing import Any
 
 import polars as pl
 
+from ucurve.assess.held_out import Evidence
 from ucurve.assess.records import Contest
-from ucurve.data.sample import Sample
+from ucurve.data.classes import Classes
 from ucurve.errors import Note
-from ucurve.numerics.losses import Loss
 from ucurve.report import plain, tables, terminal
 from ucurve.report.text import sections
-from ucurve.workflow.model import Model
+from ucurve.workflow.evidence import HeldOutViews
+from ucurve.workflow.model import Model, Source
 from ucurve.workflow.results import save_results
 
 
-class Comparison:
+class Comparison(HeldOutViews):
     """Several methods tuned on the same folds, and the error to expect of the winner."""
 
-    def __init__(self, contest: Contest, sample: Sample, loss: Loss) -> None:
+    def __init__(self, contest: Contest, source: Source) -> None:
         self._contest = contest
-        self._models = {entry.label: Model(entry.fit, sample, loss) for entry in contest.entries}
+        self._models = {entry.label: Model(entry.fit, source) for entry in contest.entries}
 
     @property
     def leaderboard(self) -> pl.DataFrame:
-        """A row a method, the winner first: its knob, df, cv, and nested error with an interval."""
+        """A row a method, the winner first: its knob, df, cv, and nested error with an interval.
+
+        ``diff`` is its error less the winner's, with an interval; it is ``tied`` if that reaches 0.
+        """
         return tables.leaderboard(self._contest)
 
     @property
     def best(self) -> Model:
         """The winner, fitted on all rows."""
         return self._models[self._contest.winner.label]
+
+    @property
+    def simplest(self) -> Model:
+        """Of the models that the data can't tell from the winner, the one with the least df."""
+        return self._models[self._contest.simplest.label]
 
     @property
     def models(self) -> dict[str, Model]:
@@ -72,6 +81,9 @@ class Comparison:
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the winner as ``model.ucurve``, and :meth:`to_dict` as ``result.json``."""
         save_results(folder, self._contest.winner.fit, self.to_dict())
+
+    def _evidence(self) -> tuple[Evidence | None, Classes | None]:
+        return self.best._evidence()
 
     def __repr__(self) -> str:
         return str(self.summary())

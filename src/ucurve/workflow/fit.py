@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from ucurve.assess.crossval import Study
-from ucurve.assess.plan import FOLDS, make_plan, rare_levels
+from ucurve.assess.plan import FOLDS, make_plan
+from ucurve.assess.rarities import rarities
 from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases import BasisFunction
@@ -13,11 +14,11 @@ from ucurve.data.table import Data
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
-from ucurve.numerics.losses import LossFunction, resolve_loss
+from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
-from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, warn
-from ucurve.workflow.model import Model
+from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, loss_for, warn
+from ucurve.workflow.model import Model, Source
 
 
 def fit(
@@ -34,6 +35,8 @@ def fit(
     time: Column = None,
     fold: Column = None,
     task: str | None = None,
+    positive: Any = None,
+    costs: Any = None,
     loss: str | LossFunction | None = None,
     missing: str = "impute",
     bases: Mapping[str, BasisFunction] | None = None,
@@ -51,22 +54,21 @@ def fit(
     ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
     out. The other arguments are those of :func:`compare`.
     """
-    method, scorer = _with_grid(resolve_method(method), grid), resolve_loss(loss)
+    method = _with_grid(resolve_method(method), grid)
     check_choice("way to select", select, RULES)
     inputs = Inputs.among(locals())
     with threads(jobs), progress_bar(1, shown=progress) as stage:
         table, sample = inputs.read()
+        scorer = loss_for(sample.design, loss)
         if cv is not None:
             check_rows(sample, 3, "cross-validation")
         scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
         study = Study.of(sample, make_plan(sample, scheme, nest=False), scorer, select)
         report = stage(method.kind)
-        found, _ = tune(
-            method, method.prepare(study.space), study, score_baseline(study)[0], report
-        )
-    found = replace(found, notes=(*sample.notes, *rare_levels(sample, study.plan), *found.notes))
+        found, _ = tune(method, method.prepare(study.space), study, score_baseline(study), report)
+    found = replace(found, notes=(*sample.notes, *rarities(sample, study.plan), *found.notes))
     warn(found.notes)
-    return Model(found, sample, scorer)
+    return Model(found, Source(sample, scorer, study.plan))
 
 
 def _with_grid(method: Method, grid: Sequence[float] | None) -> Method:

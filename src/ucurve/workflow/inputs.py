@@ -14,12 +14,14 @@ import polars as pl
 from ucurve.assess.plan import FOLDS, Labels, Scheme
 from ucurve.data import values
 from ucurve.data.bases import BasisFunction
+from ucurve.data.design import Design
 from ucurve.data.examples import load_example
 from ucurve.data.formula.syntax import parse_formula
 from ucurve.data.sample import Recipe, Sample, make_sample, side_column
 from ucurve.data.table import Data, Table, as_column, as_table
-from ucurve.errors import InputError, Note, UcurveWarning, check_choice, count
+from ucurve.errors import InputError, Note, UcurveWarning, count
 from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.losses import Loss, LossFunction, resolve_loss
 
 Column: TypeAlias = Any
 """The name of a column of the table, or a value for each of its rows."""
@@ -41,6 +43,8 @@ class Inputs:
     time: Column = None
     fold: Column = None
     task: str | None = None
+    positive: Any = None
+    costs: Any = None
     missing: str = "impute"
     bases: Mapping[str, BasisFunction] | None = None
 
@@ -50,8 +54,6 @@ class Inputs:
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def read(self) -> tuple[Table, Sample]:
-        if self.task is not None:
-            check_choice("task", self.task, ["regression"])
         table, target = self._table()
         roles = [target, self.weights, self.group, self.time, self.fold]
         dropped = _names(table, self.drop, "to drop")
@@ -63,6 +65,7 @@ class Inputs:
             categorical=tuple(categorical),
             weights=self.weights if isinstance(self.weights, str) else None,
             missing=self.missing,
+            task=self.task,
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
@@ -70,7 +73,7 @@ class Inputs:
             table.require(target, "to use as the target")
         if not recipe.predictors and recipe.formula is None:
             raise InputError("The data has no column to predict from.")
-        return table, make_sample(table, recipe, target, self.weights)
+        return table, make_sample(table, recipe, target, self.weights, self.positive, self.costs)
 
     def scheme(
         self, table: Table, kept: Flags, cv: Any, repeats: int, test_share: float | None, seed: int
@@ -126,12 +129,22 @@ def _with_formula(
     )
 
 
-def read_again(recipe: Recipe, data: Data) -> Sample:
+def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
     """A saved model's sample, from its table or from (X, y) or (X, y, weights)."""
     given = dict(zip(("X", "y", "w"), data if isinstance(data, tuple) else (data,), strict=False))
     table = as_table(given["X"])
     table.provide(recipe.predictors)
-    return make_sample(table, recipe, given.get("y", recipe.target), given.get("w", recipe.weights))
+    sample = make_sample(
+        table, recipe, given.get("y", recipe.target), given.get("w", recipe.weights)
+    )
+    if len(sample.classes or ()) != len(design.classes or ()):
+        return sample
+    return replace(sample, design=replace(sample.design, classes=design.classes))
+
+
+def loss_for(design: Design, loss: str | LossFunction | None) -> Loss:
+    classes = design.classes
+    return resolve_loss(loss, classes is not None, None if classes is None else classes.costs)
 
 
 def check_rows(sample: Sample, least: int, purpose: str) -> None:

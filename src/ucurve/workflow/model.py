@@ -1,5 +1,6 @@
 """A fitted model: what ``uc.fit`` and ``uc.load`` return."""
 
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -7,30 +8,42 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ucurve.assess.held_out import Evidence
+from ucurve.assess.plan import Plan
 from ucurve.assess.records import Fit
-from ucurve.assess.tune import move
+from ucurve.assess.tune import fresh_evidence, move
+from ucurve.data.classes import Classes
 from ucurve.data.features import encode, extrapolation, outside_range
 from ucurve.data.sample import Sample
 from ucurve.data.table import Data, as_table
 from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
 from ucurve.numerics.arrays import Flags, Floats
-from ucurve.numerics.losses import LOSSES, Loss
+from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import threads
 from ucurve.report import phrases, plain, tables, terminal
 from ucurve.report.text import Summary, clean, sections
 from ucurve.storage.atomic import write_files
 from ucurve.storage.model_file import read_model, write_model
 from ucurve.workflow import inference
-from ucurve.workflow.inputs import read_again, warn
+from ucurve.workflow.evidence import HeldOutViews
+from ucurve.workflow.inputs import loss_for, read_again, warn
 
 
-class Model:
+@dataclass(frozen=True)
+class Source:
+    """What a model was fitted from. A model file holds none of it."""
+
+    sample: Sample
+    loss: Loss | None
+    plan: Plan | None
+
+
+class Model(HeldOutViews):
     """One model on a method's path, fitted on all rows, and the curve that it was chosen from."""
 
-    def __init__(self, fit: Fit, sample: Sample | None = None, loss: Loss | None = None) -> None:
+    def __init__(self, fit: Fit, source: Source | None = None) -> None:
         self._fit = fit
-        self._sample = sample
-        self._loss = loss or LOSSES.get(fit.loss)
+        self._source = source
 
     @property
     def method(self) -> str:
@@ -44,6 +57,11 @@ class Model:
     def predictors(self) -> list[str]:
         """The columns that :meth:`predict` needs."""
         return self._fit.columns
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The target's classes, in the order of the columns of :meth:`predict_proba`."""
+        return self._classes().values
 
     @property
     def knob(self) -> float | None:
@@ -89,8 +107,7 @@ class Model:
     @property
     def statistics(self) -> dict[str, float]:
         """σ, R², adjusted R², the F test, log-likelihood, AIC and BIC, where they are valid."""
-        inference.tested(self._fit)
-        return self._fit.predictor.statistics()
+        return inference.statistics(self._fit)
 
     @property
     def vif(self) -> pl.DataFrame:
@@ -101,7 +118,9 @@ class Model:
     @property
     def selected(self) -> list[str]:
         """The terms that a subset search chose."""
-        return self._table("selected")["term"].to_list()
+        if self._fit.selection is None:
+            raise AbsentError(f"A {self.method} model is no subset search.")
+        return list(self._fit.selection.terms)
 
     @property
     def terms(self) -> pl.DataFrame:
@@ -134,11 +153,18 @@ class Model:
         """A tree as readable rules."""
         return Summary(terminal.rules(self.nodes, self.target))
 
-    def predict(self, data: Data) -> Floats:
-        """Predictions for new rows. A table's columns are matched by name."""
-        X = self._encode(data)
-        with threads(None):
-            return self._fit.predictor.predict(X, self._fit.design)
+    def predict(self, data: Data) -> np.ndarray:
+        """Predictions for new rows, whose columns are matched by name.
+
+        For classes it is the class of least expected cost: without costs, the most probable.
+        """
+        predicted, classes = self._predict(data), self._fit.design.classes
+        return predicted if classes is None else classes.values[classes.decide(predicted)]
+
+    def predict_proba(self, data: Data) -> Floats:
+        """Each new row's probability of each of the :attr:`classes`."""
+        self._classes()
+        return self._predict(data)
 
     def predict_interval(
         self, data: Data, level: float = 0.95, *, kind: str = "prediction", weights: Any = 1
@@ -150,7 +176,7 @@ class Model:
         """
         X = self._encode(data)
         with threads(None):
-            return inference.intervals(self._fit, X, level, kind, weights)
+            return inference.intervals(self._complete(), X, level, kind, weights)
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
         """A smoothing spline's first or second derivative at new rows."""
@@ -172,16 +198,16 @@ class Model:
 
     def confint(self, level: float = 0.95) -> pl.DataFrame:
         """:attr:`coefficients` with intervals at another level."""
-        return inference.tested(self._fit)[0].coefficients(self._fit.design, check_level(level))
+        return inference.coefficients(self._fit, check_level(level))
 
     def diagnostics(self, *, data: Data = None) -> pl.DataFrame:
         """Each training row's fit, residual, leverage, studentised residual and Cook's distance."""
         inference.tested(self._fit)
-        return inference.diagnostics(self._fit, self._training_sample(data))
+        return inference.diagnostics(self._fit, self._source_with(data).sample)
 
     def anova(self, other: "Model", *, data: Data = None) -> pl.DataFrame:
         """The F test between this model and a smaller or larger one on the same rows."""
-        return inference.anova(*((m._fit, m._training_sample(data)) for m in (self, other)))
+        return inference.anova(*((m._fit, m._source_with(data).sample) for m in (self, other)))
 
     def at(
         self,
@@ -200,11 +226,11 @@ class Model:
         wanted = [(name, value) for name, value in given.items() if value is not None]
         if len(wanted) != 1:
             raise InputError("Give one of a knob, a budget and a penalty.")
-        sample = self._training_sample(data)
+        source = self._source_with(data)
         with threads(None):
-            moved = move(self._fit, sample, self._loss, *wanted[0])
+            moved = move(self._fit, source.sample, source.loss, *wanted[0])
         warn(note for note in moved.notes if note not in self._fit.notes)
-        return Model(moved, sample, self._loss)
+        return Model(moved, source)
 
     def summary(self) -> str:
         """The model, its error and its curve, as text."""
@@ -216,7 +242,7 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which :func:`load` and ``ucurve predict`` read."""
-        write_files({Path(path).expanduser(): lambda file: write_model(self._fit, file)})
+        write_files({Path(path).expanduser(): lambda file: write_model(self._complete(), file)})
 
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
@@ -231,23 +257,52 @@ class Model:
         return X
 
     def _table(self, name: str) -> pl.DataFrame:
-        if (table := self._fit.predictor.tables(self._fit.design).get(name)) is None:
+        if (table := tables.findings(self._fit).get(name)) is None:
             raise AbsentError(f"A {self.method} model has no {name}.")
         return table
 
-    def _training_sample(self, data: Data) -> Sample:
-        if data is None and self._sample is None:
+    def _classes(self) -> Classes:
+        if self._fit.design.classes is None:
+            raise AbsentError(f"The target {self.target!r} is a number, so it has no classes.")
+        return self._fit.design.classes
+
+    def _predict(self, data: Data) -> Floats:
+        X = self._encode(data)
+        with threads(None):
+            return self._fit.predictor.predict(X, self._fit.design)
+
+    def _evidence(self) -> tuple[Evidence | None, Classes | None]:
+        return self._complete().evidence, self._fit.design.classes
+
+    def _complete(self) -> Fit:
+        """A model from :meth:`at` is cross-validated only once that is needed."""
+        if self._fit.evidence is None and self._source and self._source.plan:
+            source = self._source_with(None)
+            assert source.plan is not None
+            assert source.loss is not None
+            with threads(None):
+                evidence = fresh_evidence(self._fit, source.sample, source.plan, source.loss)
+            self._fit = replace(self._fit, evidence=evidence)
+        return self._fit
+
+    def _source_with(self, data: Data) -> Source:
+        fit, source = self._fit, self._source
+        if data is not None:
+            sample = read_again(fit.recipe, fit.design, data)
+            loss = None if fit.loss == "custom" else loss_for(fit.design, fit.loss)
+            source = (
+                Source(sample, loss, None) if source is None else replace(source, sample=sample)
+            )
+        if source is None:
             raise InputError(
                 "A model file does not hold its training rows.", hint="Give them as data=."
             )
-        sample = self._sample if data is None else read_again(self._fit.recipe, data)
-        assert sample is not None
-        if sample.fingerprint() != self._fit.fingerprint:
+        if source.sample.fingerprint() != fit.fingerprint:
             raise InputError(
                 "These are not the rows that the model was fitted on, or they have changed since.",
                 hint="Give the same table, in the same order and with the same weights, as data=.",
             )
-        return sample
+        return source
 
 
 def load(path: str | PathLike[str]) -> Model:

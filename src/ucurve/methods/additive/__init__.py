@@ -39,4 +39,8 @@ class Additive(Tunable):
                 f"{_MOST_WIDTH:,}.",
                 hint="Use fewer predictors, or fewer knots k.",
             )
-        return AdditiveFamily(space, Layout(space, self.k, self.shrink))
+        # It builds on this package's other modules.
+        from ucurve.methods.logistic.additive import LogisticAdditive
+
+        family = AdditiveFamily if space.sample.classes is None else LogisticAdditive
+        return family(space, Layout(space, self.k, self.shrink))

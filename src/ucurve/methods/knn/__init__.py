@@ -1,15 +1,13 @@
 """k nearest neighbours: every k and every fold from one search."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ucurve.data.design import Design
 from ucurve.data.flat import Flat
 from ucurve.data.rows import Rows
-from ucurve.errors import InputError, check_flag, count
+from ucurve.errors import InputError, check_between, check_flag, count
 from ucurve.methods.base import (
     GRID_SIZE,
     Family,
@@ -20,7 +18,7 @@ from ucurve.methods.base import (
     Tunable,
     Workspace,
 )
-from ucurve.methods.knn.index import Index, Metric, Neighbours, distinct_points
+from ucurve.methods.knn.index import Index, Metric, Neighbours, Votes, distinct_points, is_short
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
@@ -30,63 +28,80 @@ from ucurve.numerics.losses import SQUARED
 class KNN(Tunable):
     """The weighted mean of the k nearest rows, and of all that tie with the k-th.
 
-    ``grid`` holds values of k. With ``scale=False``, distances are in the columns' own units.
+    ``grid`` holds values of k. With ``scale=False``, distances are in the columns' own units. For
+    classes, ``smoothing`` more rows join the vote, shared evenly, so that no probability is 0.
     """
 
     kind = "knn"
+    essential = True
     knob = Knob("k", large_is_simple=True, whole=True, least=1)
 
     scale: bool = True
+    smoothing: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "scale", check_flag("scale", self.scale))
+        object.__setattr__(self, "smoothing", check_between("smoothing", self.smoothing, 0, 1e6))
 
     def prepare(self, space: Workspace) -> Family:
-        return KNNFamily(space, self.scale)
+        return KNNFamily(space, self.scale, self.smoothing)
 
 
 @dataclass(frozen=True, eq=False)
 class KNNPredictor(Predictor):
-    """The distinct training points, and for each its rows' number, Σw and Σwy."""
+    """The distinct training points, and what the rows at each vote for."""
 
     kind = "knn"
 
     k: int
     metric: Metric
     points: Floats
-    tallies: Floats
+    votes: Votes
 
     def predict(self, X: Floats, design: Design) -> Floats:
-        index, nothing = Index(self.points, self.metric), np.zeros((len(X), 3))
-        queries = Flat(design).matrix(X)
-        return index.average(queries, np.array(self.tallies), nothing, np.array([self.k]))[:, 0]
+        index, nothing = (
+            Index(self.points, self.metric),
+            np.zeros((len(X), self.votes.tallies.shape[1])),
+        )
+        return index.average(Flat(design).matrix(X), self.votes, nothing, np.array([self.k]))[:, 0]
 
     def check(self, design: Design) -> None:
         n, p = len(self.points), len(Flat(design).columns)
-        scales, caps = self.metric.scales, self.metric.caps
-        shapes = [part.shape for part in (self.points, self.tallies, scales, caps)]
-        if shapes != [(n, p), (n, 3), (p,), (p,)] or not p:
+        scales, caps, tallies = self.metric.scales, self.metric.caps, self.votes.tallies
+        shapes = [part.shape for part in (self.points, tallies, scales, caps)]
+        if (
+            shapes != [(n, p), (n, 2 + (len(design.classes) if design.classes else 1)), (p,), (p,)]
+            or not p
+        ):
             raise ValueError("the training points do not match the features")
-        if not all(np.isfinite(part).all() for part in (self.points, self.tallies, scales)):
+        if not all(np.isfinite(part).all() for part in (self.points, tallies, scales)):
             raise ValueError("a training point is not finite")
-        if not (caps >= 0).all() or not (self.tallies[:, :2] > 0).all():
+        if (
+            not (caps >= 0).all()
+            or not 0 <= self.votes.smoothing < np.inf
+            or not (tallies[:, :2] > 0).all()
+        ):
             raise ValueError("a weight is not positive")
-        if not 1 <= self.k <= self.tallies[:, 0].sum():
+        if not 1 <= self.k <= tallies[:, 0].sum():
             raise ValueError("k is out of range")
 
 
 class KNNFamily(Family):
     """Equal rows are one point, so heavy ties cost nothing. Folds only change the tallies."""
 
-    def __init__(self, space: Workspace, scale: bool) -> None:
+    def __init__(self, space: Workspace, scale: bool, smoothing: float) -> None:
         super().__init__(space)
-        sample = self.sample
+        sample, self.smoothing = self.sample, smoothing
         layout = Flat(sample.design)
         flat = layout.matrix(sample.X)
         self.metric = Metric.learn(flat, sample.w, layout.columns, scale)
         self.points, self.point_of_row = distinct_points(flat, self.metric)
-        self.row_tallies = np.column_stack([np.ones(len(sample)), sample.w, sample.w * sample.y])
+        y = sample.y[:, None]
+        outcomes = y if sample.classes is None else y == np.arange(len(sample.classes))
+        self.row_tallies = np.column_stack(
+            [np.ones(len(y)), sample.w, sample.w[:, None] * outcomes]
+        )
 
     def default_grid(self) -> Floats:
         most = min(GRID_SIZE, self.space.fewest, len(self.sample) - 1)
@@ -105,9 +120,11 @@ class KNNFamily(Family):
         assert isinstance(path, KNNPath)
         if path.knobs[0] >= len(path.rows):
             return None
-        return lambda index: path.average(index, self.row_tallies[index])
+        return lambda index: path.average(index, self.row_tallies[index], path.ks)
 
     def criteria(self, path: Path) -> dict[str, Floats]:
+        if self.sample.classes is not None:
+            return {}
         n = len(path.rows)
         return {"gcv": criteria.gcv(n * path.mean_loss(path.rows, SQUARED), path.df, n)}
 
@@ -132,31 +149,31 @@ class KNNPath(Path):
         self.ks = knobs.astype(np.int64)
         index = rows.index
         points, n_points = family.point_of_row[index], len(family.points)
-        self.tallies: Any = np.column_stack(
-            [np.bincount(points, column, n_points) for column in family.row_tallies[index].T]
+        tallies = [np.bincount(points, column, n_points) for column in family.row_tallies[index].T]
+        self.votes = Votes(
+            np.column_stack(tallies).astype(np.float64, copy=False), family.smoothing
         )
 
     def predict(self, index: Ints) -> Floats:
-        return self.average(index, np.zeros((len(index), 3)))
+        return self.average(index, np.zeros((len(index), self.votes.tallies.shape[1])), self.ks)
 
-    def average(self, index: Ints, own: Floats) -> Floats:
+    def predict_at(self, index: Ints, place: int) -> Floats:
+        nothing = np.zeros((len(index), self.votes.tallies.shape[1]))
+        return self.average(index, nothing, self.ks[place : place + 1])[:, 0]
+
+    def average(self, index: Ints, own: Floats, ks: Ints) -> Floats:
         """Predictions for rows of the sample, each with a tally of its ``own`` left out."""
         points = self.family.point_of_row[index]
-        out = self.family.neighbours(self.ks[0]).average(points, self.tallies, own, self.ks)
-        if (short := np.isnan(out[:, 0])).any():
-            training, tallies = self._training
-            out[short] = training.average(
-                self.family.points[points[short]], tallies, own[short], self.ks
-            )
+        out = self.family.neighbours(self.ks[0]).average(points, self.votes, own, ks)
+        if (short := is_short(out)).any():  # Their near neighbours were mostly held out.
+            training, votes = self._training()
+            queries = self.family.points[points[short]]
+            out[short] = Index(training, self.family.metric).average(queries, votes, own[short], ks)
         return out
 
     def predictor(self, place: int) -> Predictor:
-        present = self.tallies[:, 0] > 0
-        points, metric = self.family.points, self.family.metric
-        return KNNPredictor(int(self.ks[place]), metric, points[present], self.tallies[present])
+        return KNNPredictor(int(self.ks[place]), self.family.metric, *self._training())
 
-    @cached_property
-    def _training(self) -> tuple[Index, Floats]:
-        """The training points alone, for rows whose near neighbours were mostly held out."""
-        present = self.tallies[:, 0] > 0
-        return Index(self.family.points[present], self.family.metric), self.tallies[present]
+    def _training(self) -> tuple[Floats, Votes]:
+        present = self.votes.tallies[:, 0] > 0
+        return self.family.points[present], Votes(self.votes.tallies[present], self.votes.smoothing)

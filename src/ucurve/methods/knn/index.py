@@ -50,16 +50,38 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Votes:
+    """Each point's ``tallies``: its training rows' number and Σw, then Σwy or each class's Σw."""
+
+    tallies: Floats
+    smoothing: float
+
+    def blank(self, rows: int, ks: Ints) -> Floats:
+        classes = self.tallies.shape[1] - 2
+        return np.empty((rows, len(ks), classes) if classes > 1 else (rows, len(ks)))
+
+
+def is_short(predicted: Floats) -> Flags:
+    """Whether each row's list of neighbours ran out before the largest k."""
+    return np.isnan(predicted[:, 0] if predicted.ndim == 2 else predicted[:, 0, 0])
+
+
+@dataclass(frozen=True)
 class Neighbours:
     """Lists of nearest points, with a mark on each that closes a run of tied distances."""
 
     nearest: Codes
     closes: Flags
 
-    def average(self, lists: Ints, tallies: Floats, own: Floats, ks: Ints) -> Floats:
+    def average(self, lists: Ints, votes: Votes, own: Floats, ks: Ints) -> Floats:
         """The mean of each list's k nearest training rows and all that tie; NaN if it is short."""
-        out = np.empty((len(lists), len(ks)))
-        scan.average(self.nearest, self.closes, lists, tallies, own, ks, out)
+        out = votes.blank(len(lists), ks)
+        if out.ndim == 2:
+            scan.average(self.nearest, self.closes, lists, votes.tallies, own, ks, out)
+        else:
+            scan.vote(
+                self.nearest, self.closes, lists, votes.tallies, own, ks, votes.smoothing, out
+            )
         return out
 
 
@@ -93,17 +115,17 @@ class Index:
         list(parallel_map(search_from, range(0, len(queries), 512)))
         return found
 
-    def average(self, queries: Floats, tallies: Floats, own: Floats, ks: Ints) -> Floats:
+    def average(self, queries: Floats, votes: Votes, own: Floats, ks: Ints) -> Floats:
         """k-NN predictions for each of the falling ``ks``, searching wider while ties run on."""
-        out = np.empty((len(queries), len(ks)))
+        out = votes.blank(len(queries), ks)
         pending, length = np.arange(len(queries)), int(ks[0]) + 8
         while len(pending):
             for part in chunks(pending, max(1, _MOST_NEIGHBOURS // length)):
                 found = self.search(queries[part], length)
-                out[part] = found.average(np.arange(len(part)), tallies, own[part], ks)
+                out[part] = found.average(np.arange(len(part)), votes, own[part], ks)
             if length >= len(self.points):
                 break
-            pending, length = pending[np.isnan(out[pending, 0])], 4 * length
+            pending, length = pending[is_short(out)[pending]], 4 * length
         return out
 
     def _rough(self, points: Floats) -> Singles:

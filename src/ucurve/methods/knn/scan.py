@@ -97,6 +97,43 @@ def average(
 
 
 @kernel
+def vote(
+    nearest: Codes,
+    closes: Flags,
+    lists: Ints,
+    tallies: Floats,
+    own: Floats,
+    ks: Ints,
+    smoothing: float,
+    out: Floats,
+) -> None:
+    """As :func:`average`, with Σw of each class in place of Σwy, and a probability for each.
+
+    The neighbours are joined by ``smoothing`` more rows, shared evenly among the classes.
+    """
+    total, classes = np.empty(tallies.shape[1]), out.shape[2]
+    for i in range(len(lists)):
+        for c in range(len(total)):
+            total[c] = -own[i, c]
+        place = len(ks) - 1
+        for rank in range(nearest.shape[1]):
+            point = nearest[lists[i], rank]
+            for c in range(len(total)):
+                total[c] += tallies[point, c]
+            while closes[lists[i], rank] and place >= 0 and ks[place] <= total[0]:
+                per_row = 1 / (total[0] + smoothing)
+                for c in range(classes):
+                    votes = max(total[2 + c], 0.0) / total[1] * total[0]
+                    out[i, place, c] = (votes + smoothing / classes) * per_row
+                place -= 1
+            if place < 0:
+                break
+        for short in range(place + 1):
+            for c in range(classes):
+                out[i, short, c] = np.nan
+
+
+@kernel
 def _box_gaps(query: Singles, caps: Floats, low: Singles, high: Singles, gaps: Singles) -> int:
     """Write the squared distance to each box. Returns the nearest box."""
     for block in range(len(gaps)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ucurve.data.design import Design
 from ucurve.data.rows import Rows
+from ucurve.errors import Note, count, listing
 from ucurve.methods.base import Family, Path, Shortcut, Workspace
 from ucurve.methods.linear.regression import Regression
 from ucurve.methods.linear.training import Training
@@ -69,6 +70,33 @@ class LinearFamily(Family):
             found |= criteria.information(rss, df, w / w.mean())
             found["adj_r2"] = criteria.adjusted_r2(rss, df, n, tss, training.intercept)
         return found
+
+
+def saturation(design: Design, fewest: int) -> str | None:
+    """Why an unpenalised fit of every column is pointless, if it is."""
+    if (width := design.width + design.intercept) < fewest:
+        return None
+    return (
+        f"It has {count(width, 'coefficient')} and as few as {count(fewest, 'training row')}, "
+        "which it would fit exactly."
+    )
+
+
+def redundancy_notes(design: Design, kept: Ints, rows: int) -> list[Note]:
+    notes = []
+    if names := tuple(design.names[j] for j in np.setdiff1d(np.arange(design.width), kept)):
+        message = (
+            f"The linear fit dropped {count(len(names), 'redundant column')}, constant or "
+            f"determined by earlier ones: {listing(names)}."
+        )
+        notes.append(Note("collinear", message, names))
+    if len(kept) + design.intercept >= rows:
+        message = (
+            f"The model has a coefficient for each of the {rows:,} rows, so it fits them exactly "
+            "and will predict badly. Ridge and the lasso suit such data."
+        )
+        notes.append(Note("saturated", message))
+    return notes
 
 
 def leverage_shortcut(training: Training, axes: Floats, qty: Floats, keep: Floats) -> Shortcut:

@@ -73,21 +73,6 @@ class Inference:
         if self.df_residual < 1 or not 0 <= self.rss < np.inf or not 0 < self.tss < np.inf:
             raise ValueError("the sums of squares are out of range")
 
-    def tests(self, estimates: Floats, origin: Floats, level: float) -> dict[str, Floats]:
-        """Standard errors, t tests and intervals, for estimates with the intercept first."""
-        root = self.root
-        se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
-        se[np.isnan(estimates)] = np.nan
-        statistic = ratio(estimates, se)
-        margin = stdtrit(self.df_residual, (1 + level) / 2) * se
-        return {
-            "se": se,
-            "statistic": statistic,
-            "p": 2 * stdtr(self.df_residual, -np.abs(statistic)),
-            "low": estimates - margin,
-            "high": estimates + margin,
-        }
-
     def statistics(self) -> dict[str, float]:
         """As R's ``summary.lm``: without an intercept, R² and F are about zero, not the mean."""
         n, slopes = self.rows, self.rank - self.intercept
@@ -119,6 +104,22 @@ class Inference:
             "studentised": inside * left_out if self.df_residual > 1 else np.nan * inside,
             "cooks_distance": inside**2 * leverage / (self.rank * room),
         }
+
+
+def wald_tests(
+    estimates: Floats, origin: Floats, root: Floats, df: float, level: float
+) -> dict[str, Floats]:
+    """Standard errors, tests and intervals, for estimates with the intercept first."""
+    se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
+    se[np.isnan(estimates)] = np.nan
+    statistic, margin = ratio(estimates, se), stdtrit(df, (1 + level) / 2) * se
+    return {
+        "se": se,
+        "statistic": statistic,
+        "p": 2 * stdtr(df, -np.abs(statistic)),
+        "low": estimates - margin,
+        "high": estimates + margin,
+    }
 
 
 def _hc3(training: Training, hat: Floats, w: Floats, residuals: Floats) -> Floats:

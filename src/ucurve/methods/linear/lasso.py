@@ -6,12 +6,13 @@ import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.errors import Note, check_between
-from ucurve.methods.base import GRID_SIZE, Family, Path, Workspace
+from ucurve.methods.base import Family, Path, Workspace
 from ucurve.methods.linear.path import LinearPath
 from ucurve.methods.linear.penalised import Penalised, PenalisedFamily
 from ucurve.methods.linear.ridge import Spectrum
-from ucurve.methods.linear.sparse_path import least_penalty_for_none, sparse_path
+from ucurve.methods.linear.sparse_path import lasso_grid, least_penalty_for_none, sparse_path
 from ucurve.methods.linear.training import Training
+from ucurve.methods.logistic.penalised import LogisticLasso
 from ucurve.numerics.arrays import Floats
 
 NOT_CONVERGED = Note(
@@ -26,9 +27,12 @@ class Lasso(Penalised):
     """Minimise RSS/2n + λ‖β‖₁ on standardised predictors. ``grid`` holds values of λ."""
 
     kind = "lasso"
+    essential = True
     df_unit = ("coefficient", "coefficients")
 
     def prepare(self, space: Workspace) -> Family:
+        if space.sample.classes is not None:
+            return LogisticLasso(space, self.penalty(space.sample.design), 1)
         return LassoFamily(space, self, l1_ratio=1)
 
 
@@ -48,6 +52,8 @@ class ElasticNet(Penalised):
         object.__setattr__(self, "l1_ratio", check_between("l1_ratio", self.l1_ratio, 0, 1))
 
     def prepare(self, space: Workspace) -> Family:
+        if space.sample.classes is not None:
+            return LogisticLasso(space, self.penalty(space.sample.design), self.l1_ratio)
         return LassoFamily(space, self, self.l1_ratio)
 
 
@@ -66,13 +72,9 @@ class RelaxedLasso(Penalised):
         object.__setattr__(self, "gamma", check_between("gamma", self.gamma, 0, 1))
 
     def prepare(self, space: Workspace) -> Family:
+        if space.sample.classes is not None:
+            return LogisticLasso(space, self.penalty(space.sample.design), 1, self.gamma)
         return RelaxedFamily(space, self)
-
-
-def lasso_grid(top: float, l1_ratio: float, wide: bool) -> Floats:
-    """From the least λ that selects nothing, down by 10⁴, or by 100 if p ≥ n."""
-    top = max(top, 1e-10) * (1 + 1e-9)  # Rounding must not let a term in.
-    return np.geomspace(top / max(l1_ratio, 1e-3), top / (100 if wide else 1e4), GRID_SIZE)
 
 
 class LassoFamily(PenalisedFamily):

@@ -7,21 +7,28 @@ import numpy as np
 
 from ucurve.data.design import Design
 from ucurve.data.rows import Rows
-from ucurve.errors import Note, check_choice, count, listing
+from ucurve.errors import InputError, Note, check_choice
 from ucurve.methods.base import Family, Method, Path, Shortcut, Workspace
-from ucurve.methods.linear.family import LinearFamily, leverage_shortcut
+from ucurve.methods.linear.family import (
+    LinearFamily,
+    leverage_shortcut,
+    redundancy_notes,
+    saturation,
+)
 from ucurve.methods.linear.inference import Inference
 from ucurve.methods.linear.path import LinearPath, single_model
 from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.methods.linear.training import Training
+from ucurve.methods.logistic.unpenalised import MaximumLikelihoodFamily
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.factor import Triangle
 
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(Method):
-    """Least squares on every term. A column that the earlier ones determine is dropped.
+    """Least squares on every term, or logistic regression for classes.
 
+    A column that the earlier ones determine is dropped.
     ``se="hc3"`` gives standard errors that hold when the noise's variance is not constant.
     """
 
@@ -39,7 +46,11 @@ class Linear(Method):
 
 
 def least_squares_family(space: Workspace, design: Design, hc3: bool = False) -> Family:
-    return LeastSquaresFamily(space, design, hc3)
+    if design.classes is None:
+        return LeastSquaresFamily(space, design, hc3)
+    if hc3:
+        raise InputError("HC3 standard errors are for numeric targets.")
+    return MaximumLikelihoodFamily(space, design)
 
 
 class LeastSquaresFamily(LinearFamily):
@@ -51,13 +62,7 @@ class LeastSquaresFamily(LinearFamily):
         return LeastSquaresPath(self, rows, knobs)
 
     def objection(self) -> str | None:
-        width = self.design.width + self.design.intercept
-        if width < self.space.fewest:
-            return None
-        return (
-            f"Least squares has {count(width, 'coefficient')} and as few as "
-            f"{count(self.space.fewest, 'training row')}, which it would fit exactly."
-        )
+        return saturation(self.design, self.space.fewest)
 
     def leave_one_out(self, path: Path) -> Shortcut:
         training = self.training(path.rows)
@@ -87,21 +92,7 @@ class LeastSquaresPath(LinearPath):
         super().__init__(training, knobs, beta, df=np.array([float(len(self.kept))]))
 
     def notes_at(self, place: int) -> list[Note]:
-        notes = []
-        dropped = np.setdiff1d(np.arange(self.family.design.width), self.kept)
-        if names := tuple(self.family.design.names[j] for j in dropped):
-            message = (
-                f"Least squares dropped {count(len(names), 'redundant column')}, constant or "
-                f"determined by earlier ones: {listing(names)}."
-            )
-            notes.append(Note("collinear", message, names))
-        if self.df[0] >= len(self.sample):
-            message = (
-                f"Least squares has a coefficient for each of the {len(self.sample):,} rows, so it "
-                "fits them exactly and will predict badly. Ridge and the lasso suit such data."
-            )
-            notes.append(Note("saturated", message))
-        return notes
+        return redundancy_notes(self.family.design, self.kept, len(self.sample))
 
     def predictor(self, place: int) -> LinearPredictor:
         training = self.training

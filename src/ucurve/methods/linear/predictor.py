@@ -7,7 +7,7 @@ import polars as pl
 
 from ucurve.data.design import INTERCEPT, Design, Term
 from ucurve.methods.base import Effect, Predictor
-from ucurve.methods.linear.inference import Inference
+from ucurve.methods.linear.inference import Inference, wald_tests
 from ucurve.numerics.arrays import Floats, Ints, chunks
 
 
@@ -120,12 +120,17 @@ class LinearPredictor(Predictor):
     def statistics(self) -> dict[str, float]:
         return {} if self.inference is None else self.inference.statistics()
 
-    def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
-        design = self.own_design(design)
+    def estimates(self) -> Floats:
+        """The intercept and slopes, with NaN for a dropped column."""
         intercept = self.level - self.origin.astype(np.longdouble) @ self.slopes
         estimates = np.append(float(intercept), self.slopes)
         estimates[self.dropped + 1] = np.nan
-        table = {"term": [INTERCEPT, *design.names], "estimate": estimates}
-        if self.inference is not None:
-            table |= self.inference.tests(estimates, self.origin, level)
+        return estimates
+
+    def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
+        table = {"term": [INTERCEPT, *self.own_design(design).names], "estimate": self.estimates()}
+        if (tested := self.inference) is not None:
+            table |= wald_tests(
+                self.estimates(), self.origin, tested.root, tested.df_residual, level
+            )
         return pl.DataFrame(table).fill_nan(None).slice(not design.intercept)

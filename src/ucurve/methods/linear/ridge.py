@@ -12,6 +12,7 @@ from ucurve.methods.linear.family import leverage_shortcut
 from ucurve.methods.linear.path import LinearPath
 from ucurve.methods.linear.penalised import Penalised, PenalisedFamily, Penalty
 from ucurve.methods.linear.training import Training
+from ucurve.methods.logistic.penalised import LogisticRidge
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.factor import REDUNDANT, WELL_CONDITIONED
 
@@ -21,13 +22,14 @@ class Ridge(Penalised):
     """Minimise RSS + λ‖β‖² on standardised predictors. ``grid`` holds values of λ."""
 
     kind = "ridge"
+    essential = True
 
     def prepare(self, space: Workspace) -> Family:
         return ridge_family(space, space.sample.design, self.penalty(space.sample.design))
 
 
 def ridge_family(space: Workspace, design: Design, penalty: Penalty) -> Family:
-    return RidgeFamily(space, design, penalty)
+    return (RidgeFamily if design.classes is None else LogisticRidge)(space, design, penalty)
 
 
 @dataclass(frozen=True)

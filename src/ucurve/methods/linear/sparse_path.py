@@ -2,12 +2,19 @@
 
 import numpy as np
 
+from ucurve.methods.base import GRID_SIZE
 from ucurve.methods.linear.descent import TOLERANCE, descend
 from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats
 
 # So many penalties are solved on one working set, and then checked by one matrix product.
 _BATCH = 5
+
+
+def lasso_grid(top: float, l1_ratio: float, wide: bool) -> Floats:
+    """From the least λ that selects nothing, down by 10⁴, or by 100 if p ≥ n."""
+    top = max(top, 1e-10) * (1 + 1e-9)  # Rounding must not let a term in.
+    return np.geomspace(top / max(l1_ratio, 1e-3), top / (100 if wide else 1e4), GRID_SIZE)
 
 
 def least_penalty_for_none(training: Training, factors: Floats) -> float:

@@ -126,11 +126,25 @@ class Training:
         slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
         return slopes
 
+    def standardised(self) -> Floats:
+        """These rows of [1, Z]."""
+        out, index = np.ones((self.n, self.width + 1)), self.rows.index
+        for start in range(0, self.n, 2048):
+            Z = self.regression.shifted(index[start : start + 2048])
+            Z -= self.mean[:-1] * self.intercept
+            self._refill(Z)
+            np.multiply(Z, self._inverse_sd[:-1], out=out[start : start + 2048, 1:])
+        return out
+
     def restore(self, beta: Floats) -> tuple[Floats, Floats]:
-        """The level and slopes with which predictions are level + (X − origin) · slopes."""
-        origin = self.regression.origin
-        slopes = self.unscale(beta) * self.y_sd
-        level = origin[-1] + self.intercept * (self.mean[-1] - self.mean[:-1] @ slopes)
+        """As :meth:`place`, for coefficients of the standardised y."""
+        mean = self.regression.origin[-1] + self.intercept * self.mean[-1]
+        return self.place(beta * self.y_sd, mean)
+
+    def place(self, beta: Floats, at_mean: Floats) -> tuple[Floats, Floats]:
+        """The level and slopes with which at_mean + Z·beta is level + (X − origin) · slopes."""
+        origin, slopes = self.regression.origin, self.unscale(beta)
+        level = at_mean - self.intercept * self.mean[:-1] @ slopes
         # A level with no row here gets the average effect, whichever level is the reference.
         for dummies in self.regression.design.dummies:
             span = slice(dummies.start, dummies.stop)

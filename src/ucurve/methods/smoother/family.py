@@ -31,6 +31,10 @@ class SmootherFamily(Family):
                 "A smoothing spline takes one numeric predictor.",
                 hint="For more, use the additive model.",
             )
+        if sample.classes is not None:
+            raise InputError(
+                "A smoothing spline predicts numbers.", hint="For classes, use the additive model."
+            )
         x = fill_gaps(sample.X, sample.features)[:, 0]
         self.order = np.argsort(x)
         x = x[self.order]

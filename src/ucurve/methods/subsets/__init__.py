@@ -18,7 +18,7 @@ from ucurve.errors import (
 from ucurve.methods.base import Family, Knob, Method, Tunable, Workspace
 from ucurve.methods.subsets import greedy
 from ucurve.methods.subsets.candidates import Found
-from ucurve.methods.subsets.family import Problem, SubsetFamily
+from ucurve.methods.subsets.family import LogisticSubsets, Problem, SubsetFamily
 from ucurve.numerics.arrays import Floats
 
 SIZE = Knob("size", large_is_simple=False, whole=True)
@@ -46,7 +46,7 @@ class Subset(Method):
             object.__setattr__(self, "max_size", check_whole("max_size", self.max_size, 0))
 
     def prepare(self, space: Workspace) -> Family:
-        return SubsetFamily(space, self)
+        return (SubsetFamily if space.sample.classes is None else LogisticSubsets)(space, self)
 
     @property
     def starts_full(self) -> bool:
@@ -62,7 +62,7 @@ class Subset(Method):
 
     def trials(self, candidates: int, most: int) -> float:
         """About how many models one search weighs."""
-        return candidates * (candidates / 2 if self.starts_full else most)
+        return candidates**2 / 2 if self.starts_full else most * (candidates - most / 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,4 +160,4 @@ class Stepwise(Subset):
             "rewards chance; forward selection by cross-validation does not."
         )
         notes = [Note("cut-short", message)] * (capped and problem.is_whole)
-        return Found([search.inside], steps=steps, notes=notes)
+        return Found([search.inside], moves=steps, notes=notes)

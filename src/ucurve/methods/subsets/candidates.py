@@ -8,6 +8,7 @@ import numpy as np
 
 from ucurve.data.design import Design
 from ucurve.errors import Note
+from ucurve.methods.base import Move
 from ucurve.numerics.arrays import Flags, Floats, Ints
 
 
@@ -75,6 +76,8 @@ class Search(Protocol):
     """A model that candidates enter and leave. ``misfit`` is its share of the null model's."""
 
     inside: Flags
+    spare: int
+    intercepts: int
 
     @property
     def misfit(self) -> float: ...
@@ -91,21 +94,8 @@ class Search(Protocol):
         ...
 
     def deviance(self, misfit: Floats) -> Floats:
-        """−2 log-likelihood, with 2 or log n to add for each of :attr:`spare` + rank parameters."""
+        """−2 log-likelihood, of a model with ``spare`` + rank parameters."""
         ...
-
-    @property
-    def spare(self) -> int: ...
-
-
-@dataclass(frozen=True)
-class Step:
-    """A move of a stepwise search, and the model after it."""
-
-    enters: bool
-    term: str
-    rank: int
-    score: float
 
 
 @dataclass
@@ -114,5 +104,5 @@ class Found:
 
     sets: list[Flags]
     gaps: Floats | None = None
-    steps: tuple[Step, ...] | None = None
+    moves: tuple[Move, ...] | None = None
     notes: list[Note] = field(default_factory=list)

@@ -1,22 +1,22 @@
 """Subset searches as a family: the search is done again on every training set."""
 
-from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-import polars as pl
 
-from ucurve.data.design import Design
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, Note, count
-from ucurve.methods.base import GRID_SIZE, Path, Workspace, thin
+from ucurve.methods.base import GRID_SIZE, Path, Selection, Workspace, thin
 from ucurve.methods.linear.family import LinearFamily
 from ucurve.methods.linear.least_squares import shown_fit
 from ucurve.methods.linear.path import LinearPath
 from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.methods.linear.training import Training
+from ucurve.methods.logistic.path import LogisticFamily, fitted_path, refit
+from ucurve.methods.logistic.training import ClassTraining
 from ucurve.methods.subsets.best import LeastSquaresProblem
-from ucurve.methods.subsets.candidates import Candidates, Found, Search, Step
+from ucurve.methods.subsets.candidates import Candidates, Found, Search
+from ucurve.methods.subsets.deviance import DevianceProblem
 from ucurve.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -35,29 +35,6 @@ class Problem(Protocol):
     def search(self) -> Search: ...
 
     def best(self, sizes: Ints, budget: int) -> Found: ...
-
-
-@dataclass(frozen=True, eq=False)
-class SubsetPredictor(LinearPredictor):
-    """A linear model on the ``selected`` terms, and any ``steps`` that led to it."""
-
-    kind = "subset"
-
-    selected: tuple[str, ...] = ()
-    steps: tuple[Step, ...] | None = None
-    criterion: str = ""
-
-    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
-        tables = super().tables(design)
-        tables["selected"] = pl.DataFrame({"term": pl.Series(self.selected, dtype=pl.String)})
-        if self.steps is not None:
-            rows = [
-                (f"{'+' if s.enters else '-'} {s.term}", s.term, s.rank + design.intercept, s.score)
-                for s in self.steps
-            ]
-            schema = {"move": str, "term": str, "df": int, self.criterion or "score": float}
-            tables["steps"] = pl.DataFrame(rows, schema, orient="row")
-        return tables
 
 
 class SubsetFamily(LinearFamily):
@@ -101,48 +78,61 @@ class SubsetFamily(LinearFamily):
                 f"{count(self.space.fewest, 'row')} in the smallest training set."
             )
         training = self.training(rows)
-        found = self.settings.find(LeastSquaresProblem(training, self.candidates), knobs)
-        return SubsetPath(self, training, knobs, found)
+        found, path = self._search(training, knobs)
+        names = self.candidates.names
+        if rows.is_everything:
+            path.sets = [
+                Selection(tuple(names[t] for t in np.flatnonzero(inside).tolist()), found.moves)
+                for inside in found.sets
+            ]
+        path.extra = {} if found.gaps is None else {"gap": found.gaps}
+        path.notes += found.notes + _unproven(found, knobs, rows)
+        return path
 
     def work(self) -> float:
+        trials, most = self._trials()
+        return super().work() + self.space.fits * trials * (60 + most)
+
+    def _trials(self) -> tuple[float, int]:
         sizes = self.default_grid()
         most = self.most if np.isnan(sizes[-1]) else int(sizes[-1])
-        trials = self.settings.trials(len(self.candidates), most)
-        return super().work() + self.space.fits * trials * (60 + min(most, self.design.width))
+        return self.settings.trials(len(self.candidates), most), most
 
     def is_limit(self, path: Path, place: int) -> bool:
         return bool(path.knobs[place] in (self.least, len(self.candidates)))
 
-    def describe(self, path: Path) -> dict[str, Floats]:
-        assert isinstance(path, SubsetPath)
-        return {} if path.found.gaps is None else {"gap": path.found.gaps}
+    def _search(self, training: Training, knobs: Floats) -> tuple[Found, Path]:
+        found = self.settings.find(LeastSquaresProblem(training, self.candidates), knobs)
+        return found, SubsetPath(training, knobs, self._columns(training, found))
+
+    def _columns(self, training: Training, found: Found) -> list[Ints]:
+        return [
+            training.live[inside[self.candidates.owner[training.live]]] for inside in found.sets
+        ]
+
+
+class LogisticSubsets(LogisticFamily, SubsetFamily):
+    def work(self) -> float:
+        trials, most = self._trials()
+        width = 1 + self.design.width * most / max(len(self.candidates), 1) * 0.6
+        return self.newton_work(width, hessians=2 * trials, gradients=5 * trials)
+
+    def _search(self, training: Training, knobs: Floats) -> tuple[Found, Path]:
+        data = ClassTraining(training)
+        found = self.settings.find(DevianceProblem(data, self.candidates), knobs)
+        return found, fitted_path(data, knobs, refit(data, self._columns(training, found)))
 
 
 class SubsetPath(LinearPath):
-    def __init__(
-        self, family: SubsetFamily, training: Training, knobs: Floats, found: Found
-    ) -> None:
-        self.family, self.training, self.found = family, training, found
-        live, owner = training.live, family.candidates.owner
-        self.columns = [live[inside[owner[live]]] for inside in found.sets]
-        super().__init__(training, knobs, *training.refit(self.columns))
-        self.notes += found.notes + unproven(found, knobs, training.rows)
-
-    def terms(self) -> tuple[tuple[str, ...], ...]:
-        names = self.family.candidates.names
-        return tuple(tuple(names[t] for t in np.flatnonzero(inside)) for inside in self.found.sets)
+    def __init__(self, training: Training, knobs: Floats, columns: list[Ints]) -> None:
+        super().__init__(training, knobs, *training.refit(columns))
+        self.training, self.columns = training, columns
 
     def predictor(self, place: int) -> LinearPredictor:
-        fitted = shown_fit(self.training, self.columns[place])[0]
-        return SubsetPredictor(
-            **{f.name: getattr(fitted, f.name) for f in fields(fitted)},
-            selected=self.terms()[place],
-            steps=self.found.steps,
-            criterion=getattr(self.family.settings, "criterion", ""),
-        )
+        return shown_fit(self.training, self.columns[place])[0]
 
 
-def unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:
+def _unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:
     if found.gaps is None or not found.gaps.any():
         return []
     if not rows.is_everything:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ucurve.methods.subsets.candidates import Candidates, Search, Step
+from ucurve.methods.base import Move
+from ucurve.methods.subsets.candidates import Candidates, Search
 from ucurve.numerics.arrays import Flags, Floats
 
 # Misfits this close are tied: the first candidate enters, and the last leaves.
@@ -41,12 +42,12 @@ def backward(
 
 def stepwise(
     search: Search, candidates: Candidates, price: float, most_size: int, most_rank: int
-) -> tuple[tuple[Step, ...], bool]:
+) -> tuple[tuple[Move, ...], bool]:
     """Make the move that lowers deviance + price · parameters most, until none does, as R's step.
 
     Returns the moves, and whether ``most_rank`` kept out a term that would have entered.
     """
-    steps: list[Step] = []
+    steps: list[Move] = []
 
     def score(misfit: Floats | float, rank: np.ndarray | int) -> Floats:
         return search.deviance(np.asarray(misfit)) + price * (rank + search.spare)
@@ -70,10 +71,10 @@ def stepwise(
         enters = not inside[move]
         (search.enter if enters else search.leave)(move)
         steps.append(
-            Step(
+            Move(
                 enters,
                 candidates.names[move],
-                search.rank,
+                search.rank + search.intercepts,
                 float(score(search.misfit, search.rank)),
             )
         )

@@ -46,7 +46,8 @@ class Sweep:
         self.problem, training = problem, problem.training
         self.inside = np.zeros(len(problem.candidates), dtype=np.bool_)
         self.rank = 0
-        self.spare = 1 + training.intercept
+        self.intercepts = int(training.intercept)
+        self.spare = 1 + self.intercepts  # σ counts too.
         most = min(len(training.live), training.n - training.intercept)
         self._B, self._H = np.empty((most, training.width + 1)), np.empty((most, most))
         self._active = np.empty(most, dtype=np.int64)

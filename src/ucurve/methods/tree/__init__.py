@@ -1,4 +1,4 @@
-"""The regression tree: one growth, and every pruning of it."""
+"""The tree: one growth, and every pruning of it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,24 +7,30 @@ import numpy as np
 
 from ucurve.data.flat import Flat
 from ucurve.data.rows import Rows
-from ucurve.errors import check_between, check_whole
+from ucurve.errors import InputError, check_between, check_choice, check_whole
 from ucurve.methods.base import Family, Knob, Path, Predictor, Tunable, Workspace, thin
 from ucurve.methods.tree import grow, prune
 from ucurve.methods.tree.nodes import Nodes
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
+from ucurve.numerics.losses import MISCLASSIFICATION
 from ucurve.numerics.threads import parallel_map
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tree(Tunable):
-    """A regression tree, pruned to minimise RSS + α·n·leaves. ``grid`` holds values of α.
+    """A tree, pruned to minimise RSS + α·n·leaves. ``grid`` holds values of α.
 
     A node is split if it has ``min_split`` rows, lies above ``max_depth``, leaves ``min_leaf`` rows
     on each side and removes the share ``min_gain`` of the root's RSS. ``min_leaf`` defaults to 5,
     or to a third of a given ``min_split``, and ``min_split`` to twice ``min_leaf``.
+
+    For classes, splits lower the ``criterion``, "gini" or "entropy". Pruning goes by the loss that
+    is scored, or with ``prune="error"`` by the count of errors, as in rpart. ``smoothing`` more
+    rows join each leaf, shared evenly among the classes, so that no probability is 0.
     """
 
     kind = "tree"
+    essential = True
     knob = Knob("α", large_is_simple=True)
     df_unit = ("leaf", "leaves")
 
@@ -32,6 +38,9 @@ class Tree(Tunable):
     min_leaf: int | None = None
     max_depth: int | None = None
     min_gain: float = 0.0
+    criterion: str = "gini"
+    prune: str = "loss"
+    smoothing: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,6 +48,9 @@ class Tree(Tunable):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check_whole(name, value, least))
         object.__setattr__(self, "min_gain", check_between("min_gain", self.min_gain, 0, 1))
+        object.__setattr__(self, "smoothing", check_between("smoothing", self.smoothing, 0, 1e6))
+        check_choice("criterion", self.criterion, ("gini", "entropy"))
+        check_choice("way to prune", self.prune, ("loss", "error"))
 
     def prepare(self, space: Workspace) -> Family:
         return TreeFamily(space, self)
@@ -53,7 +65,7 @@ class TreeFamily(Family):
         self.min_leaf = min(n, settings.min_leaf or round((settings.min_split or 15) / 3))
         self.min_split = min(n + 1, settings.min_split or 2 * self.min_leaf)
         self.max_depth = n if settings.max_depth is None else min(n, settings.max_depth)
-        self.min_gain = settings.min_gain
+        self.settings = settings
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
         self.order, self.ranks = np.empty((2, len(self.levels), n), dtype=np.uint32)
@@ -66,7 +78,8 @@ class TreeFamily(Family):
         breaks = breaks[np.append(breaks[1:] < breaks[:-1] * (1 - TIE), True)]
         # No split can gain twice the variance, on any half of the rows or more.
         grid = np.append(
-            2 * tree.risk[0] / tree.rows[0], np.sqrt(breaks[:-1]) * np.sqrt(breaks[1:])
+            2 * max(tree.risk[0] / tree.rows[0], breaks[0]),
+            np.sqrt(breaks[:-1]) * np.sqrt(breaks[1:]),
         )
         return thin(grid)
 
@@ -93,13 +106,17 @@ class TreeFamily(Family):
         leaves = n // self.min_leaf + 1
         shape, figures = np.zeros((2 * leaves, 6), dtype=np.int64), np.zeros((2 * leaves, 3))
         sides = np.empty(leaves * self.levels.max(), dtype=np.int8)
-        size, used = grow.grow(
-            *(lists, self.ranks, self.levels, sample.y, sample.w, sample.is_weighted),
-            *(self.min_split, self.min_leaf, self.max_depth, self.min_gain),
-            *(shape, figures, sides),
-        )
+        counts = None if sample.classes is None else np.zeros((2 * leaves, len(sample.classes)))
+        rules = self.min_split, self.min_leaf, self.max_depth, self.settings.min_gain
+        data = self.ranks, self.levels, sample.y, sample.w, sample.is_weighted
+        entropy = self.settings.criterion == "entropy"
+        size, used = grow.grow(lists, *data, *rules, shape, figures, sides, counts, entropy)
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
         value, risk, gain = figures[:size].T.copy()
+        if counts is not None:
+            value, risk = self._classify(counts[:size], sizes)
+            gain = np.where(column == grow.LEAF, 0, risk - np.roll(risk, -1) - risk[right])
+            gain[np.abs(gain) < 1e-12 * np.abs(risk).max()] = 0
         link = np.empty(size)
         prune.weakest_links(column, right, gain / sample.w[mask].sum(), link)
         threshold, cut = _midpoints(self.flat[below, column], self.flat[above, column])
@@ -107,6 +124,20 @@ class TreeFamily(Family):
         return Nodes(
             column, right, threshold, cut, sides_from, value, sizes, risk, link, sides[:used].copy()
         )
+
+    def _classify(self, counts: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        """Each node's probabilities, and the loss that its own rows would have at their shares."""
+        loss = MISCLASSIFICATION if self.settings.prune == "error" else self.space.loss
+        if loss is None:
+            raise InputError("The tree was pruned by your own loss, which a file does not hold.")
+        shares, smoothing = counts / counts.sum(axis=1, keepdims=True), self.settings.smoothing
+        node, truth = np.nonzero(counts)
+        losses = loss.of(truth.astype(np.float64), shares[node, None])[:, 0]
+        risk = np.bincount(node, counts[node, truth] * losses).astype(np.float64)
+        if not np.isfinite(risk).all():
+            raise InputError("The loss is not finite, so it can't prune a tree.")
+        votes = shares * rows[:, None] + smoothing / counts.shape[1]
+        return votes / (rows[:, None] + smoothing), risk
 
 
 def _midpoints(below: Floats, above: Floats) -> tuple[Floats, Floats]:
@@ -128,6 +159,9 @@ class TreePath(Path):
 
     def predict(self, index: Ints) -> Floats:
         return self.tree.predict_pruned(self.flat[index], self.knobs)
+
+    def predict_at(self, index: Ints, place: int) -> Floats:
+        return self.tree.predict_pruned(self.flat[index], self.knobs[place : place + 1])[:, 0]
 
     def predictor(self, place: int) -> Predictor:
         return self.tree.pruned(float(self.knobs[place]))

@@ -24,6 +24,8 @@ ABSENT, LEFT_SIDE, RIGHT_SIDE = range(3)
 # column and then to the lowest threshold, whatever the rounding.
 _MARGIN = 1e-10
 
+_MOST_LEVELS_TO_TRY_ALL = 12
+
 
 @kernel
 def restrict(order: Codes, chosen: Flags, out: Codes) -> None:
@@ -50,11 +52,14 @@ def grow(
     shape: Ints,
     figures: Floats,
     sides: NDArray[np.int8],
+    counts: Floats | None,
+    entropy: bool,
 ) -> tuple[int, int]:
     """Grow a tree on the rows in ``lists``. Returns the nodes and the ``sides`` that it used.
 
     A numeric split records the rows just ``BELOW`` and ``ABOVE`` its threshold. A categorical one
-    records where in ``sides`` the side of each of its levels starts.
+    records where in ``sides`` the side of each of its levels starts. For classes, y holds their
+    places, and ``counts`` gets each node's weight in each.
     """
     p, n = lists.shape[0], lists.shape[1] - 1
     pull, goes_left, spare = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty(n, np.uint32)
@@ -73,6 +78,10 @@ def grow(
         if stack[waiting, 3] != LEAF:
             shape[stack[waiting, 3], RIGHT] = node
         mean, weight, risk = _centre(lists[0, start:stop], y, w, pull)
+        if counts is not None:
+            for row in lists[0, start:stop]:
+                counts[node, int(y[row])] += w[row]
+            risk = _impurity(counts[node], entropy) if risk else 0.0
         figures[node, VALUE], figures[node, RISK] = mean, risk
         shape[node, COLUMN], shape[node, ROWS] = LEAF, stop - start
         if stop - start < max(min_split, 2 * min_leaf) or depth >= max_depth or risk == 0:
@@ -83,7 +92,13 @@ def grow(
         column, cut = LEAF, 0
         for j in range(p):
             rows = lists[j, start:stop]
-            if levels[j]:
+            if counts is not None:
+                node_state = y, w, counts[node], entropy, min_leaf, bar, margin
+                if levels[j]:
+                    gain, at = _scan_class_levels(rows, ranks[j], side[: levels[j]], *node_state)
+                else:
+                    gain, at = _scan_classes(rows, ranks[j], *node_state)
+            elif levels[j]:
                 gain, at = _scan_levels(
                     rows, ranks[j], pull, w, weight, min_leaf, bar, margin, runs
                 )
@@ -225,6 +240,97 @@ def _assign_sides(
         side[level[row]] = RIGHT_SIDE
     for k in range(cut):
         side[int(runs[k, 0])] = LEFT_SIDE
+
+
+@kernel
+def _impurity(counts: Floats, entropy: bool) -> float:
+    """The weight of some rows, times their entropy or their Gini index."""
+    weight = total = 0.0
+    for count in counts:
+        weight += count
+    for count in counts:
+        if count > 0:
+            total -= count * (np.log(count / weight) if entropy else count / weight - 1)
+    return total
+
+
+@kernel
+def _scan_classes(
+    rows: Codes,
+    rank: Codes,
+    y: Floats,
+    w: Floats,
+    counts: Floats,
+    entropy: bool,
+    min_leaf: int,
+    bar: float,
+    margin: float,
+) -> tuple[float, int]:
+    """As :func:`_scan`, for the fall in impurity."""
+    left, right = np.zeros(len(counts)), counts.copy()
+    before, best, cut = _impurity(counts, entropy), 0.0, 0
+    for i in range(len(rows) - min_leaf):
+        left[int(y[rows[i]])] += w[rows[i]]
+        right[int(y[rows[i]])] -= w[rows[i]]
+        if i + 1 >= min_leaf and rank[rows[i]] != rank[rows[i + 1]]:
+            gain = before - _impurity(left, entropy) - _impurity(right, entropy)
+            if gain > bar:
+                best, cut, bar = gain, i + 1, gain + margin
+    return best, cut
+
+
+@kernel
+def _scan_class_levels(
+    rows: Codes,
+    level: Codes,
+    side: NDArray[np.int8],
+    y: Floats,
+    w: Floats,
+    counts: Floats,
+    entropy: bool,
+    min_leaf: int,
+    bar: float,
+    margin: float,
+) -> tuple[float, int]:
+    """As :func:`_scan_classes`, for a category. A split that it finds goes into ``side``.
+
+    It tries every split of a few levels. Of more, it tries them in order of each class's share in
+    turn, which is exact for two classes.
+    """
+    most, classes, found = min(len(side), len(rows)), len(counts), 0
+    table, codes, sizes = np.zeros((most, classes)), np.empty(most, np.int64), np.zeros(most + 1)
+    for i in range(len(rows)):
+        found += i == 0 or level[rows[i]] != level[rows[i - 1]]
+        table[found - 1, int(y[rows[i]])] += w[rows[i]]
+        codes[found - 1], sizes[found - 1] = level[rows[i]], sizes[found - 1] + 1
+    every = classes > 2 and found <= _MOST_LEVELS_TO_TRY_ALL
+    before, best = _impurity(counts, entropy), 0.0
+    left, right, shares = np.empty(classes), np.empty(classes), np.empty(found)
+    is_left = np.empty(found, np.bool_)
+    for run in range(1 if every or classes == 2 else classes):
+        for k in range(found):
+            is_left[k], shares[k] = False, table[k, classes - 1 - run] / table[k].sum()
+        for c in range(classes):
+            left[c], right[c] = 0.0, counts[c]
+        size = 0.0
+        for step in range(1, 1 << (found - 1) if every else found):
+            k = 0  # The level that changes sides: by Gray code, or the least share still right.
+            while is_left[k] if not every else not step >> k & 1:
+                k += 1
+            for other in range(0 if every else found):
+                k = other if not is_left[other] and shares[other] < shares[k] else k
+            sign, is_left[k] = 1 - 2 * is_left[k], not is_left[k]
+            size += sign * sizes[k]
+            for c in range(classes):
+                left[c], right[c] = left[c] + sign * table[k, c], right[c] - sign * table[k, c]
+            gain = before - _impurity(left, entropy) - _impurity(right, entropy)
+            if gain > bar and min_leaf <= size <= len(rows) - min_leaf:
+                best, bar = gain, gain + margin
+                for code in range(len(side)):
+                    side[code] = ABSENT
+                for other in range(found):
+                    side[codes[other]] = LEFT_SIDE if is_left[other] else RIGHT_SIDE
+    return best, int(best > 0)
 
 
 @kernel

@@ -19,7 +19,8 @@ class Nodes(Predictor):
     """A tree's nodes, depth first, so that a node's left child is the next one.
 
     A number goes left if it is below ``cut``, which is ``threshold`` less a rounding margin. A
-    category's levels go by ``sides[sides_from:]``. From α = ``link`` on, the node is a leaf.
+    category's levels go by ``sides[sides_from:]``. From α = ``link`` on, the node is a leaf. Its
+    ``value`` is a mean, or a probability for each class.
     """
 
     kind = "tree"
@@ -40,12 +41,12 @@ class Nodes(Predictor):
 
     def predict_pruned(self, flat: Floats, alphas: Floats) -> Floats:
         """Predictions with a column for each of the falling ``alphas``."""
-        out = np.empty((len(flat), len(alphas)))
+        out = np.empty((len(flat), len(alphas)), dtype=np.int64)
         prune.descend(
             *(frozen(flat), self.column, self.right, self.cut, self.sides_from, self.sides),
-            *(self.value, self.link, alphas * (1 + TIE), out),
+            *(self.link, alphas * (1 + TIE), out),
         )
-        return out
+        return self.value.take(out, axis=0)
 
     def leaves(self, alphas: Floats) -> Floats:
         """The number of leaves at each α."""
@@ -70,10 +71,15 @@ class Nodes(Predictor):
 
     def check(self, design: Design) -> None:
         n, levels = len(self.column), Flat(design).levels
-        shapes = {getattr(self, f.name).shape for f in fields(self) if f.name != "sides"}
-        if not n or shapes != {(n,)} or self.sides.ndim != 1:
+        shapes = {
+            getattr(self, f.name).shape for f in fields(self) if f.name not in ("sides", "value")
+        }
+        value = (n, len(design.classes)) if design.classes else (n,)
+        if not n or shapes != {(n,)} or self.value.shape != value or self.sides.ndim != 1:
             raise ValueError("the tree's arrays differ in length")
-        if not np.isfinite([self.value, self.cut, self.link, self.risk]).all():
+        if not all(
+            np.isfinite(part).all() for part in (self.value, self.cut, self.link, self.risk)
+        ):
             raise ValueError("a node is not finite")
         if not ((self.column >= LEAF) & (self.column < len(levels))).all():
             raise ValueError("a split names no feature")
@@ -122,8 +128,7 @@ class Nodes(Predictor):
                 "depth": depth,
                 "rule": rule,
                 "rows": self.rows,
-                "prediction": self.value,
-                "rss": self.risk,
+                **self._outcomes(design),
                 "leaf": self.column == LEAF,
                 "variable": pl.Series(variable, dtype=pl.String),
                 "threshold": pl.Series(threshold, dtype=pl.Float64),
@@ -131,8 +136,18 @@ class Nodes(Predictor):
             }
         ).fill_nan(None)
 
+    def _outcomes(self, design: Design) -> dict[str, np.ndarray]:
+        if (classes := design.classes) is None:
+            return {"prediction": self.value, "rss": self.risk}
+        decision = classes.decide(self.value)
+        return {
+            "prediction": classes.values[decision],
+            "probability": self.value[np.arange(len(decision)), decision],
+            "loss": self.risk,
+        }
+
     def _importance(self, design: Design) -> pl.DataFrame:
-        """The RSS that each feature's splits remove, and its share of all that is removed."""
+        """The RSS, or loss, that each feature's splits remove, and its share of the total."""
         parents = np.flatnonzero(self.column != LEAF)
         gains = self.risk[parents] - self.risk[parents + 1] - self.risk[self.right[parents]]
         names = [column.name for column in Flat(design).columns]

@@ -21,7 +21,7 @@ def weakest_links(column: Ints, right: Ints, gain: Floats, link: Floats) -> None
         if column[node] == LEAF:
             after[node], link[node] = node + 1, 0.0
             continue
-        after[node], link[node] = after[right[node]], gain[node]
+        after[node], link[node] = after[right[node]], max(gain[node], 0.0)
         while True:
             total, splits, below = gain[node], 1, node + 1
             while below < after[node]:
@@ -46,17 +46,16 @@ def descend(
     cut: Floats,
     sides_from: Ints,
     sides: NDArray[np.int8],
-    value: Floats,
     link: Floats,
     prices: Floats,
-    out: Floats,
+    out: Ints,
 ) -> None:
-    """Write each row's prediction at each of the falling ``prices``, in one walk from the root."""
+    """Write each row's leaf at each of the falling ``prices``, in one walk from the root."""
     for i in range(len(X)):
-        node, place, predicted = 0, 0, out[i]
+        node, place, leaves = 0, 0, out[i]
         while column[node] != LEAF:
             while place < len(prices) and link[node] <= prices[place]:
-                predicted[place] = value[node]
+                leaves[place] = node
                 place += 1
             x = X[i, column[node]]
             if sides_from[node] < 0:
@@ -67,4 +66,4 @@ def descend(
                 break
             node = node + 1 if side == LEFT_SIDE else right[node]
         for rest in range(place, len(prices)):
-            predicted[rest] = value[node]
+            leaves[rest] = node

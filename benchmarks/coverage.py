@@ -1,0 +1,95 @@
+"""How often compare's intervals hold the truth: python -m benchmarks.coverage [--runs 200].
+
+The truth is the chosen model's error on 20,000 fresh rows.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.special import expit
+
+import ucurve as uc
+
+METHODS = ["ridge", "lasso", "forward", "knn", "tree"]
+CLASS_METHODS = ["linear", "ridge", "knn", "tree"]
+SCENARIOS = [
+    *((truth, n) for truth in ("linear", "curved", "pure noise") for n in (60, 200)),
+    *((truth, n) for truth in ("t(5) noise", "heteroscedastic") for n in (60, 500)),
+    ("p > n", 60),
+    ("two classes", 60),
+    ("two classes", 500),
+    ("curved", 2000),
+]
+
+
+def draw(truth, n, rng):
+    X = rng.normal(size=(n, 100 if truth == "p > n" else 8))
+    line, noise = X[:, :3] @ [1.0, -0.7, 0.5], rng.normal(size=n)
+    if truth == "two classes":
+        return X, rng.random(n) < expit(line)
+    return X, {
+        "curved": 2 * np.sin(1.5 * X[:, 0]) + np.abs(X[:, 1]) + noise,
+        "pure noise": noise,
+        "t(5) noise": line + rng.standard_t(5, n),
+        "heteroscedastic": line + noise * (0.5 + np.abs(X[:, 0])),
+    }.get(truth, line + noise)
+
+
+def trial(truth, n, seed, methods=None):
+    """One training set: what held the truth, and how far off the estimates were."""
+    rng = np.random.default_rng([seed, n])
+    (X, y), (new, fresh) = draw(truth, n, rng), draw(truth, 20_000, rng)
+    with warnings.catch_warnings(action="ignore"):
+        methods = methods or (CLASS_METHODS if y.dtype == bool else METHODS)
+        result = uc.compare(X, y, methods, seed=seed, jobs=1)
+        if y.dtype == bool:
+            p = result.best.predict_proba(new)[np.arange(len(new)), fresh * 1]
+            true, predicted = -np.log(np.maximum(p, 1e-15)).mean(), np.nan
+        else:
+            band = result.best.predict_interval(new, 0.9)
+            true = ((band["prediction"] - fresh) ** 2).mean()
+            predicted = ((band["low"] <= fresh) & (fresh <= band["high"])).mean()
+    (low, high), plain = result.interval, 1.96 * result._contest.estimate.se
+    return {
+        "covered": low <= true <= high,
+        "plain": abs(result.error - true) <= plain,
+        "width": (high - low) / (2 * plain),
+        "predicted": predicted,
+        "error": result.error / true,
+        "cv": result.best.figures["cv"] / true,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=-1)
+    given = parser.parse_args()
+    print(
+        "| Truth | n | 95% interval | Plain interval | Width | 90% prediction | error / truth | cv "
+        "/ truth |"
+    )
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
+    widths = []
+    for truth, n in SCENARIOS:
+        runs = Parallel(given.jobs)(delayed(trial)(truth, n, seed) for seed in range(given.runs))
+        found = {name: np.array([run[name] for run in runs], dtype=float) for name in runs[0]}
+        shares = {
+            name: f"{100 * x.mean():.1f} ± {100 * x.std() / np.sqrt(len(x)):.1f}".replace(
+                "nan ± nan", ""
+            )
+            for name, x in found.items()
+        }
+        widths.append(found["width"].mean())
+        print(
+            f"| {truth} | {n:,} | {shares['covered']} | {shares['plain']} | {widths[-1]:.2f} "
+            f"| {shares['predicted']} | {found['error'].mean():.2f} | {found['cv'].mean():.2f} |",
+            flush=True,
+        )
+    print(f"\nMean width: {np.mean(widths):.2f} times the plain interval's.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""A target of classes: their labels, the one of interest, and what mistakes cost."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ucurve.data import values
+from ucurve.data.files import check_exists, read_file
+from ucurve.errors import InputError, check_between, listing, suggest
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import decide
+
+MOST_CLASSES = 100
+
+_TYPES: dict[str, Any] = {"text": str, "bool": "true".__eq__, "int": int, "float": float}
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The ``labels`` in order, as text, and the ``type`` that they had.
+
+    ``costs[true, predicted]`` is the caller's cost matrix. ``positive`` is a place among the
+    labels; of two classes it is the second, unless the caller names it.
+    """
+
+    labels: tuple[str, ...]
+    type: str
+    positive: int | None = None
+    costs: Floats | None = None
+
+    def __post_init__(self) -> None:
+        n = len(self.labels)
+        if n < 2 or self.type not in _TYPES or self.positive not in (None, *range(n)):
+            raise ValueError("the classes are inconsistent")
+        if self.costs is not None and (
+            self.costs.shape != (n, n) or not np.isfinite(self.costs).all()
+        ):
+            raise ValueError("the costs do not match the classes")
+        self.values  # noqa: B018  (a label that is not of its type raises here)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.array([_TYPES[self.type](label) for label in self.labels])
+
+    def decide(self, probabilities: Floats) -> Ints:
+        return decide(probabilities, self.costs)
+
+    def place(self, label: object, role: str) -> int:
+        """Where a class is, however its label is typed: 1, 1.0 and "1" are one."""
+        if str(label) in self.labels:
+            return self.labels.index(str(label))
+        *known, wanted = values.labels(pl.Series([*self.labels, str(label).strip()]))
+        if self.type == "bool":
+            wanted = {"0": "false", "1": "true"}.get(wanted, wanted)
+        if wanted not in known:
+            raise InputError(
+                f"There is no class {label!r} {role}.", hint=suggest(label, self.labels)
+            )
+        return list(known).index(wanted)
+
+    def with_choices(self, positive: object, costs: Any) -> "Classes":
+        default = 1 if len(self) == 2 else None
+        return replace(
+            self,
+            positive=default if positive is None else self.place(positive, "to call positive"),
+            costs=None if costs is None else self._cost_matrix(costs),
+        )
+
+    def _cost_matrix(self, given: Any) -> Floats:
+        """A pair that is not given costs 1 if it is a mistake, and else 0."""
+        if isinstance(given, str | PathLike):
+            given = _read_costs(Path(given).expanduser())
+        if not isinstance(given, Mapping) or not all(
+            isinstance(r, Mapping) for r in given.values()
+        ):
+            raise InputError(
+                "costs must map each true class to the cost of each predicted one.",
+                hint=f"For example {{{self.labels[1]!r}: {{{self.labels[0]!r}: 5}}}}.",
+            )
+        matrix = 1 - np.eye(len(self))
+        for true, row in given.items():
+            for predicted, cost in row.items():
+                cell = self.place(true, "in the costs"), self.place(predicted, "in the costs")
+                what = f"The cost of predicting {predicted!r} for {true!r}"
+                matrix[cell] = check_between(what, cost, -1e15, 1e15)
+        return matrix
+
+
+def _read_costs(path: Path) -> Any:
+    """JSON, or a table with a row a true class, named in its first column."""
+    if path.suffix.lower() == ".json":
+        check_exists(path)
+        try:
+            return json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"Can't read the costs in {str(path)!r}: {error}.") from error
+    first, *rest = read_file(path).get_columns()
+    if first.n_unique() < len(first) or not rest:
+        raise InputError(
+            f"{str(path)!r} must have a row for each true class, named in its first column, and a "
+            "column for each predicted class."
+        )
+    cells = {column.name: values.numbers(column) for column in rest}
+    return {
+        true: {name: costs[i] for name, costs in cells.items() if not np.isnan(costs[i])}
+        for i, true in enumerate(first)
+    }
+
+
+def learn_classes(column: pl.Series, is_text: bool) -> tuple[Floats, Classes]:
+    """The place of each row's class, from a column with no gaps."""
+    if is_text:
+        text, kind = column.cast(pl.String), "text"
+    elif set((text := values.labels(column).str.to_lowercase()).unique()) <= {"true", "false"}:
+        kind = "bool"
+    else:
+        numbers = values.numbers(column)
+        whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
+        text = pl.Series(numbers.astype(np.int64) if whole else numbers).cast(pl.String)
+        kind = "int" if whole else "float"
+    labels = values.levels_of(text)
+    if len(labels) == 1:
+        raise InputError(
+            f"The target {column.name!r} is constant: it is {labels[0]!r} in all {len(text):,} "
+            "rows.",
+            hint="There is nothing to predict; choose a column that varies.",
+        )
+    if len(labels) > min(MOST_CLASSES, max(len(text) // 2, 3)):
+        raise InputError(
+            f"The target {column.name!r} has {len(labels):,} different values in {len(text):,} "
+            "rows, "
+            f"such as {listing(labels, most=3)}. That looks like an identifier or a measurement.",
+            hint=f"There may be up to {MOST_CLASSES} classes, and each needs several rows.",
+        )
+    return values.codes(text, labels), Classes(tuple(labels), kind)
