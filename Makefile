@@ -9,7 +9,7 @@ demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -48,9 +48,11 @@ def trial(truth, n, seed, methods=None):
             p = result.best.predict_proba(new)[np.arange(len(new)), fresh * 1]
             true, predicted = -np.log(np.maximum(p, 1e-15)).mean(), np.nan
         else:
-            band = result.best.predict_interval(new, 0.9)
-            true = ((band["prediction"] - fresh) ** 2).mean()
-            predicted = ((band["low"] <= fresh) & (fresh <= band["high"])).mean()
+            fitted, least, most = result.best.predict_interval(new, 0.9).to_numpy().T
+            true, predicted = (
+                np.mean((fitted - fresh) ** 2),
+                np.mean((least <= fresh) & (fresh <= most)),
+            )
     (low, high), plain = result.interval, 1.96 * result._contest.estimate.se
     return {
         "covered": low <= true <= high,

@@ -178,7 +178,7 @@ def test_7_nan_never_wins(table, name, classes):
     method = replace(method, prune="error") if name == "tree" else method
 
     def mark(predicted):
-        return (predicted[:, 0] if classes else predicted).round(5)
+        return (np.log(predicted.prod(axis=1) + 1e-300) if classes else predicted).round(5)
 
     def held_out(knob):
         seen = []

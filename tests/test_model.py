@@ -62,7 +62,9 @@ def test_predict_names_what_is_wrong_with_the_new_rows():
     model = uc.fit(mixed(gaps=False), "y", drop="w")
     with pytest.raises(uc.InputError, match="lacks 1 column that the model uses: 'b'"):
         model.predict(mixed().drop("b"))
-    with pytest.raises(uc.InputError, match="'a' must hold numbers, but has 'tall' in row 1"):
+    with pytest.raises(
+        uc.InputError, match="'a' must hold numbers or dates, but has 'tall' in row 1"
+    ):
         model.predict(mixed().with_columns(a=pl.lit("tall")))
     with pytest.warns(uc.UcurveWarning, match="missing in 'b'"):
         assert np.isfinite(model.predict(mixed())).all()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ucurve.errors import InputError, Note, UcurveWarning
 
 if TYPE_CHECKING:
+    from ucurve import estimators
     from ucurve.methods.additive import Additive
     from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
     from ucurve.methods.knn import KNN
@@ -19,10 +20,14 @@ if TYPE_CHECKING:
     from ucurve.methods.smoother import SmoothingSpline
     from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
     from ucurve.methods.tree import Tree
+    from ucurve.methods.wrapped import Estimator
+    from ucurve.workflow.bootstrap import bootstrap
+    from ucurve.workflow.check import check, read
     from ucurve.workflow.compare import compare
     from ucurve.workflow.comparison import Comparison
     from ucurve.workflow.fit import fit
     from ucurve.workflow.model import Model, load
+    from ucurve.workflow.resampled import Bootstrap
 
 __version__ = "0.1.0"
 
@@ -31,8 +36,10 @@ __all__ = [
     "Additive",
     "Backward",
     "BestSubset",
+    "Bootstrap",
     "Comparison",
     "ElasticNet",
+    "Estimator",
     "Forward",
     "InputError",
     "Lasso",
@@ -50,13 +57,21 @@ __all__ = [
     "Stepwise",
     "Tree",
     "UcurveWarning",
+    "bootstrap",
+    "check",
     "compare",
+    "estimators",
     "fit",
     "load",
+    "read",
 ]
 
 # Names resolve on first use, so that `import ucurve` loads neither Numba nor Polars.
 _HOMES = {
+    "Bootstrap": "workflow.resampled",
+    "bootstrap": "workflow.bootstrap",
+    "check": "workflow.check",
+    "read": "workflow.check",
     "Comparison": "workflow.comparison",
     "Model": "workflow.model",
     "compare": "workflow.compare",
@@ -68,6 +83,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'ucurve' has no attribute {name!r}")
+    if name in ("estimators", "lab"):
+        return import_module(f"ucurve.{name}")
     return getattr(import_module(f"ucurve.{_HOMES.get(name, 'methods.registry')}"), name)
 
 

@@ -1,3 +1,3 @@
-from ucurve.cli import main
+from ucurve.cli import run
 
-main()
+run()

@@ -1,6 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import assert_close, gaussian, mixed
 
 import ucurve as uc
@@ -114,3 +116,21 @@ def test_a_bad_formula_is_explained(formula, message):
 def test_too_many_interactions_are_refused_before_they_are_made():
     with pytest.raises(uc.InputError, match="the limit is"):
         uc.fit(gaussian(10, 100)[0], "x0 ~ .^9")
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"ab+-*:/^(),.=01 `'", "flag", "I(", "log(", "C(", "ns(", "cut(", ">", "3"]
+        ),
+        max_size=9,
+    )
+)
+def test_any_formula_gives_a_least_squares_fit_or_an_input_error(words):
+    try:
+        model = uc.fit(TABLE, "y ~ " + "".join(words), cv=None)
+    except uc.InputError:
+        return
+    predicted = model.predict(TABLE)
+    assert abs(predicted @ (y - predicted)) < 1e-7 * (y @ y)

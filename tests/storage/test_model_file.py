@@ -1,13 +1,16 @@
 import io
 import json
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
-from support import mixed
+from support import TESTS, assert_close, mixed
 
 import ucurve as uc
 from ucurve.storage.atomic import write_files
+
+FIXTURES = json.loads((TESTS / "fixtures" / "predictions.json").read_text())
 
 
 @pytest.fixture
@@ -86,3 +89,45 @@ def test_a_failed_write_leaves_every_earlier_file_and_no_litter(tmp_path, failur
     with pytest.raises((uc.InputError, KeyboardInterrupt)):
         write_files({tmp_path / "a": lambda file: file.write(b"new"), tmp_path / "b": fail})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 2
+
+
+def leaves(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from leaves(child)
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_a_file_of_each_format_version_still_predicts(name):
+    model = uc.load(TESTS / "fixtures" / f"{name}.ucurve")
+    predicted = (model.predict_proba if hasattr(model, "classes") else model.predict)(
+        mixed(5, seed=9)
+    )
+    assert_close(predicted, FIXTURES[name], 1e-12)
+    assert model.method in model.summary()
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_any_edit_to_a_file_gives_a_working_model_or_an_input_error(name, tmp_path):
+    rng, refused = np.random.default_rng(0), 0
+
+    def edit(manifest, arrays):
+        if rng.random() < 0.5:
+            node, key = (places := list(leaves(manifest)))[rng.integers(len(places))]
+            node[key] = [None, -1, 0, 10**6, 0.5, "x", [], {}, True, "nan"][rng.integers(10)]
+        else:
+            array = arrays[key := rng.choice(list(arrays))]
+            arrays[key] = [array[1:], array[None], array[::-1], array.T, np.zeros_like(array)][
+                rng.integers(5)
+            ]
+
+    for _ in range(120):
+        rewrite(shutil.copy(TESTS / "fixtures" / f"{name}.ucurve", tmp_path / "m"), edit)
+        try:
+            model = uc.load(tmp_path / "m")
+            assert len(model.predict(mixed(5, seed=9))) == 5
+            assert model.summary()
+        except uc.InputError:
+            refused += 1
+    assert refused > 50

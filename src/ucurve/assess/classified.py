@@ -40,7 +40,7 @@ class Classified:
     each: tuple[OneClass, ...]
 
     def __post_init__(self) -> None:
-        if self.confusion.shape != (len(self.each),) * 2:
+        if self.confusion.shape != (len(self.each),) * 2 or not self.confusion.sum() > 0:
             raise ValueError("the confusion matrix does not match the classes")
 
     @classmethod

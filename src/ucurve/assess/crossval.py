@@ -67,6 +67,7 @@ class CrossValidation:
     criteria: dict[Split, dict[str, Floats]] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     separated: dict[int, dict[str, None]] = field(default_factory=dict)
+    chosen: HeldOut | None = None
     _kept: dict[Split, Floats | Path] = field(default_factory=dict)
 
     def run(self, *, nest: bool, progress: Progress | None = None) -> None:

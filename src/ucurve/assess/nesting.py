@@ -38,10 +38,12 @@ def run_contest(
     study: Study,
     budget: float,
     progress: Callable[[str], Progress | None],
+    yardstick: Method | None = None,
 ) -> Contest:
     """Tune every method on the same splits, and test the whole search on rows it never saw.
 
-    A method that would take more than ``budget`` units of work is skipped.
+    A method that would take more than ``budget`` units of work is skipped. The ``yardstick`` is
+    scored on the same rows, and can't win.
     """
     baseline = score_baseline(study)
     runners, skipped = [], []
@@ -82,6 +84,15 @@ def run_contest(
         excess = tested.difference(own - losses(runners[winner].held_out))
         return Entry(runner.label, fit, tested.error(own), excess, picks.count(m))
 
+    measured = None
+    if yardstick is not None:
+        outer = replace(study, plan=replace(study.plan, rounds=()), select="min")
+        folds = CrossValidation(outer, yardstick.prepare(study.space), np.array([np.nan]))
+        try:
+            folds.run(nest=False, progress=progress("yardstick"))
+            measured = tested.error(losses(folds.held_out(splits, [0] * len(splits))))
+        except InputError as error:
+            skipped.append(Skipped("yardstick", str(error)))
     order = sorted(range(len(runners)), key=lambda m: (m != winner, runners[m].fit.cv))
     assert baseline.held_out is not None
     return Contest(
@@ -92,6 +103,7 @@ def run_contest(
         splits=len(splits),
         held_out=search,
         notes=(),
+        yardstick=measured,
     )
 
 

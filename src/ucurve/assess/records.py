@@ -106,6 +106,29 @@ class Fit:
         ):
             raise ValueError("the coefficient path does not match the design")
 
+    def check(self) -> None:
+        """Raise ``ValueError`` unless the parts of a saved model fit together."""
+        design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
+        self.predictor.check(design)
+        if (not design.classes and self.predictor.kind == "logistic") or (
+            design.classes and self.predictor.kind in ("linear", "smoothing-spline")
+        ):
+            raise ValueError("the model does not match its target")
+        if self.method.knob is not None:
+            self.method.knob.arrange([*knobs, self.point["knob"]])
+        if not {name for f in design.features for name in f.columns} <= set(self.recipe.predictors):
+            raise ValueError("a feature names no column")
+        for classified in (self.evidence and self.evidence.classified, self.baseline_evidence):
+            if classified and len(classified.each) != len(design.classes or ()):
+                raise ValueError("the results do not match the classes")
+        errors = [self.point["train"], self.cv, self.baseline]
+        if self.loss == "squared" and any(error < 0 for error in errors):
+            raise ValueError("a squared error is negative")
+        if curve.folds is not None and (
+            (curve.folds.rows < 1).any() or (curve.folds.repeat < 0).any()
+        ):
+            raise ValueError("a fold is empty")
+
     @property
     def knob(self) -> float | int | None:
         if self.method.knob is None:
@@ -170,6 +193,7 @@ class Contest:
     splits: int
     held_out: HeldOut
     notes: tuple[Note, ...]
+    yardstick: Estimate | None = None
 
     @property
     def winner(self) -> Entry:
@@ -179,4 +203,6 @@ class Contest:
     def simplest(self) -> Entry:
         """Of the methods that tie with the winner, the one with the fewest degrees of freedom."""
         tied = (entry for entry in self.entries if entry.is_tied)
-        return min(tied, key=lambda entry: round(entry.fit.point["df"], 6))
+        return min(
+            tied, key=lambda entry: np.nan_to_num(round(entry.fit.point["df"], 6), nan=np.inf)
+        )

@@ -20,6 +20,7 @@ from ucurve.methods.baseline import Baseline
 from ucurve.numerics.arrays import Floats, chunks
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import interruptible
 
 # Leave-one-out keeps each row's loss at each knob only up to this many.
 _MOST_FOLD_ERRORS = 2_000_000
@@ -45,7 +46,7 @@ def tune(
 ) -> tuple[Fit, CrossValidation]:
     """Fit the path on all rows and on every training set, and choose a knob."""
     sample, plan = study.sample, study.plan
-    path = family.fit(plan.everything, method.knobs(family))
+    path = interruptible(lambda: family.fit(plan.everything, method.knobs(family)))
     columns = _training_columns(path, study.loss)
     criteria = _defined(family.criteria(path))
     if study.select in CRITERIA and study.select != "loocv" and len(path.knobs) > 1:
@@ -72,7 +73,7 @@ def tune(
     terms = None if path.sets is None else tuple(each.terms for each in path.sets)
     curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), terms)
     notes += _separation_notes(path, place, folds.separated.get(place, {}))
-    held_out = None if plan.nested else _held_out(folds, left_out, place)
+    folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, place)
     fit = Fit(
         method=method,
         recipe=sample.recipe,

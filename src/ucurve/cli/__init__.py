@@ -1,15 +1,20 @@
 """The command line. Commands import the library only when they run, so that --help is quick."""
 
+import os
 import sys
+import threading
 import warnings
+from concurrent.futures import Future, wait
 from typing import Annotated
 
 import typer
 
 from ucurve import __version__
+from ucurve.cli.bootstrap import bootstrap
+from ucurve.cli.check import check
 from ucurve.cli.compare import compare
 from ucurve.cli.fit import fit
-from ucurve.cli.output import tell
+from ucurve.cli.output import COMMAND, tell
 from ucurve.cli.predict import predict
 from ucurve.errors import InputError, UcurveWarning
 
@@ -20,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, predict):
+for command in (compare, fit, predict, check, bootstrap):
     app.command()(command)
 
 
@@ -45,7 +50,33 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("always", UcurveWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
-            app(arguments, prog_name="ucurve")
+            COMMAND[:] = ["ucurve", *(sys.argv[1:] if arguments is None else arguments)]
+            app(COMMAND[1:], prog_name="ucurve")
         except InputError as error:
             tell(f"Error: {error}")
             sys.exit(2)
+        except MemoryError:
+            tell("Error: There is not enough memory. Use fewer rows, columns or methods.")
+            sys.exit(2)
+
+
+def run() -> None:
+    """The program. It works on another thread, so that Ctrl-C is heard at once."""
+    outcome: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(main())  # type: ignore[func-returns-value]
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=work, daemon=True).start()
+        while not outcome.done():  # With Polars loaded, only a timed wait can be interrupted.
+            wait([outcome], timeout=0.1)
+        outcome.result()
+    except KeyboardInterrupt:
+        for draft in list(getattr(sys.modules.get("ucurve.storage.atomic"), "UNFINISHED", ())):
+            draft.unlink(missing_ok=True)
+        os.write(2, b"\x1b[?25h" * os.isatty(2) + b"\nInterrupted.\n")  # Show the cursor again.
+        os._exit(130)

@@ -1,5 +1,6 @@
 """``ucurve compare``."""
 
+import shlex
 from typing import Annotated, Any
 
 from typer import Option
@@ -7,6 +8,7 @@ from typer import Option
 import ucurve as uc
 from ucurve.cli.options import (
     COLUMNS,
+    READING,
     VALIDATION,
     DataFile,
     Formula,
@@ -17,10 +19,10 @@ from ucurve.cli.options import (
     target_or_formula,
     with_flags,
 )
-from ucurve.cli.output import check_out, finish
+from ucurve.cli.output import COMMAND, check_out, finish
 
 
-@with_flags(COLUMNS, VALIDATION)
+@with_flags(COLUMNS, VALIDATION, READING)
 def compare(
     data: DataFile = None,
     target: Target = None,
@@ -32,16 +34,22 @@ def compare(
         float | None,
         Option(metavar="WORK", help="The most work for a method, in units of about a second."),
     ] = None,
+    yardstick: Annotated[
+        bool, Option("--yardstick", help="Score gradient boosting too; it can't win.")
+    ] = False,
     out: Out = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
     """Find the best method, and its error on new rows."""
     from ucurve.report import terminal
+    from ucurve.workflow.results import save_results
 
     check_out(out)
     target = target_or_formula(target, formula)
-    result = uc.compare(data, target, methods, budget=budget, progress=True, **keywords(flags))
+    result = uc.compare(
+        data, target, methods, budget=budget, yardstick=yardstick, progress=True, **keywords(flags)
+    )
     if out is not None:
-        result.save(out)
+        save_results(out, result.best._fit, result.to_dict(), result._page(shlex.join(COMMAND)))
     finish(terminal.of_contest(result._contest), result.to_dict(), as_json, out)

@@ -1,6 +1,8 @@
 """``ucurve fit``."""
 
+import shlex
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -8,6 +10,7 @@ from typer import Option
 import ucurve as uc
 from ucurve.cli.options import (
     COLUMNS,
+    READING,
     VALIDATION,
     DataFile,
     Formula,
@@ -21,45 +24,62 @@ from ucurve.cli.options import (
     value_of,
     with_flags,
 )
-from ucurve.cli.output import check_out, finish
+from ucurve.cli.output import COMMAND, check_out, finish
 from ucurve.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from ucurve.methods.base import Method
 
 
-@with_flags(COLUMNS, VALIDATION)
+MethodName = Annotated[
+    str, Option(metavar="NAME", help="The method, such as ridge, lasso, best-subset or tree.")
+]
+Grid = Annotated[
+    str | None, Option(metavar="A,B", help="The knob's values; by default, from the data.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A setting of the method, as min_leaf=10."),
+]
+
+
+@with_flags(COLUMNS, VALIDATION, READING)
 def fit(
     data: DataFile = None,
     target: Target = None,
     formula: Formula = None,
-    method: Annotated[
-        str, Option(metavar="NAME", help="The method, such as ridge, lasso, best-subset or tree.")
-    ] = "linear",
-    grid: Annotated[
-        str | None, Option(metavar="A,B", help="The knob's values; by default, from the data.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A setting of the method, as min_leaf=10."),
-    ] = None,
+    method: MethodName = "linear",
+    grid: Grid = None,
+    settings: Settings = None,
     out: Out = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
     """Fit one method, and choose how flexible it should be."""
     from ucurve.report import terminal
-    from ucurve.workflow.results import save_results
 
     check_out(out)
-    target = target_or_formula(target, formula)
-    knobs = None if grid is None else numbers_of(grid, "--grid")
-    chosen = _method(method, settings or [])
-    model = uc.fit(data, target, chosen, grid=knobs, progress=True, **keywords(flags))
+    model = fit_from_flags(data, target, formula, method, grid, settings, flags)
     result = model.to_dict()
     if out is not None:
-        save_results(out, model._fit, result)
+        from ucurve.workflow.results import save_results
+
+        save_results(out, model._fit, result, model._page(shlex.join(COMMAND)))
     finish(terminal.of_fit(model._fit), result, as_json, out)
+
+
+def fit_from_flags(
+    data: Path | None,
+    target: str | None,
+    formula: str | None,
+    method: str,
+    grid: str | None,
+    settings: list[str] | None,
+    flags: dict[str, Any],
+) -> "uc.Model":
+    knobs = None if grid is None else numbers_of(grid, "--grid")
+    target, chosen = target_or_formula(target, formula), _method(method, settings or [])
+    return uc.fit(data, target, chosen, grid=knobs, progress=True, **keywords(flags))
 
 
 def _method(name: str, settings: list[str]) -> "Method":

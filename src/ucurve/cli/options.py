@@ -12,13 +12,20 @@ from typer import Option
 from ucurve.errors import InputError
 
 DataFile = Annotated[
-    Path | None, typer.Argument(metavar="DATA", help="A CSV or Parquet file.", show_default=False)
+    Path | None,
+    typer.Argument(
+        metavar="DATA",
+        help="A CSV, Excel or Parquet file, or - for standard input.",
+        show_default=False,
+    ),
 ]
 Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
 Formula = Annotated[
     str | None, Option("--formula", metavar="F", help='In place of --target: "y ~ a + log(b)".')
 ]
-Out = Annotated[Path | None, Option(metavar="DIR", help="Save the model and the result here.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="Save the model, the result and the report here.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 Command = Callable[..., None]
@@ -40,6 +47,14 @@ COLUMNS: dict[str, tuple[Any, str, str]] = {
     "positive": (str, "CLASS", "The class of interest."),
     "costs": (Path, "FILE", "A row a true class, a column a predicted one: CSV or JSON."),
     "missing": (str, "RULE", "impute (the default), or drop rows with a gap."),
+}
+READING: dict[str, tuple[Any, str, str]] = {
+    "sheet": (str, "NAME", "The sheet of a workbook, by name or number."),
+    "encoding": (str, "NAME", "The text's encoding, if it is not UTF-8."),
+    "separator": (str, "CHAR", "What parts the cells; by default, found from the file."),
+    "header_row": (int, "N", "The row that names the columns, or 0 for none."),
+    "decimal": (str, "MARK", "The decimal mark: . or ,"),
+    "date_format": (str, "FORMAT", "How dates are spelt, such as %d/%m/%Y."),
 }
 VALIDATION: dict[str, tuple[Any, str, str]] = {
     "loss": (str, "LOSS", "squared or absolute; log, brier, misclassification or cost."),

@@ -5,6 +5,9 @@ from typing import Any
 
 import typer
 
+# The words of the command that is running, for the report to repeat.
+COMMAND: list[str] = []
+
 
 def tell(message: str) -> None:
     from ucurve.report.text import paragraph
@@ -24,4 +27,4 @@ def finish(text: str, result: dict[str, Any], as_json: bool, out: Path | None) -
 
     typer.echo(to_json(result) if as_json else f"{text}\n", nl=False)
     if out is not None:
-        tell(f"Saved the model and the result in {out}")
+        tell(f"Saved model.ucurve, result.json and report.html in {out}")

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.data import values
-from ucurve.data.files import check_exists, read_file
+from ucurve.data.files import Reading, check_exists, read_file
 from ucurve.errors import InputError, check_between, listing, suggest
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import decide
@@ -103,7 +103,7 @@ def _read_costs(path: Path) -> Any:
             return json.loads(path.read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Can't read the costs in {str(path)!r}: {error}.") from error
-    first, *rest = read_file(path).get_columns()
+    first, *rest = read_file(path, Reading(header_row=1), row_names=True).frame.get_columns()
     if first.n_unique() < len(first) or not rest:
         raise InputError(
             f"{str(path)!r} must have a row for each true class, named in its first column, and a "

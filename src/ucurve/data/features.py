@@ -59,8 +59,9 @@ class Feature:
         return [self.name] if self.expression is None else self.expression.columns
 
     def read(self, table: Table) -> pl.Series:
-        return (
-            table.column(self.name) if self.expression is None else evaluate(self.expression, table)
+        """Its cells, which the feature's own type then interprets."""
+        return evaluate(
+            self.expression or Expression("column", name=self.name), table, as_labels=True
         )
 
 
@@ -75,7 +76,7 @@ def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note
             if feature.is_categorical:
                 X[:, j] = _places(table, feature, notes)
             else:
-                X[:, j] = values.numbers(feature.read(table))
+                X[:, j] = values.numbers(feature.read(table), table.spelling)
     check_size(X, names)
     gaps = np.isnan(X).sum(axis=0)
     if new_gaps := [f.name for f, n in zip(features, gaps, strict=True) if n and not f.gaps]:
@@ -124,6 +125,12 @@ def check_size(X: Floats, names: Sequence[str], rows: Ints | None = None) -> Non
 def _places(table: Table, feature: Feature, notes: list[Note]) -> Floats:
     text = values.labels(feature.read(table))
     places = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))
+    if (unseen := np.isnan(places)).any():  # A file's text is stripped, and a frame's is not.
+        stripped = {level.strip(): k for k, level in enumerate(feature.levels)}
+        again = text.filter(unseen).str.strip_chars()
+        places[unseen] = again.replace_strict(
+            stripped, default=None, return_dtype=pl.Float64
+        ).to_numpy()
     if feature.gaps:
         places[text.is_null().to_numpy()] = len(feature.levels) - 1
     if (unseen := np.isnan(places)).any():

@@ -31,6 +31,7 @@ class Recipe:
     """Which columns of a table a sample is made of. It is saved, to make the sample again.
 
     With a ``formula``, the ``predictors`` are the columns that it names or that its dot stands for.
+    ``decimal`` and ``date_format`` settle what a new file leaves open.
     """
 
     target: str
@@ -40,6 +41,8 @@ class Recipe:
     missing: str
     task: str | None = None
     formula: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
     bases: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -95,8 +98,7 @@ class Sample:
 def side_column(table: Table, given: Any, role: str) -> pl.Series:
     """A column that is given by its name in the table, or as a value for each row."""
     if isinstance(given, str):
-        table.require(given, f"to use as the {role}")
-        return table.column(given)
+        return table.column(table.resolve(given, f"to use as the {role}"))
     column = as_column(given, role)
     if len(column) != table.height:
         raise InputError(
@@ -116,8 +118,7 @@ def make_sample(
         formula = Formula.parse(recipe.formula, recipe.predictors, recipe.bases)
     if formula.response is not None:
         target = evaluate(formula.response, table)
-    typed = table.typed or (formula.response is None and not isinstance(target, str))
-    outcome = Target(side_column(table, target, "target").alias(recipe.target), typed, recipe.task)
+    outcome = Target(side_column(table, target, "target").alias(recipe.target), recipe.task)
     w = np.ones(table.height)
     if weights is not None:
         w = _weights(side_column(table, weights, "weights"), outcome.gaps)
@@ -145,6 +146,12 @@ def make_sample(
     X, features, feature_notes = _describe(X, w, formula.variables, levels, kept)
     design = Design.learn(formula, features, X, classes)
     notes += target_notes + feature_notes
+    spelling = table.spelling
+    decimal = spelling.decimal or spelling.shown_decimal
+    recipe = replace(
+        recipe, decimal=decimal, date_format=spelling.date_format or spelling.usual_date_format
+    )
+    notes = table.notes + notes
     return Sample(recipe, design, frozen(X), frozen(y), frozen(w), mean_weight, kept, tuple(notes))
 
 
@@ -171,10 +178,13 @@ def _predictors(
     levels = {}
     for j, variable in enumerate(variables):
         if variable.expression is None:
-            column = table.column(variable.name)
             is_category = variable.name in categorical or not table.is_numeric(variable.name)
+            column = (table.cells if is_category else table.column)(variable.name)
         else:
-            column, is_category = evaluate(variable.expression, table), variable.categorical
+            column, is_category = (
+                evaluate(variable.expression, table, as_labels=variable.categorical),
+                variable.categorical,
+            )
         if is_category:
             text = values.labels(column)
             levels[j] = values.levels_of(text)
@@ -235,7 +245,7 @@ def _describe(
             (
                 "identifier",
                 identifiers,
-                "Left out {}: a label that never repeats predicts nothing.",
+                "Left out {}: a label that never repeats predicts nothing. --drop does the same.",
             ),
             (
                 "missing",

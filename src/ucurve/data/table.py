@@ -1,5 +1,6 @@
 """One face for every kind of table: a file, a data frame, a mapping or an array."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from ucurve.data import values
-from ucurve.data.files import is_parquet, read_file
-from ucurve.errors import InputError, count, listing, suggest
+from ucurve.data.files import Reading, read_file
+from ucurve.data.spelling import Spelling, meaning
+from ucurve.errors import InputError, Note, count, listing, suggest
 from ucurve.numerics.arrays import Floats
 
 Data: TypeAlias = Any
@@ -28,11 +30,15 @@ class Table:
         matrix: Floats | None = None,
         typed: bool = True,
         named: bool = True,
+        spelling: Spelling | None = None,
     ) -> None:
         self._columns = list(columns)
         self._matrix = matrix
         self.typed = typed
         self.named = named
+        self.notes: list[Note] = []
+        self.spelling = spelling or Spelling()
+        self._meant: dict[str, pl.Series] = {}
         if matrix is None:
             self.height = len(columns[0]) if columns else 0
             self._places = {column.name: j for j, column in enumerate(columns)}
@@ -54,41 +60,88 @@ class Table:
                 f"There is no column {name!r} {role}.", hint=suggest(name, self._places)
             )
 
+    def resolve(self, name: str, role: str) -> str:
+        """A column's own name, from one that may differ in case or in the spaces around it."""
+        name = self._alike(name) or name
+        self.require(name, role)
+        return name
+
+    def _alike(self, name: str) -> str | None:
+        if name in self:
+            return name
+        alike = [own for own in self._places if _folded(own) == _folded(name)]
+        return alike[0] if len(alike) == 1 else None
+
     def provide(self, names: Sequence[str]) -> None:
         """Make sure of the columns that a model needs. An array's are taken in their order."""
         if not self.named and len(names) == len(self._places):
             self._places = {name: j for j, name in enumerate(names)}
-        elif absent := [name for name in names if name not in self]:
+        wanted = set(names)
+        for name in [name for name in names if name not in self][:100]:
+            if (own := self._alike(name)) is not None and own not in wanted:
+                self._places[name] = self._places.pop(own)
+        if absent := [name for name in names if name not in self]:
             if not self.named:
                 raise InputError(
                     f"The array has {count(len(self._places), 'column')}, "
                     f"and the model takes {len(names)}: {listing(names)}."
                 )
-            spare = [name for name in self._places if name not in set(names)]
+            spare = [name for name in self._places if name not in wanted]
             raise InputError(
                 f"The data lacks {count(len(absent), 'column')} that the model uses: "
                 f"{listing(absent)}.",
                 hint=f"Its other columns are {listing(spare)}." if spare else "",
             )
 
-    def column(self, name: str) -> pl.Series:
+    def cells(self, name: str) -> pl.Series:
+        """A column as it was given."""
         if self._matrix is None:
             return self._columns[self._places[name]].alias(name)
         return pl.Series(name, self._matrix[:, self._places[name]])
 
+    def column(self, name: str) -> pl.Series:
+        """A column as what it means: a file's text may be numbers, booleans or dates."""
+        if (cells := self.cells(name)).dtype != pl.String:
+            return cells
+        if name not in self._meant:
+            self._meant[name] = meaning(cells, self.spelling, typed=self.typed)
+        return self._meant[name]
+
+    def numbers(self, name: str) -> Floats:
+        """A column that must hold numbers."""
+        return values.numbers(self._meant.get(name, self.cells(name)), self.spelling)
+
     def is_numeric(self, name: str) -> bool:
-        return self._matrix is not None or values.holds_numbers(self.column(name), typed=self.typed)
+        return self._matrix is not None or not values.is_text(self.column(name))
+
+    def to_polars(self) -> pl.DataFrame:
+        return pl.DataFrame([self.column(name) for name in self.names])
 
     def view(self, names: Sequence[str]) -> Floats | None:
         """These columns as a matrix, if the table is just that already."""
         return self._matrix if list(names) == self.names else None
 
 
-def as_table(data: Data) -> Table:
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def as_table(data: Data, reading: Reading = Reading()) -> Table:  # noqa: B008
     """Read or wrap whatever the caller holds."""
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | PathLike):
-        path = Path(data).expanduser()
-        return Table(read_file(path).get_columns(), typed=is_parquet(path))
+        found = read_file(Path(data).expanduser(), reading)
+        table = Table(found.frame.get_columns(), typed=found.typed)
+        table.notes, table.spelling.point_is_plain = found.notes, found.separator != ";"
+        table.spelling.others = found.frame.select(pl.col(pl.String)).get_columns
+    else:
+        table = _wrap(data)
+    table.spelling.decimal, table.spelling.date_format = reading.decimal, reading.date_format
+    return table
+
+
+def _wrap(data: Data) -> Table:
     if isinstance(data, Mapping):
         return _from_columns([as_column(cells, str(name)) for name, cells in data.items()])
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
@@ -151,7 +204,7 @@ def _from_series(series: "nw.Series[Any]") -> pl.Series:
     if isinstance(native.dtype, np.dtype) and native.dtype.kind != "O":
         return as_column(native.to_numpy(), name)
     column = _from_objects(name, native.to_numpy(dtype=object, na_value=None).tolist())
-    return values.labels(column) if native.dtype.name == "category" else column
+    return values.labels(column).cast(pl.Categorical) if native.dtype.name == "category" else column
 
 
 def _from_columns(columns: list[pl.Series]) -> Table:

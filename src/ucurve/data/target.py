@@ -15,11 +15,11 @@ _FEW_VALUES = 10
 
 
 class Target:
-    """A target column. Text from a file is not ``typed``, so its cells say what it is."""
+    """A target column."""
 
-    def __init__(self, column: pl.Series, typed: bool, task: str | None) -> None:
+    def __init__(self, column: pl.Series, task: str | None) -> None:
         self.column, self.task = column, task
-        self.is_text = not values.holds_numbers(column, typed=typed and task != "regression")
+        self.is_text = values.is_text(column)
         if self.is_text and task == "regression":
             raise InputError(
                 f"The target {column.name!r} holds text, such as "

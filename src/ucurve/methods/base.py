@@ -7,7 +7,7 @@ is a :class:`Predictor`: plain arrays, which are what gets saved.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -147,6 +147,14 @@ class Predictor(ABC):
         """The model without its tests, which a choice among models has made invalid."""
         return self
 
+    def estimates(self, design: Design) -> Floats:
+        """The ``estimate`` column of its coefficients."""
+        return np.empty(0)
+
+    def uses(self, design: Design) -> tuple[str, ...]:
+        """The terms that its predictions depend on."""
+        return tuple(design.term_names)
+
     def statistics(self) -> dict[str, float]:
         """Figures of the whole fit, such as σ and R², where inference is valid."""
         return {}
@@ -274,9 +282,15 @@ class Method(ABC):
     untestable: ClassVar[str] = ""
     # Whether a comparison runs it however much work it is.
     essential: ClassVar[bool] = False
+    # Whether its models leave terms out.
+    selects: ClassVar[bool] = False
 
     def __post_init__(self) -> None:  # noqa: B027
         """Check the settings, and put them in their saved form."""
+
+    @property
+    def label(self) -> str:
+        return self.kind
 
     @abstractmethod
     def prepare(self, space: Workspace) -> Family:
@@ -301,3 +315,6 @@ class Tunable(Method):
 
     def knobs(self, family: Family) -> Floats:
         return family.default_grid() if self.grid is None else np.array(self.grid)
+
+    def fixed_at(self, knob: float) -> "Tunable":
+        return replace(self, grid=[knob])

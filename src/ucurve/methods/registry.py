@@ -1,5 +1,7 @@
 """Every method, by name. An entry here is all that a new method needs."""
 
+from typing import Any
+
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.additive import Additive
 from ucurve.methods.base import Method
@@ -12,6 +14,7 @@ from ucurve.methods.linear.spline_ridge import SplineRidge
 from ucurve.methods.smoother import SmoothingSpline
 from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
 from ucurve.methods.tree import Tree
+from ucurve.methods.wrapped import Estimator
 
 # Simplest first: in a comparison, a tie goes to the earlier method.
 METHODS: dict[str, type[Method]] = {
@@ -25,12 +28,14 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def resolve_method(method: str | Method) -> Method:
+def resolve_method(method: Any) -> Method:
     """A method from its name, with default settings, or as it is."""
     if isinstance(method, Method):
         return method
     if isinstance(method, type) and issubclass(method, Method):
         raise InputError(f"{method.__name__} is a class.", hint=f"Write uc.{method.__name__}().")
+    if hasattr(method, "get_params") and not isinstance(method, type):
+        return Estimator.around(method)
     if method == "logistic":  # What the linear model is for classes.
         return Linear()
     check_choice("method", method, METHODS)

@@ -1,10 +1,12 @@
 """Parallel work on threads, with results that do not depend on their number."""
 
+import os
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -12,7 +14,7 @@ import joblib
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
-from ucurve.errors import check_whole
+from ucurve.errors import InputError, check_whole
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,8 +46,47 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     if workers <= 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(function, items)
+    pool = ThreadPoolExecutor(workers)
+    try:
+        pending = deque(pool.submit(function, item) for item in items)
+        while pending:
+            yield _result(pending.popleft())
+    finally:  # After Ctrl-C, nobody waits for the work in hand.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def interruptible(function: Callable[[], Result]) -> Result:
+    """Call a function on another thread, since compiled code on the main one is deaf to Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        return function()
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return _result(outcome)
+
+
+def _result(future: Future[Result]) -> Result:
+    # Polars' signal handler restarts an endless wait, so only a timed one hears Ctrl-C.
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
+
+
+def check_memory(needed: float, what: str, hint: str) -> None:
+    """Refuse work that would take more bytes than the machine has."""
+    if hasattr(os, "sysconf") and needed > (
+        has := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    ):
+        raise InputError(
+            f"{what} needs about {needed / 1e9:,.0f} GB of memory, and there are {has / 1e9:,.0f}.",
+            hint=hint,
+        )
 
 
 class Memo:

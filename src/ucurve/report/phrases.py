@@ -51,6 +51,8 @@ def setting(fit: Fit) -> str:
 
 def flexibility(fit: Fit) -> str:
     """The knob and the degrees of freedom, as in "with k = 5 (52.6 degrees of freedom)"."""
+    if math.isnan(fit.point["df"]):
+        return f"with {setting(fit) or 'its own settings'}"
     one, many = fit.method.df_unit
     size = f"{brief(fit.point['df'], 3)} {one if fit.point['df'] == 1 else many}"
     if fit.method.knob is None or (fit.method.knob.symbol == "df" and not fit.method.knob.whole):
@@ -116,7 +118,12 @@ def verdict(contest: Contest) -> list[str]:
         f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
         against_baseline(estimate.error, contest.baseline.error, winner.fit),
         *_ties(contest),
+        *leaks(winner.fit),
     ]
+
+
+def leaks(fit: Fit) -> list[str]:
+    return [f"BEWARE: {note}" for note in fit.notes if note.code == "leak"]
 
 
 def standing(contest: Contest, entry: Entry) -> str:
@@ -147,3 +154,37 @@ def _interval(estimate: Estimate, loss: str) -> str:
     if math.isnan(estimate.low):
         return ""
     return f" (95% interval {in_units(estimate.low, loss)} to {in_units(estimate.high, loss)})"
+
+
+def legend(contest: Contest) -> str:
+    """What the leaderboard's figures are."""
+    fit = contest.winner.fit
+    nesting = f" It comes from {contest.splits} folds." * (fit.validation.scheme == "loo")
+    return (
+        f"Figures are the {loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
+        f"{scheme(fit.validation)}. cv picks the knob and the winner, which flatters them. "
+        f"error picks the knob again without the rows that it is tested on.{nesting} "
+        "The verdict also picks the method again."
+    )
+
+
+def fitted(fit: Fit) -> list[str]:
+    """What a model is, and how well it does."""
+    heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
+    return [f"{heading} {count(fit.rows, 'row')}. {choice(fit)}".strip(), _accuracy(fit)]
+
+
+def _accuracy(fit: Fit) -> str:
+    name = measure(fit.loss)
+    text = ""
+    if math.isfinite(fit.cv):
+        text = (
+            f"Its {name} by {scheme(fit.validation)} is "
+            f"{in_units(fit.cv, fit.loss)}. "
+            f"{against_baseline(fit.cv, fit.baseline, fit)} "
+        )
+        if fit.select != "given":
+            text += "Choosing the knob flatters this a little; compare allows for that. "
+    if math.isfinite(train := fit.point["train"]):
+        text += f"On its own rows the {name} is {in_units(train, fit.loss)}."
+    return text.strip()

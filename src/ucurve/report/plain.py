@@ -14,11 +14,11 @@ from ucurve.report.phrases import explained
 
 def of_fit(fit: Fit) -> dict[str, Any]:
     said = tables.findings(fit)
-    return _finite(
+    return finite(
         {
             **_problem(fit),
             "baseline": fit.baseline,
-            "method": fit.method.kind,
+            "method": fit.method.label,
             "select": fit.select,
             **{"cv": None, "se": None, **fit.point, "knob": fit.knob},
             "statistics": fit.predictor.statistics() or None,
@@ -37,7 +37,7 @@ def of_contest(contest: Contest) -> dict[str, Any]:
         for row, entry in zip(tables.leaderboard(contest).to_dicts(), contest.entries, strict=True)
     ]
     squared = winner.fit.loss == "squared"
-    return _finite(
+    return finite(
         {
             **_problem(winner.fit),
             "baseline": contest.baseline.error,
@@ -51,6 +51,11 @@ def of_contest(contest: Contest) -> dict[str, Any]:
                 "r2": explained(estimate.error, contest.baseline.error) if squared else None,
             },
             "simplest": contest.simplest.label,
+            "yardstick": contest.yardstick
+            and {
+                "error": contest.yardstick.error,
+                "interval": [contest.yardstick.low, contest.yardstick.high],
+            },
             "methods": methods,
             "skipped": [{"method": s.label, "reason": s.reason} for s in contest.skipped],
             "warnings": of_notes(contest.notes),
@@ -88,13 +93,13 @@ def _problem(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _finite(record: dict[str, Any]) -> dict[str, Any]:
+def finite(record: dict[str, Any]) -> dict[str, Any]:
     return {key: _or_null(item) for key, item in record.items()}
 
 
 def _or_null(value: Any) -> Any:
     if isinstance(value, dict):
-        return _finite(value)
+        return finite(value)
     if isinstance(value, list):
         return [_or_null(item) for item in value]
     if isinstance(value, float):

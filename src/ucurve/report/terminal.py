@@ -1,6 +1,5 @@
 """Result records as the text that summaries and the command line print."""
 
-import math
 import textwrap
 from collections.abc import Iterable
 
@@ -17,7 +16,7 @@ _CURVE_ROWS = 12
 _TABLE_ROWS = 60
 
 
-def of_contest(contest: Contest) -> str:
+def leaderboard_rows(contest: Contest) -> tuple[list[str], list[tuple[object, ...]]]:
     fit, baseline = contest.winner.fit, contest.baseline
     rows: list[tuple[object, ...]] = [
         (
@@ -33,18 +32,16 @@ def of_contest(contest: Contest) -> str:
     rows.append(
         ("(baseline)", "", 1, fit.baseline, baseline.error, baseline.low, baseline.high, "")
     )
-    nesting = f" It comes from {contest.splits} folds." * (fit.validation.scheme == "loo")
-    legend = (
-        f"Figures are the {phrases.loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
-        f"{phrases.scheme(fit.validation)}. cv picks the knob and the winner, which flatters them. "
-        f"error picks the knob again without the rows that it is tested on.{nesting} "
-        "The verdict also picks the method again."
-    )
+    return ["method", "knob", "df", "cv", "error", "low", "high", ""], rows
+
+
+def of_contest(contest: Contest) -> str:
+    fit = contest.winner.fit
     return sections(
         [
             "\n".join(map(paragraph, phrases.verdict(contest))),
-            table(("method", "knob", "df", "cv", "error", "low", "high", ""), rows),
-            paragraph(legend),
+            table(*leaderboard_rows(contest)),
+            paragraph(phrases.legend(contest)),
             *_classified(fit),
             _repeats(fit),
             "\n".join(paragraph(line, "  ") for line in phrases.skipped(contest)),
@@ -53,14 +50,10 @@ def of_contest(contest: Contest) -> str:
 
 
 def of_fit(fit: Fit) -> str:
-    heading = (
-        f"{fit.method.kind} model of {fit.recipe.target}, {phrases.flexibility(fit)}, "
-        f"fitted on {count(fit.rows, 'row')}. {phrases.choice(fit)}"
-    )
     return sections(
         [
-            paragraph(heading),
-            _error(fit),
+            *map(paragraph, phrases.fitted(fit)),
+            *map(paragraph, phrases.leaks(fit)),
             *_classified(fit),
             _repeats(fit),
             _curve(fit),
@@ -92,22 +85,6 @@ def _classified(fit: Fit) -> list[str]:
     return classification.to_text(
         fit.evidence.classified, fit.baseline_evidence, fit.design.classes
     )
-
-
-def _error(fit: Fit) -> str:
-    name = phrases.measure(fit.loss)
-    text = ""
-    if math.isfinite(fit.cv):
-        text = (
-            f"Its {name} by {phrases.scheme(fit.validation)} is "
-            f"{phrases.in_units(fit.cv, fit.loss)}. "
-            f"{phrases.against_baseline(fit.cv, fit.baseline, fit)} "
-        )
-        if fit.select != "given":
-            text += "Choosing the knob flatters this a little; compare allows for that. "
-    if math.isfinite(train := fit.point["train"]):
-        text += f"On its own rows the {name} is {phrases.in_units(train, fit.loss)}."
-    return paragraph(text)
 
 
 def _repeats(fit: Fit) -> str:

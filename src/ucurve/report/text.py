@@ -81,3 +81,18 @@ def frame(data: pl.DataFrame, most: int, whole: str) -> str:
     """The first rows of a frame. ``whole`` says where the rest is."""
     text = table(data.columns, data.head(most).iter_rows())
     return text if len(data) <= most else f"{text}\n... and {len(data) - most:,} more, in {whole}"
+
+
+def for_spreadsheets(data: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+
+    def quoted(text: pl.Series) -> pl.Series:
+        risky = text.str.contains(r"^[=+\-@\t\r]") & text.cast(pl.Float64, strict=False).is_null()
+        return ("'" + text).zip_with(risky.fill_null(False), text)
+
+    names = quoted(pl.Series(data.columns, dtype=pl.String))
+    texts = (pl.String, pl.Categorical, pl.Enum)
+    columns = (
+        quoted(column.cast(pl.String)) if column.dtype in texts else column for column in data
+    )
+    return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])

@@ -11,6 +11,10 @@ from ucurve.errors import InputError
 Writer = Callable[[IO[bytes]], object]
 
 
+# The drafts that are being written, for a process that must stop at once to remove.
+UNFINISHED: set[Path] = set()
+
+
 def write_files(writers: Mapping[Path, Writer]) -> None:
     """Write every file in full beside its place, and only then move them all there."""
     drafts: dict[Path, Path] = {}
@@ -25,6 +29,7 @@ def write_files(writers: Mapping[Path, Writer]) -> None:
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
             drafts[target] = target.with_name(f".{uuid.uuid4().hex}.part")
+            UNFINISHED.add(drafts[target])
             with drafts[target].open("xb") as file:
                 write(file)
                 file.flush()
@@ -37,6 +42,7 @@ def write_files(writers: Mapping[Path, Writer]) -> None:
         for draft in drafts.values():
             if os.path.lexists(draft):
                 draft.unlink()
+            UNFINISHED.discard(draft)
 
 
 def check_folder(folder: Path) -> None:

@@ -37,7 +37,8 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         "This model can't be saved: it needs your own "
         f"{getattr(value, '__name__', type(value).__name__)!r}, "
         "and a model file holds data, never code.",
-        hint="For a basis of your own, add its columns to the table instead.",
+        hint="For a basis of your own, add its columns to the table instead. Pickle works for any "
+        "model.",
     )
 
 

@@ -57,7 +57,7 @@ def read_model(path: Path) -> Fit:
     try:
         with zipfile.ZipFile(path) as archive:
             fit: Fit = decode(Fit, _manifest(archive)["model"], lambda name: _array(archive, name))
-        fit.predictor.check(fit.design)
+        fit.check()
     except _Refused as error:
         raise InputError(f"Can't open {str(path)!r}: {error}") from error
     except (*_DAMAGE, OSError) as error:

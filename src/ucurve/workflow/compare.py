@@ -3,30 +3,33 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 from ucurve.assess.crossval import Study
 from ucurve.assess.nesting import run_contest
 from ucurve.assess.plan import FOLDS, make_plan
-from ucurve.assess.rarities import rarities
 from ucurve.assess.records import Contest
 from ucurve.assess.selection import RULES
 from ucurve.data.bases import BasisFunction
+from ucurve.data.files import ReadingOptions
 from ucurve.data.table import Data
 from ucurve.errors import InputError, Note, check_between, check_choice
+from ucurve.methods import wrapped
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
 from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
+from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.comparison import Comparison
 from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, loss_for, warn
-from ucurve.workflow.model import Source
+from ucurve.workflow.source import Source, call_text
 
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
 _FEWEST_ROWS = 6
 _FEW_ROWS = 30
+_DOUBTS = ("edge", "not-converged", "not-proven", "cut-short")
 
 
 def compare(
@@ -52,14 +55,17 @@ def compare(
     test_share: float | None = None,
     select: str = "min",
     budget: float | None = None,
+    yardstick: bool = False,
     seed: int = 0,
     jobs: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadingOptions],
 ) -> Comparison:
     """Find the method that predicts the target best, and the error it will have on new rows.
 
     Args:
-        data: A CSV or Parquet file; a pandas, Polars or Arrow table; a dict of columns; an array.
+        data: A CSV, Excel or Parquet file; a pandas, Polars or Arrow table; a dict of columns; an
+            array.
         target: The name of the column to predict, its values, or a formula: "y ~ a + log(b)".
         methods: Names or method objects, or a dict that labels them. By default, all.
         example: The name of a table that ships with ucurve, in place of ``data``.
@@ -82,25 +88,31 @@ def compare(
         select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
         budget: The most work for any one method, in units of about a second on one core. Work is
             counted from the table's size, never timed. Named ``methods`` have no limit by default.
+        yardstick: Whether to score scikit-learn's gradient boosting too. It can't win.
         seed: Fixes the random splits.
         jobs: The number of threads; by default, one a core. Results do not depend on it.
         progress: Whether to show a progress bar.
+        **reading: For a file: sheet, encoding, separator, header_row, decimal and date_format.
     """
+    call = call_text(compare, locals())
     labelled = _label(methods)
     check_choice("way to select", select, RULES)
     if cv is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
     inputs = Inputs.among(locals())
-    with threads(jobs), progress_bar(len(labelled), shown=progress) as stage:
+    with threads(jobs), progress_bar(len(labelled) + bool(yardstick), shown=progress) as stage:
         table, sample = inputs.read()
         scorer = loss_for(sample.design, loss)
         check_rows(sample, _FEWEST_ROWS, "comparing methods")
         scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
         study = Study.of(sample, make_plan(sample, scheme, nest=True), scorer, select)
-        contest = run_contest(labelled, study, _budget(budget, methods, len(sample)), stage)
-    contest = _with_notes(contest, [*sample.notes, *rarities(sample, study.plan)])
+        boosting = wrapped.yardstick(sample.classes is not None) if yardstick else None
+        contest = run_contest(
+            labelled, study, _budget(budget, methods, len(sample)), stage, boosting
+        )
+        contest = _with_notes(contest, findings(study.space, study.plan))
     warn(contest.notes)
-    return Comparison(contest, Source(sample, scorer, study.plan))
+    return Comparison(contest, Source(sample, scorer, study.plan, table, contest.held_out, call))
 
 
 def _budget(given: float | None, methods: Methods | None, rows: int) -> float:
@@ -115,11 +127,11 @@ def _label(methods: Methods | None) -> dict[str, Method]:
     else:
         if isinstance(methods, str):
             methods = [name.strip() for name in methods.split(",")]
-        elif isinstance(methods, Method):
-            methods = [methods]
+        elif isinstance(methods, Method) or hasattr(methods, "get_params"):
+            methods = [resolve_method(methods)]
         found = [resolve_method(method) for method in (METHODS if methods is None else methods)]
-        labelled = {method.kind: method for method in found}
-        if any(method != labelled[method.kind] for method in found):
+        labelled = {method.label: method for method in found}
+        if any(method != labelled[method.label] for method in found):
             raise InputError(
                 "Two of the methods are of one kind, so they need labels.",
                 hint='Give a dict, such as {"deep": uc.Tree(), "stump": uc.Tree(max_depth=1)}.',
@@ -131,8 +143,10 @@ def _label(methods: Methods | None) -> dict[str, Method]:
 
 def _with_notes(contest: Contest, of_data: list[Note]) -> Contest:
     """Give each model the notes on the data, and the comparison everyone's."""
-    notes = [*of_data, *(note for entry in contest.entries for note in entry.fit.notes)]
     fit = contest.winner.fit
+    # Of a method that lost, only doubts about its search bear on the verdict.
+    doubts = (note for entry in contest.entries for note in entry.fit.notes if note.code in _DOUBTS)
+    notes = list(merge_notes(of_data, (*fit.notes, *doubts)))
     if fit.rows < _FEW_ROWS:
         message = f"With {fit.rows} rows, the winner and its error are largely chance."
         notes.append(Note("few-rows", message))
@@ -143,7 +157,7 @@ def _with_notes(contest: Contest, of_data: list[Note]) -> Contest:
         )
         notes.append(Note("nested-folds", message))
     entries = tuple(
-        replace(entry, fit=replace(entry.fit, notes=(*of_data, *entry.fit.notes)))
+        replace(entry, fit=replace(entry.fit, notes=merge_notes(of_data, entry.fit.notes)))
         for entry in contest.entries
     )
     return replace(contest, entries=entries, notes=tuple(dict.fromkeys(notes)))

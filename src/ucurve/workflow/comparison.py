@@ -1,7 +1,8 @@
 """What ``uc.compare`` returns."""
 
+from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -12,8 +13,12 @@ from ucurve.errors import Note
 from ucurve.report import plain, tables, terminal
 from ucurve.report.text import sections
 from ucurve.workflow.evidence import HeldOutViews
-from ucurve.workflow.model import Model, Source
-from ucurve.workflow.results import save_results
+from ucurve.workflow.model import Model
+from ucurve.workflow.results import page_of, save_results, write_page
+from ucurve.workflow.source import Source
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Comparison(HeldOutViews):
@@ -21,7 +26,11 @@ class Comparison(HeldOutViews):
 
     def __init__(self, contest: Contest, source: Source) -> None:
         self._contest = contest
-        self._models = {entry.label: Model(entry.fit, source) for entry in contest.entries}
+        self._source, others = source, replace(source, held_out=None)
+        self._models = {
+            entry.label: Model(entry.fit, source if entry is contest.winner else others)
+            for entry in contest.entries
+        }
 
     @property
     def leaderboard(self) -> pl.DataFrame:
@@ -79,8 +88,27 @@ class Comparison(HeldOutViews):
         return plain.of_contest(self._contest)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write the winner as ``model.ucurve``, and :meth:`to_dict` as ``result.json``."""
-        save_results(folder, self._contest.winner.fit, self.to_dict())
+        """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``."""
+        save_results(folder, self._contest.winner.fit, self.to_dict(), self._page())
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report, as one HTML file."""
+        write_page(path, self._page())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The leaderboard's intervals. Each of the :attr:`models` has plots of its own."""
+        from ucurve.report import figures, style
+
+        size = 5.5, 1.4 + 0.22 * len(self._models)
+        return style.on_axes(lambda ax: figures.leaderboard(self._contest, ax), ax, size)
+
+    def _page(self, command: str | None = None) -> bytes:
+        return page_of(self._contest.winner.fit, self._contest, self._source, command)
+
+    def _repr_html_(self) -> str:
+        from ucurve.report.page import snippet
+
+        return snippet(self._contest.winner.fit, self._contest)
 
     def _evidence(self) -> tuple[Evidence | None, Classes | None]:
         return self.best._evidence()

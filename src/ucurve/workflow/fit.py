@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from ucurve.assess.crossval import Study
 from ucurve.assess.plan import FOLDS, make_plan
-from ucurve.assess.rarities import rarities
 from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases import BasisFunction
+from ucurve.data.files import ReadingOptions
 from ucurve.data.table import Data
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method, Tunable
@@ -17,8 +17,10 @@ from ucurve.methods.registry import resolve_method
 from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
+from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, loss_for, warn
-from ucurve.workflow.model import Model, Source
+from ucurve.workflow.model import Model
+from ucurve.workflow.source import Source, call_text
 
 
 def fit(
@@ -47,6 +49,7 @@ def fit(
     seed: int = 0,
     jobs: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadingOptions],
 ) -> Model:
     """Fit one method along its knob, cross-validate it, and return the chosen model.
 
@@ -54,6 +57,7 @@ def fit(
     ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
     out. The other arguments are those of :func:`compare`.
     """
+    call = call_text(fit, locals())
     method = _with_grid(resolve_method(method), grid)
     check_choice("way to select", select, RULES)
     inputs = Inputs.among(locals())
@@ -65,10 +69,13 @@ def fit(
         scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
         study = Study.of(sample, make_plan(sample, scheme, nest=False), scorer, select)
         report = stage(method.kind)
-        found, _ = tune(method, method.prepare(study.space), study, score_baseline(study), report)
-    found = replace(found, notes=(*sample.notes, *rarities(sample, study.plan), *found.notes))
+        found, folds = tune(
+            method, method.prepare(study.space), study, score_baseline(study), report
+        )
+        notes = findings(study.space, study.plan)
+    found = replace(found, notes=merge_notes(notes, found.notes))
     warn(found.notes)
-    return Model(found, Source(sample, scorer, study.plan))
+    return Model(found, Source(sample, scorer, study.plan, table, folds.chosen, call))
 
 
 def _with_grid(method: Method, grid: Sequence[float] | None) -> Method:

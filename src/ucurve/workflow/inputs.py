@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,11 +16,12 @@ from ucurve.data import values
 from ucurve.data.bases import BasisFunction
 from ucurve.data.design import Design
 from ucurve.data.examples import load_example
+from ucurve.data.files import Reading
 from ucurve.data.formula.syntax import parse_formula
 from ucurve.data.sample import Recipe, Sample, make_sample, side_column
 from ucurve.data.table import Data, Table, as_column, as_table
 from ucurve.errors import InputError, Note, UcurveWarning, count
-from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.losses import Loss, LossFunction, resolve_loss
 
 Column: TypeAlias = Any
@@ -47,6 +48,7 @@ class Inputs:
     costs: Any = None
     missing: str = "impute"
     bases: Mapping[str, BasisFunction] | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Inputs":
@@ -54,23 +56,28 @@ class Inputs:
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def read(self) -> tuple[Table, Sample]:
-        table, target = self._table()
-        roles = [target, self.weights, self.group, self.time, self.fold]
-        dropped = _names(table, self.drop, "to drop")
-        taken = {*dropped, *(name for name in roles if isinstance(name, str))}
-        categorical = _names(table, self.categorical, "to treat as a category")
+        table, target = self.table()
+        if isinstance(target, str) and (target in table or "~" not in target):
+            target = table.resolve(target, "to use as the target")
+        given = {"weights": self.weights, "group": self.group, "time": self.time, "fold": self.fold}
+        roles = {
+            role: table.resolve(name, f"to use as the {role}")
+            for role, name in given.items()
+            if isinstance(name, str)
+        }
+        dropped = column_names(table, self.drop, "to drop")
+        taken = {*dropped, *roles.values(), *[target] * isinstance(target, str)}
+        categorical = column_names(table, self.categorical, "to treat as a category")
         recipe = Recipe(
             target=_name_of(target),
             predictors=tuple(name for name in table.names if name not in taken),
             categorical=tuple(categorical),
-            weights=self.weights if isinstance(self.weights, str) else None,
+            weights=roles.get("weights"),
             missing=self.missing,
             task=self.task,
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
-        elif isinstance(target, str):
-            table.require(target, "to use as the target")
         if not recipe.predictors and recipe.formula is None:
             raise InputError("The data has no column to predict from.")
         return table, make_sample(table, recipe, target, self.weights, self.positive, self.costs)
@@ -85,21 +92,19 @@ class Inputs:
             cv = _labels(_kept(table, self.fold, "fold", kept))
         elif not (cv is None or isinstance(cv, str | Number) or hasattr(cv, "get_n_splits")):
             cv = _labels(_kept(table, cv, "fold", kept))
-        groups = times = None
-        if self.group is not None:
-            groups = _by_first_row(_labels(_kept(table, self.group, "group", kept)))
+        groups, times = codes_of(table, self.group, "group", kept), None
         if self.time is not None:
             times = _times(_kept(table, self.time, "time", kept))
         return Scheme(cv, groups, times, repeats, test_share, seed)
 
-    def _table(self) -> tuple[Table, Column]:
+    def table(self) -> tuple[Table, Column]:
         data, target = self.data, self.target
         if (data is None) == (self.example is None):
             raise InputError("Give either a table or --example.")
         if self.example is not None:
             data, usual = load_example(self.example)
             target = usual if target is None else target
-        table = as_table(data)
+        table = as_table(data, Reading.of(self.reading))
         if target is None:
             raise InputError("Which column should be predicted?", hint="Name it with --target.")
         return table, target
@@ -132,7 +137,7 @@ def _with_formula(
 def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
     """A saved model's sample, from its table or from (X, y) or (X, y, weights)."""
     given = dict(zip(("X", "y", "w"), data if isinstance(data, tuple) else (data,), strict=False))
-    table = as_table(given["X"])
+    table = new_table(recipe, given["X"], {})
     table.provide(recipe.predictors)
     sample = make_sample(
         table, recipe, given.get("y", recipe.target), given.get("w", recipe.weights)
@@ -140,6 +145,21 @@ def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
     if len(sample.classes or ()) != len(design.classes or ()):
         return sample
     return replace(sample, design=replace(sample.design, classes=design.classes))
+
+
+def codes_of(table: Table, given: Column, role: str, kept: Flags) -> Ints | None:
+    """A number for each kept row's group or stratum."""
+    return None if given is None else _by_first_row(_labels(_kept(table, given, role, kept)))
+
+
+def new_table(recipe: Recipe, data: Data, reading: Mapping[str, Any]) -> Table:
+    """More rows for a model, spelt like its training rows unless they show otherwise."""
+    table = as_table(data, Reading.of(reading))
+    table.spelling.usual_decimal, table.spelling.usual_date_format = (
+        recipe.decimal,
+        recipe.date_format,
+    )
+    return table
 
 
 def loss_for(design: Design, loss: str | LossFunction | None) -> Loss:
@@ -169,14 +189,12 @@ def _name_of(target: Column) -> str:
     return name if isinstance(name, str) and name else "y"
 
 
-def _names(table: Table, given: Names | None, role: str) -> list[str]:
+def column_names(table: Table, given: Names | None, role: str) -> list[str]:
     """Names of columns. One that is no column's may be a list with commas."""
     names: list[str] = []
     for name in [given] if isinstance(given, str) else map(str, () if given is None else given):
         names += [name] if name in table else [part.strip() for part in name.split(",")]
-    for name in names:
-        table.require(name, role)
-    return names
+    return list(dict.fromkeys(table.resolve(name, role) for name in names))
 
 
 def _kept(table: Table, given: Column, role: str, kept: Flags) -> pl.Series:
@@ -184,7 +202,13 @@ def _kept(table: Table, given: Column, role: str, kept: Flags) -> pl.Series:
     if not isinstance(given, str) and len(column := as_column(given, role)) == kept.sum():
         rows = np.arange(len(column))
     else:
-        column, rows = side_column(table, given, role).filter(kept), np.flatnonzero(kept)
+        labelled = isinstance(given, str) and role != "time"
+        column = (
+            table.cells(table.resolve(given, f"to use as the {role}"))
+            if labelled
+            else side_column(table, given, role)
+        )
+        column, rows = column.filter(kept), np.flatnonzero(kept)
     gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
     if gaps.any():
         raise InputError(
@@ -211,7 +235,7 @@ def _by_first_row(labels: Labels) -> np.ndarray:
 
 
 def _times(column: pl.Series) -> Floats:
-    times = values.times(column)
+    times = values.numbers(column)
     if not np.isfinite(times).all():
         raise InputError(f"A time in {column.name!r} is not finite.")
     return times

@@ -1,170 +1,63 @@
 """A fitted model: what ``uc.fit`` and ``uc.load`` return."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from ucurve.assess.held_out import Evidence
-from ucurve.assess.plan import Plan
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import fresh_evidence, move
 from ucurve.data.classes import Classes
 from ucurve.data.features import encode, extrapolation, outside_range
-from ucurve.data.sample import Sample
-from ucurve.data.table import Data, as_table
-from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
+from ucurve.data.files import ReadingOptions
+from ucurve.data.table import Data, Table, as_table
+from ucurve.errors import AbsentError, InputError, check_level, check_whole
 from ucurve.numerics.arrays import Flags, Floats
-from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import threads
 from ucurve.report import phrases, plain, tables, terminal
-from ucurve.report.text import Summary, clean, sections
+from ucurve.report.progress import progress_bar
+from ucurve.report.text import clean, sections
 from ucurve.storage.atomic import write_files
 from ucurve.storage.model_file import read_model, write_model
 from ucurve.workflow import inference
+from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
-from ucurve.workflow.inputs import loss_for, read_again, warn
+from ucurve.workflow.inputs import Column, codes_of, loss_for, new_table, read_again, warn
+from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
+from ucurve.workflow.resampled import Bootstrap
+from ucurve.workflow.results import page_of, write_page
+from ucurve.workflow.source import Source
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Source:
-    """What a model was fitted from. A model file holds none of it."""
-
-    sample: Sample
-    loss: Loss | None
-    plan: Plan | None
-
-
-class Model(HeldOutViews):
+class Model(Description, HeldOutViews):
     """One model on a method's path, fitted on all rows, and the curve that it was chosen from."""
 
     def __init__(self, fit: Fit, source: Source | None = None) -> None:
         self._fit = fit
         self._source = source
 
-    @property
-    def method(self) -> str:
-        return self._fit.method.kind
-
-    @property
-    def target(self) -> str:
-        return self._fit.recipe.target
-
-    @property
-    def predictors(self) -> list[str]:
-        """The columns that :meth:`predict` needs."""
-        return self._fit.columns
-
-    @property
-    def classes(self) -> np.ndarray:
-        """The target's classes, in the order of the columns of :meth:`predict_proba`."""
-        return self._classes().values
-
-    @property
-    def knob(self) -> float | None:
-        """The chosen k, λ or α; ``None`` for a method without a knob."""
-        return self._fit.knob
-
-    @property
-    def df(self) -> float:
-        """Degrees of freedom, counting the intercept: n/k for k-NN, and a tree's leaves."""
-        return self._fit.point["df"]
-
-    @property
-    def figures(self) -> dict[str, float]:
-        """This model's own row of the curve. Off the grid it has no ``cv``."""
-        return dict(self._fit.point)
-
-    @property
-    def warnings(self) -> list[Note]:
-        return list(self._fit.notes)
-
-    @property
-    def curve(self) -> pl.DataFrame:
-        """A row a knob, simplest first: knob, df, train, cv, se, and any criteria."""
-        return tables.curve(self._fit)
-
-    @property
-    def fold_errors(self) -> pl.DataFrame:
-        """The held-out error of each fold at each knob."""
-        if (table := tables.fold_errors(self._fit)) is not None:
-            return table
-        if self._fit.validation.scheme == "none":
-            raise AbsentError("The model was not cross-validated.")
-        raise AbsentError("The errors of so many single rows are not kept.", hint="Use cv=10.")
-
-    @property
-    def coefficients(self) -> pl.DataFrame:
-        """Each column's estimate in the data's units, intercept first; null if it was dropped.
-
-        Where inference is valid it also has se, statistic, p, and the 95% interval low to high.
-        """
-        return self._table("coefficients")
-
-    @property
-    def statistics(self) -> dict[str, float]:
-        """σ, R², adjusted R², the F test, log-likelihood, AIC and BIC, where they are valid."""
-        return inference.statistics(self._fit)
-
-    @property
-    def vif(self) -> pl.DataFrame:
-        """Each column's variance inflation factor."""
-        inference.tested(self._fit)
-        return self._table("vif")
-
-    @property
-    def selected(self) -> list[str]:
-        """The terms that a subset search chose."""
-        if self._fit.selection is None:
-            raise AbsentError(f"A {self.method} model is no subset search.")
-        return list(self._fit.selection.terms)
-
-    @property
-    def terms(self) -> pl.DataFrame:
-        """Each term's effective degrees of freedom, in an additive model."""
-        return self._table("terms")
-
-    @property
-    def steps(self) -> pl.DataFrame:
-        """A stepwise search's moves, and the AIC or BIC after each."""
-        return self._table("steps")
-
-    @property
-    def coefficient_path(self) -> pl.DataFrame:
-        """Each term's estimate at each knob."""
-        if (table := tables.coefficient_path(self._fit)) is None:
-            raise AbsentError(f"A {self.method} model has no coefficients.")
-        return table
-
-    @property
-    def nodes(self) -> pl.DataFrame:
-        """A tree's nodes, depth first."""
-        return self._table("nodes")
-
-    @property
-    def importance(self) -> pl.DataFrame:
-        """The RSS that a tree's splits on each predictor remove."""
-        return self._table("importance")
-
-    def rules(self) -> str:
-        """A tree as readable rules."""
-        return Summary(terminal.rules(self.nodes, self.target))
-
-    def predict(self, data: Data) -> np.ndarray:
+    def predict(self, data: Data, **reading: Unpack[ReadingOptions]) -> np.ndarray:
         """Predictions for new rows, whose columns are matched by name.
 
         For classes it is the class of least expected cost: without costs, the most probable.
         """
-        predicted, classes = self._predict(data), self._fit.design.classes
+        predicted, classes = (
+            self._predict(new_table(self._fit.recipe, data, reading)),
+            self._fit.design.classes,
+        )
         return predicted if classes is None else classes.values[classes.decide(predicted)]
 
-    def predict_proba(self, data: Data) -> Floats:
+    def predict_proba(self, data: Data, **reading: Unpack[ReadingOptions]) -> Floats:
         """Each new row's probability of each of the :attr:`classes`."""
         self._classes()
-        return self._predict(data)
+        return self._predict(new_table(self._fit.recipe, data, reading))
 
     def predict_interval(
         self, data: Data, level: float = 0.95, *, kind: str = "prediction", weights: Any = 1
@@ -230,7 +123,52 @@ class Model(HeldOutViews):
         with threads(None):
             moved = move(self._fit, source.sample, source.loss, *wanted[0])
         warn(note for note in moved.notes if note not in self._fit.notes)
-        return Model(moved, source)
+        return Model(moved, replace(source, held_out=None))
+
+    def bootstrap(
+        self,
+        replicates: int = 2000,
+        *,
+        level: float = 0.95,
+        interval: str | None = None,
+        at: Data = None,
+        residuals: bool = False,
+        strata: Column = None,
+        group: Column = None,
+        block: int | None = None,
+        data: Data = None,
+        seed: int = 0,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> Bootstrap:
+        """Refit on resamples, choosing the knob and the terms again in each.
+
+        It gives the coefficients' uncertainty, how often each term is chosen, bands ``at`` some
+        rows, and the .632+ error. Rows are drawn by the model's own groups and within classes,
+        or else its ``residuals`` are. The rest is as in :func:`ucurve.bootstrap`.
+        """
+        source = self._source_with(data)
+        if source.loss is None:
+            raise InputError("The model was tuned by your own loss, which a file does not hold.")
+        table = (
+            source.table if data is None else as_table(data[0] if isinstance(data, tuple) else data)
+        )
+        assert table is not None
+        by = [
+            codes_of(table, *each, source.sample.kept)
+            for each in ((strata, "stratum"), (group, "group"))
+        ]
+        groups = source.plan.groups if group is None and source.plan else by[1]
+        if groups is None and self._fit.validation.grouped:
+            raise InputError("The model's rows come in groups.", hint="Name them again, as group=.")
+        how = Resampling(
+            replicates, check_level(level), interval, residuals, by[0], groups, block, seed
+        )
+        rows = source.sample.X[:0] if at is None else self._encode(at)
+        with threads(jobs), progress_bar(1, shown=progress) as stage:
+            return bootstrap_model(
+                self._fit, source.sample, source.loss, rows, how, stage("bootstrap")
+            )
 
     def summary(self) -> str:
         """The model, its error and its curve, as text."""
@@ -244,27 +182,43 @@ class Model(HeldOutViews):
         """Write the model file, which :func:`load` and ``ucurve predict`` read."""
         write_files({Path(path).expanduser(): lambda file: write_model(self._complete(), file)})
 
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report, as one HTML file."""
+        write_page(path, self._page())
+
+    def plot(
+        self, kind: str | None = None, *, term: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw one figure: by default the U-curve, or for a model with no knob its first effect.
+
+        ``kind`` is "curve", "path", "effect" (of a ``term``), "tree", "importance", "residuals",
+        "roc", "calibration" or "confusion".
+        """
+        from ucurve.workflow.plots import plot  # Matplotlib is slow to import.
+
+        return plot(
+            self._complete(), kind, term, lambda: self._source_with(None).inspect(self._fit), ax
+        )
+
+    def _page(self, command: str | None = None) -> bytes:
+        return page_of(self._complete(), None, self._source_with(None), command)
+
+    def _repr_html_(self) -> str:
+        from ucurve.report.page import snippet
+
+        return snippet(self._fit, None)
+
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
 
     def _encode(self, data: Data, *, quiet: bool = False) -> Floats:
-        table = as_table(data)
+        table = data if isinstance(data, Table) else new_table(self._fit.recipe, data, {})
         table.provide(self._fit.columns)
         X, notes = encode(table, self._fit.design.features)
         if not quiet:
             rules = self._fit.predictor.beyond(self._fit.design)
-            warn(notes + extrapolation(X, self._fit.design.features, rules))
+            warn(table.notes + notes + extrapolation(X, self._fit.design.features, rules))
         return X
-
-    def _table(self, name: str) -> pl.DataFrame:
-        if (table := tables.findings(self._fit).get(name)) is None:
-            raise AbsentError(f"A {self.method} model has no {name}.")
-        return table
-
-    def _classes(self) -> Classes:
-        if self._fit.design.classes is None:
-            raise AbsentError(f"The target {self.target!r} is a number, so it has no classes.")
-        return self._fit.design.classes
 
     def _predict(self, data: Data) -> Floats:
         X = self._encode(data)

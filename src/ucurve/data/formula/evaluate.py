@@ -44,21 +44,21 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
             raise InputError(f"{node.source!r} has no meaning as a number, in {expression}.")
 
 
-def evaluate(expression: Expression, table: Table) -> pl.Series:
+def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -> pl.Series:
     """A column as it is, a condition as booleans, and all else as floats.
 
     A row with a gap in any input is missing. One whose result is undefined is infinite, so that it
     is refused if it is used.
     """
     if expression.op == "column":
-        return table.column(expression.name)
+        return table.cells(expression.name) if as_labels else table.column(expression.name)
     gaps = np.zeros(table.height, dtype=np.bool_)
 
     def value(node: Expression) -> Any:
         if node.op == "number":
             return np.full(table.height, node.number)
         if node.op == "column":
-            x = values.numbers(table.column(node.name))
+            x = table.numbers(node.name)
             gaps[np.isnan(x)] = True
             return x
         if node.op == "text":
@@ -79,7 +79,7 @@ def evaluate(expression: Expression, table: Table) -> pl.Series:
     def label(node: Expression) -> pl.Series:
         if node.op == "text":
             return values.labels(pl.repeat(node.name, table.height, eager=True))
-        return values.labels(evaluate(node, table))
+        return values.labels(evaluate(node, table, as_labels=True))
 
     with np.errstate(all="ignore"):
         result = value(expression)

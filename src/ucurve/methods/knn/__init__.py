@@ -22,6 +22,7 @@ from ucurve.methods.knn.index import Index, Metric, Neighbours, Votes, distinct_
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
+from ucurve.numerics.threads import check_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +138,9 @@ class KNNFamily(Family):
         """Each point's nearest: enough that few lists run short once held-out rows are masked."""
         share = max(self.space.fewest / len(self.sample), 0.4)
         length = int((k + 3 * np.sqrt(k * (1 - share))) / share) + 6
+        check_memory(
+            5 * len(self.points) * length, f"Finding {k:,} neighbours", hint="Use a smaller k."
+        )
         return self.space.shared.get(
             (self, length), lambda: Index(self.points, self.metric).search(self.points, length)
         )

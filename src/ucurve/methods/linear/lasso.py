@@ -27,6 +27,7 @@ class Lasso(Penalised):
     """Minimise RSS/2n + λ‖β‖₁ on standardised predictors. ``grid`` holds values of λ."""
 
     kind = "lasso"
+    selects = True
     essential = True
     df_unit = ("coefficient", "coefficients")
 
@@ -44,6 +45,7 @@ class ElasticNet(Penalised):
     """
 
     kind = "elastic-net"
+    selects = True
 
     l1_ratio: float = 0.5
 
@@ -62,6 +64,7 @@ class RelaxedLasso(Penalised):
     """Least squares on the columns that the lasso selects, mixed with ``gamma`` of the lasso."""
 
     kind = "relaxed-lasso"
+    selects = True
     df_unit = ("coefficient", "coefficients")
     untestable = "the same rows chose the terms, so tests on them would be far too confident"
 

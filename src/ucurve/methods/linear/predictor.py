@@ -120,7 +120,18 @@ class LinearPredictor(Predictor):
     def statistics(self) -> dict[str, float]:
         return {} if self.inference is None else self.inference.statistics()
 
-    def estimates(self) -> Floats:
+    def estimates(self, design: Design) -> Floats:
+        return self.with_intercept()[int(not design.intercept) :]
+
+    def uses(self, design: Design) -> tuple[str, ...]:
+        own = self.own_design(design)
+        return tuple(
+            name
+            for name, span in zip(own.term_names, own.spans, strict=True)
+            if self.slopes[span].any()
+        )
+
+    def with_intercept(self) -> Floats:
         """The intercept and slopes, with NaN for a dropped column."""
         intercept = self.level - self.origin.astype(np.longdouble) @ self.slopes
         estimates = np.append(float(intercept), self.slopes)
@@ -128,9 +139,12 @@ class LinearPredictor(Predictor):
         return estimates
 
     def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
-        table = {"term": [INTERCEPT, *self.own_design(design).names], "estimate": self.estimates()}
+        table = {
+            "term": [INTERCEPT, *self.own_design(design).names],
+            "estimate": self.with_intercept(),
+        }
         if (tested := self.inference) is not None:
             table |= wald_tests(
-                self.estimates(), self.origin, tested.root, tested.df_residual, level
+                self.with_intercept(), self.origin, tested.root, tested.df_residual, level
             )
         return pl.DataFrame(table).fill_nan(None).slice(not design.intercept)

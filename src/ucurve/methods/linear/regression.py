@@ -11,7 +11,7 @@ from ucurve.methods.base import Workspace
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.columns import central_row
 from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
-from ucurve.numerics.threads import Memo, parallel_map
+from ucurve.numerics.threads import Memo, check_memory, parallel_map
 
 Summary = TypeVar("Summary")
 
@@ -30,6 +30,13 @@ class Regression:
         self.design = design
         # With more columns than rows, the rows are the smaller summary.
         self.is_wide = design.width >= len(sample)
+        n, p, blocks = len(sample), design.width, len(space.everything.partition.sizes)
+        cells = 6 * n * p if self.is_wide else (min(blocks, _MOST_BLOCKS) + 10) * p * p
+        check_memory(
+            8 * (cells + 4 * n * p * (sample.classes is not None)),
+            f"A linear model of {p:,} columns on {n:,} rows",
+            hint="Leave out the categories with the most levels, with --drop.",
+        )
         held = design.is_plain or self.is_wide or design.width * len(sample) <= _MOST_HELD
         self._X = design.matrix(sample.X) if held else None
         few = np.arange(0, len(sample), max(1, len(sample) // 128))

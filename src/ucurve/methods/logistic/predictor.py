@@ -60,6 +60,12 @@ class LogisticPredictor(Predictor):
     def untested(self) -> "LogisticPredictor":
         return replace(self, deviances=None)
 
+    def estimates(self, design: Design) -> Floats:
+        return np.concatenate([model.estimates(design) for model in self.logits])
+
+    def uses(self, design: Design) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(term for model in self.logits for term in model.uses(design)))
+
     def statistics(self) -> dict[str, float]:
         return {} if self.deviances is None else self.deviances.statistics()
 
@@ -102,7 +108,7 @@ class LogisticPredictor(Predictor):
         for place, model in zip(self.modelled, self.logits, strict=True):
             table = model.coefficients(design)
             if self.deviances is not None and model.bands is not None:
-                estimates = np.where(self.deviances.runaway, np.nan, model.estimates())
+                estimates = np.where(self.deviances.runaway, np.nan, model.with_intercept())
                 tests = wald_tests(estimates, model.origin, model.bands.root, np.inf, level)
                 with np.errstate(over="ignore"):
                     ends = {

@@ -38,3 +38,6 @@ class SmoothingSpline(Tunable):
         if self.penalty is None:
             return super().knobs(family)
         return np.unique([family.knob_at("penalty", penalty) for penalty in self.penalty])
+
+    def fixed_at(self, knob: float) -> Tunable:
+        return SmoothingSpline(grid=[knob])

@@ -30,7 +30,7 @@ class Tree(Tunable):
     """
 
     kind = "tree"
-    essential = True
+    essential = selects = True
     knob = Knob("α", large_is_simple=True)
     df_unit = ("leaf", "leaves")
 

@@ -48,6 +48,10 @@ class Nodes(Predictor):
         )
         return self.value.take(out, axis=0)
 
+    def uses(self, design: Design) -> tuple[str, ...]:
+        columns = Flat(design).columns
+        return tuple(dict.fromkeys(columns[j].name for j in self.column[self.column != LEAF]))
+
     def leaves(self, alphas: Floats) -> Floats:
         """The number of leaves at each α."""
         links = np.sort(self.link)

@@ -1,0 +1,1 @@
+"""The bootstrap: resamples, replicates of a model, and what they say."""

@@ -1,0 +1,95 @@
+"""Ways to draw rows with replacement."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from ucurve.errors import InputError, check_whole
+from ucurve.numerics.arrays import Ints
+from ucurve.numerics.threads import parallel_map
+
+Result = TypeVar("Result")
+
+MOST_REPLICATES = 1_000_000
+
+# With more units than this, the jackknife leaves them out several at a time.
+_MOST_LEFT_OUT = 500
+
+
+class Resampler:
+    """Draws rows, whole ``groups``, or circular runs of ``block`` rows."""
+
+    def __init__(self, n: int, strata: Ints | None, groups: Ints | None, block: int | None) -> None:
+        if block is not None and (strata is not None or groups is not None):
+            raise InputError("Blocks can't be combined with strata or groups.")
+        self.n, self.groups = n, groups
+        self.block = None if block is None else check_whole("block", block, 1, max(n // 2, 1))
+        self.unit = np.arange(n) // (self.block or 1) if groups is None else groups
+        self.units = int(self.unit.max(initial=0)) + 1
+        if self.units < 2:
+            raise InputError(
+                f"The bootstrap needs at least 2 {'rows' if groups is None else 'groups'}."
+            )
+        self._sizes = np.bincount(self.unit)
+        self._starts, self._rows = (
+            np.cumsum(self._sizes) - self._sizes,
+            np.argsort(self.unit, kind="stable"),
+        )
+        self._strata = None if strata is None else strata[self._rows[self._starts]]
+        if (
+            strata is not None
+            and self._strata is not None
+            and (self._strata[self.unit] != strata).any()
+        ):
+            raise InputError("A group has rows in more than one stratum.")
+        if self._strata is not None:
+            self._by_stratum, sizes = (
+                np.argsort(self._strata, kind="stable"),
+                np.bincount(self._strata),
+            )
+            self._low, self._high = (
+                (np.cumsum(sizes) - sizes)[self._strata],
+                np.cumsum(sizes)[self._strata],
+            )
+
+    def draw(self, rng: np.random.Generator) -> Ints:
+        if self.block is not None:
+            starts = rng.integers(self.n, size=self.units)
+            return ((starts[:, None] + np.arange(self.block)) % self.n).ravel()[: self.n]
+        if self._strata is None:
+            units = rng.integers(self.units, size=self.units)
+        else:
+            units = self._by_stratum[rng.integers(self._low, self._high)]
+        if self.groups is None:
+            return units
+        sizes = self._sizes[units]
+        offsets = np.repeat(self._starts[units] - (np.cumsum(sizes) - sizes), sizes)
+        return np.asarray(self._rows[offsets + np.arange(sizes.sum())])
+
+    def jackknife(self) -> list[Callable[[], Ints]]:
+        """For each unit, or each of some random sets of units, a way to get all other rows."""
+        sets = min(self.units, _MOST_LEFT_OUT)
+        part = (np.random.default_rng(0).permutation(self.units) % sets)[self.unit]
+        return [lambda k=k: np.flatnonzero(part != k) for k in range(sets)]  # type: ignore[misc]
+
+
+def in_batches(
+    work: Callable[[list[np.random.Generator]], Result],
+    replicates: int,
+    seed: int,
+    size: int,
+    progress: Callable[[float], None] | None,
+) -> Iterator[Result]:
+    """Run batches of replicates. Each has its own generator, so threads change nothing."""
+    replicates = check_whole("replicates", replicates, 2, MOST_REPLICATES)
+    seed, starts = check_whole("seed", seed, 0), range(0, replicates, size)
+
+    def run(start: int) -> Result:
+        numbers = range(start, min(start + size, replicates))
+        return work([np.random.default_rng([seed, number]) for number in numbers])
+
+    for done, result in enumerate(parallel_map(run, starts), start=1):
+        if progress:
+            progress(done / len(starts))
+        yield result

@@ -1,0 +1,109 @@
+"""``ucurve bootstrap``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import ucurve as uc
+from ucurve.cli.fit import Grid, MethodName, Settings, fit_from_flags
+from ucurve.cli.options import (
+    COLUMNS,
+    READING,
+    VALIDATION,
+    DataFile,
+    Formula,
+    Json,
+    Target,
+    keywords,
+    with_flags,
+)
+from ucurve.cli.output import finish
+from ucurve.errors import InputError, Note, check_between, check_choice, count
+
+if TYPE_CHECKING:
+    from ucurve.workflow.resampled import Bootstrap
+
+
+@with_flags(COLUMNS, VALIDATION, READING)
+def bootstrap(
+    data: DataFile = None,
+    column: Annotated[
+        str | None, Option(metavar="COL", help="Bootstrap a statistic of this column.")
+    ] = None,
+    statistic: Annotated[
+        str, Option(metavar="NAME", help="mean, median, sd or quantile.")
+    ] = "mean",
+    quantile: Annotated[
+        float | None, Option(metavar="P", help="Which quantile, such as 0.9.")
+    ] = None,
+    target: Target = None,
+    formula: Formula = None,
+    method: MethodName = "linear",
+    grid: Grid = None,
+    settings: Settings = None,
+    replicates: Annotated[int, Option(metavar="N", help="The number of resamples.")] = 2000,
+    level: Annotated[float, Option(help="The intervals' confidence level.")] = 0.95,
+    interval: Annotated[
+        str | None, Option(metavar="KIND", help="bca, percentile, basic or normal.")
+    ] = None,
+    strata: Annotated[str | None, Option(metavar="COL", help="Keep each stratum's size.")] = None,
+    block: Annotated[int | None, Option(metavar="N", help="Draw runs of this many rows.")] = None,
+    residuals: Annotated[bool, Option("--residuals", help="Resample a model's residuals.")] = False,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """The uncertainty of a model's coefficients, or of a column's statistic."""
+    given = keywords(flags)
+    how: dict[str, Any] = {
+        "replicates": replicates,
+        "level": level,
+        "block": block,
+        "progress": True,
+    }
+    how |= {name: given[name] for name in ("seed", "jobs") if name in given}
+    if column is None:
+        model = fit_from_flags(data, target, formula, method, grid, settings, flags)
+        result = model.bootstrap(interval=interval, strata=strata, residuals=residuals, **how)
+    elif target or formula or residuals or "weights" in given:
+        raise InputError("--column goes with no model, and no --weights.")
+    else:
+        name = "quantile" if quantile is not None and statistic == "mean" else statistic
+        result = _of_column(
+            data, column, name, quantile, strata, given, how | {"interval": interval or "bca"}
+        )
+    finish(result._text(), result.to_dict(), as_json, None)
+
+
+def _of_column(
+    data: Path | None,
+    name: str,
+    statistic: str,
+    share: float | None,
+    strata: str | None,
+    given: dict[str, Any],
+    how: dict[str, Any],
+) -> "Bootstrap":
+    import numpy as np
+
+    from ucurve.data import values
+    from ucurve.workflow.inputs import Inputs, codes_of, warn
+
+    check_choice("statistic", statistic, ("mean", "median", "sd", "quantile"))
+    if (statistic == "quantile") != (share is not None):
+        raise InputError("--statistic quantile and --quantile P go together.")
+    p = 0.5 if share is None else check_between("The quantile", share, 0, 1)
+    reading = {key: given[key] for key in READING if key in given}
+    table = Inputs(data=data, target=name, example=given.get("example"), reading=reading).table()[0]
+    x = values.numbers(table.column(name := table.resolve(name, "to bootstrap")))
+    kept = ~np.isnan(x)
+    gaps = Note("missing", f"Left out {count(int((~kept).sum()), 'row')} with no {name!r}.")
+    warn([*table.notes, *[gaps] * (not kept.all())])
+    functions: dict[str, Any] = {"mean": np.mean, "sd": lambda x: np.std(x, ddof=1)}
+    function = functions.get(statistic, lambda x: np.quantile(x, p))
+    label = f"{statistic}({name}{'' if share is None else f', {p:g}'})"
+    by: dict[str, Any] = {
+        "strata": codes_of(table, strata, "stratum", kept),
+        "group": codes_of(table, given.get("group"), "group", kept),
+    }
+    return uc.bootstrap(x[kept], lambda x: {label: function(x)}, **by | how)

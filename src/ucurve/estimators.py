@@ -1,0 +1,120 @@
+"""ucurve as scikit-learn estimators, for pipelines and searches."""
+
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from ucurve.errors import InputError
+from ucurve.methods.base import Method
+from ucurve.workflow.compare import compare
+from ucurve.workflow.fit import fit
+
+__all__ = ["Classifier", "Regressor"]
+
+
+class _Face(BaseEstimator):  # type: ignore[misc]
+    """``method`` is a name, a method object, or "auto" to compare them all.
+
+    After ``fit``, ``model_`` is the :class:`ucurve.Model`, and ``comparison_`` any comparison.
+    The other parameters are those of :func:`ucurve.fit`.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "auto",
+        *,
+        grid: Any = None,
+        cv: Any = 10,
+        select: str = "min",
+        loss: Any = None,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.grid = grid
+        self.cv = cv
+        self.select = select
+        self.loss = loss
+        self.seed = seed
+        self.jobs = jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _rows(self, X: Any, *, training: bool) -> Any:
+        """A data frame stays one, so that it may hold categories."""
+        if not training:
+            check_is_fitted(self)
+        if nw.dependencies.is_into_dataframe(X) and (training or self._took_frame):
+            return validate_data(self, X, reset=training, skip_check_array=True)
+        least = 2 if training else 1
+        X = validate_data(
+            self, X, reset=training, ensure_all_finite="allow-nan", ensure_min_samples=least
+        )
+        if training or not self._took_frame:
+            return X
+        return dict(zip(self._columns, X.T, strict=True))
+
+    def _target(self, y: Any) -> Any:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+
+    def _fit(self, X: Any, y: Any, weights: Any, groups: Any, task: str) -> Self:
+        self._took_frame = not isinstance(X, np.ndarray)
+        self._columns = list(map(str, nw.from_native(X).columns)) if self._took_frame else []
+        given = {name: getattr(self, name) for name in ("cv", "select", "loss", "seed", "jobs")}
+        given |= {"weights": weights, "group": groups, "task": task}
+        if self.method != "auto":
+            self.comparison_, self.model_ = None, fit(X, y, self.method, grid=self.grid, **given)
+        elif self.grid is not None:
+            raise InputError("A grid belongs to one method, so it does not go with method='auto'.")
+        else:
+            self.comparison_ = comparison = compare(X, y, **given)
+            self.model_ = comparison.best
+        return self
+
+
+class Regressor(RegressorMixin, _Face):  # type: ignore[misc]
+    """A tuned model of a number. See :class:`Classifier` for the parameters."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y = self._rows(X, training=True), self._target(y).astype(np.float64)
+        return self._fit(X, y, sample_weight, groups, "regression")
+
+    def predict(self, X: Any) -> np.ndarray:
+        X = self._rows(X, training=False)
+        return self.model_.predict(X)
+
+
+class Classifier(ClassifierMixin, _Face):  # type: ignore[misc]
+    """A tuned model of classes.
+
+    ``method`` is a name, a method object, or "auto" to compare them all. The other parameters are
+    those of :func:`ucurve.fit`. After ``fit``, ``model_`` is the :class:`ucurve.Model`.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y = self._rows(X, training=True), self._target(y)
+        check_classification_targets(y)
+        self.classes_, places = np.unique(y, return_inverse=True)
+        return self._fit(X, places, sample_weight, groups, "classification")
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        X = self._rows(X, training=False)
+        found = self.model_.predict_proba(X)
+        every = np.zeros((len(found), len(self.classes_)))  # A class may have had weight 0.
+        every[:, self.model_.classes] = found
+        return every
+
+    def predict(self, X: Any) -> np.ndarray:
+        X = self._rows(X, training=False)
+        return np.asarray(self.classes_[self.model_.predict(X)])

@@ -1,0 +1,263 @@
+"""Each figure, drawn from records onto axes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from scipy.special import stdtrit
+
+from ucurve.assess.classified import Classified
+from ucurve.assess.inspection import Residuals
+from ucurve.assess.records import Contest, Estimate, Fit
+from ucurve.assess.selection import choose
+from ucurve.data.classes import Classes
+from ucurve.methods.base import Effect
+from ucurve.numerics.arrays import Floats
+from ucurve.report import phrases, tables
+from ucurve.report.classification import shown_classes
+from ucurve.report.style import BLUE, COLOURS, GREEN, GREY, RED, plain_ticks, short
+from ucurve.report.text import brief, number
+
+MOST_BARS = 15
+_MOST_PATHS, _MOST_LEVELS = 30, 12
+
+
+def leaderboard_rows(contest: Contest) -> list[tuple[str, Estimate, str]]:
+    rows = [
+        (short(e.label), e.estimate, phrases.standing(contest, e).partition(",")[0])
+        for e in contest.entries
+    ]
+    extra = [("(boosting)", contest.yardstick, "")] if contest.yardstick else []
+    return [*rows, *extra, ("(baseline)", contest.baseline, "")]
+
+
+def leaderboard(contest: Contest, ax: Axes) -> None:
+    rows = leaderboard_rows(contest)
+    looks = {"winner": (RED, "D", RED), "tied": (BLUE, "o", BLUE), "": (GREY, "o", "white")}
+    for mark, (colour, shape, face) in looks.items():
+        if own := [(y, e.low, e.error, e.high) for y, (_, e, m) in enumerate(rows) if m == mark]:
+            y, low, error, high = np.array(own).T
+            ax.hlines(y, low, high, color=colour)
+            ax.plot(error, y, shape, color=colour, mfc=face, label=mark or None)
+    ax.set_yticks(range(len(rows)), [label for label, *_ in rows])
+    ax.set(
+        ylim=(len(rows) - 0.5, -0.7),
+        xlabel=f"{phrases.loss_name(contest.winner.fit.loss)}, with 95% interval",
+    )
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.99), ncols=2, borderaxespad=0)
+    plain_ticks(ax, "x")
+
+
+def _flexibility(fit: Fit, ax: Axes) -> Floats:
+    """The knobs as x, from simple on the left to flexible on the right."""
+    knob, x = fit.method.knob, fit.curve.columns["knob"].copy()
+    assert knob is not None
+    usable = x[np.isfinite(x) & (x > 0)]
+    if (
+        len(usable) > 1
+        and usable.max() > 25 * usable.min()
+        and knob.symbol != "size"
+        and x.min() >= 0
+    ):
+        ax.set_xscale("log")
+        x = np.clip(x, usable.min() / 3, usable.max() * 3)
+    elif knob.whole:
+        ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.xaxis.set_inverted(knob.large_is_simple)
+    ax.set_xlabel(f"{short(knob.symbol)} (more flexible →)")
+    return x
+
+
+def curve(fit: Fit, ax: Axes) -> None:
+    x, columns = _flexibility(fit, ax), fit.curve.columns
+    ax.plot(x, columns["train"], color=GREY, ls="--", label="training")
+    if "cv" in columns and np.isfinite(cv := columns["cv"]).any():
+        se, best = columns["se"], choose(cv)
+        ax.fill_between(x, cv - se, cv + se, color=BLUE, alpha=0.15, lw=0)
+        ax.plot(x, cv, color=BLUE, label="CV ± se")
+        ax.plot(x[best], cv[best], "o", color=RED, label="minimum")
+        ax.plot(
+            x[simple := choose(cv, se)],
+            cv[simple],
+            "s",
+            color=GREEN,
+            mfc="none",
+            ms=8,
+            label="one se",
+        )
+        # An overfit's huge error must not flatten the rest.
+        top, low = 1.4 * np.nanmax([cv[0], fit.baseline]), np.nanmin(columns["train"])
+        if np.nanmax(cv) > top > low:
+            ax.set_ylim(low - 0.05 * (top - low), top)
+    ax.set_ylabel(phrases.loss_name(fit.loss))
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(-0.2, 0.99),
+        ncols=4,
+        columnspacing=0.8,
+        handlelength=1.2,
+        handletextpad=0.4,
+    )
+    plain_ticks(ax)
+
+
+def path(fit: Fit, ax: Axes) -> None:
+    """The coefficients that move most, each as a share of its largest size."""
+    assert fit.curve.coefficients is not None
+    x, slopes = _flexibility(fit, ax), fit.curve.coefficients[..., 1:]
+    slopes = slopes.reshape(len(x), -1) * np.resize(_spans(fit), slopes[0].size)
+    order = np.argsort(-np.abs(slopes).mean(axis=0))[:_MOST_PATHS]
+    ax.plot(x, slopes[:, order[5:]], color="#bbbbbb", lw=0.7)
+    for j in order[:5]:
+        ax.plot(x, slopes[:, j], label=short(fit.design.names[j % fit.design.width], 16))
+    ax.axvline(np.clip(fit.point["knob"], x.min(), x.max()), color=GREY, ls=":")
+    ax.set_ylabel("coefficient × range")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+    plain_ticks(ax)
+
+
+def _spans(fit: Fit) -> Floats:
+    """Each column's range, which makes coefficients comparable."""
+    design, spans = fit.design, np.ones(fit.design.width)
+    for term, span in zip(design.terms, design.spans, strict=True):
+        features = (design.features[f.feature] for f in term.factors if f.basis is None)
+        spans[span.start : span.stop - term.marked] = np.prod(
+            [f.high - f.low for f in features if not f.levels]
+        )
+    return spans
+
+
+def effect(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
+    feature, classes = fit.design.features[found.feature], fit.design.classes
+    margin = stdtrit(found.df, 0.975) * found.se
+    what = (
+        "effect"
+        if classes is None
+        else f"logit of {short(classes.labels[found.of_class or 0], 14)}"
+    )
+    ax.set_title(short(found.term, 30))
+    if feature.levels:
+        shown = np.sort(np.argsort(feature.shares)[::-1][:_MOST_LEVELS])
+        ax.axvline(0, color=GREY, lw=0.6)
+        ax.errorbar(
+            found.effect[shown],
+            range(len(shown)),
+            xerr=np.nan_to_num(margin[shown]),
+            fmt="o",
+            color=BLUE,
+        )
+        ax.set_yticks(range(len(shown)), [short(feature.levels[k], 16) for k in shown])
+        ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=what)
+        plain_ticks(ax, "x")
+        return
+    ax.axhline(0, color=GREY, lw=0.6)
+    ax.fill_between(
+        found.x, found.effect - margin, found.effect + margin, color=BLUE, alpha=0.15, lw=0
+    )
+    ax.plot(found.x, found.effect, color=BLUE)
+    if rug is not None:
+        ax.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=ax.get_xaxis_transform())
+    ax.set(xlabel=short(feature.name, 30), ylabel=what)
+    plain_ticks(ax)
+
+
+def importance(rises: Mapping[str, float], loss: str, ax: Axes) -> None:
+    names = list(rises)[:MOST_BARS]
+    ax.barh(range(len(names)), [rises[name] for name in names], color=BLUE)
+    ax.set_yticks(range(len(names)), [short(name) for name in names])
+    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"rise in {phrases.loss_name(loss)}")
+    plain_ticks(ax, "x")
+
+
+def tree_nodes(fit: Fit, most: int = 31) -> pl.DataFrame:
+    """The top of a tree: its whole levels, as far as so many nodes allow."""
+    nodes = tables.findings(fit)["nodes"]
+    depth = int(nodes["depth"].sort()[most]) if len(nodes) > most else len(nodes)
+    return nodes.filter(pl.col("depth") < depth).with_columns(
+        cut=(pl.col("depth") == depth - 1) & ~pl.col("leaf")
+    )
+
+
+def tree(fit: Fit, ax: Axes) -> None:
+    """A line a node, so that no label can cover another."""
+    nodes = tree_nodes(fit).to_dicts()
+    line = {node["node"]: y for y, node in enumerate(nodes)}
+    for y, node in enumerate(nodes):
+        x, value, ends = node["depth"], node["prediction"], node["leaf"] or node["cut"]
+        if node["parent"] is not None:
+            ax.plot(
+                [x - 1, x - 1, x], [line[node["parent"]], y, y], color="#bbbbbb", lw=1, zorder=1
+            )
+        ax.plot(x, y, "s" if ends else "o", color=RED if ends else BLUE, ms=5)
+        ax.text(x + 0.45, y, short(node["rule"], 44 - 2 * x) + " …" * node["cut"], va="center")
+        said = (
+            f"{short(value, 12)} {node['probability']:.0%}"
+            if "probability" in node
+            else number(value)
+        )
+        ax.text(
+            26,
+            y,
+            said,
+            va="center",
+            ha="right",
+            weight="bold" if ends else None,
+            color="black" if ends else GREY,
+        )
+        ax.text(30, y, f"{node['rows']:,}", va="center", ha="right", color=GREY)
+    for x, heading in ((26, short(fit.recipe.target, 16)), (30, "rows")):
+        ax.text(x, -1, heading, va="center", ha="right", style="italic")
+    ax.set(xlim=(-0.5, 30), ylim=(len(nodes) - 0.5, -1))
+    ax.set_axis_off()
+
+
+def residuals(rows: Residuals, ax: Axes) -> None:
+    ax.axhline(0, color=GREY, lw=0.6)
+    ax.plot(rows.predicted, rows.y - rows.predicted, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
+    ax.set(xlabel="held-out prediction", ylabel="residual")
+    plain_ticks(ax)
+
+
+def roc(classified: Classified, classes: Classes, ax: Axes) -> None:
+    for c in shown_classes(classes)[: len(COLOURS)]:
+        one = classified.each[c]
+        ax.plot(*one.roc.T, label=f"{short(classes.labels[c], 14)}: AUC {one.auc:.3f}")
+    _unit_square(ax, "false positive rate", "true positive rate", 1)
+
+
+def calibration(classified: Classified, classes: Classes, ax: Axes) -> None:
+    shown = shown_classes(classes)[: len(COLOURS)]
+    for c in shown:
+        ax.plot(
+            *classified.each[c].calibration[:, 1:].T, "o-", ms=4, label=short(classes.labels[c], 14)
+        )
+    top = max(np.nanmax(classified.each[c].calibration[:, 1:]) for c in shown)
+    _unit_square(ax, "predicted probability", "observed share", min(1, 1.1 * top) or 1)
+
+
+def _unit_square(ax: Axes, x: str, y: str, top: float) -> None:
+    ax.plot([0, top], [0, top], color=GREY, lw=0.6, ls="--")
+    ax.set(xlabel=x, ylabel=y)
+    ax.legend(loc="lower right")
+
+
+def confusion(classified: Classified, classes: Classes, ax: Axes) -> None:
+    counts = classified.confusion
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    ax.pcolormesh(*[np.arange(len(classes) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
+    if len(classes) <= 10:
+        for (i, j), n in np.ndenumerate(counts):
+            ax.text(
+                j,
+                i,
+                brief(n),
+                ha="center",
+                va="center",
+                color="white" if shares[i, j] > 0.6 else "black",
+            )
+        ax.set_xticks(
+            range(len(classes)), [short(label, 30 // len(classes)) for label in classes.labels]
+        )
+        ax.set_yticks(range(len(classes)), [short(label, 9) for label in classes.labels])
+    ax.set(xlabel="predicted", ylabel="true", ylim=(len(classes) - 0.5, -0.5))

@@ -1,0 +1,284 @@
+"""The HTML report: records become a page's parts, and a template lays them out."""
+
+import platform
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ucurve import __version__
+from ucurve.assess.inspection import Inspection
+from ucurve.assess.records import Contest, Fit
+from ucurve.report import classification, figures, inference, phrases, tables, terminal
+from ucurve.report.style import as_svg, margin_for, short
+from ucurve.report.text import Figure, clean, number
+
+_SMALL = (3.7, 2.6)
+_MOST_ROWS, _MOST_EFFECTS = 40, 12
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: Markup
+    caption: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. A cell is its text, and whether that is a number."""
+
+    header: list[tuple[str, bool]]
+    rows: list[list[tuple[str, bool]]]
+    caption: str = ""
+
+
+@dataclass
+class Part:
+    """A heading, and under it words, tables, pictures and folded parts."""
+
+    title: str
+    words: list[str] = field(default_factory=list)
+    grids: list[Grid] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    folded: list["Part"] = field(default_factory=list)
+
+
+def render(fit: Fit, contest: Contest | None, seen: Inspection, command: str) -> str:
+    fits = (
+        {entry.label: entry.fit for entry in contest.entries}
+        if contest
+        else {fit.method.label: fit}
+    )
+    parts = [
+        *([_leaderboard(contest, pictured=True)] if contest else []),
+        _curves(fits),
+        _winner(fits, seen),
+        _diagnostics(fit, seen),
+    ]
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "polars")
+    )
+    repeat = {
+        "Command": command,
+        "Seed": str(fit.validation.seed),
+        "Versions": f"ucurve {__version__}, Python {platform.python_version()}, {packages}",
+        "SHA-256 of the rows used": seen.digest,
+    }
+    return _template("report.html").render(  # type: ignore[no-any-return]
+        target=fit.recipe.target,
+        verdict=_verdict(fit, contest),
+        notes=contest.notes if contest else fit.notes,
+        parts=[part for part in parts if part.words or part.grids or part.pictures],
+        repeat=repeat,
+    )
+
+
+def snippet(fit: Fit, contest: Contest | None) -> str:
+    """A result as a notebook shows it."""
+    grids = _leaderboard(contest, pictured=False).grids if contest else _findings(fit)
+    notes = contest.notes if contest else fit.notes
+    return str(
+        _template("snippet.html").render(verdict=_verdict(fit, contest), grids=grids, notes=notes)
+    )
+
+
+@cache
+def _template(name: str) -> Any:
+    def printable(value: Any) -> Any:
+        return clean(value) if type(value) is str else value
+
+    loader = PackageLoader("ucurve.report")
+    pages = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return pages.get_template(name)
+
+
+def _verdict(fit: Fit, contest: Contest | None) -> list[str]:
+    return phrases.verdict(contest) if contest else [*phrases.fitted(fit), *phrases.leaks(fit)]
+
+
+def _grid(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Grid:
+    cells = [
+        [
+            (
+                str(c) if isinstance(c, str) else number(c),
+                isinstance(c, Figure) or not isinstance(c, str),
+            )
+            for c in row
+        ]
+        for row in rows
+    ]
+    if len(cells) > _MOST_ROWS:
+        caption = f"{caption} The first {_MOST_ROWS} rows of {len(cells):,}."
+    heads = [(name, all(row[j][1] for row in cells)) for j, name in enumerate(header)]
+    return Grid(heads, cells[:_MOST_ROWS], caption.strip())
+
+
+def _picture(
+    draw: Any, caption: str, size: tuple[float, float] = _SMALL, **margins: float
+) -> Picture:
+    return Picture(Markup(as_svg(draw, size, **margins)), caption)  # Matplotlib escapes its text.
+
+
+def _leaderboard(contest: Contest, *, pictured: bool) -> Part:
+    part = Part("Leaderboard", phrases.skipped(contest))
+    part.grids = [_grid(*terminal.leaderboard_rows(contest), phrases.legend(contest))]
+    if pictured:
+        labels = [label for label, *_ in figures.leaderboard_rows(contest)]
+        caption = "A method is tied if the interval for its difference from the winner, row by row, reaches 0."
+        part.pictures = [
+            _picture(
+                partial(figures.leaderboard, contest),
+                caption,
+                (5, 0.9 + 0.22 * len(labels)),
+                left=margin_for(labels),
+            )
+        ]
+    return part
+
+
+def _curves(fits: dict[str, Fit]) -> Part:
+    pictures = [
+        _picture(partial(figures.curve, fit), f"{label}: {phrases.setting(fit)}")
+        for label, fit in fits.items()
+        if len(fit.curve) > 1
+    ]
+    words = "As a model grows more flexible, its training error falls and its error on held-out rows draws a U."
+    return Part("How flexible?", [words] * bool(pictures), pictures=pictures)
+
+
+def _findings(fit: Fit) -> list[Grid]:
+    said = tables.findings(fit)
+    if "terms" in said:
+        rows = [
+            (term, Figure(f"{df:.2f}"))
+            for term, df in said["terms"].sort("df", descending=True).rows()
+        ]
+        return [_grid(["term", "df"], rows, "A term of 1 df is a line; one of 0 is gone.")]
+    if (table := said.get("coefficients")) is None:
+        return []
+    if "se" in table:
+        return [_grid(*inference.test_rows(table), "Coefficients, in the data's units.")]
+    if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
+        return []
+    table = table.filter(~pl.col("estimate").eq_missing(0)).with_columns(
+        pl.exclude("estimate").cast(pl.String)
+    )
+    caption = f"Coefficients that are not 0, in the data's units. There are no p-values: {phrases.why_untested(fit)}."
+    return [_grid(table.columns, table.rows(), caption)]
+
+
+def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
+    label, fit = next(iter(fits.items()))
+    part = Part(f"What the {label} model says", grids=_findings(fit))
+    if "nodes" in tables.findings(fit):
+        size = 5.6, 0.9 + 0.21 * len(figures.tree_nodes(fit))
+        part.pictures.append(
+            _picture(
+                partial(figures.tree, fit), "The pruned tree. Squares are leaves.", size, left=0.1
+            )
+        )
+    if seen.importance:
+        labels = [short(name) for name in list(seen.importance)[: figures.MOST_BARS]]
+        caption = "Importance: what shuffling a predictor costs on held-out rows. Predictors that are alike cover for each other."
+        size = 3.7, max(1.0 + 0.19 * len(labels), 1.8)
+        part.pictures.append(
+            _picture(
+                partial(figures.importance, seen.importance, fit.loss),
+                caption,
+                size,
+                left=margin_for(labels),
+            )
+        )
+    effects = sorted(
+        fit.predictor.effects(fit.design, 80), key=lambda effect: -np.ptp(effect.effect)
+    )
+    for effect in effects[:_MOST_EFFECTS]:
+        levels = [short(level, 16) for level in fit.design.features[effect.feature].levels]
+        draw = partial(figures.effect, fit, effect, seen.rugs[:, effect.feature])
+        caption = f"{effect.term}{'' if np.isnan(effect.se).all() else ', with its 95% band'}"
+        part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
+    if effects:
+        shown = f" The {_MOST_EFFECTS} largest of {len(effects):,} are drawn." * (
+            len(effects) > _MOST_EFFECTS
+        )
+        part.words.append(
+            f"An effect is what a term adds to the prediction, with the others held fixed.{shown}"
+        )
+    part.folded = [
+        inside for label, each in fits.items() if (inside := _along_the_knob(label, each))
+    ]
+    return part
+
+
+def _along_the_knob(label: str, fit: Fit) -> Part | None:
+    if len(fit.curve) < 2 or not fit.design.width:
+        return None
+    if fit.curve.terms is not None:
+        curve = tables.curve(fit)
+        names = [name for name in ("knob", "cv", "cp", "aic", "bic", "adj_r2") if name in curve]
+        rows = [
+            (*row, short(", ".join(terms), 160))
+            for row, terms in zip(curve[names].rows(), fit.curve.terms, strict=True)
+        ]
+        return Part(
+            f"{label}: terms and criteria by size",
+            grids=[_grid(["size", *names[1:], "terms"], rows)],
+        )
+    if fit.curve.coefficients is None:
+        return None
+    picture = _picture(
+        partial(figures.path, fit), "The dotted line is the chosen model.", (5.4, 2.8), right=1.45
+    )
+    return Part(f"{label}: coefficient paths", pictures=[picture])
+
+
+def _diagnostics(fit: Fit, seen: Inspection) -> Part:
+    part, classes = Part("On held-out rows"), fit.design.classes
+    if classes is not None and fit.evidence and (found := fit.evidence.classified):
+        part.grids = [
+            _grid(*classification.metric_rows(found, fit.baseline_evidence, classes)),
+            _grid(*classification.class_rows(found, classes)),
+        ]
+        part.pictures = [
+            _picture(partial(draw, found, classes), caption, (3.7, 3.2), left=0.95)
+            for draw, caption in (
+                (
+                    figures.calibration,
+                    "Calibration: on the diagonal, probabilities mean what they say.",
+                ),
+                (figures.roc, "ROC: each class against the rest."),
+                (figures.confusion, "Confusion matrix, shaded by the share of each true class."),
+            )
+        ]
+    if seen.some and seen.worst:
+        worst = seen.worst
+        rows = zip(
+            (worst.row + 1).tolist(),
+            worst.y,
+            worst.predicted,
+            worst.y - worst.predicted,
+            strict=True,
+        )
+        part.grids = [
+            _grid(
+                ["row", fit.recipe.target, "predicted", "residual"],
+                rows,
+                "The worst rows, counted from 1 below the header.",
+            )
+        ]
+        caption = "Residuals. A bend or a funnel is a pattern that the model misses."
+        part.pictures = [_picture(partial(figures.residuals, seen.some), caption, (5, 3))]
+    return part

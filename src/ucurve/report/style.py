@@ -1,0 +1,103 @@
+"""The one look of every figure, in Okabe and Ito's colours, which the colour-blind can tell apart."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from rich.cells import cell_len, set_cell_size
+
+from ucurve.report.text import brief, clean
+
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+BLUE, RED, GREEN = COLOURS[:3]
+GREY = "#777777"
+
+_SETTINGS: Any = {
+    "font.size": 9,
+    "text.parse_math": False,  # A $ in a name is a dollar sign.
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "svg.fonttype": "none",  # The browser draws the text, in any script.
+    "svg.hashsalt": "ucurve",
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(_SETTINGS):
+        yield
+
+
+def on_axes(
+    draw: Callable[[Axes], object], ax: Axes | None, size: tuple[float, float] = (5.5, 3.6)
+) -> Axes:
+    """Draw on the caller's axes, or on a new pyplot figure."""
+    with styled():
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+        draw(ax)
+    return ax
+
+
+def as_svg(
+    draw: Callable[[Axes], object],
+    size: tuple[float, float],
+    left: float = 0.72,
+    right: float = 0.15,
+) -> str:
+    """A figure for a page. Margins, in inches, are fixed: fitting them doubles the time."""
+    (width, height), out = size, io.StringIO()
+    with styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=size)
+        draw(
+            figure.add_axes(
+                (left / width, 0.5 / height, 1 - (left + right) / width, 1 - 0.8 / height)
+            )
+        )
+        figure.savefig(
+            out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    svg = out.getvalue()
+    return re.sub(r"(?<=>)\s+(?=<)", "", svg[svg.index("<svg") :])
+
+
+def short(name: object, most: int = 24) -> str:
+    """A label of at most so many character cells."""
+    text = clean(str(name))
+    return text if cell_len(text) <= most else set_cell_size(text, most - 1).rstrip() + "…"
+
+
+def margin_for(labels: list[str]) -> float:
+    return 0.25 + 0.078 * max(map(cell_len, labels), default=0)
+
+
+def plain_ticks(ax: Axes, which: str = "xy") -> None:
+    """Few ticks, written as the text writes numbers."""
+    for axis in (getattr(ax, f"{name}axis") for name in which):
+        if axis.get_scale() == "log":
+            axis.set_minor_locator(mpl.ticker.NullLocator())
+            axis.get_major_locator().set_params(numticks=5)
+        else:
+            axis.get_major_locator().set_params(nbins=4)
+        axis.set_major_formatter(FuncFormatter(_tick))
+
+
+def _tick(value: float, _: object) -> str:
+    if 1e5 <= abs(value) < 1e9 and value % 1000 == 0:
+        return f"{value / 1e3:g}k" if abs(value) < 1e6 else f"{value / 1e6:g}M"
+    return brief(round(float(value), 12) or 0.0, 6) if 1e-3 <= abs(value) < 1e9 else f"{value:.3g}"

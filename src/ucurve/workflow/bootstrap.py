@@ -1,0 +1,133 @@
+"""``uc.bootstrap``: the uncertainty of any statistic."""
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from ucurve.assess.bootstrap.resampling import Resampler, in_batches
+from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
+from ucurve.data.table import Data, Table, as_column, as_table
+from ucurve.errors import InputError, check_choice, check_level
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.threads import parallel_map, threads
+from ucurve.report.progress import progress_bar
+from ucurve.workflow.inputs import Column, codes_of
+from ucurve.workflow.resampled import Bootstrap, OfModel
+
+
+def bootstrap(
+    data: Data,
+    statistic: Callable[..., Any],
+    *,
+    replicates: int = 2000,
+    level: float = 0.95,
+    interval: str = "bca",
+    strata: Column = None,
+    group: Column = None,
+    block: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Bootstrap:
+    """Resample rows, and find a statistic's bias, standard error and interval.
+
+    Args:
+        data: An array, a series, a table or a file; or a tuple of them, whose rows stay paired.
+        statistic: Given a resample in the form of ``data``, it returns a number, several, or a dict
+            of them. A file comes as a Polars frame. It is called from several threads at once.
+        replicates: The number of resamples.
+        level: The interval's confidence level.
+        interval: ``"bca"``, ``"percentile"``, ``"basic"`` or ``"normal"``.
+        strata: A column, or values. Each stratum keeps its size.
+        group: A column, or values. Whole groups are drawn.
+        block: Runs of this many consecutive rows are drawn, for a series in time.
+        seed: Fixes the resamples.
+        jobs: The number of threads; by default, one a core.
+        progress: Whether to show a progress bar.
+    """
+    check_choice("interval", interval, INTERVALS)
+    level = check_level(level)
+    if not callable(statistic):
+        raise InputError("The statistic must be a function of the data, such as np.median.")
+    parts = [_Rows(part) for part in (data if isinstance(data, tuple) else (data,))]
+    if len({part.n for part in parts}) != 1:
+        raise InputError("The parts of the data differ in length.")
+    n, whys = parts[0].n, dict[str, None]()
+    named = isinstance(strata, str) or isinstance(group, str)
+    table = as_table(parts[0].whole) if named else Table([as_column(np.zeros(n), "")])
+    kept = np.ones(n, dtype=np.bool_)
+    resampler = Resampler(
+        n, codes_of(table, strata, "stratum", kept), codes_of(table, group, "group", kept), block
+    )
+    names, estimate = _named(statistic(*(part.take(np.arange(n)) for part in parts)), statistic)
+    if not np.isfinite(estimate).any():
+        raise InputError(
+            "The statistic is not finite on the data itself.", hint="Are values missing?"
+        )
+
+    def value(index: Ints) -> Floats:
+        try:
+            with np.errstate(all="ignore"):
+                found = _named(statistic(*(part.take(index) for part in parts)), statistic)
+            if found[0] != names:
+                raise ValueError("its values were not those of the whole data")
+        except Exception as error:  # The caller's function may fail in any way.
+            whys[f"{type(error).__name__}: {error}".splitlines()[0]] = None
+            return np.full(len(names), np.nan)
+        return found[1]
+
+    with threads(jobs), progress_bar(1, shown=progress) as stage:
+        batches = in_batches(
+            lambda rngs: [value(resampler.draw(rng)) for rng in rngs],
+            replicates,
+            seed,
+            25,
+            stage("bootstrap"),
+        )
+        values = np.concatenate(list(batches))
+        why = min(whys, default="")
+        jackknife = np.array(list(parallel_map(lambda rest: value(rest()), resampler.jackknife())))
+    found, notes = Replicates.of(names, estimate, values, jackknife, why)
+    return Bootstrap(found, interval, level, notes, OfModel())
+
+
+class _Rows:
+    """Some data, whose rows can be taken without changing its form."""
+
+    def __init__(self, data: Data) -> None:
+        self.whole = data = as_table(data).to_polars() if isinstance(data, str | PathLike) else data
+        self._frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+        if isinstance(data, Mapping):
+            self._frame, self.n = (
+                {name: np.asarray(cells) for name, cells in data.items()},
+                as_table(data).height,
+            )
+            return
+        if not isinstance(self._frame, nw.DataFrame | nw.Series):
+            self._frame = np.atleast_1d(np.asarray(data))
+        self.n = len(self._frame)
+
+    def take(self, index: Ints) -> Any:
+        if isinstance(self._frame, dict):
+            return {name: cells[index] for name, cells in self._frame.items()}
+        rows = self._frame[index]
+        return rows if isinstance(rows, np.ndarray) else nw.maybe_reset_index(rows).to_native()
+
+
+def _named(result: Any, statistic: Callable[..., Any]) -> tuple[tuple[str, ...], Floats]:
+    names = tuple(map(str, result.keys())) if hasattr(result, "keys") else None
+    try:
+        values = np.array(
+            list(result.values()) if isinstance(result, Mapping) else result, dtype=np.float64
+        ).ravel()
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The statistic must return numbers, not {type(result).__name__}."
+        ) from None
+    name = getattr(statistic, "__name__", "statistic").replace("<lambda>", "statistic")
+    return names or (
+        (name,) if len(values) == 1 else tuple(f"{name}[{j}]" for j in range(len(values)))
+    ), values

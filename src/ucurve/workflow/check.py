@@ -1,0 +1,47 @@
+"""``uc.check`` and ``uc.read``: a table as ucurve sees it, before anything is fitted."""
+
+from os import PathLike
+from typing import Any, Unpack
+
+import polars as pl
+
+from ucurve.assess.plan import FOLDS, make_plan
+from ucurve.data.files import Reading, ReadingOptions
+from ucurve.data.table import Data, as_table
+from ucurve.errors import Note
+from ucurve.methods.base import Workspace
+from ucurve.numerics.threads import threads
+from ucurve.workflow.checks import findings
+from ucurve.workflow.inputs import Column, Inputs, Names, warn
+
+
+def check(
+    data: Data = None,
+    target: Column = None,
+    *,
+    example: str | None = None,
+    drop: Names = (),
+    categorical: Names = (),
+    weights: Column = None,
+    group: Column = None,
+    time: Column = None,
+    fold: Column = None,
+    task: str | None = None,
+    positive: Any = None,
+    costs: Any = None,
+    missing: str = "impute",
+    **reading: Unpack[ReadingOptions],
+) -> list[Note]:
+    """What would make a result mislead. :func:`compare` and :func:`fit` warn of the same."""
+    inputs = Inputs.among(locals())
+    with threads(None):
+        table, sample = inputs.read()
+        plan = make_plan(sample, inputs.scheme(table, sample.kept, FOLDS, 1, None, 0), nest=False)
+        return findings(Workspace(sample, plan.everything, plan.fewest), plan)
+
+
+def read(path: str | PathLike[str], **reading: Unpack[ReadingOptions]) -> pl.DataFrame:
+    """A file as a Polars frame, with its numbers and dates understood."""
+    table = as_table(path, Reading.of(reading))
+    warn(table.notes)
+    return table.to_polars()

@@ -1,0 +1,181 @@
+"""What in a table would make a result mislead. Each finding gives its cost and its fix."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import fdtrc
+
+from ucurve.assess.plan import Plan
+from ucurve.assess.rarities import rarities
+from ucurve.data.design import fill_gaps
+from ucurve.data.sample import Sample
+from ucurve.errors import Note, count, listing
+from ucurve.methods.base import Workspace
+from ucurve.methods.linear.least_squares import LeastSquaresFamily
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.report.text import number
+from ucurve.workflow.leaks import Probe, exact_sum, single_leaks
+
+_MOST_COLUMNS = 500
+_MOST_CODES = 31
+
+
+def findings(space: Workspace, plan: Plan) -> list[Note]:
+    """Leaks first, then what reading found, then the rest."""
+    sample = space.sample
+    leaks = single_leaks(sample)
+    notes = [*_identifiers(sample), *_constants(sample)]
+    # The caller's own folds already say which rows belong together.
+    shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
+    if shuffled:
+        notes += _duplicates(sample)
+    if 0 < sample.design.width <= min(_MOST_COLUMNS, len(sample) - 2):
+        notes += _collinear(space)
+        probe = Probe.of(sample, [name for note in leaks for name in note.columns])
+        if probe is not None and (leak := exact_sum(sample, probe)):
+            leaks.append(leak)
+            probe = Probe.of(sample, [name for note in leaks for name in note.columns])
+        if probe is not None and not probe.is_exact:
+            notes += [*_codes(sample, probe), *_dominant_rows(sample, probe)]
+            notes += _ordered(sample, probe) if shuffled else []
+    return [*leaks, *sample.notes, *notes, *rarities(sample, plan)]
+
+
+def merge_notes(of_data: Sequence[Note], of_model: Sequence[Note]) -> tuple[Note, ...]:
+    """Both kinds, less a model's note on columns that the data's notes have named already."""
+    named = {
+        name for note in of_data if note.code in ("collinear", "constant") for name in note.columns
+    }
+    new = (n for n in of_model if n.code != "collinear" or not named.issuperset(n.columns))
+    return tuple(dict.fromkeys([*of_data, *new]))
+
+
+def _identifiers(sample: Sample) -> Iterator[Note]:
+    n = len(sample)
+    for j, feature in enumerate(sample.features if len(sample.features) > 1 and n >= 20 else ()):
+        if feature.levels or feature.low % 1 or feature.high - feature.low < n - 1:
+            continue
+        x = sample.X[:, j]
+        dense = feature.high - feature.low < 1.5 * len(sample.kept)
+        if not (x[:50] % 1).any() and (dense or (np.diff(x) > 0).all()) and len(np.unique(x)) == n:
+            message = (
+                f"{feature.name!r} looks like a row number. A model can learn the file's order "
+                "from "
+                "it, which new rows won't share. Leave it out with --drop, or use it as --time."
+            )
+            yield Note("identifier", message, (feature.name,))
+
+
+def _constants(sample: Sample) -> Iterator[Note]:
+    if names := tuple(
+        f.name for f in sample.features if len(f.levels) < 2 and f.low == f.high and not f.gaps
+    ):
+        message = f"Nothing can be learnt from {listing(names)}: it has one value. Use --drop."
+        yield Note("constant", message, names)
+
+
+def _collinear(space: Workspace) -> Iterator[Note]:
+    family = LeastSquaresFamily(space, space.sample.design, hc3=False)
+    live, kept = family.whole.live, family.whole_triangle.kept
+    if names := tuple(family.design.names[j] for j in np.setdiff1d(live, kept)):
+        first = int(family.design.intercept)
+        message = (
+            f"The predictors have rank {len(kept) + first} of {len(live) + first}: earlier columns "
+            f"determine {listing(names)}. Predictions are unharmed, but these effects can't be "
+            "told "
+            "apart, and least squares drops them. --drop chooses which go."
+        )
+        yield Note("collinear", message, names)
+
+
+def _duplicates(sample: Sample) -> Iterator[Note]:
+    def copies(columns: list[Floats]) -> int:
+        key = np.zeros(len(sample), dtype=np.uint64)
+        for column in columns:
+            key = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + column.view(
+                np.uint64
+            )
+        key.sort()
+        return int((key[1:] == key[:-1]).sum())
+
+    least = max(3, len(sample) // 50)
+    columns = [sample.y, *sample.X[:, :1].T]
+    if copies(columns) < least or (found := copies(columns := [sample.y, *sample.X.T])) < least:
+        return
+    # Columns with few values repeat by chance, and do so when each is shuffled too.
+    rng = np.random.default_rng(0)
+    if found >= least + 3 * copies([rng.permutation(column) for column in columns]):
+        message = (
+            f"{found:,} of {count(len(sample), 'row')} are copies of another. A copy in the "
+            "training "
+            "set gives its twin away, so k-NN and trees look better than they are. Remove the "
+            "copies, or keep them together with --group."
+        )
+        yield Note("duplicates", message)
+
+
+def _codes(sample: Sample, probe: Probe) -> Iterator[Note]:
+    """Whole numbers whose values explain much of what a line leaves."""
+    X, e, n = fill_gaps(sample.X[probe.index], sample.features), probe.residuals, len(probe.index)
+    plain = {t.factors[0].feature for t in sample.design.terms if sample.design.is_number(t)}
+    for j, feature in enumerate(sample.features):
+        if (
+            j not in plain
+            or feature.expression
+            or feature.low % 1
+            or (sample.X[probe.index, j] % 1 > 0).any()
+        ):
+            continue
+        place: Ints = np.unique(X[:, j], return_inverse=True)[1]
+        if not 3 <= (levels := int(place.max()) + 1) <= min(_MOST_CODES, n // 10):
+            continue
+        share = min(
+            float((np.bincount(place, e) ** 2 / np.bincount(place)).sum() / (e @ e)), 1 - 1e-12
+        )
+        spare = n - probe.rank - levels
+        if (
+            share > 0.15
+            and fdtrc(levels - 2, spare, share / (levels - 2) * spare / (1 - share)) < 1e-6
+        ):
+            message = (
+                f"{feature.name!r} has {levels} whole values that act as categories, not as a "
+                "line. "
+                f"Treating them so would cut the error of least squares by {share:.0%} or more: "
+                "use "
+                f"--categorical {feature.name}."
+            )
+            yield Note("codes", message, (feature.name,))
+
+
+def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
+    e, steps = probe.residuals, np.diff(sample.y)
+    # A table that is merely sorted by its target, or by its one predictor, hides nothing.
+    by_class = sample.classes is not None and np.count_nonzero(steps) < 2 * len(sample.classes)
+    if len(sample.features) < 2 or by_class or (steps >= 0).all() or (steps <= 0).all():
+        return
+    if (likeness := float(e[1:] @ e[:-1] / (e @ e))) > max(0.3, 5 / np.sqrt(len(e))):
+        message = (
+            f"Neighbouring rows are alike: their residuals correlate {likeness:.2f}. Shuffled "
+            "folds "
+            "train on each test row's neighbours, which flatters the error on rows from another "
+            "time or place. Name what orders or joins them, with --time or --group."
+        )
+        yield Note("ordered", message)
+
+
+def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
+    if sample.classes is not None or len(sample) < 50:
+        return
+    losses = sample.w * probe.all_residuals(sample) ** 2 if probe.is_cheap else probe.residuals**2
+    rows = np.flatnonzero(sample.kept)[slice(None) if probe.is_cheap else probe.index]
+    worst = np.argpartition(-losses, 5)[:5]
+    worst, share = worst[np.argsort(-losses[worst])], losses[worst].sum() / losses.sum()
+    # Under normal noise the five largest of n squares sum to about 10·log(n / 5).
+    if share > max(0.25, 2 * 10 * np.log(len(losses) / 5) / len(losses)):
+        message = (
+            f"Five rows carry {share:.0%} of a linear fit's squared error: "
+            f"{listing((rows[worst] + 1).tolist())}, "
+            f"the worst with a residual of {number(float(np.sqrt(losses.max())))}. The winner and "
+            "its error hang on them. Check them, or use --loss absolute."
+        )
+        yield Note("dominant-rows", message)

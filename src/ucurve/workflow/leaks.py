@@ -1,0 +1,140 @@
+"""Predictors that give the target away, and the quick linear fit that the checks share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ucurve.data.sample import Sample
+from ucurve.errors import Note, listing
+from ucurve.numerics.arrays import Floats, Ints, chunks
+
+_ROWS, _RUNS = 4_000, 20
+_FEWEST_ROWS = 20
+_ADVICE = (
+    "If that is not known when a prediction is needed, every error here is far too low: --drop"
+)
+
+
+def some_rows(sample: Sample) -> Ints:
+    """All rows of a small sample, and of a large one some runs of neighbours."""
+    if len(sample) <= _ROWS:
+        return np.arange(len(sample))
+    starts = np.linspace(0, len(sample) - _ROWS // _RUNS, _RUNS).astype(np.int64)
+    return (starts[:, None] + np.arange(_ROWS // _RUNS)).ravel()
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Least squares on some rows, of the target or of the indicator of its commonest class."""
+
+    index: Ints
+    centre: Floats
+    slopes: Floats
+    sizes: Floats
+    residuals: Floats
+    rank: int
+    is_exact: bool
+    is_cheap: bool
+
+    @classmethod
+    def of(cls, sample: Sample, without: Sequence[str]) -> "Probe | None":
+        design, index = sample.design, some_rows(sample)
+        X, y, w = design.matrix(sample.X[index]), sample.y[index], sample.w[index]
+        if sample.classes is not None:
+            y = (y == np.bincount(y.astype(np.int64)).argmax()).astype(np.float64)
+        if len(index) < max(design.width + 12, _FEWEST_ROWS) or not np.ptp(y):
+            return None
+        Z = np.column_stack([X, y])
+        Z -= (centre := Z[0] + w @ (Z - Z[0]) / w.sum())
+        Z *= np.sqrt(w)[:, None]
+        for term, span in zip(design.terms, design.spans, strict=True):
+            if any(design.features[factor.feature].name in without for factor in term.factors):
+                Z[:, span.start : span.stop] = 0
+        G = Z.T @ Z
+        sd = np.sqrt(np.where(G.diagonal() > 0, G.diagonal(), 1))
+        G /= np.outer(sd, sd)
+        sizes: Any = np.linalg.solve(G[:-1, :-1] + 1e-11 * np.eye(design.width), G[-1, :-1])
+        slopes = sizes * sd[-1] / sd[:-1]
+        residuals = Z[:, -1] - Z[:, :-1] @ slopes
+        exact = bool(residuals @ residuals < 1e-8 * sd[-1] ** 2)
+        cheap = len(sample) * design.width <= 5_000_000
+        return cls(index, centre, slopes, sizes, residuals, design.width + 1, exact, cheap)
+
+    def all_residuals(self, sample: Sample) -> Floats:
+        parts = chunks(np.arange(len(sample)), 8192)
+        fitted = [
+            (sample.design.matrix(sample.X[rows]) - self.centre[:-1]) @ self.slopes
+            for rows in parts
+        ]
+        return np.asarray(sample.y - self.centre[-1] - np.concatenate(fitted))
+
+
+def exact_sum(sample: Sample, probe: Probe) -> Note | None:
+    if not probe.is_exact:
+        return None
+    design = sample.design
+    used = (
+        t
+        for t, span in zip(design.terms, design.spans, strict=True)
+        if np.abs(probe.sizes[span]).sum() > 1e-3
+    )
+    names = tuple(
+        dict.fromkeys(design.features[f.feature].name for term in used for f in term.factors)
+    )
+    message = (
+        f"{sample.recipe.target!r} is an exact linear function of {listing(names)}. "
+        f"{_ADVICE} {','.join(names[:8])}."
+    )
+    return Note("leak", message, names)
+
+
+def single_leaks(sample: Sample) -> list[Note]:
+    """A predictor from which alone the target follows."""
+    index = some_rows(sample)
+    if len(index) < _FEWEST_ROWS or not np.ptp(sample.y[index]):
+        return []
+    index = index[np.argsort(sample.y[index], kind="stable")]
+    y = sample.y[index]
+    suspects: Any = np.ones(len(sample.features), dtype=np.bool_)
+    if sample.classes is None:  # A few rows rule out nearly every column.
+        few = index[np.unique(y, return_index=True)[1]]
+        steps = np.diff(sample.X[few[:: max(1, len(few) // 32)]], axis=0)
+        suspects = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
+    notes = []
+    for j, feature in enumerate(sample.features):
+        if not (feature.levels or suspects[j]):
+            continue
+        x = sample.X[index, j]
+        known = ~np.isnan(x)
+        if known.sum() >= max(_FEWEST_ROWS, len(x) / 2) and (
+            how := _relation(x[known], y[known], bool(feature.levels), sample)
+        ):
+            message = f"{sample.recipe.target!r} {how} {feature.name!r}. {_ADVICE} {feature.name}."
+            notes.append(Note("leak", message, (feature.name,)))
+    return notes
+
+
+def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
+    """How y, which is sorted, follows from x; empty if it does not."""
+    starts = np.flatnonzero(np.diff(y, prepend=-np.inf))
+    if len(starts) < 2:
+        return ""
+    if is_category:
+        levels = len(np.unique(x))
+        decided = (
+            levels <= len(x) // 4 and len(np.unique(np.column_stack([x, y]), axis=0)) == levels
+        )
+        return "is fixed by the level of" * decided
+    low, high = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
+    if sample.classes is not None:
+        order, smallest = np.argsort(low), np.diff(starts, append=len(y)).min()
+        return "is told without error by" * bool(
+            smallest >= 10 and (high[order][:-1] < low[order][1:]).all()
+        )
+    if len(np.unique(x)) < min(10, len(starts)):
+        return ""
+    return "is a monotone function of" * bool(
+        (high[:-1] <= low[1:]).all() or (low[:-1] >= high[1:]).all()
+    )

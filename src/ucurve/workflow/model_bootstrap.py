@@ -1,0 +1,111 @@
+"""``model.bootstrap``: the uncertainty of a model's coefficients, terms, curve and error."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.assess.bootstrap.counts import CountRefitter
+from ucurve.assess.bootstrap.refits import Batch, Refitter, ResidualDraws, prediction_errors
+from ucurve.assess.bootstrap.resampling import Resampler, in_batches
+from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
+from ucurve.assess.crossval import Progress
+from ucurve.assess.records import Fit
+from ucurve.data.sample import Sample
+from ucurve.errors import InputError, check_choice
+from ucurve.methods.linear.predictor import LinearPredictor
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import parallel_map
+from ucurve.workflow.resampled import Bootstrap, OfModel
+
+
+@dataclass(frozen=True)
+class Resampling:
+    replicates: int
+    level: float
+    interval: str | None
+    residuals: bool
+    strata: Ints | None
+    groups: Ints | None
+    block: int | None
+    seed: int
+
+
+def bootstrap_model(
+    fit: Fit, sample: Sample, loss: Loss, at: Floats, how: Resampling, progress: Progress | None
+) -> Bootstrap:
+    strata, n = how.strata, len(sample)
+    if sample.classes is not None and len(at) and sample.classes.positive is None:
+        raise InputError("Bands are for one class's probability.", hint="Name it with positive=.")
+    if sample.classes is not None and strata is None and how.groups is None and how.block is None:
+        strata = sample.y.astype(np.int64)
+    if how.residuals and how.groups is not None:
+        raise InputError("Residuals can't be resampled by group.")
+    resampler = Resampler(n, strata, how.groups, how.block)
+    residuals = ResidualDraws(fit, sample, resampler) if how.residuals else None
+    plain = Refitter(fit, sample, loss, at, how.groups)
+    refitter = _by_counts(plain) or plain
+    selects = fit.selection is not None or fit.method.selects
+    smooth = fit.select == "given" and not selects and residuals is None and plain.has_coefficients
+    kind = how.interval or ("bca" if smooth else "percentile")
+    check_choice("interval", kind, INTERVALS)
+
+    def work(rngs: list[np.random.Generator]) -> Batch:
+        draws: list[tuple[Ints, Floats | None]] = [
+            (np.arange(n), residuals.draw(rng)) if residuals else (resampler.draw(rng), None)
+            for rng in rngs
+        ]
+        return refitter.run(draws, [int(rng.integers(2**32)) for rng in rngs])
+
+    size = 10 if refitter is plain else int(np.clip(2_000_000 // n, 4, 64))
+    total, values, used = Batch(np.empty(0), np.zeros(n), np.zeros(n)), [], Counter[str]()
+    for batch in in_batches(work, how.replicates, how.seed, size, progress):
+        values.append(batch.values)
+        used.update(term for terms in batch.used for term in terms)
+        total.out_loss += batch.out_loss
+        total.out_count += batch.out_count
+        total.why = total.why or batch.why
+    jackknife = None
+    if smooth:
+        rests = resampler.jackknife()
+
+        def leave_out(start: int) -> Floats:
+            some = rests[start : start + size]
+            return refitter.run([(rest(), None) for rest in some], [0] * len(some)).values
+
+        jackknife = np.concatenate(list(parallel_map(leave_out, range(0, len(rests), size))))
+    names = (*_coefficient_names(fit, plain), *(f"row {i + 1}" for i in range(len(at))))
+    found, notes = Replicates.of(
+        names, plain.estimate, np.concatenate(values), jackknife, total.why
+    )
+    terms = fit.design.names if getattr(fit.method, "by_column", False) else fit.design.term_names
+    shares = {term: used[term] / len(found.values) for term in dict.fromkeys([*terms, *used])}
+    errors = prediction_errors(fit, sample, loss, total.out_loss, total.out_count)
+    return Bootstrap(
+        found, kind, how.level, notes, OfModel(len(at), shares if selects else None, errors)
+    )
+
+
+def _coefficient_names(fit: Fit, refitter: Refitter) -> list[str]:
+    if not refitter.has_coefficients:
+        return []
+    table = fit.predictor.tables(fit.design)["coefficients"]
+    if "class" in table:
+        return [f"{label}: {term}" for label, term in table["class", "term"].iter_rows()]
+    return table["term"].to_list()
+
+
+def _by_counts(plain: Refitter) -> CountRefitter | None:
+    """The fast path, for least squares on fixed columns. Their gaps keep the fill of all rows."""
+    model, design = plain.fit.predictor, plain.fit.design
+    if not isinstance(model, LinearPredictor) or model.inference is None or model.terms is not None:
+        return None
+    hat = model.inference.hat
+    basis, at = (
+        hat[0] + (design.matrix(X) - model.origin) @ hat[1:] for X in (plain.sample.X, plain.at)
+    )
+    coefficients = np.vstack([hat[0] - model.origin @ hat[1:], hat[1:]])[
+        int(not design.intercept) :
+    ]
+    return CountRefitter(plain, basis, np.vstack([coefficients, at]))
