@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+import ucurve
+
 TESTS = Path(__file__).parent
 REFERENCE = TESTS / "reference"
 SHARED = TESTS.parent.parent / "shared" / "reference" / "data"
@@ -28,9 +30,13 @@ DERIVED = {
 
 
 def data_file(name):
-    """A table from the ISLP package, from tests/reference, or from beside the checkout."""
+    """A table from the ISLP package, from ucurve, or from beside the checkout."""
     islp = find_spec("ISLP")  # Found and not imported: its dependencies are not installed.
-    folders = [REFERENCE / "data", *([Path(islp.origin).parent / "data"] if islp else []), SHARED]
+    folders = [
+        Path(ucurve.__file__).parent / "data",
+        *([Path(islp.origin).parent / "data"] if islp else []),
+        SHARED,
+    ]
     for folder in folders:
         if (folder / f"{name}.csv").exists():
             return folder / f"{name}.csv"

@@ -27,7 +27,8 @@ GRIDS |= {
 
 
 def expected_failures(estimator):
-    return {
+    few = {"check_estimators_dtypes": "its integers have three values, and a cubic needs four"}
+    return (few if estimator.method == "spline" else {}) | {
         "check_sample_weight_equivalence_on_dense_data": "weights are precisions, not repeated "
         "rows",
     }

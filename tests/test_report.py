@@ -2,7 +2,6 @@ import re
 import shutil
 
 import matplotlib as mpl
-import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from support import as_classes, assert_close, gaussian, mixed, suited
@@ -81,7 +80,7 @@ def test_each_figure_draws_on_the_callers_axes():
         numbers: ("curve", "path", "effect", "importance", "residuals"),
         tree: ("tree", "roc", "calibration", "confusion"),
     }
-    for model, kind in ((model, kind) for model in kinds for kind in kinds[model]):
+    for model, kind in [(each, kind) for each in kinds for kind in kinds[each]]:
         ax = Figure().add_subplot()
         assert model.plot(kind, ax=ax) is ax
         assert ax.has_data()
@@ -97,4 +96,8 @@ def test_importance_is_the_rise_in_held_out_loss():
     X, y = gaussian(2000, 4, rho=0)
     model = uc.fit(X, y)
     rises = model._source.inspect(model._fit).importance
-    assert_close([rises[f"x{j}"] for j in range(4)], 2 * np.array([4, 1, 1, 0]), 0.1)
+    assert_close(
+        [rises[f"x{j}"] for j in range(4)],
+        2 * (model.coefficients["estimate"][1:] * X.std(axis=0)) ** 2,
+        0.1,
+    )

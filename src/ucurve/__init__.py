@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ucurve.errors import InputError, Note, UcurveWarning
 
 if TYPE_CHECKING:
-    from ucurve import estimators
+    from ucurve import estimators, lab
     from ucurve.methods.additive import Additive
     from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
     from ucurve.methods.knn import KNN
@@ -62,6 +62,7 @@ __all__ = [
     "compare",
     "estimators",
     "fit",
+    "lab",
     "load",
     "read",
 ]

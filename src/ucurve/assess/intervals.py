@@ -2,6 +2,10 @@
 
 Held-out losses share their training rows, so their plain standard error is too small. Nadeau and
 Bengio (2003) multiply its square by 1 + rows tested / rows trained on: for 10 folds, by 1.45².
+
+Rows can't show how much the model itself varies with its training set, as it does when p > n. The
+inner errors can: each is the cross-validated error without one fold, so together they are a
+jackknife of it. Where their standard error is the larger, it is used.
 """
 
 from dataclasses import dataclass
@@ -9,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from ucurve.assess.records import Estimate
+from ucurve.assess.records import Estimate, Validation
 from ucurve.numerics.arrays import Floats, Ints
 
 
@@ -31,9 +35,11 @@ class Tested:
         mean, se, factor = self._summary(losses)
         return Estimate(mean, mean - factor * se, mean + factor * se, se)
 
-    def error(self, losses: Floats) -> Estimate:
+    def error(self, losses: Floats, least_se: float = 0.0) -> Estimate:
         """As :meth:`difference`, on a scale that suits the losses' skew."""
         mean, se, factor = self._summary(losses)
+        if se > 0:
+            factor *= max(1, least_se / (self.widening * se))
         if np.isin(losses, (0, 1)).all() and np.isfinite(se):
             # A rate: Wilson's interval, which has a width even if no row was wrong.
             trials = mean * (1 - mean) / se**2 if se > 1e-12 else self._units
@@ -59,3 +65,11 @@ class Tested:
         pulls = np.bincount(self.unit, self.w * (values - mean)) / self.w.sum()
         se = float(np.linalg.norm(pulls) * np.sqrt(units / (units - 1)))
         return mean, se, float(self.widening * stdtrit(units - 1, 0.975))
+
+
+def jackknife_se(inner: Floats, validation: Validation) -> float:
+    """From each outer split's inner error, if the splits are folds of one partition; else 0."""
+    if validation.scheme not in ("k-fold", "loo", "given") or len(inner) < 3 * validation.repeats:
+        return 0.0
+    by_repeat = inner.reshape(validation.repeats, -1)
+    return float(np.sqrt((by_repeat.shape[1] - 1) * by_repeat.var(axis=1).mean()))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ucurve.assess.crossval import CrossValidation, Progress, Study
 from ucurve.assess.held_out import HeldOut
-from ucurve.assess.intervals import Tested
+from ucurve.assess.intervals import Tested, jackknife_se
 from ucurve.assess.records import Contest, Entry, Fit, Skipped
 from ucurve.assess.scores import curve_columns
 from ucurve.assess.selection import choose, choose_by
@@ -75,6 +75,14 @@ def run_contest(
     def losses(held_out: HeldOut) -> Floats:
         return study.loss.of(sample.y[held_out.index], held_out.predicted[:, None])[:, 0]
 
+    def unsteadiness(inner: list[float]) -> float:
+        paired = all(
+            each.train.partition is split.train.partition
+            for split in splits
+            for each in split.inner
+        )
+        return jackknife_se(np.array(inner), study.plan.validation) if paired else 0.0
+
     def entry(m: int) -> Entry:
         runner = runners[m]
         # What the winner says of its own errors allows for its having won.
@@ -82,7 +90,9 @@ def run_contest(
         fit = replace(runner.fit, evidence=evidence)
         own = losses(runner.held_out)
         excess = tested.difference(own - losses(runners[winner].held_out))
-        return Entry(runner.label, fit, tested.error(own), excess, picks.count(m))
+        return Entry(
+            runner.label, fit, tested.error(own, unsteadiness(runner.inner)), excess, picks.count(m)
+        )
 
     measured = None
     if yardstick is not None:
@@ -98,7 +108,9 @@ def run_contest(
     return Contest(
         entries=tuple(map(entry, order)),
         skipped=tuple(skipped),
-        estimate=tested.error(losses(search)),
+        estimate=tested.error(
+            losses(search), unsteadiness([runners[m].inner[i] for i, m in enumerate(picks)])
+        ),
         baseline=tested.error(losses(baseline.held_out)),
         splits=len(splits),
         held_out=search,

@@ -14,6 +14,7 @@ from ucurve.cli.bootstrap import bootstrap
 from ucurve.cli.check import check
 from ucurve.cli.compare import compare
 from ucurve.cli.fit import fit
+from ucurve.cli.lab import lab
 from ucurve.cli.output import COMMAND, tell
 from ucurve.cli.predict import predict
 from ucurve.errors import InputError, UcurveWarning
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, predict, check, bootstrap):
+for command in (compare, fit, predict, check, bootstrap, lab):
     app.command()(command)
 
 

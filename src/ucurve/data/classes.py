@@ -130,7 +130,8 @@ def learn_classes(column: pl.Series, is_text: bool) -> tuple[Floats, Classes]:
     labels = values.levels_of(text)
     if len(labels) == 1:
         raise InputError(
-            f"The target {column.name!r} is constant: it is {labels[0]!r} in all {len(text):,} "
+            f"The target {column.name!r} is constant: one class, {labels[0]!r}, has all "
+            f"{len(text):,} "
             "rows.",
             hint="There is nothing to predict; choose a column that varies.",
         )

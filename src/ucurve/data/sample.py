@@ -199,7 +199,7 @@ def _usable_rows(
 ) -> tuple[Flags, list[Note]]:
     reasons = [
         (no_target, "missing-target", f"with no {recipe.target!r}", (recipe.target,)),
-        (w == 0, "zero-weight", "of weight 0", ()),
+        (w == 0, "zero-weight", "whose weight is zero", ()),
     ]
     if recipe.missing == "drop":
         gaps = np.isnan(X)

@@ -73,7 +73,7 @@ class Estimator(Tunable):
 
 
 def yardstick(classes: bool) -> Method:
-    """Gradient boosting as scikit-learn sets it, stopped early so that it suits small tables too."""
+    """Gradient boosting as scikit-learn sets it, stopped early to suit small tables."""
     from sklearn import ensemble
 
     kind = (

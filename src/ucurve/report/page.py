@@ -137,7 +137,10 @@ def _leaderboard(contest: Contest, *, pictured: bool) -> Part:
     part.grids = [_grid(*terminal.leaderboard_rows(contest), phrases.legend(contest))]
     if pictured:
         labels = [label for label, *_ in figures.leaderboard_rows(contest)]
-        caption = "A method is tied if the interval for its difference from the winner, row by row, reaches 0."
+        caption = (
+            "A method is tied if the interval for its difference from the "
+            "winner, row by row, reaches 0."
+        )
         part.pictures = [
             _picture(
                 partial(figures.leaderboard, contest),
@@ -155,7 +158,10 @@ def _curves(fits: dict[str, Fit]) -> Part:
         for label, fit in fits.items()
         if len(fit.curve) > 1
     ]
-    words = "As a model grows more flexible, its training error falls and its error on held-out rows draws a U."
+    words = (
+        "As a model grows more flexible, its training error falls and its "
+        "error on held-out rows draws a U."
+    )
     return Part("How flexible?", [words] * bool(pictures), pictures=pictures)
 
 
@@ -176,7 +182,10 @@ def _findings(fit: Fit) -> list[Grid]:
     table = table.filter(~pl.col("estimate").eq_missing(0)).with_columns(
         pl.exclude("estimate").cast(pl.String)
     )
-    caption = f"Coefficients that are not 0, in the data's units. There are no p-values: {phrases.why_untested(fit)}."
+    caption = (
+        "Coefficients that are not 0, in the data's units. There are no "
+        f"p-values: {phrases.why_untested(fit)}."
+    )
     return [_grid(table.columns, table.rows(), caption)]
 
 
@@ -192,7 +201,10 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
         )
     if seen.importance:
         labels = [short(name) for name in list(seen.importance)[: figures.MOST_BARS]]
-        caption = "Importance: what shuffling a predictor costs on held-out rows. Predictors that are alike cover for each other."
+        caption = (
+            "Importance: what shuffling a predictor costs on held-out rows. "
+            "Predictors that are alike cover for each other."
+        )
         size = 3.7, max(1.0 + 0.19 * len(labels), 1.8)
         part.pictures.append(
             _picture(

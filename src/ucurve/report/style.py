@@ -1,4 +1,4 @@
-"""The one look of every figure, in Okabe and Ito's colours, which the colour-blind can tell apart."""
+"""The one look of every figure, in Okabe and Ito's colours for the colour-blind."""
 
 import io
 import re
@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter
 from rich.cells import cell_len, set_cell_size
 
@@ -22,7 +24,7 @@ GREY = "#777777"
 _SETTINGS: Any = {
     "font.size": 9,
     "text.parse_math": False,  # A $ in a name is a dollar sign.
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -50,6 +52,15 @@ def on_axes(
 
             ax = pyplot.subplots(figsize=size, layout="constrained")[1]
         draw(ax)
+    # Labels that the axes had before were made under the caller's settings.
+    for text in (
+        ax.xaxis.label,
+        ax.yaxis.label,
+        *ax.findobj(Text),
+        *ax.get_xticklabels(),
+        *ax.get_yticklabels(),
+    ):
+        text.set_parse_math(False)
     return ax
 
 

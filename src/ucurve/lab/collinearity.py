@@ -1,0 +1,87 @@
+"""What correlated predictors do to coefficients, and what ridge trades for steadying them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from ucurve.errors import check_whole
+from ucurve.lab.experiment import Experiment, mean_and_error, repeat
+from ucurve.lab.truths import make_truth
+from ucurve.methods.base import Method
+from ucurve.methods.registry import resolve_method
+from ucurve.workflow.fit import fit
+
+
+def collinearity(
+    method: str | Method = "ridge",
+    *,
+    correlations: Sequence[float] = (0, 0.5, 0.9, 0.99),
+    n: int = 50,
+    p: int = 2,
+    noise: float = 1,
+    repetitions: int = 100,
+    seed: int = 0,
+) -> Experiment:
+    """y = x1 + noise, with x1 ever more like its neighbour. All figures are of x1's coefficient."""
+    method, rows = resolve_method(method), []
+    n = check_whole("n", n, check_whole("p", p, 2) + 3, 100_000)
+    for correlation in correlations:
+        world = make_truth("x1", p, noise, correlation)
+
+        def trial(rng: np.random.Generator, draw: object = world.draw) -> list[float]:
+            X, y = draw(n, rng)  # type: ignore[operator]
+            plain, shrunk = (
+                fit(X, y, own, cv=None, jobs=1).coefficients.row(1, named=True)
+                for own in ("linear", method)
+            )
+            return [
+                plain["high"] - plain["low"],
+                plain["low"] <= 1 <= plain["high"],
+                plain["estimate"] - 1,
+                shrunk["estimate"] - 1,
+            ]
+
+        runs = np.array(repeat(trial, check_whole("repetitions", repetitions, 2), seed))
+        (width, coverage, _, bias), (_, coverage_mc, _, bias_mc) = mean_and_error(runs)
+        sd, shrunk_sd = runs[:, 2:].std(axis=0, ddof=1)
+        rmse, shrunk_rmse = np.sqrt(np.square(runs[:, 2:]).mean(axis=0))
+        rows.append(
+            {
+                "correlation": float(correlation),
+                "width": width,
+                "coverage": coverage,
+                "coverage_mc": coverage_mc,
+                "sd": sd,
+                "rmse": rmse,
+            }
+            | {
+                "shrunk_bias": bias,
+                "shrunk_bias_mc": bias_mc,
+                "shrunk_sd": shrunk_sd,
+                "shrunk_rmse": shrunk_rmse,
+            }
+        )
+    table = pl.DataFrame(rows)
+
+    def draw(figure: Figure) -> None:
+        left, right = figure.subplots(1, 2)
+        x = [f"{correlation:g}" for correlation in table["correlation"]]
+        left.bar_label(
+            left.bar(x, table["width"]),
+            [f"covers {share:.0%}" for share in table["coverage"]],
+            fontsize=8,
+        )
+        left.set(title="Width of the 95% interval", xlabel="correlation")
+        right.plot(x, table["rmse"], "o-", label="least squares: RMSE")
+        right.plot(x, table["shrunk_rmse"], "s-", label=f"{method.label}: RMSE")
+        right.plot(x, table["shrunk_bias"].abs(), "^--", label=f"{method.label}: bias")
+        right.set(title="Error of the coefficient", xlabel="correlation")
+        right.legend()
+
+    about = (
+        f"The 95% interval of least squares keeps its coverage by growing wide. {method.label} "
+        "(shrunk_) takes on bias to shed variance."
+    )
+    return Experiment("collinearity", about, table, draw, (7.5, 3.4))

@@ -1,0 +1,127 @@
+"""What an experiment returns, and the fits that all of them make."""
+
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from ucurve.data.sample import Sample
+from ucurve.errors import UcurveWarning, check_whole
+from ucurve.methods import base
+from ucurve.methods.base import Method, Tunable, Workspace
+from ucurve.methods.registry import resolve_method
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.threads import parallel_map, threads
+from ucurve.report.plain import finite, to_json
+from ucurve.report.style import styled
+from ucurve.report.text import frame, paragraph, sections
+from ucurve.storage.atomic import write_files
+from ucurve.workflow.inputs import Inputs, loss_for
+
+Result = TypeVar("Result")
+
+_KNOBS = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Experiment:
+    """A ``table`` of results, a sentence ``about`` it, and a figure."""
+
+    name: str
+    about: str
+    table: pl.DataFrame
+    _draw: Callable[[Figure], object]
+    _size: tuple[float, float] = (7, 4)
+
+    def plot(self) -> Figure:
+        with styled():
+            figure = Figure(figsize=self._size, layout="constrained")
+            self._draw(figure)
+        return figure
+
+    def to_dict(self) -> dict[str, Any]:
+        return finite(
+            {"experiment": self.name, "about": self.about, "table": self.table.to_dicts()}
+        )
+
+    def summary(self) -> str:
+        return sections([paragraph(self.about), frame(self.table, 200, "table")])
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write NAME.png and NAME.json."""
+        picture, stem = io.BytesIO(), Path(folder).expanduser() / self.name
+        with styled():
+            self.plot().savefig(picture, format="png", dpi=110, metadata={"Software": None})
+        write_files(
+            {
+                stem.with_suffix(".png"): lambda file: file.write(picture.getvalue()),
+                stem.with_suffix(".json"): lambda file: file.write(
+                    to_json(self.to_dict()).encode()
+                ),
+            }
+        )
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+
+def repeat(
+    trial: Callable[[np.random.Generator], Result], times: int, seed: int, stream: int = 0
+) -> list[Result]:
+    """Run a trial many times, each with its own generator. Warnings are left out."""
+    seed, times = check_whole("seed", seed, 0), check_whole("repetitions", times, 1, 1_000_000)
+    with threads(None), warnings.catch_warnings(action="ignore", category=UcurveWarning):
+        return list(
+            parallel_map(lambda k: trial(np.random.default_rng([seed, stream, k])), range(times))
+        )
+
+
+def generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng([check_whole("seed", seed, 0), 999])
+
+
+def sample_of(X: Floats, y: Floats, task: str) -> Sample:
+    return Inputs(data=X, target=y, task=task).read()[1]
+
+
+def path_of(sample: Sample, method: Method, fewest: int | None = None) -> base.Path:
+    space = Workspace.whole(sample, loss_for(sample.design, None))
+    family = method.prepare(replace(space, fewest=fewest or space.fewest))
+    return family.fit(space.everything, method.knobs(family))
+
+
+def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tuple[Method, Floats]:
+    """The method on a grid that every draw shares: its own, or a dozen defaults from this one."""
+    method = resolve_method(method)
+    knobs = path_of(sample_of(X, y, task), method, fewest=len(y) // 2).knobs
+    if isinstance(method, Tunable) and method.knob is not None and method.grid is None:
+        places = np.linspace(0, len(knobs) - 1, _KNOBS)
+        if method.knob.whole and method.knob.large_is_simple:  # More of the small values of k.
+            places = len(knobs) - np.geomspace(1, len(knobs), _KNOBS)
+        knobs = knobs[np.unique(places.round().astype(int))]
+        method = replace(method.fixed_at(knobs[0]), grid=knobs.tolist())
+    return method, knobs
+
+
+def predictions(X: Floats, y: Floats, task: str, method: Method, new: Floats) -> Floats:
+    """A row a knob: the fitted mean at each new row, which for two classes is a probability."""
+    path = path_of(sample := sample_of(X, y, task), method)
+    found = np.array(
+        [path.predictor(k).predict(new, sample.design) for k in range(len(path.knobs))]
+    )
+    return found if sample.classes is None else found[..., 1]
+
+
+def mean_and_error(values: Any) -> tuple[Floats, Floats]:
+    """Over repetitions: the mean, and its Monte Carlo error."""
+    values = np.asarray(values, dtype=np.float64)
+    if len(values) < 2:
+        return values[0], np.full(values.shape[1:], np.nan)
+    return values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values))

@@ -1,0 +1,131 @@
+"""How well each way of estimating test error does it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from ucurve.data.rows import Partition
+from ucurve.errors import check_whole
+from ucurve.lab.experiment import (
+    Experiment,
+    generator,
+    mean_and_error,
+    predictions,
+    repeat,
+    sample_of,
+    with_fixed_grid,
+)
+from ucurve.lab.truths import Function, make_truth
+from ucurve.methods.base import Method, Workspace
+from ucurve.numerics.arrays import Floats, frozen
+from ucurve.numerics.losses import BRIER, SQUARED
+from ucurve.report.style import BLUE, GREY
+from ucurve.workflow.fit import fit
+
+_SCHEMES: dict[str, dict[str, Any]] = {
+    "validation set": {"cv": "holdout", "test_share": 0.5},
+    "5-fold": {"cv": 5},
+    "10-fold": {"cv": 10},
+    "LOOCV": {"cv": "loo"},
+}
+_REPLICATES, _GOOD = 20, 1.05
+
+
+def resampling(
+    method: str | Method = "knn",
+    truth: str | Function = "sine",
+    *,
+    n: int = 100,
+    p: int | None = None,
+    noise: float = 1,
+    correlation: float = 0,
+    repetitions: int = 60,
+    seed: int = 0,
+) -> Experiment:
+    """Each estimate's bias and sd about the true error, and how often it picks a good knob."""
+    world, rng = make_truth(truth, p, noise, correlation), generator(seed)
+    method, knobs = with_fixed_grid(
+        method, *world.draw(n := check_whole("n", n, 20, 10_000), rng), world.task
+    )
+    points = world.predictors(1_000, rng)
+    loss = "squared" if world.task == "regression" else "brier"
+
+    def trial(rng: np.random.Generator) -> dict[str, Floats]:
+        X, y = world.draw(n, rng)
+        true = np.square(
+            predictions(X, y, world.task, method, points) - world.f(points)
+        ) + world.variance(points)
+        found = {"truth": true.mean(axis=1)}
+        for name, scheme in _SCHEMES.items():
+            curve = fit(
+                X,
+                y,
+                method,
+                task=world.task,
+                loss=loss,
+                seed=int(rng.integers(2**32)),
+                jobs=1,
+                **scheme,
+            ).curve
+            found[name] = curve["cv"].to_numpy()
+        if "gcv" in curve:
+            found["GCV"] = curve["gcv"].to_numpy()
+        found["out of bag"] = _out_of_bag(X, y, world.task, method, knobs, rng)
+        return found | {".632": 0.368 * curve["train"].to_numpy() + 0.632 * found["out of bag"]}
+
+    runs = repeat(trial, check_whole("repetitions", repetitions, 2), seed)
+    true = np.array([run.pop("truth") for run in runs])
+    best, rows, misses = int(true.mean(axis=0).argmin()), [], {}
+    for name in (name for name in runs[0] if all(name in run for run in runs)):
+        estimates = np.array([run[name] for run in runs])
+        misses[name] = estimates[:, best] - true[:, best]
+        picked = true[np.arange(len(true)), np.nan_to_num(estimates, nan=np.inf).argmin(axis=1)]
+        good = mean_and_error(picked <= _GOOD * true.min(axis=1))
+        rows.append(
+            (
+                name,
+                *map(float, (*mean_and_error(misses[name]), estimates[:, best].std(ddof=1), *good)),
+            )
+        )
+    table = pl.DataFrame(
+        rows, ["estimate", "bias", "bias_mc", "sd", "good_knob", "good_knob_mc"], orient="row"
+    )
+
+    def draw(figure: Figure) -> None:
+        ax = figure.add_subplot(ylabel="estimate − true error")
+        ax.axhline(0, color=GREY, lw=0.8)
+        ax.boxplot(
+            list(misses.values()),
+            tick_labels=list(misses),
+            medianprops={"color": BLUE},
+            flierprops={"ms": 3},
+        )
+
+    about = (
+        f"{method.label} on {repetitions:,} training sets of {n:,} rows. bias and sd are at the "
+        "knob that is best on "
+        f"average, whose true error is {true[:, best].mean():.3g}. good_knob is how often the knob "
+        "picked was within 5% of the best."
+    )
+    return Experiment("resampling", about, table.fill_nan(None), draw)
+
+
+def _out_of_bag(
+    X: Floats, y: Floats, task: str, method: Method, knobs: Floats, rng: np.random.Generator
+) -> Floats:
+    """The mean error, at each knob, on the rows that resamples leave out."""
+    whole, n, errors = sample_of(X, y, task), len(y), []
+    loss = SQUARED if whole.classes is None else BRIER
+    for _ in range(_REPLICATES):
+        drawn = rng.integers(n, size=n)
+        index = np.append(drawn, np.setdiff1d(np.arange(n), drawn))
+        sample = replace(
+            whole, X=frozen(X[index]), y=frozen(whole.y[index]), w=frozen(np.ones(len(index)))
+        )
+        roles = Partition((np.arange(len(index)) >= n).astype(np.int64))
+        family = method.prepare(Workspace(sample, roles.without(), n, loss=loss))
+        errors.append(family.fit(roles.rows(0), knobs).mean_loss(roles.rows(1), loss))
+    return np.asarray(np.mean(errors, axis=0))
