@@ -1,5 +1,6 @@
 """Run workloads beside their peers, in turn and each in its own process, and print a table."""
 
+from concurrent.futures import ProcessPoolExecutor
 import argparse
 import os
 import shutil
@@ -39,15 +40,21 @@ def run_once(name, contender, folder, shape):
     sys.exit(f"{contender} failed on {name}:\n{complaint}")
 
 
+def write_data(name, seed, settings, folder):
+    X, y = WORKLOADS[name].data(seed, **settings)
+    np.save(folder / "X.npy", X)
+    np.save(folder / "y.npy", y)
+    np.column_stack([X, y]).T.copy().tofile(folder / "table.bin")
+    return len(y), X.shape[1] + 1
+
+
 def run_workload(name, runs, seed, settings):
     workload = WORKLOADS[name]
-    X, y = workload.data(seed, **settings)
     results = {contender: [] for contender in (OURS, *workload.peers)}
     with tempfile.TemporaryDirectory() as folder:
-        folder, shape = Path(folder), (len(y), X.shape[1] + 1)
-        np.save(folder / "X.npy", X)
-        np.save(folder / "y.npy", y)
-        np.column_stack([X, y]).T.copy().tofile(folder / "table.bin")
+        # A child starts with its parent's peak memory, so another process makes the data.
+        with ProcessPoolExecutor(1) as pool:
+            shape = pool.submit(write_data, name, seed, settings, folder := Path(folder)).result()
         for _ in range(runs):
             for contender, found in results.items():
                 found.append(run_once(name, contender, folder, shape))
@@ -84,4 +91,5 @@ def main():
         run_workload(name, given.runs, given.seed, settings)
 
 
-main()
+if __name__ == "__main__":
+    main()
