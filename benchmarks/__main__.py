@@ -1,12 +1,12 @@
 """Run workloads beside their peers, in turn and each in its own process, and print a table."""
 
-from concurrent.futures import ProcessPoolExecutor
 import argparse
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np

@@ -40,6 +40,7 @@ def test_other_findings():
     assert "imbalance" in found(read("Default"), "default")
     assert "missing-target" in found(read("Hitters"), "Salary")
     X, y = gaussian(100, 3)
+    assert "lookalike" in found({"g": ["North", "north.", "South", "South"] * 25, "y": y}, "y")
     assert "duplicates" in found(np.tile(X, (2, 1)), np.tile(y, 2))
     assert "error: 8, " in found(X, y + 30 * (np.arange(100) == 7))["dominant-rows"].message
     table = pl.DataFrame(X).with_columns(

@@ -32,7 +32,7 @@ def test_the_sections_come_in_order_and_names_are_escaped(pages):
         *("Warnings", "Leaderboard", "How flexible?", "What the additive model says"),
         *("On held-out rows", "How to repeat it"),
     ]
-    assert "(boosting)" in text
+    assert "<td>(boosting)</td>" in text
     assert all("<script" not in page.read_text() for page in pages)
 
 

@@ -105,6 +105,7 @@ def test_a_sheet_with_a_title_and_a_margin(tmp_path):
         book.add_worksheet("Data").write(1, 1, "Prices")
         TABLE.write_excel(book, "Data", position=(3, 1))
     assert uc.fit(tmp_path / "t.xlsx", "y", sheet="Data").coefficients.equals(CLEAN)
+    assert uc.fit(tmp_path / "t.xlsx", "y").coefficients.equals(CLEAN)
     with pytest.raises(uc.InputError, match="Did you mean 'Data'"):
         uc.read(tmp_path / "t.xlsx", sheet="data1")
 

@@ -157,6 +157,10 @@ def test_spline_ridge_equals_scikit_learns_pipeline():
     model = uc.fit(table, "y", uc.SplineRidge(grid=[0.3]), cv=np.arange(90) % 3)
     peer, y = Ridge(0.3), table["y"].to_numpy()
     assert_close(model.predict(new), peer.fit(columns(table), y).predict(columns(new)), 1e-10)
+    Z = columns(table) - columns(table).mean(axis=0)
+    leverage = 1 / 90 + np.diag(Z @ np.linalg.solve(Z.T @ Z + 0.3 * np.eye(Z.shape[1]), Z.T))
+    variance = leverage * np.square(y - model.predict(table)).sum() / (90 - leverage.sum())
+    assert_close(model.predict_interval(table, kind="confidence")["se"], np.sqrt(variance), 1e-8)
     for ours, folds in (("cv", np.arange(90) % 3), ("loocv", np.arange(90))):
         theirs = cross_val_predict(peer, columns(table), y, cv=PredefinedSplit(folds))
         assert_close(model.figures[ours], np.mean((theirs - y) ** 2), 1e-10)

@@ -11,10 +11,12 @@ jackknife of it. Where their standard error is the larger, it is used.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from ucurve.assess.records import Estimate, Validation
 from ucurve.numerics.arrays import Floats, Ints
+
+_NORMAL = float(ndtri(0.975))
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Tested:
         """As :meth:`difference`, on a scale that suits the losses' skew."""
         mean, se, factor = self._summary(losses)
         if se > 0:
-            factor *= max(1, least_se / (self.widening * se))
+            factor = max(factor, _NORMAL * least_se / se)
         if np.isin(losses, (0, 1)).all() and np.isfinite(se):
             # A rate: Wilson's interval, which has a width even if no row was wrong.
             trials = mean * (1 - mean) / se**2 if se > 1e-12 else self._units
@@ -64,7 +66,9 @@ class Tested:
             return mean, np.nan, np.nan
         pulls = np.bincount(self.unit, self.w * (values - mean)) / self.w.sum()
         se = float(np.linalg.norm(pulls) * np.sqrt(units / (units - 1)))
-        return mean, se, float(self.widening * stdtrit(units - 1, 0.975))
+        # Student's t allows for estimating se, and the correction adds its own share of variance.
+        more = _NORMAL * np.sqrt(self.widening**2 - 1)
+        return mean, se, float(np.hypot(stdtrit(units - 1, 0.975), more))
 
 
 def jackknife_se(inner: Floats, validation: Validation) -> float:

@@ -201,8 +201,13 @@ class Contest:
 
     @property
     def simplest(self) -> Entry:
-        """Of the methods that tie with the winner, the one with the fewest degrees of freedom."""
-        tied = (entry for entry in self.entries if entry.is_tied)
+        """Of the methods that tie with the winner, the one with the fewest degrees of freedom.
+
+        One that ties only by being erratic, with an error above the winner's interval, is passed
+        by.
+        """
+        most = self.winner.estimate.high
+        tied = (e for e in self.entries if e.is_tied and not e.estimate.error > most)
         return min(
             tied, key=lambda entry: np.nan_to_num(round(entry.fit.point["df"], 6), nan=np.inf)
         )

@@ -244,10 +244,10 @@ def _read_sheet(content: bytes, reading: Reading) -> Contents:
         book = fastexcel.read_excel(content)
         sheets = book.sheet_names
         if reading.sheet is None:
-            used = [
-                name for name in sheets if book.load_sheet(name, header_row=None, n_rows=1).width
-            ]
-            sheet = used[0] if used else sheets[0]
+            # A cover sheet holds a line or two of text, and no table.
+            tops = {name: book.load_sheet(name, header_row=None, n_rows=_HEAD) for name in sheets}
+            used = [name for name, top in tops.items() if top.width > 1 and top.height > 2]
+            sheet = next(iter(used), max(sheets, key=lambda name: tops[name].height))
         else:
             numbered = {str(k + 1): name for k, name in enumerate(sheets)} | {
                 name: name for name in sheets

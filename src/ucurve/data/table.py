@@ -69,7 +69,7 @@ class Table:
     def _alike(self, name: str) -> str | None:
         if name in self:
             return name
-        alike = [own for own in self._places if _folded(own) == _folded(name)]
+        alike = [own for own in self._places if folded(own) == folded(name)]
         return alike[0] if len(alike) == 1 else None
 
     def provide(self, names: Sequence[str]) -> None:
@@ -122,7 +122,7 @@ class Table:
         return self._matrix if list(names) == self.names else None
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 

@@ -40,6 +40,10 @@ def leaderboard(contest: Contest, ax: Axes) -> None:
             y, low, error, high = np.array(own).T
             ax.hlines(y, low, high, color=colour)
             ax.plot(error, y, shape, color=colour, mfc=face, label=mark or None)
+    # One erratic method's interval must not squeeze the others.
+    reach = 1.2 * np.nanmax([contest.baseline.high, *(e.error for _, e, _ in rows)])
+    if ax.get_xlim()[1] > reach > 0:
+        ax.set_xlim(0, reach)
     ax.set_yticks(range(len(rows)), [label for label, *_ in rows])
     ax.set(
         ylim=(len(rows) - 0.5, -0.7),
@@ -106,7 +110,7 @@ def path(fit: Fit, ax: Axes) -> None:
     """The coefficients that move most, each as a share of its largest size."""
     assert fit.curve.coefficients is not None
     x, slopes = _flexibility(fit, ax), fit.curve.coefficients[..., 1:]
-    slopes = slopes.reshape(len(x), -1) * np.resize(_spans(fit), slopes[0].size)
+    slopes = slopes.reshape(len(x), -1) * np.resize(column_spans(fit), slopes[0].size)
     order = np.argsort(-np.abs(slopes).mean(axis=0))[:_MOST_PATHS]
     ax.plot(x, slopes[:, order[5:]], color="#bbbbbb", lw=0.7)
     for j in order[:5]:
@@ -117,7 +121,7 @@ def path(fit: Fit, ax: Axes) -> None:
     plain_ticks(ax)
 
 
-def _spans(fit: Fit) -> Floats:
+def column_spans(fit: Fit) -> Floats:
     """Each column's range, which makes coefficients comparable."""
     design, spans = fit.design, np.ones(fit.design.width)
     for term, span in zip(design.terms, design.spans, strict=True):

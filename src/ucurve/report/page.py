@@ -179,6 +179,12 @@ def _findings(fit: Fit) -> list[Grid]:
         return [_grid(*inference.test_rows(table), "Coefficients, in the data's units.")]
     if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
         return []
+    largest = ""
+    if (count := table["estimate"].ne(0).sum()) > _MOST_ROWS:
+        spans = np.append([0] * fit.design.intercept, figures.column_spans(fit))
+        sizes = table["estimate"].abs().fill_null(0).to_numpy() * np.resize(spans, len(table))
+        table = table[np.argsort(-sizes)[: _MOST_ROWS // 2]]
+        largest = f" These are the {len(table)} of {count:,} that move the prediction most."
     table = table.filter(~pl.col("estimate").eq_missing(0)).with_columns(
         pl.exclude("estimate").cast(pl.String)
     )
@@ -186,7 +192,7 @@ def _findings(fit: Fit) -> list[Grid]:
         "Coefficients that are not 0, in the data's units. There are no "
         f"p-values: {phrases.why_untested(fit)}."
     )
-    return [_grid(table.columns, table.rows(), caption)]
+    return [_grid(table.columns, table.rows(), caption + largest)]
 
 
 def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
@@ -217,10 +223,18 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
     effects = sorted(
         fit.predictor.effects(fit.design, 80), key=lambda effect: -np.ptp(effect.effect)
     )
+    # A straight line with no band says no more than its coefficient.
+    design = fit.design
+    lines = {
+        name
+        for name, term in zip(design.term_names, design.terms, strict=True)
+        if design.is_number(term)
+    }
+    effects = [e for e in effects if e.term not in lines or not np.isnan(e.se).all()]
     for effect in effects[:_MOST_EFFECTS]:
         levels = [short(level, 16) for level in fit.design.features[effect.feature].levels]
         draw = partial(figures.effect, fit, effect, seen.rugs[:, effect.feature])
-        caption = f"{effect.term}{'' if np.isnan(effect.se).all() else ', with its 95% band'}"
+        caption = "" if np.isnan(effect.se).all() else "With its 95% band."
         part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
     if effects:
         shown = f" The {_MOST_EFFECTS} largest of {len(effects):,} are drawn." * (

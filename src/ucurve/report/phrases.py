@@ -135,7 +135,7 @@ def _ties(contest: Contest) -> list[str]:
     if not (tied := sum(entry.is_tied for entry in contest.entries[1:])):
         return []
     simplest = contest.simplest
-    which = "it is also the simplest"
+    which = "none that is near it is simpler"
     if simplest is not contest.winner:
         which = f"the simplest is {simplest.label}, {flexibility(simplest.fit)}"
     return [f"The data can't tell it from {count(tied, 'other method')}; {which}."]

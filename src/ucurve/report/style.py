@@ -111,4 +111,6 @@ def plain_ticks(ax: Axes, which: str = "xy") -> None:
 def _tick(value: float, _: object) -> str:
     if 1e5 <= abs(value) < 1e9 and value % 1000 == 0:
         return f"{value / 1e3:g}k" if abs(value) < 1e6 else f"{value / 1e6:g}M"
+    if 1e3 <= abs(value) < 1e4:  # It may be a year.
+        return f"{value:g}"
     return brief(round(float(value), 12) or 0.0, 6) if 1e-3 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -29,6 +29,10 @@ def leaderboard_rows(contest: Contest) -> tuple[list[str], list[tuple[object, ..
         )
         for entry in contest.entries
     ]
+    if boosting := contest.yardstick:
+        rows.append(
+            ("(boosting)", "", None, None, boosting.error, boosting.low, boosting.high, "yardstick")
+        )
     rows.append(
         ("(baseline)", "", 1, fit.baseline, baseline.error, baseline.low, baseline.high, "")
     )

@@ -1,5 +1,6 @@
 """What in a table would make a result mislead. Each finding gives its cost and its fix."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from ucurve.assess.plan import Plan
 from ucurve.assess.rarities import rarities
 from ucurve.data.design import fill_gaps
 from ucurve.data.sample import Sample
+from ucurve.data.table import folded
 from ucurve.errors import Note, count, listing
 from ucurve.methods.base import Workspace
 from ucurve.methods.linear.least_squares import LeastSquaresFamily
@@ -24,7 +26,7 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
     """Leaks first, then what reading found, then the rest."""
     sample = space.sample
     leaks = single_leaks(sample)
-    notes = [*_identifiers(sample), *_constants(sample)]
+    notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample)]
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
     if shuffled:
@@ -72,6 +74,20 @@ def _constants(sample: Sample) -> Iterator[Note]:
     ):
         message = f"Nothing can be learnt from {listing(names)}: it has one value. Use --drop."
         yield Note("constant", message, names)
+
+
+def _lookalikes(sample: Sample) -> Iterator[Note]:
+    for feature in sample.features:
+        spellings = defaultdict(list)
+        for level in feature.levels:
+            spellings[folded(level).rstrip(".")].append(level)
+        if alike := next((levels for levels in spellings.values() if len(levels) > 1), None):
+            message = (
+                f"{feature.name!r} has levels that differ only in spelling, such as "
+                f"{listing(alike)}. "
+                "Each gets its own effect, from fewer rows. If they are one, spell them alike."
+            )
+            yield Note("lookalike", message, (feature.name,))
 
 
 def _collinear(space: Workspace) -> Iterator[Note]:
@@ -138,11 +154,9 @@ def _codes(sample: Sample, probe: Probe) -> Iterator[Note]:
             and fdtrc(levels - 2, spare, share / (levels - 2) * spare / (1 - share)) < 1e-6
         ):
             message = (
-                f"{feature.name!r} has {levels} whole values that act as categories, not as a "
-                "line. "
-                f"Treating them so would cut the error of least squares by {share:.0%} or more: "
-                "use "
-                f"--categorical {feature.name}."
+                f"The {levels} whole values of {feature.name!r} don't act as a line, which costs "
+                f"least squares {share:.0%} of its error or more. If they are codes, use "
+                f"--categorical {feature.name}; if amounts, a method with curves will do better."
             )
             yield Note("codes", message, (feature.name,))
 

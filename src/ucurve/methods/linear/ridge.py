@@ -1,6 +1,6 @@
 """Ridge regression: every λ from one eigendecomposition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +11,12 @@ from ucurve.methods.base import GRID_SIZE, Family, Path, Shortcut, Workspace
 from ucurve.methods.linear.family import leverage_shortcut
 from ucurve.methods.linear.path import LinearPath
 from ucurve.methods.linear.penalised import Penalised, PenalisedFamily, Penalty
+from ucurve.methods.linear.predictor import Bands, LinearPredictor
 from ucurve.methods.linear.training import Training
 from ucurve.methods.logistic.penalised import LogisticRidge
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.factor import REDUNDANT, WELL_CONDITIONED
+from ucurve.numerics.losses import SQUARED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +123,10 @@ class RidgeFamily(PenalisedFamily):
     def fit(self, rows: Rows, knobs: Floats) -> LinearPath:
         training = self.training(rows)
         penalties = knobs / training.n
-        return LinearPath(training, knobs, *self._spectrum(training, penalties).solve(penalties))
+        spectrum = self._spectrum(training, penalties)
+        if self.penalty.raw is not None and rows.is_everything:
+            return _BandedPath(training, knobs, spectrum)
+        return LinearPath(training, knobs, *spectrum.solve(penalties))
 
     def leave_one_out(self, path: Path) -> Shortcut:
         training = self.training(path.rows)
@@ -137,3 +142,18 @@ class RidgeFamily(PenalisedFamily):
         if training is self.whole:
             return self._whole_spectrum
         return Spectrum.of(training, self.penalty.on(training), float(penalties.min()))
+
+
+class _BandedPath(LinearPath):
+    """For curves: the penalty is a prior, and its posterior gives bands."""
+
+    def __init__(self, training: Training, knobs: Floats, spectrum: Spectrum) -> None:
+        super().__init__(training, knobs, *spectrum.solve(knobs / training.n))
+        self.training, self.spectrum = training, spectrum
+
+    def predictor(self, place: int) -> LinearPredictor:
+        training, spare = self.training, max(self.training.n - self.df[place], 1e-3)
+        root = self.spectrum.axes * np.sqrt(self.spectrum.keep(self.knobs / training.n)[:, place])
+        scale = np.sqrt(self.mean_loss(self.rows, SQUARED)[place] / spare)
+        bands = Bands(training.covariance_root(root) * scale, float(spare))
+        return replace(super().predictor(place), bands=bands)
