@@ -73,7 +73,7 @@ def test_an_unseen_level_gets_the_average_effect_whatever_the_reference():
             assert_close(model.predict({"side": ["w"]}), [y.mean()], 1e-13)
 
 
-@pytest.mark.parametrize("rare", ["c", "A"])
+@pytest.mark.parametrize("rare", ["c", "Z"])
 def test_a_level_that_a_fold_lacks_is_scored_with_the_average_effect(rare):
     y = np.sin(np.arange(11.0))
     table = {"g": [*"ab" * 5, rare], "y": y}

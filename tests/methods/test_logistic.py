@@ -142,7 +142,10 @@ def test_partial_separation_names_the_term_and_withholds_its_p_value():
 def test_complete_separation_blames_the_term_that_does_it_alone():
     X = gaussian(40, 3)[0]
     model = uc.fit(X, X[:, 1] > 0.1)
-    assert [note.columns for note in model.warnings] == [("x1",)]
+    assert [(n.code, n.columns) for n in model.warnings] == [
+        ("leak", ("x1",)),
+        ("separation", ("x1",)),
+    ]
     assert model.coefficients["p"].null_count() == 4
     assert model.figures["cv"] < 0.3
 

@@ -100,7 +100,8 @@ def path_of(sample: Sample, method: Method, fewest: int | None = None) -> base.P
 def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tuple[Method, Floats]:
     """The method on a grid that every draw shares: its own, or a dozen defaults from this one."""
     method = resolve_method(method)
-    knobs = path_of(sample_of(X, y, task), method, fewest=len(y) // 2).knobs
+    fewest = None if getattr(method, "grid", None) else len(y) // 2  # Defaults must suit any fold.
+    knobs = path_of(sample_of(X, y, task), method, fewest).knobs
     if isinstance(method, Tunable) and method.knob is not None and method.grid is None:
         places = np.linspace(0, len(knobs) - 1, _KNOBS)
         if method.knob.whole and method.knob.large_is_simple:  # More of the small values of k.
