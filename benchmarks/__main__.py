@@ -41,16 +41,18 @@ def run_once(name, contender, folder, shape):
 
 
 def write_data(name, seed, settings, folder):
-    X, y = WORKLOADS[name].data(seed, **settings)
+    if (make := WORKLOADS[name].data) is None:
+        return ()
+    X, y = make(seed, **settings)
     np.save(folder / "X.npy", X)
     np.save(folder / "y.npy", y)
     np.column_stack([X, y]).T.copy().tofile(folder / "table.bin")
     return len(y), X.shape[1] + 1
 
 
-def run_workload(name, runs, seed, settings):
+def run_workload(name, runs, seed, settings, peers):
     workload = WORKLOADS[name]
-    results = {contender: [] for contender in (OURS, *workload.peers)}
+    results = {contender: [] for contender in (OURS, *list(workload.peers)[:peers])}
     with tempfile.TemporaryDirectory() as folder:
         # A child starts with its parent's peak memory, so another process makes the data.
         with ProcessPoolExecutor(1) as pool:
@@ -63,6 +65,7 @@ def run_workload(name, runs, seed, settings):
     if not results:
         print(f"{ours} | | | | | | {workload.measure}: {measure:.8g} |")
     for place, (peer, found) in enumerate(results.items()):
+        ours = "| | |" if place else ours
         if isinstance(found[0], str):
             print(f"{ours} | {peer} | | | | | {found[0]} |")
             continue
@@ -83,12 +86,13 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rho", type=float, help="the correlation of neighbouring columns")
     parser.add_argument("--noise-only", action="store_true", default=None)
+    parser.add_argument("--peers", type=int, help="run only the first so many peers of each")
     given = parser.parse_args()
     settings = {k: v for k in ("rho", "noise_only") if (v := getattr(given, k)) is not None}
     print("| Workload | Seconds | MB | Peer | Seconds | MB | Ratio | Target | Accuracy |")
     print("| --- | ---: | ---: | --- | ---: | ---: | ---: | ---: | --- |")
     for name in given.names or WORKLOADS:
-        run_workload(name, given.runs, given.seed, settings)
+        run_workload(name, given.runs, given.seed, settings, given.peers)
 
 
 if __name__ == "__main__":

@@ -14,10 +14,26 @@ def correlated(n, p, seed, rho=0.5, noise_only=False):
     return X, noise if noise_only else signal + noise
 
 
+def binary(n, p, seed, **settings):
+    """The correlated table, with its target cut at zero."""
+    X, y = correlated(n, p, seed, **settings)
+    return X, (y > 0).astype(float)
+
+
 def friedman(n, p, seed):
     """Friedman's first test function of five uniform columns; the rest are noise."""
     rng = np.random.default_rng(seed)
     X = rng.random((n, p))
+    return X, friedman_mean(X) + rng.standard_normal(n)
+
+
+def friedman_mean(X):
     a, b, c, d, e = X[:, :5].T
-    signal = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
-    return X, signal + rng.standard_normal(n)
+    return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+
+
+def wave(n, seed):
+    """A damped sine of one uniform column."""
+    rng = np.random.default_rng(seed)
+    x = rng.random(n)
+    return x[:, None], np.sin(12 * (x + 0.2)) / (x + 0.2) + rng.standard_normal(n)

@@ -1,7 +1,20 @@
 # Rscript peers.R NAME FILE ROWS COLUMNS times one peer on a column-major table with y last.
-# As in workloads.py, a peer does the job and returns a function that measures its answer.
+# As in ours.py, a peer does the job and returns a function that measures its answer.
 
 folds <- function(y) (seq_along(y) - 1) %% 10 + 1
+
+lasso <- function(X, y) {
+  binary <- all(y %in% 0:1)
+  fit <- glmnet::cv.glmnet(X, y, foldid = folds(y),
+                           family = if (binary) "binomial" else "gaussian")$glmnet.fit
+  function() {
+    place <- 50
+    fitted <- drop(fit$a0[place] + X %*% fit$beta[, place])
+    losses <- if (binary) log1p(exp(fitted)) - y * fitted else (y - fitted)^2 / 2
+    sds <- apply(X, 2, function(x) sqrt(mean((x - mean(x))^2)))
+    mean(losses) + fit$lambda[place] * sum(abs(fit$beta[, place] * sds))
+  }
+}
 
 subsets <- function(X, y) {
   fit <- leaps::regsubsets(X, y, nvmax = ncol(X), really.big = TRUE)
@@ -28,6 +41,40 @@ tree <- function(X, y) {
                                   maxcompete = 0, maxsurrogate = 0)
   fit <- rpart::rpart(y ~ ., data.frame(X, y), control = control)
   function() min(fit$cptable[, "xerror"]) * mean((y - mean(y))^2)
+}
+
+knn <- function(X, y) {
+  nearest <- FNN::get.knn(scale(X), 100)$nn.index
+  total <- 0
+  errors <- sapply(1:100, function(k) mean(((total <<- total + y[nearest[, k]]) / k - y)^2))
+  function() sum(errors)
+}
+
+smoother <- function(X, y) {
+  fit <- smooth.spline(X[, 1], y, all.knots = TRUE)
+  function() mean((y - predict(fit, X[, 1])$y)^2) / (1 - fit$df / length(y))^2
+}
+
+additive <- function(X, y) {
+  table <- data.frame(X, y)
+  smooths <- sprintf("s(X%d, bs = 'cr', k = 10)", seq_len(ncol(X)))
+  fit <- mgcv::bam(reformulate(smooths, "y"), data = table, discrete = TRUE)
+  function() {
+    truth <- 10 * sin(pi * X[, 1] * X[, 2]) + 20 * (X[, 3] - 0.5)^2 + 10 * X[, 4] + 5 * X[, 5]
+    mean((predict(fit, table, discrete = FALSE) - truth)^2)
+  }
+}
+
+bootstrap <- function(X, y) {
+  set.seed(0)
+  X <- cbind(1, X)
+  refit <- function(y, rows) .lm.fit(X[rows, ], y[rows])$coefficients
+  se <- apply(boot::boot(y, refit, 2000)$t, 2, sd)
+  function() {
+    solver <- solve(crossprod(X), t(X))
+    residuals <- drop(y - X %*% (solver %*% y))
+    mean(abs(se / sqrt(drop(solver^2 %*% residuals^2)) - 1))
+  }
 }
 
 arguments <- commandArgs(trailingOnly = TRUE)

@@ -11,10 +11,10 @@ from benchmarks.workloads import WORKLOADS
 name, contender, folder = sys.argv[1:]
 workload = WORKLOADS[name]
 job = workload.peers.get(contender, workload.ours)
-X, y = np.load(f"{folder}/X.npy"), np.load(f"{folder}/y.npy")
+table = [np.load(f"{folder}/{part}.npy") for part in "Xy"] if workload.data else []
 
 warnings.simplefilter("ignore")
-job(X, y)
+job(*table)
 start = time.perf_counter()
-measure = job(X, y)
+measure = job(*table)
 print(time.perf_counter() - start, measure())
