@@ -23,7 +23,11 @@ def lasso_objective(X, y, penalty, intercept, slopes):
 
 
 def distance_from_truth(X, fitted):
-    return np.mean((fitted - data.friedman_mean(X)) ** 2)
+    """From the additive function nearest to Friedman's, which is what both fits estimate."""
+    a, b = np.pi * X[:, :2].T
+    margins = (1 - np.cos(a)) / a + (1 - np.cos(b)) / b - 0.5246631
+    truth = data.friedman_mean(X) + 10 * (margins - np.sin(a * b / np.pi))
+    return np.mean((fitted - truth) ** 2)
 
 
 def distance_from_sandwich(X, y, se):

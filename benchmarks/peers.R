@@ -60,7 +60,8 @@ additive <- function(X, y) {
   smooths <- sprintf("s(X%d, bs = 'cr', k = 10)", seq_len(ncol(X)))
   fit <- mgcv::bam(reformulate(smooths, "y"), data = table, discrete = TRUE)
   function() {
-    truth <- 10 * sin(pi * X[, 1] * X[, 2]) + 20 * (X[, 3] - 0.5)^2 + 10 * X[, 4] + 5 * X[, 5]
+    margins <- rowSums((1 - cos(pi * X[, 1:2])) / (pi * X[, 1:2])) - 0.5246631
+    truth <- 10 * margins + 20 * (X[, 3] - 0.5)^2 + 10 * X[, 4] + 5 * X[, 5]
     mean((predict(fit, table, discrete = FALSE) - truth)^2)
   }
 }

@@ -1,6 +1,6 @@
 """Leave-one-out predictions: by a method's shortcut where that is exact, and else by refitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,6 +57,25 @@ class LeaveOneOut:
 
     def score(self, loss: Loss) -> Score:
         return score_by_unit(self.predict, self.path.rows.index, self.path, loss, None)
+
+    def remembered(self) -> "LeaveOneOut":
+        """The same, computed once, if its predictions take no more room than the table does."""
+        sample, index = self.path.sample, self.path.rows.index
+        if (outcomes := len(sample.classes or [0])) * len(self.path.knobs) > sample.X.shape[1]:
+            return self
+        known = np.empty((len(sample), len(self.path.knobs), *[outcomes] * (outcomes > 1)))
+
+        def fill(rows: Ints) -> None:
+            known[rows] = self.predict(rows)
+
+        list(parallel_map(fill, chunks(index, self.path.chunk)))
+        return replace(self, shortcut=lambda rows: known[rows])
+
+    def predict_at(self, place: int) -> Floats:
+        """Every row's prediction at one knob."""
+        parts = chunks(self.path.rows.index, self.path.chunk)
+        found = parallel_map(lambda rows: self.predict(rows)[:, place].copy(), parts)
+        return np.concatenate(list(found))
 
     def row_losses(self, loss: Loss) -> Floats:
         y, parts = self.path.sample.y, chunks(self.path.rows.index, self.path.chunk)

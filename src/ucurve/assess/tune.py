@@ -17,7 +17,7 @@ from ucurve.data.sample import Sample
 from ucurve.errors import InputError, Note, listing
 from ucurve.methods.base import Family, Method, Path, Workspace
 from ucurve.methods.baseline import Baseline
-from ucurve.numerics.arrays import Floats, chunks
+from ucurve.numerics.arrays import Floats
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import interruptible
@@ -54,7 +54,7 @@ def tune(
 
     folds = CrossValidation(study, family, path.knobs)
     folds.run(nest=True, progress=progress)
-    left_out = LeaveOneOut.of(family, path) if plan.leaves_rows_out else None
+    left_out = LeaveOneOut.of(family, path).remembered() if plan.leaves_rows_out else None
     rounds, fold_errors = _scores(folds, left_out)
     if rounds:
         columns |= curve_columns(rounds)
@@ -173,11 +173,7 @@ def _held_out(folds: CrossValidation, left_out: LeaveOneOut | None, place: int) 
         return folds.held_out(splits, [place] * len(splits))
     if left_out is None:
         return None
-    index = plan.everything.index
-    parts = chunks(index, left_out.path.chunk)
-    return HeldOut(
-        index, np.concatenate([left_out.predict(rows)[:, place].copy() for rows in parts])
-    )
+    return HeldOut(plan.everything.index, left_out.predict_at(place))
 
 
 def _separation_notes(path: Path, place: int, in_folds: Collection[str]) -> list[Note]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ucurve.errors import InputError, check_flag, check_whole, count
-from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
+from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints, distinct
 
 BasisFunction: TypeAlias = Callable[..., ArrayLike]
 
@@ -63,9 +63,9 @@ class Poly(Basis):
         degree = check_whole("The degree", degree, 1, MOST_DEGREE)
         if check_flag("raw", raw):
             return cls(True, 0.0, np.zeros(degree), np.ones(degree + 1))
-        if (distinct := len(np.unique(x))) <= degree:
+        if (values := len(distinct(x))) <= degree:
             raise InputError(
-                f"Degree {degree} needs more than the column's {count(distinct, 'distinct value')}."
+                f"Degree {degree} needs more than the column's {count(values, 'distinct value')}."
             )
         centre = float(np.median(x))
         z, a, b = x - centre, np.empty(degree), np.full(degree + 1, np.sqrt(len(x)))
@@ -127,7 +127,7 @@ class Steps(Basis):
             edges = np.unique(np.linspace(low, high, pieces + 1))
             edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
         steps = cls(edges, check_flag("right", right))
-        occupied = np.unique(steps.pieces(x))
+        occupied = np.flatnonzero(np.bincount(steps.pieces(x)))
         return cls(edges[np.concatenate([[0], occupied[1:], [-1]])], steps.right)
 
     @property

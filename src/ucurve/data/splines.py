@@ -8,7 +8,7 @@ import numpy as np
 
 from ucurve.data.bases import MOST_COLUMNS, Basis, sorted_numbers
 from ucurve.errors import InputError, check_choice, check_whole, count
-from ucurve.numerics.arrays import Floats, frozen
+from ucurve.numerics.arrays import Floats, distinct, frozen
 from ucurve.numerics.kernel import kernel
 
 SMOOTH_KNOTS = 10
@@ -84,8 +84,8 @@ def b_spline(
         if spare:
             raise InputError(f"df must be {degree} and {each} more for each knot, not {df}.")
     edges = _edges(x, inner, knots, boundary_knots)
-    distinct, times = np.unique(edges[1:-1], return_counts=True)
-    inside = np.repeat(distinct, np.minimum(times * each, degree + 1))
+    places, times = np.unique(edges[1:-1], return_counts=True)
+    inside = np.repeat(places, np.minimum(times * each, degree + 1))
     basis = _b_splines(np.concatenate([edges[:1], inside, edges[-1:]]), degree)
     return replace(basis, table=basis.table[:, :, 1:].copy())
 
@@ -96,23 +96,23 @@ def natural_spline(
     """R's ``ns``: cubic, and a straight line beyond the boundary knots."""
     inner = None if df is None else check_whole("df", df, 1, MOST_COLUMNS) - 1
     edges = _edges(x, inner, knots, boundary_knots)
-    distinct, times = np.unique(edges, return_counts=True)
-    basis = _b_splines(np.repeat(distinct, np.minimum(times, 3)), 3)
+    places, times = np.unique(edges, return_counts=True)
+    basis = _b_splines(np.repeat(places, np.minimum(times, 3)), 3)
     return Piecewise(basis.edges, _straighten(basis.table[:, :, 1:]))
 
 
 def smooth(x: Floats, k: int | None = None, *, bs: str = "cr") -> Smooth:
     """The span of mgcv's ``cr`` basis: k knots, evenly among the distinct values."""
     check_choice("smooth", bs, ["cr"])
-    distinct = np.unique(x)
+    values = distinct(x)
     k = (
-        min(SMOOTH_KNOTS, max(len(distinct), 3))
+        min(SMOOTH_KNOTS, max(len(values), 3))
         if k is None
         else check_whole("k", k, 3, MOST_COLUMNS)
     )
-    if len(distinct) < k:
-        raise InputError(f"{k} knots are more than its {count(len(distinct), 'distinct value')}.")
-    edges = np.quantile(distinct, np.linspace(0, 1, k))
+    if len(values) < k:
+        raise InputError(f"{k} knots are more than its {count(len(values), 'distinct value')}.")
+    edges = np.quantile(values, np.linspace(0, 1, k))
     table = _straighten(_b_splines(edges, 3).table)
     table = table @ np.linalg.inv(table[1:, 0])  # The coefficients are now the values at the knots.
     u = (edges - edges[0]) / np.ptp(edges)
@@ -195,8 +195,9 @@ def _evaluate(edges: Floats, table: Floats, x: Floats, out: Floats) -> None:
         for edge in edges:
             piece += x[i] >= edge
         u = (x[i] - edges[max(piece - 1, 0)]) * scale
-        for j in range(table.shape[2]):
-            value = table[piece, degree, j]
+        row, powers = out[i], table[piece]
+        for j in range(len(row)):
+            value = powers[degree, j]
             for power in range(degree - 1, -1, -1):
-                value = value * u + table[piece, power, j]
-            out[i, j] = value
+                value = value * u + powers[power, j]
+            row[j] = value

@@ -8,36 +8,50 @@ import numpy as np
 from ucurve.data.bases import Basis, Steps
 from ucurve.data.design import Design, Factor, Term
 from ucurve.methods.base import Workspace
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, distinct
+from ucurve.numerics.threads import parallel_map
+
+# Columns of more rows than this are worth a thread each.
+_LONG = 20_000
 
 
 def distinct_values(space: Workspace, term: Term) -> int:
     """The number of distinct values in a term that is a plain number, and else 0."""
     if not space.sample.design.is_number(term):
         return 0
-    feature = term.factors[0].feature
-    return space.shared.get(("distinct", feature), lambda: len(np.unique(observed(space, feature))))
+    counts = space.shared.get("distinct", lambda: [len(distinct(x)) for x in _observed(space)])
+    return counts[term.factors[0].feature]
 
 
-def observed(space: Workspace, feature: int) -> Floats:
-    x = space.sample.X[:, feature].copy()
-    return x[~np.isnan(x)]
+def _observed(space: Workspace) -> list[Floats]:
+    """Each feature's values in order, without its gaps."""
+
+    def of(column: Floats) -> Floats:
+        x = np.sort(column)
+        return x[: np.searchsorted(x, np.nan)]
+
+    X = space.sample.X
+    return space.shared.get("observed", lambda: list(parallel_map(of, X.T, worth=len(X) > _LONG)))
 
 
 def with_bases(
     space: Workspace, least_distinct: int, basis: Callable[[str, Floats, int], tuple[Basis, str]]
 ) -> Design:
     """The sample's design, with a basis for each plain number that has enough distinct values."""
-    design, terms = space.sample.design, []
+    design = space.sample.design
+    terms, counts = list(design.terms), [distinct_values(space, term) for term in design.terms]
+    curved = [t for t, values in enumerate(counts) if values >= least_distinct]
+
+    def learn(t: int) -> tuple[Basis, str]:
+        return basis(design.term_names[t], _observed(space)[terms[t].factors[0].feature], counts[t])
+
     has_constant = design.intercept or any(t.factors[0].full for t in design.terms)
-    for term, name in zip(design.terms, design.term_names, strict=True):
-        if (distinct := distinct_values(space, term)) >= least_distinct:
-            feature = term.factors[0].feature
-            found, label = basis(name, observed(space, feature), distinct)
-            full = isinstance(found, Steps) and not has_constant
-            term = replace(term, factors=(Factor(feature, found, label, full),))
-            has_constant |= full
-        terms.append(term)
+    learnt = parallel_map(learn, curved, worth=len(space.sample) > _LONG)
+    for t, (found, label) in zip(curved, learnt, strict=True):
+        full = isinstance(found, Steps) and not has_constant
+        factor = Factor(terms[t].factors[0].feature, found, label, full)
+        terms[t] = replace(terms[t], factors=(factor,))
+        has_constant |= full
     return replace(design, terms=tuple(terms))
 
 

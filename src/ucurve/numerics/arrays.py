@@ -33,6 +33,13 @@ def chunks(index: Ints, size: int = 2048) -> Iterator[Ints]:
     return (index[start : start + size] for start in range(0, len(index), size))
 
 
+def distinct(x: Floats) -> Floats:
+    """``np.unique``, without sorting what is in order already."""
+    return (
+        x[np.append(True, x[1:] > x[:-1])] if len(x) and (x[1:] >= x[:-1]).all() else np.unique(x)
+    )
+
+
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """``top / bottom``, and NaN where the bottom is not positive."""
     bottom = np.asarray(bottom, dtype=np.float64)

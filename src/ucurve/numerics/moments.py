@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints, chunks, frozen
 from ucurve.numerics.kernel import kernel
+from ucurve.numerics.threads import parallel_map
+
+_LANES = 8
 
 Reader = Callable[[Ints, Floats], Floats]
 """Rows and an origin to those rows of √w·[1, X − origin, y − origin]."""
@@ -30,10 +34,18 @@ class Moments:
 
         About it, a column that is constant on these rows has a scatter of exactly zero.
         """
-        sums = np.zeros((len(pivot) + 1, len(pivot) + 1))
-        for chunk in chunks(rows, max(1024, len(pivot))):
-            block = read(chunk, pivot)
-            sums += block.T @ block
+        size = max(2048 if len(pivot) < 128 else 1024, len(pivot))
+
+        def cross_products(lane: Ints) -> Floats:
+            sums = np.zeros((len(pivot) + 1, len(pivot) + 1))
+            for chunk in chunks(lane, size):
+                block = read(chunk, pivot)
+                sums += np.dot(block.T, block)  # Unlike @, it frees the GIL for a small result.
+            return sums
+
+        # Lanes go by the size alone, so that the number of threads changes no digit.
+        lanes = min(_LANES, len(rows) // (2 * size)) if len(rows) * len(pivot) > 500_000 else 1
+        sums = reduce(np.add, parallel_map(cross_products, np.array_split(rows, max(lanes, 1))))
         weight, totals = sums[0, 0], sums[0, 1:]
         scatter = sums[1:, 1:] - np.outer(totals, totals) / weight
         return cls(weight, (pivot - origin) + totals / weight, scatter)

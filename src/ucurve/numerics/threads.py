@@ -39,11 +39,13 @@ def threads(jobs: int | None) -> Iterator[None]:
         _jobs.reset(token)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """``map`` on the threads that are allowed here, in order."""
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], *, worth: bool = True
+) -> Iterator[Result]:
+    """``map`` on the threads that are allowed here, in order, if the work is ``worth`` them."""
     items = list(items)
     workers = min(_jobs.get(), len(items))
-    if workers <= 1:
+    if workers <= 1 or not worth:
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(workers)

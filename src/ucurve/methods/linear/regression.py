@@ -93,5 +93,5 @@ class Regression:
         def of_block(key: tuple[str, object, int]) -> Summary:
             return self._blocks.get(key, lambda: summarise(rows.partition.rows(key[2]).index))
 
-        worth_threads = len(rows) * len(self.origin) ** 2 > 1e7 and keys[-1] not in self._blocks
-        return list((parallel_map if worth_threads else map)(of_block, keys))
+        worth = len(rows) * len(self.origin) ** 2 > 1e7 and keys[-1] not in self._blocks
+        return list(parallel_map(of_block, keys, worth=worth))

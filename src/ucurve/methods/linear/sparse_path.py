@@ -8,7 +8,7 @@ from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats
 
 # So many penalties are solved on one working set, and then checked by one matrix product.
-_BATCH = 5
+_BATCH = 10
 
 
 def lasso_grid(top: float, l1_ratio: float, wide: bool) -> Floats:

@@ -127,8 +127,8 @@ class Training:
         return slopes
 
     def standardised(self) -> Floats:
-        """These rows of [1, Z]."""
-        out, index = np.ones((self.n, self.width + 1)), self.rows.index
+        """These rows of [1, Z], stored by column."""
+        out, index = np.ones((self.n, self.width + 1), order="F"), self.rows.index
         for start in range(0, self.n, 2048):
             Z = self.regression.shifted(index[start : start + 2048])
             Z -= self.mean[:-1] * self.intercept

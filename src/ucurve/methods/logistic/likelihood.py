@@ -12,7 +12,7 @@ from scipy.linalg import helmert
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.kernel import kernel, summing_kernel
+from ucurve.numerics.kernel import kernel
 
 # On the mean loss: a step that promises less than this has found θ to about nine digits.
 CONVERGED = 1e-19
@@ -39,7 +39,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Rows Z, in C order, of classes y, with weights that sum to 1."""
+    """Rows Z, in Fortran order, of classes y, with weights that sum to 1."""
 
     Z: Floats
     y: Ints
@@ -47,18 +47,19 @@ class Likelihood:
     Q: Floats
 
     def on(self, Z: Floats) -> "Likelihood":
-        return Likelihood(np.ascontiguousarray(Z), self.y, self.w, self.Q)
+        return Likelihood(np.asfortranarray(Z), self.y, self.w, self.Q)
 
     def at(self, theta: Floats) -> Point:
         P = np.empty((len(self.y), len(self.Q)))
         if len(self.Q) == 2:
-            gradient = np.zeros(theta.shape)
-            loss = _binary(self.Z, self.y, self.w, theta[0].copy(), P, gradient[0])
-            return Point(theta, loss, gradient, P)
+            values = np.dot(self.Z, theta[0])  # Unlike @, it frees the GIL for a small result.
+            odds = np.exp(-np.abs(values))  # NumPy's exp and log vectorise, and Numba's don't.
+            loss = float(self.w @ np.log1p(odds)) + _binary(self.y, self.w, values, odds, P)
+            return Point(theta, loss, np.dot(values, self.Z)[None], P)
         np.matmul(self.Z, (self.Q @ theta).T, out=P)
         residuals = np.empty_like(P)
         loss = _softmax(self.y, self.w, P, residuals)
-        return Point(theta, loss, self.Q.T @ (residuals.T @ self.Z), P)
+        return Point(theta, loss, self.Q.T @ np.dot(residuals.T, self.Z), P)
 
     def separates(self, point: Point) -> bool:
         """Whether every row's own class is the likely one. Then the loss has no minimum."""
@@ -70,11 +71,11 @@ class Likelihood:
         H = np.zeros((m, k, m, k))
         for start in range(0, len(self.y), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            Z = self.Z[rows] if columns is None else self.Z[rows].take(columns, axis=1)
+            Z = self.Z[rows] if columns is None else self.Z.T[columns, rows].T
             P, w = point.P[rows], self.w[rows]
             if m == 1:
                 weighted = Z * np.sqrt(w * P[:, 0] * P[:, 1])[:, None]
-                H[0, :, 0] += weighted.T @ weighted
+                H[0, :, 0] += np.dot(weighted.T, weighted)
                 continue
             centred = self.Q - (P @ self.Q)[:, None]
             W = (centred * (P * w[:, None])[:, :, None]).transpose(0, 2, 1) @ centred
@@ -148,21 +149,18 @@ def cholesky(H: Floats, diagonal: Floats) -> Floats:
     return np.asarray(factor)
 
 
-@summing_kernel
-def _binary(Z: Floats, y: Ints, w: Floats, beta: Floats, P: Floats, gradient: Floats) -> float:
-    """The loss, probabilities and gradient of two classes, in one pass over Z."""
+@kernel
+def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> float:
+    """From the ``odds`` on the less likely class, write P, and w·(p − y) over the logits.
+
+    Returns the loss but for Σ w log(1 + odds).
+    """
     loss = 0.0
-    for i in range(len(Z)):
-        row, logit = Z[i], 0.0
-        for j in range(len(row)):
-            logit += row[j] * beta[j]
-        odds = np.exp(-abs(logit))
-        likely = 1 / (1 + odds)
-        P[i, 0], P[i, 1] = (odds * likely, likely) if logit > 0 else (likely, odds * likely)
-        loss += w[i] * (max(-logit if y[i] else logit, 0.0) - np.log(likely))
-        residual = w[i] * (-P[i, 0] if y[i] else P[i, 1])
-        for j in range(len(row)):
-            gradient[j] += residual * row[j]
+    for i in range(len(y)):
+        likely, above, sign = 1 / (1 + odds[i]), np.int64(logits[i] > 0), 1 - 2 * y[i]
+        P[i, above], P[i, 1 - above] = likely, odds[i] * likely
+        loss += w[i] * max(sign * logits[i], 0.0)
+        logits[i] = sign * w[i] * P[i, 1 - y[i]]
     return loss
 
 

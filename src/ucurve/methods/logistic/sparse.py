@@ -25,14 +25,14 @@ class SparseSolver:
         self.likelihood, self.shape = likelihood, start.shape
         self.factors = np.broadcast_to(factors, start.shape).ravel()
         self.usable = usable.ravel()
-        self.found = [start.ravel()]
+        self._point = likelihood.at(start)
         self.converged = True
         self._H: Floats | None = None
         self._working = np.empty(0, dtype=np.int64)
 
     def solve(self, l1: float, l2: float) -> Floats:
-        """The next θ on the path."""
-        point, promised, stale = self._at(self._guess()), np.inf, True
+        """The next θ on the path. Its first step is from the last θ, whose gradient is known."""
+        point, promised, stale = self._point, np.inf, True
         for _ in range(_MOST_STEPS):
             theta, gradient = point.theta.ravel(), point.gradient.ravel()
             outside = self.usable & (np.abs(gradient) > l1 * self.factors + 1e-12)
@@ -55,7 +55,7 @@ class SparseSolver:
             step = out[0] - theta[own]
             before, promised = promised, float(step @ H @ step + l2 * factors @ step**2)
             if promised < _CONVERGED:
-                self.found = [*self.found[-2:], moved]
+                self._point = point
                 return moved.reshape(self.shape)
             if stale and promised > 0.03 * before:
                 self._H = None
@@ -67,17 +67,11 @@ class SparseSolver:
                 trial.gradient.ravel()[own] - gradient[own],
             )
             point, stale = trial, True
-        self.found, self.converged = [point.theta.ravel()], False
+        self._point, self.converged = point, False
         return point.theta
 
     def _at(self, theta: Floats) -> Point:
         return self.likelihood.at(theta.reshape(self.shape))
-
-    def _guess(self) -> Floats:
-        """The path carried on in a line, as far as zero."""
-        last = self.found[-1]
-        ahead = 2 * last - self.found[-2] if len(self.found) > 2 else last
-        return np.where((ahead * last > 0) | (self.factors == 0), ahead, 0)
 
     def _model(self, point: Point) -> Floats:
         """Choose the working parameters, and return their Hessian."""

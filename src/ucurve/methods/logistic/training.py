@@ -72,7 +72,7 @@ class ClassTraining:
         inverse[first:, first:] = triangle.solve(np.eye(rank - first))
         axes = np.zeros((training.width + 1, rank))
         axes[used] = inverse
-        likelihood = self.likelihood.on(self.likelihood.Z[:, used] @ inverse)
+        likelihood = self.likelihood.on((inverse.T @ self.likelihood.Z.T[used]).T)
         null = self.null()[:, used]
         flat = np.empty((rank, 0))
         if not null.size:

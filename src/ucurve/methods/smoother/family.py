@@ -129,10 +129,10 @@ class SmootherFamily(Family):
         return df
 
     def _optimum(self, log_q: Floats) -> Floats:
-        """The q of least criterion: twice a finer grid about the best, and then a parabola."""
+        """The q of least criterion: a finer grid about the best, and then a parabola."""
         self._known(np.append(0, np.exp(log_q)))
         n = len(self.sample)
-        for closer in (True, True, False):
+        for closer in (True, False):
             sums = self._sums_at(np.exp(log_q))
             gcv = criteria.gcv(sums[ERRORS:].sum(axis=0), sums[DF], n)
             scores = np.nan_to_num(
@@ -141,7 +141,7 @@ class SmootherFamily(Family):
             if not 0 < (best := int(scores.argmin())) < len(log_q) - 1:
                 return np.empty(0)
             if closer:
-                log_q = np.linspace(log_q[best - 1], log_q[best + 1], LANES)
+                log_q = np.linspace(log_q[best - 1], log_q[best + 1], 2 * LANES)
         before, here, after = scores[best - 1 : best + 2]
         shift = np.nan_to_num(ratio(before - after, 2 * (before + after - 2 * here)))
         return np.array([np.exp(log_q[best] + shift * (log_q[1] - log_q[0]))])
