@@ -68,3 +68,18 @@ def test_the_library_prints_nothing_and_warns_at_the_callers_line(capfd):
         uc.compare(mixed(), "y", "ridge")
     assert caught[0].filename == __file__
     assert capfd.readouterr() == ("", "")
+
+
+def test_many_rows_of_classes_get_fewer_folds_unless_told():
+    X, y = gaussian(50_000, 2)
+    fewer, usual = (uc.compare(X, y > 0, "linear", cv=cv) for cv in ("auto", 10))
+    assert fewer.best.fold_errors["fold"].n_unique() == 5
+    assert usual.best.fold_errors["fold"].n_unique() == 10
+    assert "fewer-folds" in codes(fewer)
+    assert "fewer-folds" not in codes(usual)
+    assert uc.compare(X, y, "linear").best.fold_errors["fold"].n_unique() == 10
+
+
+def test_a_search_for_neighbours_that_would_take_too_long_is_skipped():
+    X, y = gaussian(2_000, 5)
+    assert "units of work" in uc.compare(X, y, ["knn", "ridge"], budget=0.01).skipped["knn"]

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -91,3 +92,27 @@ def test_help_loads_no_heavy_library():
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "--target" in run.stdout
     assert run.stdout.endswith("set()\n")
+
+
+def test_importing_ucurve_loads_no_heavy_library():
+    code = "import sys, ucurve; print({'numba', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def complaints_of_a_fit(**environment):
+    command = [sys.executable, "-m", "ucurve", "fit", "t.csv", "--target", "y"]
+    env = os.environ | environment
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+
+
+def test_the_first_run_says_that_it_compiles_and_the_second_compiles_nothing(ucurve, tmp_path):
+    mixed().write_csv("t.csv")
+    first, second = (complaints_of_a_fit(NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert first.count("Compiling") == 1
+    assert "Compiling" not in second
+
+
+def test_it_runs_with_nowhere_to_keep_compiled_code(ucurve):
+    mixed().write_csv("t.csv")
+    # This locator finds no folder outside IPython.
+    assert "Compiling" in complaints_of_a_fit(NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")

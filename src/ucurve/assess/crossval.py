@@ -88,7 +88,8 @@ class CrossValidation:
                     self.criteria[split] = self._criteria(path)
             return path.notes, path.separated if splits[0] in kept else {}
 
-        for done, (notes, separated) in enumerate(parallel_map(work, jobs.values()), start=1):
+        results = parallel_map(work, jobs.values(), worth=not self.family.is_light())
+        for done, (notes, separated) in enumerate(results, start=1):
             self.notes += notes
             for place, terms in separated.items():
                 self.separated.setdefault(place, {}).update(dict.fromkeys(terms))
@@ -104,9 +105,8 @@ class CrossValidation:
 
     def held_out(self, splits: Sequence[Split], places: Sequence[int]) -> HeldOut:
         """The predictions for the test rows of some outer splits, each at its own knob."""
-        found = parallel_map(
-            lambda pair: self._predictions(*pair), zip(splits, places, strict=True)
-        )
+        pairs, large = zip(splits, places, strict=True), len(self.study.sample) > _SMALL
+        found = parallel_map(lambda pair: self._predictions(*pair), pairs, worth=large)
         return HeldOut(
             np.concatenate([split.test.index for split in splits]), np.concatenate(list(found))
         )

@@ -123,9 +123,10 @@ def _prepare(method: Method, study: Study, budget: float) -> Family:
     family = method.prepare(study.space)
     if objection := family.objection():
         raise InputError(objection)
-    if not method.essential and (work := family.work() / 1e9) > budget:
+    if (work := family.work() / 1e9) / method.allowance > budget:
         raise _OverBudgetError(
-            f"It would take about {work:,.0f} units of work, and the budget is {budget:,.0f}.",
+            f"It would take about {work:,.0f} units of work, and the budget is "
+            f"{budget * method.allowance:,.0f}.",
             hint="Name it in --methods, or raise --budget.",
         )
     return family

@@ -1,5 +1,8 @@
 """The command line. Commands import the library only when they run, so that --help is quick."""
 
+import atexit
+import gc
+import logging
 import os
 import sys
 import threading
@@ -15,7 +18,7 @@ from ucurve.cli.check import check
 from ucurve.cli.compare import compare
 from ucurve.cli.fit import fit
 from ucurve.cli.lab import lab
-from ucurve.cli.output import COMMAND, tell
+from ucurve.cli.output import COMMAND, Teller, tell
 from ucurve.cli.predict import predict
 from ucurve.errors import InputError, UcurveWarning
 
@@ -64,6 +67,11 @@ def main(arguments: list[str] | None = None) -> None:
 def run() -> None:
     """The program. It works on another thread, so that Ctrl-C is heard at once."""
     outcome: Future[None] = Future()
+    # Imports and figures make many small objects, and collecting so often took a fifth of a run.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
+    logging.getLogger("ucurve").addHandler(Teller())
+    logging.getLogger("ucurve").setLevel(logging.INFO)
 
     def work() -> None:
         try:

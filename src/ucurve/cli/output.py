@@ -1,5 +1,6 @@
 """Results go to standard output, and all else to standard error."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ def tell(message: str) -> None:
     from ucurve.report.text import paragraph
 
     typer.echo(paragraph(message, indent="  "), err=True)
+
+
+class Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
 
 
 def check_out(out: Path | None) -> None:

@@ -250,6 +250,10 @@ class Family(ABC):
         """Roughly the nanoseconds that all fits would take on one core, from the sizes alone."""
         return 0.0
 
+    def is_light(self) -> bool:
+        """Whether a fit is mostly small steps of Python, for which threads would only queue."""
+        return False
+
     def leave_one_out(self, path: Path) -> Shortcut | None:
         """An exact way to leave out each of the path's rows without refitting, if there is one."""
         return None
@@ -280,8 +284,8 @@ class Method(ABC):
     df_unit: ClassVar[tuple[str, str]] = ("degree of freedom", "degrees of freedom")
     # Why its coefficients have no standard errors or p-values.
     untestable: ClassVar[str] = ""
-    # Whether a comparison runs it however much work it is.
-    essential: ClassVar[bool] = False
+    # How many budgets of work a comparison allows it.
+    allowance: ClassVar[float] = 1
     # Whether its models leave terms out.
     selects: ClassVar[bool] = False
 

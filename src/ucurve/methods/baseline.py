@@ -36,6 +36,9 @@ class _BaselineFamily(Family):
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         return _BaselinePath(self, rows, knobs)
 
+    def is_light(self) -> bool:
+        return len(self.sample) < 100_000
+
     def leave_one_out(self, path: Path) -> Shortcut:
         y, w = self.outcomes, self.sample.w
         weight = w[path.rows.index].sum()

@@ -140,6 +140,9 @@ class CurvesFamily(Family):
     def work(self) -> float:
         return sum(self.at(knob).work() for knob in self.settings.knobs(self))
 
+    def is_light(self) -> bool:
+        return self.at(self.settings.knobs(self)[-1]).is_light()
+
     def leave_one_out(self, path: Path) -> Shortcut | None:
         assert isinstance(path, CurvesPath)
         each = [self.at(one.knobs[0]).leave_one_out(one) for one in path.paths]

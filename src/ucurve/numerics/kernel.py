@@ -1,9 +1,12 @@
 """The one way that hot loops are compiled."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,3 +30,24 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
         return cast("Function", njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable.
         return cast("Function", njit(**options)(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba tells it of each compilation, and of none that the cache saves."""
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("ucurve."):
+            _announce()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("ucurve").info(
+        "Compiling numerical loops for this machine: up to half a minute, on their first use only."
+    )
+
+
+event.register("numba:compile", _Announcer())

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, Unpack
 
 from ucurve.assess.crossval import Study
 from ucurve.assess.nesting import run_contest
-from ucurve.assess.plan import FOLDS, make_plan
+from ucurve.assess.plan import make_plan
 from ucurve.assess.records import Contest
 from ucurve.assess.selection import RULES
 from ucurve.data.bases import BasisFunction
@@ -17,18 +17,24 @@ from ucurve.errors import InputError, Note, check_between, check_choice
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
-from ucurve.numerics.losses import LossFunction
+from ucurve.numerics.losses import SQUARED, LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.comparison import Comparison
-from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, loss_for, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, is_auto, loss_for, warn
 from ucurve.workflow.source import Source, call_text
 
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
 _FEWEST_ROWS = 6
 _FEW_ROWS = 30
+_MANY_ROWS, _FEWER_FOLDS = 50_000, 5
+_FEWER = Note(
+    "fewer-folds",
+    f"To save time on so many rows there are {_FEWER_FOLDS} folds, which nest in 16 fits in place "
+    "of 56. --cv 10 gives the usual number.",
+)
 _DOUBTS = ("edge", "not-converged", "not-proven", "cut-short")
 
 
@@ -50,7 +56,7 @@ def compare(
     loss: str | LossFunction | None = None,
     missing: str = "impute",
     bases: Mapping[str, BasisFunction] | None = None,
-    cv: Any = FOLDS,
+    cv: Any = "auto",
     repeats: int = 1,
     test_share: float | None = None,
     select: str = "min",
@@ -83,6 +89,7 @@ def compare(
         missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
         bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
+            ``"auto"`` is 10 folds; or 5 from 50,000 rows, unless the loss is squared error.
         repeats: How many times to draw the folds or the holdout.
         test_share: The share of rows that ``cv="holdout"`` tests on; a quarter by default.
         select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
@@ -104,13 +111,15 @@ def compare(
         table, sample = inputs.read()
         scorer = loss_for(sample.design, loss)
         check_rows(sample, _FEWEST_ROWS, "comparing methods")
+        fewer = is_auto(cv) and fold is None and len(sample) >= _MANY_ROWS and scorer != SQUARED
+        cv = _FEWER_FOLDS if fewer else cv
         scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
         study = Study.of(sample, make_plan(sample, scheme, nest=True), scorer, select)
         boosting = wrapped.yardstick(sample.classes is not None) if yardstick else None
         contest = run_contest(
             labelled, study, _budget(budget, methods, len(sample)), stage, boosting
         )
-        contest = _with_notes(contest, findings(study.space, study.plan))
+        contest = _with_notes(contest, findings(study.space, study.plan) + [_FEWER] * fewer)
     warn(contest.notes)
     return Comparison(contest, Source(sample, scorer, study.plan, table, contest.held_out, call))
 

@@ -86,6 +86,7 @@ class Inputs:
         self, table: Table, kept: Flags, cv: Any, repeats: int, test_share: float | None, seed: int
     ) -> Scheme:
         """The way to split, with its columns cut down to the rows that are kept."""
+        cv = FOLDS if is_auto(cv) else cv
         if self.fold is not None:
             if not isinstance(cv, int) or cv != FOLDS:
                 raise InputError("Give the folds in --fold or in --cv, not both.")
@@ -108,6 +109,10 @@ class Inputs:
         if target is None:
             raise InputError("Which column should be predicted?", hint="Name it with --target.")
         return table, target
+
+
+def is_auto(cv: Any) -> bool:
+    return isinstance(cv, str) and cv == "auto"
 
 
 def _with_formula(

@@ -34,7 +34,7 @@ class KNN(Tunable):
     """
 
     kind = "knn"
-    essential = True
+    allowance = 3  # No other method is like it.
     knob = Knob("k", large_is_simple=True, whole=True, least=1)
 
     scale: bool = True
@@ -116,6 +116,13 @@ class KNNFamily(Family):
                 hint=f"Keep k to {self.space.fewest} or less.",
             )
         return KNNPath(self, rows, knobs)
+
+    def work(self) -> float:
+        """Boxes rule out fewer points with each column, and from about 20 they rule out none."""
+        n, p = self.points.shape
+        scanned = min(n, 600 * 2 ** (min(p, 60) / 2))
+        search = float(n * (scanned * p / 12 + 20_000))
+        return search + len(self.sample) * self.space.fits * 1_500
 
     def leave_one_out(self, path: Path) -> Shortcut | None:
         assert isinstance(path, KNNPath)

@@ -7,6 +7,12 @@ from ucurve.numerics.kernel import kernel
 
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
+# So many queries search in step. Near ones then read the same block while it is in the cache.
+_TEAM = 16
+
+# Boxes within this share of a query's limit go first, since they rule out most of the others.
+_CLOSE = 0.1
+
 
 @kernel
 def search(
@@ -28,39 +34,56 @@ def search(
     Boxes and rough distances rule points out, and those that remain are measured in float64.
     """
     n_blocks, p, block_size = blocks.shape
-    length = nearest.shape[1]
-    heap, gaps, rough = np.empty(length), np.empty(n_blocks, np.float32), blocks[0, 0].copy()
-    for q in range(len(queries)):
-        query, found = rough_queries[q], nearest[q]
-        home = _box_gaps(query, caps, low, high, gaps)
-        size = 0.0
-        for j in range(p):
-            size += np.float64(query[j]) ** 2
-        for i in range(length):
-            heap[i], found[i] = np.inf, 0
-        limit = np.float32(np.inf)
-        for step in range(2 * max(home + 1, n_blocks - home)):
-            block = home + (step + 1) // 2 * (1 if step % 2 else -1)  # Outward from home.
-            if not 0 <= block < n_blocks or gaps[block] > limit:
-                continue
-            if not _rough_distances(query, caps, blocks[block], limit, rough):
-                continue
-            for i in range(min(block_size, len(points) - block * block_size)):
-                if rough[i] <= limit:
-                    point = block * block_size + i
-                    distance = _distance(queries[q], points[point], scales, caps)
-                    if distance < heap[0]:
-                        _sift(heap, found, length, distance, np.uint32(point))
-            # float32 moves each coordinate by ε times its size, and a sum by p·ε.
-            reach = np.sqrt(heap[0]) * (1 + (p + 4) * _SINGLE_EPSILON)
-            limit = np.float32((reach + 2 * _SINGLE_EPSILON * np.sqrt(size)) ** 2 + 1e-30)
-        for last in range(length - 1, 0, -1):
-            distance, moved = heap[last], found[last]
-            heap[last], found[last] = heap[0], found[0]
-            _sift(heap, found, last, distance, moved)
-        for i in range(length - 1):
-            closes[q, i] = heap[i + 1] > heap[i] * (1 + TIE)
-        closes[q, length - 1] = length == len(points)  # Otherwise more may tie beyond the list.
+    length, room = nearest.shape[1], n_blocks * block_size + 1
+    rough, gaps = np.empty(block_size, np.float32), np.empty((_TEAM, n_blocks), np.float32)
+    near, listed = np.empty((_TEAM, room), np.float32), np.empty((_TEAM, room), np.uint32)
+    exact, found = np.empty((2, room)), np.empty((2, room), np.uint32)
+    limits, slacks = np.empty(_TEAM, np.float32), np.empty(_TEAM)
+    homes, counts = np.empty(_TEAM, np.int64), np.empty(_TEAM, np.int64)
+    crowded = np.empty(_TEAM, np.int64)  # The count at which a list is cut down again.
+    # float32 moves each coordinate by ε times its size, and a sum by p·ε; and that both ways.
+    stretch = 1 + 2 * (p + 4) * _SINGLE_EPSILON
+    for start in range(0, len(queries), _TEAM):
+        team, steps = min(_TEAM, len(queries) - start), 0
+        for t in range(team):
+            homes[t], size = _box_gaps(rough_queries[start + t], caps, low, high, gaps[t]), 0.0
+            for j in range(p):
+                size += np.float64(rough_queries[start + t, j]) ** 2
+            limits[t], slacks[t] = np.inf, 5 * _SINGLE_EPSILON * np.sqrt(size)
+            counts[t], crowded[t] = 0, 2 * length
+            steps = max(steps, 2 * homes[t] + 2, 2 * (n_blocks - homes[t]))
+        for turn in range(2 * steps):
+            step, share = (turn, _CLOSE) if turn < steps else (turn - steps, 1.0)
+            away = (step + 1) // 2 * (1 if step % 2 else -1)  # Outward from home.
+            for t in range(team):
+                block = homes[t] + away
+                if not (0 <= block < n_blocks and gaps[t, block] <= share * limits[t]):
+                    continue
+                gaps[t, block] = np.nan  # Done.
+                _rough_distances(rough_queries, start + t, caps, blocks, block, rough)
+                first = block * block_size
+                counts[t] = _collect(
+                    rough, first, len(points), limits[t], near, listed, t, counts[t]
+                )
+                if counts[t] >= crowded[t]:
+                    limits[t], counts[t] = _tighten(
+                        near[t], listed[t], counts[t], length, stretch, slacks[t]
+                    )
+                    crowded[t] = counts[t] + counts[t] // 2
+        for t in range(team):
+            q, count = (
+                start + t,
+                _tighten(near[t], listed[t], counts[t], length, stretch, slacks[t])[1],
+            )
+            for i in range(count):
+                found[0, i] = listed[t, i]
+                exact[0, i] = _distance(queries[q], points[listed[t, i]], scales, caps)
+            side = _sort(exact, found, count)
+            for i in range(length):
+                nearest[q, i] = found[side, i]
+            for i in range(length - 1):
+                closes[q, i] = exact[side, i + 1] > exact[side, i] * (1 + TIE)
+            closes[q, length - 1] = length == len(points)  # Otherwise more may tie beyond the list.
 
 
 @kernel
@@ -152,20 +175,82 @@ def _box_gaps(query: Singles, caps: Floats, low: Singles, high: Singles, gaps: S
 
 @kernel
 def _rough_distances(
-    query: Singles, caps: Floats, block: Singles, limit: np.float32, out: Singles
-) -> int:
-    """Write the squared distance to each point of a block. Returns how many are within limit."""
+    queries: Singles, q: int, caps: Floats, blocks: Singles, block: int, out: Singles
+) -> None:
+    """Write the squared distance from a query to each point of a block."""
     for i in range(len(out)):
         out[i] = 0
-    for j in range(len(query)):
-        x, cap, column = query[j], np.float32(caps[j]), block[j]
+    for j in range(0, len(caps) - 1, 2):  # Two columns for each load and store of the sums.
+        x, x_cap = queries[q, j], np.float32(caps[j])
+        y, y_cap = queries[q, j + 1], np.float32(caps[j + 1])
         for i in range(len(out)):
-            square = (column[i] - x) * (column[i] - x)
-            out[i] += square if square < cap else cap
-    within = 0
-    for i in range(len(out)):
-        within += out[i] <= limit
-    return within
+            out[i] += _capped(blocks[block, j, i] - x, x_cap) + _capped(
+                blocks[block, j + 1, i] - y, y_cap
+            )
+    for j in range(len(caps) // 2 * 2, len(caps)):
+        x, x_cap = queries[q, j], np.float32(caps[j])
+        for i in range(len(out)):
+            out[i] += _capped(blocks[block, j, i] - x, x_cap)
+
+
+@kernel
+def _capped(gap: np.float32, cap: np.float32) -> np.float32:
+    return gap * gap if gap * gap < cap else cap
+
+
+@kernel
+def _within(distances: Singles, count: int, limit: np.float32) -> int:
+    within = np.int32(0)
+    for i in range(count):
+        within = np.int32(within + (distances[i] <= limit))
+    return int(within)
+
+
+@kernel
+def _collect(
+    rough: Singles,
+    first: int,
+    n: int,
+    limit: np.float32,
+    near: Singles,
+    listed: Codes,
+    t: int,
+    count: int,
+) -> int:
+    """Add a block's points that are within the limit to list t. Returns its new length."""
+    for start in range(0, len(rough), 32):
+        hits = np.uint32(0)
+        for i in range(32):  # A bit for each, since a branch for each would be mispredicted.
+            hits = np.uint32(hits | np.uint32(rough[np.uint64(start + i)] <= limit) << np.uint32(i))
+        while hits:
+            top = int(np.float64(hits).view(np.int64) >> 52) - 1023  # The highest bit.
+            hits = np.uint32(hits - (1 << top))
+            near[t, count], listed[t, count] = rough[start + top], first + start + top
+            count += first + start + top < n
+    return count
+
+
+@kernel
+def _tighten(
+    near: Singles, listed: Codes, count: int, length: int, stretch: float, slack: float
+) -> tuple[np.float32, int]:
+    """Bisect for a limit that just holds the ``length`` nearest, and drop the rest of the list."""
+    bits, below, above = near.view(np.int32), np.int32(0), np.int32(0)
+    for i in range(count):  # Distances are in the order of their bits.
+        above = max(above, bits[i])
+    while above - below > 1:
+        bits[count] = middle = below + (above - below) // 2
+        within = _within(near, count, near[count])
+        below, above = (middle, above) if within < length else (below, middle)
+        if length <= within <= length + length // 16:
+            break
+    bits[count] = above
+    limit = np.float32((np.sqrt(np.float64(near[count])) * stretch + slack) ** 2 + 1e-30)
+    end = np.uint64(0)
+    for i in range(count):
+        near[end], listed[end] = near[i], listed[i]
+        end += np.uint64(near[i] <= limit)
+    return limit, np.int64(end)  # type: ignore[return-value]
 
 
 @kernel
@@ -178,15 +263,19 @@ def _distance(a: Floats, b: Floats, scales: Floats, caps: Floats) -> float:
 
 
 @kernel
-def _sift(heap: Floats, points: Codes, size: int, distance: float, point: np.uint32) -> None:
-    """Replace the top of a max-heap of distances."""
-    parent = 0
-    while 2 * parent + 1 < size:
-        child = 2 * parent + 1
-        if child + 1 < size:
-            child += heap[child + 1] > heap[child]
-        if heap[child] <= distance:
-            break
-        heap[parent], points[parent] = heap[child], points[child]
-        parent = child
-    heap[parent], points[parent] = distance, point
+def _sort(distances: Floats, points: Codes, count: int) -> int:
+    """Merge the first of two rows to and fro, without branches. Returns the row that is sorted."""
+    side, run = 0, 1
+    while run < count:
+        keys, values = distances[side], points[side]
+        merged_keys, merged_values = distances[1 - side], points[1 - side]
+        for start in range(0, count, 2 * run):
+            middle, stop = min(start + run, count), min(start + 2 * run, count)
+            a, b = start, middle
+            for i in range(start, stop):
+                second = (a == middle) | ((b < stop) & (keys[np.uint64(b)] < keys[np.uint64(a)]))
+                taken = np.uint64(a + second * (b - a))
+                merged_keys[i], merged_values[i] = keys[taken], values[taken]
+                a, b = a + 1 - second, b + second
+        side, run = 1 - side, 2 * run
+    return side

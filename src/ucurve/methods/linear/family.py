@@ -57,6 +57,10 @@ class LinearFamily(Family):
         n, p = len(self.sample), self.design.width
         return (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
 
+    def is_light(self) -> bool:
+        reads_rows = self.space.loss != SQUARED or self.regression.is_wide
+        return self.design.width < 150 and len(self.sample) * self.design.width * reads_rows < 1e5
+
     def criteria(self, path: Path) -> dict[str, Floats]:
         training, df = self.training(path.rows), path.df
         n, w = training.n, self.sample.w[path.rows.index]

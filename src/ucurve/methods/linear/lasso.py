@@ -28,7 +28,7 @@ class Lasso(Penalised):
 
     kind = "lasso"
     selects = True
-    essential = True
+    allowance = np.inf
     df_unit = ("coefficient", "coefficients")
 
     def prepare(self, space: Workspace) -> Family:

@@ -96,7 +96,7 @@ class LeastSquaresPath(LinearPath):
 
     def predictor(self, place: int) -> LinearPredictor:
         training = self.training
-        predictor, triangle, residuals = shown_fit(training, self.kept)
+        predictor, triangle, residuals = shown_fit(training, self.kept, tested=True)
         inference = None
         if self.rows.is_everything and len(triangle.kept) + training.intercept < training.n:
             inference = Inference.of(training, triangle, residuals, self.family.hc3)
@@ -104,28 +104,34 @@ class LeastSquaresPath(LinearPath):
         return replace(predictor, dropped=dropped, inference=inference)
 
 
-def shown_fit(training: Training, columns: Ints) -> tuple[LinearPredictor, Triangle, Floats]:
-    """Least squares as accurately as the data allows: by QR, refined once from its residuals."""
+def shown_fit(
+    training: Training, columns: Ints, *, tested: bool
+) -> tuple[LinearPredictor, Triangle, Floats]:
+    """Least squares as accurately as the data allows: by QR, refined once from its residuals.
+
+    If a large fit is well conditioned and needs no covariance to be ``tested``, refining the
+    moments' solution does as well (Björck's corrected semi-normal equations).
+    """
     regression, index = training.regression, training.rows.index
-    triangle = training.least_squares(columns, by_rows=True)
+    small = len(index) * training.width <= 200_000
+    triangle = training.least_squares(columns, by_rows=small or tested)
     inverse = triangle.axes(training.width)
     level, slopes = (part[..., 0] for part in training.restore(inverse @ triangle.qty[:, None]))
     origin, y, w = regression.origin[:-1], regression.sample.y, regression.sample.w
-    # Extended precision costs too much on large tables, which seldom need it.
-    exact: Any = np.longdouble if len(index) * len(origin) <= 200_000 else np.float64
+    exact: Any = np.longdouble if small else np.float64  # Large tables seldom need more.
 
     def find_residuals() -> tuple[Floats, Floats]:
         parts, pull = [], np.zeros(len(origin) + 1, dtype=exact)
         for rows in chunks(index):
-            X = regression.rows(rows).astype(exact) - origin
+            X = regression.rows(rows).astype(exact, copy=False) - origin
             parts.append((y[rows].astype(exact) - level) - X @ slopes)
             pull += np.append(w[rows] @ parts[-1], (w[rows] * parts[-1]) @ X)
         return np.concatenate(parts).astype(np.float64), pull.astype(np.float64)
 
     residuals, pull = find_residuals()
-    if exact is np.longdouble:
+    if small or not tested:
         hat = training.covariance_root(inverse)
         step = hat @ (pull @ hat) / training.weight
         level, slopes = level + step[0], slopes + step[1:]
-        residuals, _ = find_residuals()
+        residuals = find_residuals()[0] if tested else residuals
     return single_model(training.regression, training.mean, level, slopes), triangle, residuals

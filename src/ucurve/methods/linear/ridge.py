@@ -24,7 +24,7 @@ class Ridge(Penalised):
     """Minimise RSS + λ‖β‖² on standardised predictors. ``grid`` holds values of λ."""
 
     kind = "ridge"
-    essential = True
+    allowance = np.inf
 
     def prepare(self, space: Workspace) -> Family:
         return ridge_family(space, space.sample.design, self.penalty(space.sample.design))

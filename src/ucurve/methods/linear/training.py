@@ -123,7 +123,8 @@ class Training:
     def unscale(self, beta: Floats) -> Floats:
         """B such that (X − mean) B = Z beta, for ``beta`` with a row a column of Z."""
         slopes: Floats = beta * self._inverse_sd[:-1, None]
-        slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
+        if len(self._gappy):
+            slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
         return slopes
 
     def standardised(self) -> Floats:
@@ -149,6 +150,8 @@ class Training:
         for dummies in self.regression.design.dummies:
             span = slice(dummies.start, dummies.stop)
             shares = self.mean[span] + origin[span]
+            if min(listed := shares.tolist(), default=1) > _ABSENT < 1 - sum(listed):
+                continue
             average = shares @ slopes[span]
             slopes[span][shares < _ABSENT] = average
             if self.intercept and 1 - shares.sum() < _ABSENT:
@@ -186,4 +189,5 @@ class Training:
 
     def _refill(self, columns: Floats) -> None:
         """Move the fills to these rows' means: add that shift times the indicator, in place."""
-        columns[:, self._gappy] += self._fill_shift * columns[:, self._gappy + 1]
+        if len(self._gappy):
+            columns[:, self._gappy] += self._fill_shift * columns[:, self._gappy + 1]

@@ -93,6 +93,9 @@ class SubsetFamily(LinearFamily):
         trials, most = self._trials()
         return super().work() + self.space.fits * trials * (60 + most)
 
+    def is_light(self) -> bool:
+        return super().is_light() and self._trials()[0] < 20_000
+
     def _trials(self) -> tuple[float, int]:
         sizes = self.default_grid()
         most = self.most if np.isnan(sizes[-1]) else int(sizes[-1])
@@ -129,7 +132,7 @@ class SubsetPath(LinearPath):
         self.training, self.columns = training, columns
 
     def predictor(self, place: int) -> LinearPredictor:
-        return shown_fit(self.training, self.columns[place])[0]
+        return shown_fit(self.training, self.columns[place], tested=False)[0]
 
 
 def _unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:

@@ -30,7 +30,8 @@ class Tree(Tunable):
     """
 
     kind = "tree"
-    essential = selects = True
+    allowance = np.inf
+    selects = True
     knob = Knob("α", large_is_simple=True)
     df_unit = ("leaf", "leaves")
 
