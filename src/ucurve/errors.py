@@ -15,6 +15,9 @@ class InputError(ValueError):
         self.message = message
         self.hint = hint
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.hint)
+
 
 class AbsentError(InputError, AttributeError):
     """This kind of model has no such thing, as ``hasattr`` can tell."""

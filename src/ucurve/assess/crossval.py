@@ -1,8 +1,10 @@
 """Fit a path on every training set, once each, and score it on all its test sets."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,14 +16,18 @@ from ucurve.assess.splits import Split
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
 from ucurve.errors import Note
-from ucurve.methods.base import Family, Path, Workspace
+from ucurve.methods.base import Family, Path, Predictor, Workspace
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.cluster import spread
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
-from ucurve.numerics.threads import parallel_map
+from ucurve.numerics.threads import Memo, parallel_map
 
 # Predictions at every knob are kept for a test set with no more cells; for a larger one, the path.
 _SMALL = 20_000
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 Progress = Callable[[float], None]
 """Told the share of some work that is done."""
@@ -46,89 +52,140 @@ class Study:
     def sample(self) -> Sample:
         return self.space.sample
 
-    def weight(self, rows: Rows) -> float:
-        """The summed weight of some rows."""
-        partition = rows.partition
-        totals = self.space.shared.get(
-            partition, lambda: np.bincount(partition.block_of_row, self.sample.w)
-        )
-        return float(totals @ rows.chosen)
-
 
 @dataclass
-class CrossValidation:
-    """One method's results on the splits of a study, with a column a knob."""
+class _Outcome:
+    """One training set's results, with an entry for each of its splits."""
 
-    study: Study
-    family: Family
-    knobs: Floats
-    losses: dict[Split, Floats] = field(default_factory=dict)
-    by_unit: dict[Split, Score] = field(default_factory=dict)
-    criteria: dict[Split, dict[str, Floats]] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
-    separated: dict[int, dict[str, None]] = field(default_factory=dict)
-    chosen: HeldOut | None = None
-    _kept: dict[Split, Floats | Path] = field(default_factory=dict)
+    notes: list[Note]
+    separated: dict[int, tuple[str, ...]]
+    losses: list[Floats]
+    by_unit: list[Score | None]
+    criteria: dict[str, Floats] | None
 
-    def run(self, *, nest: bool, progress: Progress | None = None) -> None:
-        plan = self.study.plan
+
+class _Fitter:
+    """Fits the training sets, here or on a cluster's worker, and keeps what predictions need."""
+
+    def __init__(self, study: Study, family: Family, knobs: Floats, nest: bool) -> None:
+        self.study, self.family, self.knobs, plan = study, family, knobs, study.plan
+        self.by_criterion = nest and study.select in CRITERIA
         inner = [split for outer in plan.nested for split in outer.inner] if nest else []
         jobs: dict[Rows, list[Split]] = defaultdict(list)
         for split in dict.fromkeys([*plan.splits, *plan.nested, *inner]):
             jobs[split.train].append(split)
-        outer, lone = set(plan.nested), {splits[0] for splits in plan.rounds if len(splits) == 1}
-        kept = outer or set(plan.splits)
-        by_criterion = nest and self.study.select in CRITERIA
+        self.jobs = list(jobs.values())
+        self.outer = list(plan.nested or plan.splits)
+        self._places = {split: i for i, split in enumerate(self.outer)}
+        self._lone = {splits[0] for splits in plan.rounds if len(splits) == 1}
+        self._kept = Memo()
 
-        def work(splits: list[Split]) -> tuple[list[Note], dict[int, tuple[str, ...]]]:
-            path = self.family.fit(splits[0].train, self.knobs)
-            for split in splits:
-                self._score(path, split, by_unit=split in lone, keep=split in kept)
-                if by_criterion and split in outer:
-                    self.criteria[split] = self._criteria(path)
-            return path.notes, path.separated if splits[0] in kept else {}
-
-        results = parallel_map(work, jobs.values(), worth=not self.family.is_light())
-        for done, (notes, separated) in enumerate(results, start=1):
-            self.notes += notes
-            for place, terms in separated.items():
-                self.separated.setdefault(place, {}).update(dict.fromkeys(terms))
-            if progress:
-                progress(done / len(jobs))
-
-    def score(self, splits: Sequence[Split]) -> Score:
-        """Pool some folds. A lone test set has its spread from its rows."""
-        if len(splits) == 1 and splits[0] in self.by_unit:
-            return self.by_unit[splits[0]]
-        weights = np.array([self.study.weight(split.test) for split in splits])
-        return Score.of(np.array([self.losses[split] for split in splits]), weights)
-
-    def held_out(self, splits: Sequence[Split], places: Sequence[int]) -> HeldOut:
-        """The predictions for the test rows of some outer splits, each at its own knob."""
-        pairs, large = zip(splits, places, strict=True), len(self.study.sample) > _SMALL
-        found = parallel_map(lambda pair: self._predictions(*pair), pairs, worth=large)
-        return HeldOut(
-            np.concatenate([split.test.index for split in splits]), np.concatenate(list(found))
+    def run(self, job: int) -> _Outcome:
+        study, splits = self.study, self.jobs[job]
+        path = self.family.fit(splits[0].train, self.knobs)
+        outer = [self._places[split] for split in splits if split in self._places]
+        for i in outer:
+            self._keep(i, path)
+        return _Outcome(
+            notes=path.notes,
+            separated=path.separated if outer else {},
+            losses=[path.mean_loss(split.test, study.loss) for split in splits],
+            by_unit=[self._by_unit(path, split) for split in splits],
+            criteria=self._criteria(path) if outer and self.by_criterion else None,
         )
 
-    def _predictions(self, split: Split, place: int) -> Floats:
-        kept = self._kept[split]
-        if isinstance(kept, Path):
-            return kept.predict_at(split.test.index, place)
-        return kept[:, place]
+    def predict(self, wanted: tuple[int, int]) -> tuple[Floats, Predictor | None]:
+        """An outer split's predictions at one place; for a stream, also their model."""
+        (i, place), streamed = wanted, self.study.sample.stream is not None
+        if not isinstance(kept := self._keep(i, None), Path):
+            return kept[:, place], None
+        index = self.outer[i].test.at_hand
+        predicted = kept.predict_at(index, place) if len(index) else np.empty(0)
+        return predicted, kept.plain_predictor(place) if streamed else None
 
-    def _score(self, path: Path, split: Split, *, by_unit: bool, keep: bool) -> None:
+    def _keep(self, i: int, path: Path | None) -> Floats | Path:
+        """Without the path, which another worker may have fitted, it is fitted again."""
+        split = self.outer[i]
+
+        def keep() -> Floats | Path:
+            found = path or self.family.fit(split.train, self.knobs)
+            small = len(split.test) * len(self.knobs) <= _SMALL and not self.study.sample.stream
+            return found.predict(split.test.index) if small else found
+
+        return self._kept.get(i, keep)
+
+    def _by_unit(self, path: Path, split: Split) -> Score | None:
+        if split not in self._lone:
+            return None
         study = self.study
-        if by_unit:
-            self.by_unit[split] = score_by_unit(
-                path.predict, split.test.index, path, study.loss, study.plan.groups
-            )
-        self.losses[split] = path.mean_loss(split.test, study.loss)
-        if keep:
-            small = len(split.test) * len(self.knobs) <= _SMALL
-            self._kept[split] = path.predict(split.test.index) if small else path
+        return score_by_unit(path.predict, split.test.index, path, study.loss, study.plan.groups)
 
     def _criteria(self, path: Path) -> dict[str, Floats]:
         if self.study.select == "loocv":
             return {"loocv": LeaveOneOut.of(self.family, path).score(self.study.loss).mean}
         return self.family.criteria(path)
+
+
+class CrossValidation:
+    """One method's results on the splits of a study, with a column a knob."""
+
+    def __init__(
+        self,
+        study: Study,
+        family: Family,
+        knobs: Floats,
+        *,
+        nest: bool,
+        far: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        """``far`` lets the folds go to a cluster."""
+        self.study, self.knobs = study, knobs
+        self._far = far and study.sample.stream is None  # A stream's moments are here already.
+        self.losses: dict[Split, Floats] = {}
+        self.by_unit: dict[Split, Score] = {}
+        self.criteria: dict[Split, dict[str, Floats]] = {}
+        self.notes: list[Note] = []
+        self.separated: dict[int, dict[str, None]] = {}
+        self.chosen: HeldOut | None = None
+        self._fitter = fitter = _Fitter(study, family, knobs, nest)
+        outcomes = self._map(_Fitter.run, range(len(fitter.jobs)), worth=not family.is_light())
+        for done, outcome in enumerate(outcomes):
+            self._add(fitter.jobs[done], outcome)
+            if progress:
+                progress((done + 1) / len(fitter.jobs))
+
+    def score(self, splits: Sequence[Split]) -> Score:
+        """Pool some folds. A lone test set has its spread from its rows."""
+        if len(splits) == 1 and splits[0] in self.by_unit:
+            return self.by_unit[splits[0]]
+        weights = np.array([self.study.space.weights(split.test).total for split in splits])
+        return Score.of(np.array([self.losses[split] for split in splits]), weights)
+
+    def held_out(self, places: Sequence[int] | int) -> HeldOut:
+        """The predictions for the test rows of the outer splits, each at its own knob."""
+        splits = self._fitter.outer
+        wanted = enumerate([places] * len(splits) if isinstance(places, int) else places)
+        found = self._map(_Fitter.predict, wanted, worth=len(self.study.sample.y) > _SMALL)
+        predicted, models = zip(*found, strict=True)
+        index = np.concatenate([split.test.at_hand for split in splits])
+        return HeldOut(index, np.concatenate(predicted), tuple(filter(None, models)))
+
+    def _add(self, splits: list[Split], outcome: _Outcome) -> None:
+        self.notes += outcome.notes
+        for place, terms in outcome.separated.items():
+            self.separated.setdefault(place, {}).update(dict.fromkeys(terms))
+        for split, losses, score in zip(splits, outcome.losses, outcome.by_unit, strict=True):
+            self.losses[split] = losses
+            if score is not None:
+                self.by_unit[split] = score
+            if outcome.criteria is not None:
+                self.criteria[split] = outcome.criteria
+
+    def _map(
+        self, function: Callable[[_Fitter, Item], Result], items: Iterable[Item], *, worth: bool
+    ) -> Iterator[Result]:
+        locally = partial(parallel_map, worth=worth)
+        if not self._far:
+            return locally(partial(function, self._fitter), items)
+        return spread(function, self._fitter, items, locally)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ucurve.assess.classified import Classified
 from ucurve.data.sample import Sample
+from ucurve.methods.base import Predictor
 from ucurve.numerics.arrays import Floats, Ints
 
 
@@ -25,10 +26,14 @@ class Evidence:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A prediction for each of some rows of the sample. With repeats, a row comes up again."""
+    """A prediction for each of some rows of the sample. With repeats, a row comes up again.
+
+    Of a stream they are the rows at hand, and each fold's ``models`` can predict the rest.
+    """
 
     index: Ints
     predicted: Floats
+    models: tuple[Predictor, ...] = ()
 
     def once(self) -> "HeldOut":
         """Each row's first prediction."""

@@ -46,18 +46,21 @@ def inspect(
     rng, digest = np.random.default_rng(0), sha256()
     for part in (sample.X, sample.y, sample.w):
         digest.update(part.tobytes() if not part.size else part.data)
-    rugs = sample.X[rng.permutation(len(sample))[:_RUG]]
+    hashed = digest.hexdigest()
+    if len(sample.y) < len(sample):
+        hashed += f" (of {len(sample.y):,} of them)"
+    rugs = sample.X[rng.permutation(len(sample.y))[:_RUG]]
     if plan.validation.scheme == "none":
-        return Inspection({}, None, None, rugs, digest.hexdigest())
+        return Inspection({}, None, None, rugs, hashed)
     importance, refitted = _importance(fit, sample, plan, loss)
     some = worst = None
     if sample.classes is None and (rows := held_out or refitted) is not None:
         rows = rows.once()
-        y, places = sample.y[rows.index], np.flatnonzero(sample.kept)[rows.index]
+        y, places = sample.y[rows.index], sample.row_numbers[rows.index]
         order = np.argsort(-sample.w[rows.index] * (y - rows.predicted) ** 2)[:_WORST]
         shown = np.union1d(order, rng.permutation(len(y))[:_POINTS])
         some, worst = (Residuals(places[k], y[k], rows.predicted[k]) for k in (shown, order))
-    return Inspection(importance, some, worst, rugs, digest.hexdigest())
+    return Inspection(importance, some, worst, rugs, hashed)
 
 
 def _importance(
@@ -69,14 +72,17 @@ def _importance(
     family = fit.method.prepare(Study.of(sample, replace(plan, nested=()), loss, "min").space)
     splits = plan.splits[: int(np.clip(_ROWS // len(plan.splits[0].test), 1, _MOST_SPLITS))]
     features = _worth_shuffling(fit, sample)
+    if sample.stream:  # A refit may take a pass, and one row in so many hardly moves the model.
+        splits = [Split(plan.everything, plan.everything)]
 
     def score(split: Split) -> tuple[Floats, Ints, Floats]:
         rng = np.random.default_rng(0)
-        model = family.fit(split.train, np.array([fit.point["knob"]])).predictor(0)
-        index = rng.permutation(split.test.index)[:_ROWS]
+        knobs = np.array([fit.point["knob"]])
+        model = fit.predictor if sample.stream else family.fit(split.train, knobs).predictor(0)
+        index = rng.permutation(split.test.at_hand)[:_ROWS]
         X = np.tile(sample.X[index], (1 + len(features), 1, 1))
         for k, j in enumerate(features, start=1):
-            X[k, :, j] = sample.X[rng.choice(len(sample), len(index)), j]
+            X[k, :, j] = sample.X[rng.choice(len(sample.y), len(index)), j]
         predicted = model.predict(np.concatenate(X), sample.design)
         losses = loss.of(np.tile(sample.y[index], len(X)), predicted[:, None]).reshape(len(X), -1)
         return losses @ sample.w[index], index, predicted[: len(index)]
@@ -91,9 +97,8 @@ def _importance(
         sample.features[j].name: float(each - base)
         for j, each in zip(features, shuffled, strict=True)
     }
-    return dict(sorted(rises.items(), key=lambda item: -item[1])), HeldOut(
-        index, np.concatenate(predicted)
-    )
+    held_out = None if sample.stream else HeldOut(index, np.concatenate(predicted))
+    return dict(sorted(rises.items(), key=lambda item: -item[1])), held_out
 
 
 def _worth_shuffling(fit: Fit, sample: Sample) -> list[int]:

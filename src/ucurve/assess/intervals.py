@@ -20,55 +20,51 @@ _NORMAL = float(ndtri(0.975))
 
 
 @dataclass(frozen=True)
-class Tested:
-    """The weight and the unit (a row, or its group) of each held-out prediction."""
+class Mean:
+    """A weighted mean of held-out losses, with its plain ``se`` from so many ``units``."""
 
-    w: Floats
-    unit: Ints
-    widening: float
+    value: float
+    se: float
+    units: int
+    is_rate: bool = False
+    has_negatives: bool = False
 
     @classmethod
-    def of(cls, index: Ints, w: Floats, groups: Ints | None, training_rows: float) -> "Tested":
-        widening = np.sqrt(1 + np.count_nonzero(np.bincount(index)) / training_rows)
-        return cls(w[index], index if groups is None else groups[index], float(widening))
+    def of(cls, values: Floats, w: Floats, unit: Ints) -> "Mean":
+        """From each prediction's value, weight and unit: its row, or its group."""
+        with np.errstate(invalid="ignore"):
+            mean, units = float(w @ values / w.sum()), int(np.count_nonzero(np.bincount(unit)))
+        se = np.nan
+        if units > 1 and np.isfinite(mean):
+            pulls = np.bincount(unit, w * (values - mean)) / w.sum()
+            se = float(np.linalg.norm(pulls) * np.sqrt(units / (units - 1)))
+        return cls(mean, se, units, bool(np.isin(values, (0, 1)).all()), bool(values.min() < 0))
 
-    def difference(self, losses: Floats) -> Estimate:
-        """The weighted mean of values of any sign, with a 95% interval."""
-        mean, se, factor = self._summary(losses)
-        return Estimate(mean, mean - factor * se, mean + factor * se, se)
+    def difference(self, tested: float) -> Estimate:
+        """With a 95% interval. ``tested`` is the ratio of rows tested to rows trained on."""
+        margin = self._factor(tested) * self.se
+        return Estimate(self.value, self.value - margin, self.value + margin, self.se)
 
-    def error(self, losses: Floats, least_se: float = 0.0) -> Estimate:
+    def error(self, tested: float, least_se: float = 0.0) -> Estimate:
         """As :meth:`difference`, on a scale that suits the losses' skew."""
-        mean, se, factor = self._summary(losses)
+        mean, se, factor = self.value, self.se, self._factor(tested)
         if se > 0:
             factor = max(factor, _NORMAL * least_se / se)
-        if np.isin(losses, (0, 1)).all() and np.isfinite(se):
-            # A rate: Wilson's interval, which has a width even if no row was wrong.
-            trials = mean * (1 - mean) / se**2 if se > 1e-12 else self._units
+        if self.is_rate and np.isfinite(se):
+            # Wilson's interval, which has a width even if no row was wrong.
+            trials = mean * (1 - mean) / se**2 if se > 1e-12 else self.units
             spread = factor**2 / trials
             half = float(np.sqrt(spread * max(mean * (1 - mean), 0) + spread**2 / 4))
             low, high = ((mean + spread / 2 + sign * half) / (1 + spread) for sign in (-1, 1))
             return Estimate(mean, min(max(low, 0.0), mean), max(min(high, 1.0), mean), se)
-        if losses.min() < 0 or not mean > 0:
-            return self.difference(losses)
+        if self.has_negatives or not mean > 0:
+            return self.difference(tested)
         stretch = float(np.exp(factor * se / mean))
         return Estimate(mean, mean / stretch, mean * stretch, se)
 
-    @property
-    def _units(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.unit)))
-
-    def _summary(self, values: Floats) -> tuple[float, float, float]:
-        """The mean, its plain standard error, and how many of those the interval reaches."""
-        with np.errstate(invalid="ignore"):
-            mean, units = float(self.w @ values / self.w.sum()), self._units
-        if units < 2 or not np.isfinite(mean):
-            return mean, np.nan, np.nan
-        pulls = np.bincount(self.unit, self.w * (values - mean)) / self.w.sum()
-        se = float(np.linalg.norm(pulls) * np.sqrt(units / (units - 1)))
-        # Student's t allows for estimating se, and the correction adds its own share of variance.
-        more = _NORMAL * np.sqrt(self.widening**2 - 1)
-        return mean, se, float(np.hypot(stdtrit(units - 1, 0.975), more))
+    def _factor(self, tested: float) -> float:
+        """Student's t allows for estimating se, and the correction adds its share of variance."""
+        return float(np.hypot(stdtrit(self.units - 1, 0.975), _NORMAL * np.sqrt(tested)))
 
 
 def jackknife_se(inner: Floats, validation: Validation) -> float:

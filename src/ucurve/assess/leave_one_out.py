@@ -84,6 +84,8 @@ class LeaveOneOut:
 
 def cheap_loocv(family: Family, path: Path, loss: Loss) -> Floats | None:
     """The leave-one-out error at each knob, if it costs about one fit."""
+    if path.sample.stream:
+        return None
     if (known := path.loocv(loss)) is not None:
         return known
     if (shortcut := family.leave_one_out(path)) is None:

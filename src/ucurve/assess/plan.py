@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 
 from ucurve.assess.records import Validation
-from ucurve.assess.splits import Dealer, Split, forward_splits, partition_splits, single_split
+from ucurve.assess.splits import (
+    MOST_PAIRED_FOLDS,
+    Dealer,
+    Split,
+    forward_splits,
+    partition_splits,
+    single_split,
+)
+from ucurve.data.hashing import MOST_FOLDS
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
+from ucurve.data.stream import Stream
 from ucurve.errors import InputError, check_between, check_choice, check_whole, count
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.criteria import CRITERIA
@@ -101,6 +110,28 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     first = nested or (rounds[0] if rounds else ())
     everything = first[0].train.partition.without() if first else Rows.everything(n)
     return Plan(validation, everything, rounds, nested, scheme.groups)
+
+
+def check_streamed_folds(folds: int, *, nest: bool) -> None:
+    """A stream can't be split again, so only pairs of its folds can nest."""
+    least, most = (3, MOST_PAIRED_FOLDS) if nest else (2, MOST_FOLDS)
+    if not least <= folds <= most:
+        raise InputError(
+            f"The streamed rows are in {count(folds, 'fold')}, and need {least} to {most}.",
+            hint="Use --cv 10, on enough rows or groups to fill them.",
+        )
+
+
+def streamed_plan(stream: Stream, *, validate: bool, nest: bool) -> Plan:
+    """The folds that a stream's rows were dealt into."""
+    folding, everything = stream.encoder.folding, stream.partition.without()
+    if not validate:
+        return Plan(Validation("none", 0, 1, False, folding.seed), everything)
+    check_streamed_folds(folds := len(stream.labels), nest=nest)
+    splits = partition_splits(stream.partition, Dealer(0, None, 0) if nest else None, stream.labels)
+    name = "k-fold" if folding.column is None else "given"
+    validation = Validation(name, folds, 1, folding.group is not None, folding.seed)
+    return Plan(validation, everything, (splits,), splits if nest else ())
 
 
 def _name(scheme: Scheme) -> str:

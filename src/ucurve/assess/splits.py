@@ -11,7 +11,7 @@ from ucurve.errors import InputError, count
 from ucurve.numerics.arrays import Floats, Ints
 
 # Up to this many folds, leaving out each pair is cheaper than splitting each training set again.
-_MOST_PAIRED_FOLDS = 20
+MOST_PAIRED_FOLDS = 20
 _INNER_FOLDS = 5
 
 
@@ -84,16 +84,16 @@ class Dealer:
 
 
 def partition_splits(
-    fold_of_row: Ints, nest_with: Dealer | None, labels: Sequence[str] = ()
+    fold_of_row: Ints | Partition, nest_with: Dealer | None, labels: Sequence[str] = ()
 ) -> tuple[Split, ...]:
     """Each fold in turn is the test set. For nesting, the other folds are its inner ones."""
-    partition = Partition(fold_of_row)
+    partition = fold_of_row if isinstance(fold_of_row, Partition) else Partition(fold_of_row)
     folds = range(len(partition.sizes))
 
     def inner(i: int) -> tuple[Split, ...]:
         if nest_with is None:
             return ()
-        if not 3 <= len(folds) <= _MOST_PAIRED_FOLDS:
+        if not 3 <= len(folds) <= MOST_PAIRED_FOLDS:
             return nest_with.resplit(partition.without(i))
         return tuple(Split(partition.without(i, j), partition.rows(j)) for j in folds if j != i)
 

@@ -52,8 +52,7 @@ def tune(
     if study.select in CRITERIA and study.select != "loocv" and len(path.knobs) > 1:
         choose_by(study.select, criteria)  # Refuse before the folds are fitted.
 
-    folds = CrossValidation(study, family, path.knobs)
-    folds.run(nest=True, progress=progress)
+    folds = CrossValidation(study, family, path.knobs, nest=True, far=True, progress=progress)
     left_out = LeaveOneOut.of(family, path).remembered() if plan.leaves_rows_out else None
     rounds, fold_errors = _scores(folds, left_out)
     if rounds:
@@ -97,8 +96,7 @@ def tune(
 
 def score_baseline(study: Study) -> Benchmark:
     plan, family = study.plan, Baseline().prepare(study.space)
-    folds = CrossValidation(study, family, family.default_grid())
-    folds.run(nest=False)
+    folds = CrossValidation(study, family, family.default_grid(), nest=False)
     left_out = None
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(family, family.fit(plan.everything, folds.knobs))
@@ -149,8 +147,7 @@ def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence
         return None
     study = Study.of(sample, replace(plan, nested=()), loss, "min")
     family = fit.method.prepare(study.space)
-    folds = CrossValidation(study, family, np.array([fit.point["knob"]]))
-    folds.run(nest=False)
+    folds = CrossValidation(study, family, np.array([fit.point["knob"]]), nest=False)
     left_out = None
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(family, family.fit(plan.everything, folds.knobs))
@@ -169,8 +166,8 @@ def _defined(columns: dict[str, Floats]) -> dict[str, Floats]:
 
 def _held_out(folds: CrossValidation, left_out: LeaveOneOut | None, place: int) -> HeldOut | None:
     plan = folds.study.plan
-    if splits := plan.nested or plan.splits:
-        return folds.held_out(splits, [place] * len(splits))
+    if plan.nested or plan.splits:
+        return folds.held_out(place)
     if left_out is None:
         return None
     return HeldOut(plan.everything.index, left_out.predict_at(place))

@@ -8,6 +8,7 @@ from typer import Option
 import ucurve as uc
 from ucurve.cli.fit import Grid, MethodName, Settings, fit_from_flags
 from ucurve.cli.options import (
+    CLUSTER,
     COLUMNS,
     READING,
     VALIDATION,
@@ -25,7 +26,11 @@ if TYPE_CHECKING:
     from ucurve.workflow.resampled import Bootstrap
 
 
-@with_flags(COLUMNS, VALIDATION, READING)
+# The first fit is made here, so that the rows travel to a cluster only once.
+_HERE = {"stream": False, "client": None}
+
+
+@with_flags(COLUMNS, VALIDATION, READING, CLUSTER)
 def bootstrap(
     data: DataFile = None,
     column: Annotated[
@@ -61,9 +66,9 @@ def bootstrap(
         "block": block,
         "progress": True,
     }
-    how |= {name: given[name] for name in ("seed", "jobs") if name in given}
+    how |= {name: given[name] for name in ("seed", "jobs", "client") if name in given}
     if column is None:
-        model = fit_from_flags(data, target, formula, method, grid, settings, flags)
+        model = fit_from_flags(data, target, formula, method, grid, settings, flags | _HERE)
         result = model.bootstrap(interval=interval, strata=strata, residuals=residuals, **how)
     elif target or formula or residuals or "weights" in given:
         raise InputError("--column goes with no model, and no --weights.")

@@ -7,7 +7,9 @@ from typer import Option
 
 import ucurve as uc
 from ucurve.cli.options import (
+    CLUSTER,
     COLUMNS,
+    LARGE,
     READING,
     VALIDATION,
     DataFile,
@@ -22,7 +24,7 @@ from ucurve.cli.options import (
 from ucurve.cli.output import COMMAND, check_out, finish
 
 
-@with_flags(COLUMNS, VALIDATION, READING)
+@with_flags(COLUMNS, VALIDATION, READING, LARGE, CLUSTER)
 def compare(
     data: DataFile = None,
     target: Target = None,

@@ -9,7 +9,9 @@ from typer import Option
 
 import ucurve as uc
 from ucurve.cli.options import (
+    CLUSTER,
     COLUMNS,
+    LARGE,
     READING,
     VALIDATION,
     DataFile,
@@ -43,7 +45,7 @@ Settings = Annotated[
 ]
 
 
-@with_flags(COLUMNS, VALIDATION, READING)
+@with_flags(COLUMNS, VALIDATION, READING, LARGE, CLUSTER)
 def fit(
     data: DataFile = None,
     target: Target = None,

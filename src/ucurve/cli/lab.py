@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ucurve.cli.options import Json, keywords, numbers_of, with_flags
+from ucurve.cli.options import CLUSTER, Json, flag_of, keywords, numbers_of, with_flags
 from ucurve.cli.output import check_out, finish, tell
 from ucurve.errors import InputError, check_choice
 
@@ -39,6 +39,7 @@ _SETTINGS: dict[str, tuple[Any, str, str]] = {
     "costs": (Path, "FILE", "bayes: a cost matrix for the classes 0 and 1."),
     "repetitions": (int, "N", "The number of training sets."),
     "seed": (int, "N", "Fixes every draw; 0 by default."),
+    **CLUSTER,
 }
 
 
@@ -58,13 +59,13 @@ def lab(
 
     experiment, given = getattr(ucurve.lab, name.replace("-", "_")), keywords(flags)
     takes = {
-        flag: f"--{flag.replace('_', '-')}"
+        flag: flag_of(flag)
         for flag in _SETTINGS
         if flag in inspect.signature(experiment).parameters
     }
     for flag in given.keys() - takes:
         raise InputError(
-            f"{name} has no --{flag.replace('_', '-')}.",
+            f"{name} has no {flag_of(flag)}.",
             hint=f"It takes {', '.join(takes.values())}.",
         )
     if "at" in given:

@@ -1,4 +1,4 @@
-"""The arguments that commands share. Each flag is the library's keyword of the same name."""
+"""The arguments that commands share. Each flag stands for a keyword of the library."""
 
 import inspect
 import re
@@ -15,7 +15,7 @@ DataFile = Annotated[
     Path | None,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, Excel or Parquet file, or - for standard input.",
+        help="A CSV, Excel or Parquet file; a folder; a glob in quotes; or - for standard input.",
         show_default=False,
     ),
 ]
@@ -65,6 +65,19 @@ VALIDATION: dict[str, tuple[Any, str, str]] = {
     "seed": (int, "N", "Fixes the random splits; 0 by default."),
     "jobs": (int, "N", "The number of threads; one a core by default."),
 }
+LARGE: dict[str, tuple[Any, str, str]] = {
+    "stream": (bool, "", "Read in batches; by default, only if the table would not fit in memory."),
+    "sample": (int, "N", "Use this many rows, drawn at random."),
+}
+CLUSTER: dict[str, tuple[Any, str, str]] = {
+    "client": (str, "ADDRESS", "Share the work among this Dask scheduler's workers."),
+}
+
+_SPELLINGS = {"stream": "--stream/--no-stream", "client": "--scheduler"}
+
+
+def flag_of(name: str) -> str:
+    return _SPELLINGS.get(name, f"--{name.replace('_', '-')}")
 
 
 def with_flags(*groups: dict[str, tuple[Any, str, str]]) -> Callable[[Command], Command]:
@@ -78,7 +91,7 @@ def with_flags(*groups: dict[str, tuple[Any, str, str]]) -> Callable[[Command], 
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
                 annotation=Annotated[
-                    kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+                    kind | None, Option(flag_of(name), metavar=metavar, help=text)
                 ],
             )
             for group in groups

@@ -17,7 +17,10 @@ def predict(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that holds it.")
     ],
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A file with the model's columns.")],
+    data: Annotated[
+        Path,
+        typer.Argument(metavar="DATA", help="A file, folder or glob with the model's columns."),
+    ],
     interval: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
     ] = None,
@@ -31,39 +34,22 @@ def predict(
     **flags: Any,
 ) -> None:
     """Predict new rows from a saved model, as CSV."""
-    import polars as pl
-
+    from ucurve.data.dataset import files_of
     from ucurve.data.files import is_parquet
-    from ucurve.report.text import clean, for_spreadsheets
+    from ucurve.numerics.threads import threads
+    from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
-    from ucurve.workflow.inputs import column_names, new_table
+    from ucurve.workflow.predictions import Predictions
 
-    for source in (model, data):
+    for source in (model, data, *files_of(data)):
         if out is not None and out.exists() and source.exists() and out.samefile(source):
             raise InputError(f"--out would overwrite {str(source)!r}.", hint="Name another file.")
-    loaded = uc.load(model)
-    rows = new_table(loaded._fit.recipe, data, keywords(flags))
-    kept = [rows.cells(name) for name in column_names(rows, keep, "to keep")]
-    if interval is not None:
-        table = loaded.predict_interval(rows, interval)
-    elif (classes := loaded._fit.design.classes) is not None:
-        p = loaded.predict_proba(rows)
-        each = {f"p_{label}": p[:, c] for c, label in enumerate(classes.labels)}
-        table = pl.DataFrame({"prediction": classes.values[classes.decide(p)], **each})
-    else:
-        table = pl.DataFrame({"prediction": loaded.predict(rows)})
-    if clash := [column.name for column in kept if column.name in table]:
-        raise InputError(f"Can't keep {clash[0]!r}: the output has a column of that name.")
-    table = pl.DataFrame([*kept, *table])
-    if out is None:
-        text = for_spreadsheets(table).write_csv()
-        typer.echo(
-            "\n".join(map(clean, text.split("\n"))) if sys.stdout.isatty() else text,
-            nl=False,
-            color=True,
-        )
-        return
-    write_files(
-        {out: table.write_parquet if is_parquet(out) else for_spreadsheets(table).write_csv}
-    )
-    tell(f"Wrote {count(len(table), 'prediction')} to {out}")
+    found = Predictions(uc.load(model)._fit, data, keywords(flags), keep, interval)
+    with threads(None):
+        if out is not None:
+            write_files({out: found.write_parquet if is_parquet(out) else found.write_csv})
+            tell(f"Wrote {count(found.rows, 'prediction')} to {out}")
+            return
+        for text in found.texts():
+            shown = "\n".join(map(clean, text.split("\n"))) if sys.stdout.isatty() else text
+            typer.echo(shown, nl=False, color=True)

@@ -9,7 +9,7 @@ import polars as pl
 from ucurve.data import values
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import Expression
-from ucurve.data.table import Table
+from ucurve.data.table import Table, stack
 from ucurve.errors import InputError, Note, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 
@@ -65,19 +65,26 @@ class Feature:
         )
 
 
-def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note]]:
-    """New rows as the training rows were encoded: NaN for a gap, ``UNSEEN`` for a new level."""
+def matrix_of(table: Table, features: Sequence[Feature], notes: list[Note]) -> Floats:
+    """Rows as the training rows were encoded: NaN for a gap, ``UNSEEN`` for a new level."""
     names = [feature.name for feature in features]
-    notes: list[Note] = []
     X = None if any(f.is_categorical or f.expression for f in features) else table.view(names)
     if X is None:
-        X = np.empty((table.height, len(features)))
-        for j, feature in enumerate(features):
-            if feature.is_categorical:
-                X[:, j] = _places(table, feature, notes)
-            else:
-                X[:, j] = values.numbers(feature.read(table), table.spelling)
-    check_size(X, names)
+        columns = [
+            _places(table, f, notes)
+            if f.is_categorical
+            else values.numbers(f.read(table), table.spelling)
+            for f in features
+        ]
+        X = stack(columns, table.height)
+    return X
+
+
+def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note]]:
+    """New rows, checked, and notes on what the training rows did not have."""
+    notes: list[Note] = []
+    X = matrix_of(table, features, notes)
+    check_size(X, [feature.name for feature in features])
     gaps = np.isnan(X).sum(axis=0)
     if new_gaps := [f.name for f, n in zip(features, gaps, strict=True) if n and not f.gaps]:
         message = (

@@ -6,10 +6,12 @@ import io
 import sys
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import IO, Any, TypedDict
 
 import polars as pl
 
@@ -80,6 +82,10 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
 def check_exists(path: Path) -> None:
     """Refuse a path that is no file, naming a file beside it that it may be a slip for."""
     try:
@@ -96,28 +102,11 @@ def check_exists(path: Path) -> None:
     )
 
 
-def read_file(path: Path, reading: Reading, row_names: bool = False) -> Contents:
-    """Read Parquet, Excel or delimited text. The path "-" is standard input.
-
-    A first column with no name holds the row names of R or pandas, and is left out unless wanted.
-    """
-    if str(path) != "-":
-        check_exists(path)
+@contextmanager
+def reading_errors(path: Path) -> Iterator[None]:
+    """Say which file could not be read, and why."""
     try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        if path.suffix.lower() == ".gz":
-            content = gzip.decompress(content)
-        if is_parquet(path):
-            return Contents(pl.read_parquet(content), typed=True)
-        if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            found = _read_sheet(content, reading)
-        else:
-            found = _read_text(content, reading)
-        first = found.frame[:, :1]
-        unnamed = found.frame.width > 1 and first.columns[0] in ("column 1", "Unnamed: 0")
-        if unnamed and not row_names and first.is_unique().all():
-            found.frame = found.frame[:, 1:]
-        return found
+        yield
     except InputError as error:
         raise InputError(f"Can't read {str(path)!r}: {error.message}", hint=error.hint) from error
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
@@ -125,48 +114,97 @@ def read_file(path: Path, reading: Reading, row_names: bool = False) -> Contents
         raise InputError(f"Can't read {str(path)!r}: {reason}.") from error
 
 
-def _read_text(content: bytes, reading: Reading) -> Contents:
+def read_file(path: Path, reading: Reading, row_names: bool = False) -> Contents:
+    """Read Parquet, Excel or delimited text. The path "-" is standard input."""
+    if str(path) != "-":
+        check_exists(path)
+    with reading_errors(path):
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        if path.suffix.lower() == ".gz":
+            content = gzip.decompress(content)
+        if is_parquet(path):
+            return Contents(pl.read_parquet(content), typed=True)
+        if is_workbook(path):
+            found = _read_sheet(content, reading)
+        else:
+            with decoded(io.BytesIO(content), reading) as file:
+                layout, body = Layout.find(file.read(), reading)
+            notes = list(layout.notes)
+            cells = tidy(layout.cells(body, layout.lines), layout.names, notes)
+            found = Contents(cells, separator=layout.separator, notes=notes)
+        return found if row_names else replace(found, frame=without_row_names(found.frame))
+
+
+def without_row_names(frame: pl.DataFrame) -> pl.DataFrame:
+    """A first column with no name holds the row names of R or pandas."""
+    unnamed = frame.width > 1 and frame.columns[0] in ("column 1", "Unnamed: 0")
+    return frame[:, 1:] if unnamed and frame[:, :1].is_unique().all() else frame
+
+
+@contextmanager
+def decoded(content: IO[bytes] | gzip.GzipFile, reading: Reading) -> Iterator[IO[str]]:
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), reading.encoding or "utf-8-sig").read()
+        file = io.TextIOWrapper(content, reading.encoding or "utf-8-sig")
     except LookupError:
         raise InputError(f"there is no encoding {reading.encoding!r}.") from None
+    try:
+        yield file
     except UnicodeError as error:
         raise InputError(
             f"it is not {reading.encoding or 'UTF-8'} text.",
             hint="Name its encoding, as in --encoding cp1252, cp949, gb18030 or utf-16.",
         ) from error
-    if "\0" in text:
-        raise InputError("it is not plain text.", hint="If it is UTF-16, add --encoding utf-16-le.")
-    text, most = text.removeprefix("\ufeff"), _HEAD + (reading.header_row or 0)
-    start = "\n".join(text.split("\n", 4 * most)[: 4 * most])
-    separator = reading.separator or _find_separator(start)
-    reader, head, lines = (
-        csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True),
-        [],
-        [0],
-    )
-    for row in islice(reader, most):
-        head.append([cell.strip() for cell in row])
-        lines.append(reader.line_num)
-    place, notes = _find_header(head, reading.header_row)
-    width = max(map(len, head[max(place, 0) :]))
-    names = head[place] if place >= 0 else [f"x{j}" for j in range(width)]
-    if len(names) == width - 1 and all(
-        len(row) in (0, width) and (not row or row[-1]) for row in head[place + 1 :]
-    ):
-        names = ["", *names]  # R's write.table gives its row names no header.
-    body = text.split("\n", lines[place + 1])[lines[place + 1] :]
-    schema = {str(j): pl.String for j in range(width)}
-    # A first row of the full width lets later ones be short.
-    padded = (separator.join(schema) + "\n" + "".join(body)).encode()
-    try:
-        cells = pl.read_csv(padded, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
-        raise _misshapen(text, separator, width) from None
-    for j in range(len(names), width):
-        if (cells[:, j].str.strip_chars().fill_null("") != "").any():
-            raise _misshapen(text, separator, len(names))
-    return Contents(_tidy(cells[:, : len(names)], names, notes), separator=separator, notes=notes)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table is in a text: below so many ``lines``, in rows of at most ``width`` cells."""
+
+    separator: str
+    names: list[str]
+    width: int
+    lines: int
+    notes: list[Note]
+
+    @classmethod
+    def find(cls, text: str, reading: Reading) -> tuple["Layout", str]:
+        """From the start of a file or all of it. Also returns the text below the header."""
+        if "\0" in text:
+            raise InputError(
+                "it is not plain text.", hint="If it is UTF-16, add --encoding utf-16-le."
+            )
+        text, most = text.removeprefix("\ufeff"), _HEAD + (reading.header_row or 0)
+        start = "\n".join(text.split("\n", 4 * most)[: 4 * most])
+        separator = reading.separator or _find_separator(start)
+        reader = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
+        head, lines = [], [0]
+        for row in islice(reader, most):
+            head.append([cell.strip() for cell in row])
+            lines.append(reader.line_num)
+        place, notes = _find_header(head, reading.header_row)
+        width = max(map(len, head[max(place, 0) :]))
+        names = head[place] if place >= 0 else [f"x{j}" for j in range(width)]
+        if len(names) == width - 1 and all(
+            len(row) in (0, width) and (not row or row[-1]) for row in head[place + 1 :]
+        ):
+            names = ["", *names]  # R's write.table gives its row names no header.
+        above = lines[place + 1]
+        return cls(separator, names, width, above, notes), "".join(text.split("\n", above)[above:])
+
+    def cells(self, body: str, above: int) -> pl.DataFrame:
+        """The text of each cell in some whole rows, which have so many lines ``above`` them."""
+        separator, named = self.separator, len(self.names)
+        schema = {str(j): pl.String for j in range(self.width)}
+        # A first row of the full width lets later ones be short.
+        padded = (separator.join(schema) + "\n" + body).encode()
+        try:
+            cells = pl.read_csv(padded, separator=separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            raise _misshapen(body, above, separator, self.width) from None
+        for j in range(named, self.width):
+            if (cells[:, j].str.strip_chars().fill_null("") != "").any():
+                raise _misshapen(body, above, separator, named)
+        return cells[:, :named]
 
 
 def _find_separator(start: str) -> str:
@@ -220,17 +258,17 @@ def _find_header(head: list[list[str]], given: int | None) -> tuple[int, list[No
     return place, [Note("title", message)] * bool(above)
 
 
-def _misshapen(text: str, separator: str, width: int) -> InputError:
+def _misshapen(text: str, above: int, separator: str, width: int) -> InputError:
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
     try:
-        line = next((reader.line_num for row in reader if any(row[width:])), None)
+        line = next((above + reader.line_num for row in reader if any(row[width:])), None)
         fault = (
             f"line {line} has more than the header's {count(width, 'field')}"
             if line
             else "its rows or quotes are uneven"
         )
     except csv.Error:
-        fault = f"a quote is out of place, by line {reader.line_num}"
+        fault = f"a quote is out of place, by line {above + reader.line_num}"
     return InputError(
         f"{fault}.",
         hint="Quote any cell that holds the separator, or set --separator or --header-row.",
@@ -273,20 +311,23 @@ def _read_sheet(content: bytes, reading: Reading) -> Contents:
         notes.append(
             Note("sheet", f"Read the sheet {sheet!r}; --sheet chooses from {listing(used)}.")
         )
-    return Contents(_tidy(cells, names, notes), separator="", notes=notes)
+    return Contents(tidy(cells, names, notes), separator="", notes=notes)
 
 
-def _tidy(cells: pl.DataFrame, names: list[str], notes: list[Note]) -> pl.DataFrame:
-    """Strip the text, and leave out empty rows and columns, and a last row of totals."""
+def tidy(
+    cells: pl.DataFrame, names: list[str], notes: list[Note], *, ends: bool = True
+) -> pl.DataFrame:
+    """Strip the text, and leave out empty rows and columns, and totals where the file ``ends``."""
     text = pl.col(pl.String).str.strip_chars().str.replace(r'^"(.*)"$', "${1}")
     cells = cells.with_columns(text.replace("", None))
     if cells.width > 1:
         cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-    elif len(cells):  # In one column an empty line is a missing value, but for the last ones.
+    elif len(cells) and ends:
+        # In one column an empty line is a missing value, but for the last ones.
         cells = cells[: int(cells.to_series().is_not_null().arg_true().max() or 0) + 1]  # type: ignore[arg-type]
     cells = cells.with_columns(pl.when(~pl.col(pl.String).is_in(BLANKS)).then(pl.col(pl.String)))
     columns = [(name, c) for name, c in zip(names, cells, strict=False) if name or c.count()]
-    if len(cells) > 2 and columns:
+    if len(cells) > 2 and columns and ends:
         label = columns[0][1].cast(pl.String).str.to_lowercase().str.strip_chars(":")
         if label[-1] in _TOTALS and (label == label[-1]).sum() == 1:
             notes.append(

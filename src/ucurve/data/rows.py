@@ -9,11 +9,15 @@ from ucurve.numerics.arrays import Flags, Ints
 
 
 class Partition:
-    """The rows of a sample, dealt into blocks 0, 1, ..."""
+    """The rows of a sample, dealt into blocks 0, 1, ...
 
-    def __init__(self, block_of_row: Ints) -> None:
+    A stream's blocks have ``sizes`` beyond the rows at hand, of which some are in none: −1.
+    """
+
+    def __init__(self, block_of_row: Ints, sizes: Ints | None = None) -> None:
         self.block_of_row = block_of_row
-        self.sizes = np.bincount(block_of_row)
+        self.is_streamed = sizes is not None
+        self.sizes = np.bincount(block_of_row) if sizes is None else sizes
 
     def rows(self, *blocks: int) -> "Rows":
         """The rows of these blocks."""
@@ -54,12 +58,18 @@ class Rows:
 
     @property
     def is_everything(self) -> bool:
-        return len(self) == len(self.partition.block_of_row)
+        return len(self) == int(self.partition.sizes.sum())
 
     @property
     def mask(self) -> Flags:
+        assert not self.partition.is_streamed, "a stream's rows are not in memory"
         return self.chosen[self.partition.block_of_row]
 
     @property
     def index(self) -> Ints:
         return np.flatnonzero(self.mask)
+
+    @property
+    def at_hand(self) -> Ints:
+        """Those that are in memory: all, or of a stream a uniform sample."""
+        return np.flatnonzero(np.append(self.chosen, False)[self.partition.block_of_row])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,11 +14,14 @@ from ucurve.data.design import Design
 from ucurve.data.features import LARGEST, MISSING, Feature, check_size
 from ucurve.data.formula.evaluate import evaluate
 from ucurve.data.formula.terms import Formula, Variable
-from ucurve.data.table import Table, as_column
+from ucurve.data.table import Table, as_column, stack
 from ucurve.data.target import TASKS, Target
 from ucurve.errors import InputError, Note, check_choice, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 from ucurve.numerics.columns import summarise
+
+if TYPE_CHECKING:
+    from ucurve.data.stream import Stream
 
 MOST_LEVELS = 5_000
 
@@ -50,10 +53,33 @@ class Recipe:
         if self.task is not None:
             check_choice("task", self.task, TASKS)
 
+    def parse(self) -> Formula:
+        if self.formula is None:
+            return Formula.additive(self.predictors)
+        return Formula.parse(self.formula, self.predictors, self.bases)
+
+    def spelt_like(self, table: Table) -> "Recipe":
+        """With the decimal mark and the date format that a table has shown."""
+        spelling = table.spelling
+        return replace(
+            self,
+            decimal=spelling.decimal or spelling.shown_decimal,
+            date_format=spelling.date_format or spelling.usual_date_format,
+        )
+
+    def prime(self, table: Table) -> Table:
+        """Let more rows be spelt like the first ones, unless they show otherwise."""
+        table.spelling.usual_decimal = self.decimal
+        table.spelling.usual_date_format = self.date_format
+        return table
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The usable rows of a table. ``X`` has a column a feature, and ``w`` has mean 1."""
+    """The usable rows of a table. ``X`` has a column a feature, and ``w`` has mean 1.
+
+    With a ``stream``, the arrays hold only its sketch, and all else is of every row.
+    """
 
     recipe: Recipe
     design: Design
@@ -63,9 +89,16 @@ class Sample:
     mean_weight: float
     kept: Flags
     notes: tuple[Note, ...]
+    positions: Ints | None = None
+    stream: "Stream | None" = None
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.y) if self.stream is None else int(self.stream.partition.sizes.sum())
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Where each row is in the caller's table, from 0."""
+        return np.flatnonzero(self.kept) if self.positions is None else self.positions[self.kept]
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -84,7 +117,7 @@ class Sample:
 
         Values count to 24 bits, which forgives the last digit of a file that was written anew.
         """
-        few = self.X[:: max(1, len(self) // 64)]
+        few = self.X[:: max(1, len(self.y) // 64)]
         # The means of a centred column are all rounding, so they count beside its values.
         sizes = np.fmax.reduce(np.abs(few))
         means = [abs(f.mean) + size for f, size in zip(self.features, sizes, strict=True)]
@@ -112,25 +145,12 @@ def make_sample(
     table: Table, recipe: Recipe, target: Any, weights: Any, positive: Any = None, costs: Any = None
 ) -> Sample:
     """Encode a table. ``target`` and ``weights`` are names of its columns, or values."""
-    if recipe.formula is None:
-        formula = Formula.additive(recipe.predictors)
-    else:
-        formula = Formula.parse(recipe.formula, recipe.predictors, recipe.bases)
-    if formula.response is not None:
-        target = evaluate(formula.response, table)
-    outcome = Target(side_column(table, target, "target").alias(recipe.target), recipe.task)
-    w = np.ones(table.height)
-    if weights is not None:
-        w = _weights(side_column(table, weights, "weights"), outcome.gaps)
-    X, levels = _predictors(table, formula.variables, recipe.categorical)
-    kept, notes = _usable_rows(
-        X, outcome.gaps, w, recipe, [variable.name for variable in formula.variables]
-    )
-    if kept.sum() < 2:
-        raise InputError(
-            f"Too few rows: {kept.sum()} of {len(w):,} can be used.",
-            hint=" ".join(map(str, notes)) or "A model needs at least 2.",
-        )
+    formula = recipe.parse()
+    outcome, w = read_outcome(table, recipe, formula, target, weights)
+    X, levels = read_predictors(table, formula.variables, recipe.categorical)
+    kept, left_out = LeftOut.among(X, outcome.gaps, w, recipe.missing)
+    notes = left_out.notes(recipe.target, formula.variables)
+    check_enough(int(kept.sum()), len(kept), notes)
     if not kept.all():
         X, w = X[kept], w[kept]
     y, classes, target_notes = outcome.learn(kept)
@@ -145,14 +165,31 @@ def make_sample(
     w = w / mean_weight
     X, features, feature_notes = _describe(X, w, formula.variables, levels, kept)
     design = Design.learn(formula, features, X, classes)
-    notes += target_notes + feature_notes
-    spelling = table.spelling
-    decimal = spelling.decimal or spelling.shown_decimal
-    recipe = replace(
-        recipe, decimal=decimal, date_format=spelling.date_format or spelling.usual_date_format
+    said = (*table.notes, *notes, *target_notes, *feature_notes)
+    arrays = frozen(X), frozen(y), frozen(w)
+    return Sample(
+        recipe.spelt_like(table), design, *arrays, mean_weight, kept, said, table.positions
     )
-    notes = table.notes + notes
-    return Sample(recipe, design, frozen(X), frozen(y), frozen(w), mean_weight, kept, tuple(notes))
+
+
+def check_enough(usable: int, rows: int, notes: Sequence[Note]) -> None:
+    if usable < 2:
+        raise InputError(
+            f"Too few rows: {usable} of {rows:,} can be used.",
+            hint=" ".join(map(str, notes)) or "A model needs at least 2.",
+        )
+
+
+def read_outcome(
+    table: Table, recipe: Recipe, formula: Formula, target: Any, weights: Any
+) -> tuple[Target, Floats]:
+    """Every row's target and weight."""
+    if formula.response is not None:
+        target = evaluate(formula.response, table)
+    outcome = Target(side_column(table, target, "target").alias(recipe.target), recipe.task)
+    if weights is None:
+        return outcome, np.ones(table.height)
+    return outcome, _weights(side_column(table, weights, "weights"), outcome.gaps)
 
 
 def _weights(column: pl.Series, no_target: Flags) -> Floats:
@@ -167,15 +204,14 @@ def _weights(column: pl.Series, no_target: Flags) -> Floats:
     return w
 
 
-def _predictors(
+def read_predictors(
     table: Table, variables: Sequence[Variable], categorical: Sequence[str]
 ) -> tuple[Floats, dict[int, list[str]]]:
     """Every row's predictors, and the levels of those that are categories."""
     plain = not categorical and not any(variable.expression for variable in variables)
     if plain and (view := table.view([variable.name for variable in variables])) is not None:
         return view, {}
-    X = np.empty((table.height, len(variables)))
-    levels = {}
+    columns, levels = [], {}
     for j, variable in enumerate(variables):
         if variable.expression is None:
             is_category = variable.name in categorical or not table.is_numeric(variable.name)
@@ -188,30 +224,44 @@ def _predictors(
         if is_category:
             text = values.labels(column)
             levels[j] = values.levels_of(text)
-            X[:, j] = values.codes(text, levels[j])
+            columns.append(values.codes(text, levels[j]))
         else:
-            X[:, j] = values.numbers(column)
-    return X, levels
+            columns.append(values.numbers(column))
+    return stack(columns, table.height), levels
 
 
-def _usable_rows(
-    X: Floats, no_target: Flags, w: Floats, recipe: Recipe, names: Sequence[str]
-) -> tuple[Flags, list[Note]]:
-    reasons = [
-        (no_target, "missing-target", f"with no {recipe.target!r}", (recipe.target,)),
-        (w == 0, "zero-weight", "whose weight is zero", ()),
-    ]
-    if recipe.missing == "drop":
-        gaps = np.isnan(X)
-        gappy = tuple(names[j] for j in np.flatnonzero(gaps.any(axis=0)).tolist())
-        reasons.append((gaps.any(axis=1), "missing", f"with a gap in {listing(gappy)}", gappy))
-    kept = np.ones(len(w), dtype=np.bool_)
-    notes = []
-    for unusable, code, why, columns in reasons:
-        if n := int((unusable & kept).sum()):
-            notes.append(Note(code, f"Left out {count(n, 'row')} {why}.", columns))
+@dataclass(frozen=True)
+class LeftOut:
+    """How many rows have no target, else a weight of zero, else a gap; and the gaps' columns."""
+
+    counts: Ints
+    gappy: frozenset[int]
+
+    @classmethod
+    def among(cls, X: Floats, no_target: Flags, w: Floats, missing: str) -> tuple[Flags, "LeftOut"]:
+        """The rows that can be used, and an account of the others."""
+        gaps = np.isnan(X if missing == "drop" else X[:, :0])
+        kept, counts = np.ones(len(w), dtype=np.bool_), []
+        for unusable in (no_target, w == 0, gaps.any(axis=1)):
+            counts.append(np.count_nonzero(unusable & kept))
             kept &= ~unusable
-    return kept, notes
+        return kept, cls(np.array(counts), frozenset(np.flatnonzero(gaps.any(axis=0)).tolist()))
+
+    def __add__(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(self.counts + other.counts, self.gappy | other.gappy)
+
+    def notes(self, target: str, variables: Sequence[Variable]) -> list[Note]:
+        gappy = tuple(variables[j].name for j in sorted(self.gappy))
+        reasons = [
+            ("missing-target", f"with no {target!r}", (target,)),
+            ("zero-weight", "whose weight is zero", ()),
+            ("missing", f"with a gap in {listing(gappy)}", gappy),
+        ]
+        return [
+            Note(code, f"Left out {count(n, 'row')} {why}.", columns)
+            for n, (code, why, columns) in zip(self.counts.tolist(), reasons, strict=True)
+            if n
+        ]
 
 
 def _describe(

@@ -1,5 +1,6 @@
 """One face for every kind of table: a file, a data frame, a mapping or an array."""
 
+import os
 import unicodedata
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -11,10 +12,11 @@ import numpy as np
 import polars as pl
 
 from ucurve.data import values
-from ucurve.data.files import Reading, read_file
+from ucurve.data.dataset import Dataset, files_of, is_pattern
+from ucurve.data.files import Contents, Reading, read_file
 from ucurve.data.spelling import Spelling, meaning
 from ucurve.errors import InputError, Note, count, listing, suggest
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, Ints
 
 Data: TypeAlias = Any
 """A path, a pandas, Polars or Arrow table, a mapping of columns, or an array."""
@@ -37,6 +39,7 @@ class Table:
         self.typed = typed
         self.named = named
         self.notes: list[Note] = []
+        self.positions: Ints | None = None  # Its rows' places, if it was drawn from a larger one.
         self.spelling = spelling or Spelling()
         self._meant: dict[str, pl.Series] = {}
         if matrix is None:
@@ -131,14 +134,30 @@ def as_table(data: Data, reading: Reading = Reading()) -> Table:  # noqa: B008
     if isinstance(data, Table):
         return data
     if isinstance(data, str | PathLike):
-        found = read_file(Path(data).expanduser(), reading)
-        table = Table(found.frame.get_columns(), typed=found.typed)
-        table.notes, table.spelling.point_is_plain = found.notes, found.separator != ";"
-        table.spelling.others = found.frame.select(pl.col(pl.String)).get_columns
-    else:
-        table = _wrap(data)
+        path = Path(data).expanduser()
+        if is_pattern(path) or os.path.isdir(path):  # noqa: PTH112  (it never raises)
+            return table_of(Dataset.open(files_of(path), reading).whole(), reading)
+        return table_of(read_file(path, reading), reading)
+    table = _wrap(data)
     table.spelling.decimal, table.spelling.date_format = reading.decimal, reading.date_format
     return table
+
+
+def table_of(contents: Contents, reading: Reading) -> Table:
+    frame, plain = contents.frame, contents.separator != ";"
+    spelling = Spelling(reading.decimal, reading.date_format, point_is_plain=plain)
+    spelling.others = lambda: frame.select(pl.col(pl.String)).get_columns()
+    table = Table(frame.get_columns(), typed=contents.typed, spelling=spelling)
+    table.notes = contents.notes
+    return table
+
+
+def stack(columns: Sequence[Floats], rows: int) -> Floats:
+    """Columns as a matrix that is stored by row."""
+    X = np.empty((rows, len(columns)))
+    for start in range(0, len(columns), 8):  # Eight numbers fill a cache line.
+        X[:, start : start + 8] = np.array(columns[start : start + 8]).T
+    return X
 
 
 def _wrap(data: Data) -> Table:

@@ -18,6 +18,7 @@ from ucurve.lab.experiment import (
 from ucurve.lab.truths import Function, Truth, make_truth
 from ucurve.methods.base import Method
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.cluster import Client
 from ucurve.report.style import GREY
 from ucurve.report.text import brief
 
@@ -36,6 +37,7 @@ def bias_variance(
     fixed_design: bool = False,
     repetitions: int = 200,
     seed: int = 0,
+    client: Client | None = None,
 ) -> Experiment:
     """Bias², variance and noise at every knob, ``at`` one point or averaged over x.
 
@@ -64,8 +66,8 @@ def bias_variance(
         )
 
     times = check_whole("repetitions", repetitions, 2)
-    fits, train, _ = map(np.array, zip(*repeat(trial, times, seed), strict=True))
-    test = [found[2] for found in repeat(trial, times, seed, stream=1)]
+    fits, train, _ = map(np.array, zip(*repeat(trial, times, seed, client=client), strict=True))
+    test = [found[2] for found in repeat(trial, times, seed, stream=1, client=client)]
     offset, spread = fits.mean(axis=0) - world.f(points), fits - fits.mean(axis=0)
     variance, variance_mc = mean_and_error(np.square(spread).mean(axis=2) * times / (times - 1))
     # The mean fit has variance / repetitions of its own, which is no bias.

@@ -11,6 +11,7 @@ from ucurve.lab.experiment import Experiment, mean_and_error, repeat
 from ucurve.lab.truths import make_truth
 from ucurve.methods.base import Method
 from ucurve.methods.registry import resolve_method
+from ucurve.numerics.cluster import Client
 from ucurve.workflow.fit import fit
 
 
@@ -23,6 +24,7 @@ def collinearity(
     noise: float = 1,
     repetitions: int = 100,
     seed: int = 0,
+    client: Client | None = None,
 ) -> Experiment:
     """y = x1 + noise, with x1 ever more like its neighbour. All figures are of x1's coefficient."""
     method, rows = resolve_method(method), []
@@ -43,7 +45,9 @@ def collinearity(
                 shrunk["estimate"] - 1,
             ]
 
-        runs = np.array(repeat(trial, check_whole("repetitions", repetitions, 2), seed))
+        runs = np.array(
+            repeat(trial, check_whole("repetitions", repetitions, 2), seed, client=client)
+        )
         (width, coverage, _, bias), (_, coverage_mc, _, bias_mc) = mean_and_error(runs)
         sd, shrunk_sd = runs[:, 2:].std(axis=0, ddof=1)
         rmse, shrunk_rmse = np.sqrt(np.square(runs[:, 2:]).mean(axis=0))

@@ -6,10 +6,13 @@ from matplotlib.figure import Figure
 
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, repeat
+from ucurve.numerics.cluster import Client
 from ucurve.report.text import brief
 
 
-def curse(*, p: int = 10, repetitions: int = 200, seed: int = 0) -> Experiment:
+def curse(
+    *, p: int = 10, repetitions: int = 200, seed: int = 0, client: Client | None = None
+) -> Experiment:
     """In 1, 2, 3, 5 and ``p`` dimensions: how far away "near" is."""
     rng, rows = generator(seed), []
     for d in sorted({1, 2, 3, 5, check_whole("p", p, 1, 200)}):
@@ -24,7 +27,7 @@ def curse(*, p: int = 10, repetitions: int = 200, seed: int = 0) -> Experiment:
                 squares = np.square(rng.normal(size=(n, d + 2)))
                 return float(np.sqrt((squares[:, :d].sum(axis=1) / squares.sum(axis=1)).min()))
 
-            median = float(np.median(repeat(nearest, repetitions, seed, d * n)))
+            median = float(np.median(repeat(nearest, repetitions, seed, d * n, client)))
             rows.append(("distance", n, d, (1 - 2 ** (-1 / n)) ** (1 / d), median))
         corners = rng.integers(2, size=(1_000, d))
         rows.append(

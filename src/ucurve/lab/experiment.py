@@ -4,6 +4,8 @@ import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import call
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,8 +19,9 @@ from ucurve.errors import UcurveWarning, check_whole
 from ucurve.methods import base
 from ucurve.methods.base import Method, Tunable, Workspace
 from ucurve.methods.registry import resolve_method
-from ucurve.numerics.arrays import Floats
-from ucurve.numerics.threads import parallel_map, threads
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.cluster import Client, cluster, spread
+from ucurve.numerics.threads import threads
 from ucurve.report.plain import finite, to_json
 from ucurve.report.style import styled
 from ucurve.report.text import frame, paragraph, sections
@@ -28,6 +31,7 @@ from ucurve.workflow.inputs import Inputs, loss_for
 Result = TypeVar("Result")
 
 _KNOBS = 12
+_MOST_TASKS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,14 +77,22 @@ class Experiment:
 
 
 def repeat(
-    trial: Callable[[np.random.Generator], Result], times: int, seed: int, stream: int = 0
+    trial: Callable[[np.random.Generator], Result],
+    times: int,
+    seed: int,
+    stream: int = 0,
+    client: Client | None = None,
 ) -> list[Result]:
     """Run a trial many times, each with its own generator. Warnings are left out."""
     seed, times = check_whole("seed", seed, 0), check_whole("repetitions", times, 1, 1_000_000)
-    with threads(None), warnings.catch_warnings(action="ignore", category=UcurveWarning):
-        return list(
-            parallel_map(lambda k: trial(np.random.default_rng([seed, stream, k])), range(times))
-        )
+
+    def run(numbers: Ints) -> list[Result]:
+        return [trial(np.random.default_rng([seed, stream, k])) for k in numbers.tolist()]
+
+    batches = chunks(np.arange(times), -(-times // _MOST_TASKS))
+    with threads(None), cluster(client), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UcurveWarning)
+        return list(chain.from_iterable(spread(call, run, batches)))
 
 
 def generator(seed: int) -> np.random.Generator:

@@ -14,6 +14,7 @@ from ucurve.methods.base import Method
 from ucurve.methods.knn import KNN
 from ucurve.methods.linear.least_squares import Linear
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.cluster import Client
 from ucurve.report.style import BLUE, GREY, RED
 from ucurve.workflow.fit import fit
 
@@ -79,6 +80,7 @@ def consistency(
     correlation: float = 0,
     repetitions: int = 20,
     seed: int = 0,
+    client: Client | None = None,
 ) -> Experiment:
     """Learning curves: the mean squared distance from the regression function as n grows.
 
@@ -105,7 +107,7 @@ def consistency(
                 )
             return [np.square(fitted - f).mean() for fitted in fits]
 
-        means, errors = mean_and_error(repeat(trial, repetitions, seed, n))
+        means, errors = mean_and_error(repeat(trial, repetitions, seed, n, client))
         row: dict[str, float] = {"n": n, "k": k, "best_line": limit}
         for name, mean, error in zip(("linear", "knn", "method"), means, errors, strict=False):
             row |= {name: mean, f"{name}_mc": error}

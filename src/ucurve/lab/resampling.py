@@ -21,6 +21,7 @@ from ucurve.lab.experiment import (
 from ucurve.lab.truths import Function, make_truth
 from ucurve.methods.base import Method, Workspace
 from ucurve.numerics.arrays import Floats, frozen
+from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import BRIER, SQUARED
 from ucurve.report.style import BLUE, GREY
 from ucurve.workflow.fit import fit
@@ -44,6 +45,7 @@ def resampling(
     correlation: float = 0,
     repetitions: int = 60,
     seed: int = 0,
+    client: Client | None = None,
 ) -> Experiment:
     """Each estimate's bias and sd about the true error, and how often it picks a good knob."""
     world, rng = make_truth(truth, p, noise, correlation), generator(seed)
@@ -76,7 +78,7 @@ def resampling(
         found["out of bag"] = _out_of_bag(X, y, world.task, method, knobs, rng)
         return found | {".632": 0.368 * curve["train"].to_numpy() + 0.632 * found["out of bag"]}
 
-    runs = repeat(trial, check_whole("repetitions", repetitions, 2), seed)
+    runs = repeat(trial, check_whole("repetitions", repetitions, 2), seed, client=client)
     true = np.array([run.pop("truth") for run in runs])
     best, rows, misses = int(true.mean(axis=0).argmin()), [], {}
     for name in (name for name in runs[0] if all(name in run for run in runs)):

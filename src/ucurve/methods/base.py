@@ -8,7 +8,7 @@ is a :class:`Predictor`: plain arrays, which are what gets saved.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError, InputError, Note
 from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.criteria import Weights
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import Memo
 
@@ -91,7 +92,23 @@ class Workspace:
     @classmethod
     def whole(cls, sample: Sample, loss: Loss | None = None) -> "Workspace":
         """For fits on all rows alone."""
-        return cls(sample, Rows.everything(len(sample)), len(sample), loss=loss)
+        stream = sample.stream
+        rows = Rows.everything(len(sample)) if stream is None else stream.partition.without()
+        return cls(sample, rows, len(sample), loss=loss)
+
+    def weights(self, rows: Rows) -> Weights:
+        """What likelihoods and pooled losses need of some rows' weights."""
+        sample, partition = self.sample, rows.partition
+
+        def by_block() -> Floats:
+            if sample.stream is not None:
+                return sample.stream.weights
+            each = sample.w, np.log(sample.w)
+            return np.array([np.bincount(partition.block_of_row, part) for part in each])
+
+        once = len(partition.sizes) == len(sample)  # Each row that is left out has its own.
+        sums = by_block() if once else self.shared.get(partition, by_block)
+        return Weights(len(rows), *(sums @ rows.chosen).tolist())
 
 
 @dataclass(frozen=True)
@@ -138,6 +155,11 @@ class Predictor(ABC):
     @abstractmethod
     def check(self, design: Design) -> None:
         """Raise ``ValueError`` unless the arrays fit together, so that no kernel reads astray."""
+
+    @classmethod
+    def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
+        """Several models' predictions of a number, a column each."""
+        return np.column_stack([model.predict(X, design) for model in models])
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         """What the model says of the predictors, by the name of the property that shows it."""
@@ -198,6 +220,10 @@ class Path(ABC):
     @abstractmethod
     def predictor(self, place: int) -> Predictor:
         """The model at one place on the path."""
+
+    def plain_predictor(self, place: int) -> Predictor:
+        """Just enough of :meth:`predictor` to predict with."""
+        return self.predictor(place)
 
     def predict_at(self, index: Ints, place: int) -> Floats:
         """Predictions at one knob."""
@@ -286,6 +312,8 @@ class Method(ABC):
     untestable: ClassVar[str] = ""
     # How many budgets of work a comparison allows it.
     allowance: ClassVar[float] = 1
+    # Whether a numeric target's moments are all that it needs, so that the rows may be a stream.
+    streams: ClassVar[bool] = True
     # Whether its models leave terms out.
     selects: ClassVar[bool] = False
 
@@ -299,6 +327,15 @@ class Method(ABC):
     @abstractmethod
     def prepare(self, space: Workspace) -> Family:
         """Bind the method to a sample."""
+
+    def on(self, space: Workspace) -> Family:
+        """As :meth:`prepare`, for a sample that may be a stream."""
+        if space.sample.stream is not None and not self.streams:
+            raise InputError(
+                "It needs all rows in memory, and they are streamed.",
+                hint="--sample N runs on N rows drawn at random.",
+            )
+        return self.prepare(space)
 
     def knobs(self, family: Family) -> Floats:
         """The knobs to fit, simplest first."""

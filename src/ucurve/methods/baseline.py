@@ -14,6 +14,7 @@ from ucurve.methods.base import (
     Workspace,
     unseen_probability,
 )
+from ucurve.methods.linear.least_squares import least_squares_family
 from ucurve.numerics.arrays import Floats, Ints, ratio
 
 
@@ -24,7 +25,8 @@ class Baseline(Method):
     kind = "baseline"
 
     def prepare(self, space: Workspace) -> Family:
-        return _BaselineFamily(space)
+        stream = space.sample.stream
+        return least_squares_family(space, stream.null) if stream else _BaselineFamily(space)
 
 
 class _BaselineFamily(Family):

@@ -12,6 +12,7 @@ from ucurve.data.rows import Rows
 from ucurve.errors import InputError, Note, check_whole
 from ucurve.methods.base import Family, Knob, Path, Predictor, Shortcut, Tunable, Workspace
 from ucurve.methods.expansion import distinct_values, with_bases
+from ucurve.methods.linear.family import LinearFamily
 from ucurve.methods.linear.least_squares import least_squares_family
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
@@ -125,10 +126,12 @@ class CurvesFamily(Family):
         return self._grid
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
+        if self.sample.stream and rows.is_everything:
+            self.sample.stream.expect([self.at(knob).design for knob in knobs])
         paths = [self.at(knob).fit(rows, knobs[k : k + 1]) for k, knob in enumerate(knobs)]
         return CurvesPath(self, rows, knobs, paths)
 
-    def at(self, knob: float) -> Family:
+    def at(self, knob: float) -> LinearFamily:
         return self.space.shared.get((self, knob), lambda: self._prepare(int(knob)))
 
     def objection(self) -> str | None:
@@ -177,7 +180,7 @@ class CurvesFamily(Family):
         """The most coefficients that the model can have."""
         return 1 + self.sample.design.width + sum(min(knob, n - 1) - 1 for n in self.distinct)
 
-    def _prepare(self, knob: int) -> Family:
+    def _prepare(self, knob: int) -> LinearFamily:
         def basis(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
             return self.settings.basis(name, x, distinct, knob)
 
@@ -203,6 +206,9 @@ class CurvesPath(Path):
 
     def notes_at(self, place: int) -> list[Note]:
         return self.paths[place].notes_at(0)
+
+    def plain_predictor(self, place: int) -> Predictor:
+        return self.paths[place].plain_predictor(0)
 
     def predictor(self, place: int) -> Predictor:
         predictor = self.paths[place].predictor(0)

@@ -30,6 +30,7 @@ class Estimator(Tunable):
     """
 
     kind = "estimator"
+    streams = False
     untestable = "it is a scikit-learn estimator"
 
     estimator: Any

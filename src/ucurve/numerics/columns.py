@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ucurve.numerics.arrays import EPSILON, Floats, frozen, ratio
+from ucurve.numerics.arrays import EPSILON, Floats, Ints, frozen, ratio
 from ucurve.numerics.kernel import kernel
 
 
@@ -25,6 +25,13 @@ def summarise(X: Floats, w: Floats) -> ColumnSummary:
     low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
     _accumulate(frozen(X), frozen(w), origin, total, weight, gaps, low, high)
     return ColumnSummary(origin + ratio(total, weight), low, high, weight, gaps)
+
+
+def first_places(X: Floats, low: Floats, high: Floats) -> Ints:
+    """The first row in which each column is ``low``, and the first in which it is ``high``."""
+    places = np.zeros((2, X.shape[1]), dtype=np.int64)
+    _find(frozen(X), low, high, places[0], places[1])
+    return places
 
 
 def central_row(X: Floats) -> Floats:
@@ -60,3 +67,14 @@ def _accumulate(
             x, least, most = row[j], low[j], high[j]
             low[j] = x if x < least else least
             high[j] = x if x > most else most
+
+
+@kernel
+def _find(X: Floats, low: Floats, high: Floats, lowest: Ints, highest: Ints) -> None:
+    for i in range(len(X) - 1, -1, -1):
+        row, found = X[i], 0
+        for j in range(len(row)):
+            found += (row[j] == low[j]) | (row[j] == high[j])
+        for j in range(len(row) if found else 0):
+            lowest[j] = i if row[j] == low[j] else lowest[j]
+            highest[j] = i if row[j] == high[j] else highest[j]

@@ -4,11 +4,27 @@
 undefined, because no degree of freedom is left, is NaN.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ucurve.numerics.arrays import Floats, ratio
 
 CRITERIA = ("loocv", "gcv", "cp", "aic", "bic", "adj_r2")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Some rows' number, Σw and Σ log w."""
+
+    n: int
+    total: float
+    logs: float
+
+    @property
+    def relative_logs(self) -> float:
+        """Σ log w, with weights of mean 1."""
+        return float(self.logs - self.n * np.log(self.total / self.n))
 
 
 def gcv(rss: Floats, df: Floats, n: int) -> Floats:
@@ -21,17 +37,17 @@ def mallows_cp(rss: Floats, df: Floats, n: int, noise: float) -> Floats:
     return ratio(rss, noise) - n + 2 * df
 
 
-def log_likelihood(rss: Floats, w: Floats) -> Floats:
+def log_likelihood(rss: Floats, w: Weights) -> Floats:
     """The Gaussian log-likelihood at the σ that maximises it, as for R's lm."""
-    n = len(w)
+    n = w.n
     variance = np.where(rss > 0, rss / n, np.nan)
-    return np.asarray((np.log(w).sum() - n * (np.log(2 * np.pi * variance) + 1)) / 2)
+    return np.asarray((w.relative_logs - n * (np.log(2 * np.pi * variance) + 1)) / 2)
 
 
-def information(rss: Floats, df: Floats, w: Floats) -> dict[str, Floats]:
+def information(rss: Floats, df: Floats, w: Weights) -> dict[str, Floats]:
     """AIC and BIC. They count σ as a parameter, as R does."""
-    deviance = np.where(df < len(w), -2 * log_likelihood(rss, w), np.nan)
-    return {"aic": deviance + 2 * (df + 1), "bic": deviance + np.log(len(w)) * (df + 1)}
+    deviance = np.where(df < w.n, -2 * log_likelihood(rss, w), np.nan)
+    return {"aic": deviance + 2 * (df + 1), "bic": deviance + np.log(w.n) * (df + 1)}
 
 
 def adjusted_r2(rss: Floats, df: Floats, n: int, tss: float, intercept: bool) -> Floats:

@@ -1,5 +1,6 @@
 """Parallel work on threads, with results that do not depend on their number."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -80,11 +81,15 @@ def _result(future: Future[Result]) -> Result:
     return future.result()
 
 
+def memory() -> float:
+    """The machine's bytes, where it says."""
+    known = hasattr(os, "sysconf")
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else math.inf
+
+
 def check_memory(needed: float, what: str, hint: str) -> None:
     """Refuse work that would take more bytes than the machine has."""
-    if hasattr(os, "sysconf") and needed > (
-        has := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    ):
+    if needed > (has := memory()):
         raise InputError(
             f"{what} needs about {needed / 1e9:,.0f} GB of memory, and there are {has / 1e9:,.0f}.",
             hint=hint,
@@ -97,6 +102,10 @@ class Memo:
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels empty: computing again is cheaper than sending."""
+        return Memo, ()
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._values

@@ -1,6 +1,7 @@
 """``uc.bootstrap``: the uncertainty of any statistic."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -12,6 +13,7 @@ from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
 from ucurve.data.table import Data, Table, as_column, as_table
 from ucurve.errors import InputError, check_choice, check_level
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.threads import parallel_map, threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.inputs import Column, codes_of
@@ -30,6 +32,7 @@ def bootstrap(
     block: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    client: Client | None = None,
     progress: bool = False,
 ) -> Bootstrap:
     """Resample rows, and find a statistic's bias, standard error and interval.
@@ -46,6 +49,7 @@ def bootstrap(
         block: Runs of this many consecutive rows are drawn, for a series in time.
         seed: Fixes the resamples.
         jobs: The number of threads; by default, one a core.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the replicates.
         progress: Whether to show a progress bar.
     """
     check_choice("interval", interval, INTERVALS)
@@ -55,7 +59,7 @@ def bootstrap(
     parts = [_Rows(part) for part in (data if isinstance(data, tuple) else (data,))]
     if len({part.n for part in parts}) != 1:
         raise InputError("The parts of the data differ in length.")
-    n, whys = parts[0].n, dict[str, None]()
+    n = parts[0].n
     named = isinstance(strata, str) or isinstance(group, str)
     table = as_table(parts[0].whole) if named else Table([as_column(np.zeros(n), "")])
     kept = np.ones(n, dtype=np.bool_)
@@ -68,18 +72,18 @@ def bootstrap(
             "The statistic is not finite on the data itself.", hint="Are values missing?"
         )
 
-    def value(index: Ints) -> Floats:
+    def value(index: Ints) -> tuple[Floats, str]:
+        """The statistic of some rows, or why there is none."""
         try:
             with np.errstate(all="ignore"):
                 found = _named(statistic(*(part.take(index) for part in parts)), statistic)
             if found[0] != names:
                 raise ValueError("its values were not those of the whole data")
         except Exception as error:  # The caller's function may fail in any way.
-            whys[f"{type(error).__name__}: {error}".splitlines()[0]] = None
-            return np.full(len(names), np.nan)
-        return found[1]
+            return np.full(len(names), np.nan), f"{type(error).__name__}: {error}".splitlines()[0]
+        return found[1], ""
 
-    with threads(jobs), progress_bar(1, shown=progress) as stage:
+    with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
         batches = in_batches(
             lambda rngs: [value(resampler.draw(rng)) for rng in rngs],
             replicates,
@@ -87,10 +91,10 @@ def bootstrap(
             25,
             stage("bootstrap"),
         )
-        values = np.concatenate(list(batches))
-        why = min(whys, default="")
-        jackknife = np.array(list(parallel_map(lambda rest: value(rest()), resampler.jackknife())))
-    found, notes = Replicates.of(names, estimate, values, jackknife, why)
+        values, whys = zip(*chain.from_iterable(batches), strict=True)
+        jackknife = list(parallel_map(lambda rest: value(rest())[0], resampler.jackknife()))
+    why = min(filter(None, whys), default="")
+    found, notes = Replicates.of(names, estimate, np.array(values), np.array(jackknife), why)
     return Bootstrap(found, interval, level, notes, OfModel())
 
 

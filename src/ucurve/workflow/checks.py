@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import fdtrc
@@ -24,12 +25,15 @@ _MOST_CODES = 31
 
 def findings(space: Workspace, plan: Plan) -> list[Note]:
     """Leaks first, then what reading found, then the rest."""
-    sample = space.sample
+    sample, is_whole = space.sample, len(space.sample.y) == len(space.sample)
+    rare = [] if sample.stream else rarities(sample, plan)
+    if sample.stream:  # Its sketch shows what is true of columns, but not what is true of rows.
+        space = Workspace.whole(sample := replace(sample, stream=None))
     leaks = single_leaks(sample)
     notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample)]
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
-    if shuffled:
+    if shuffled and is_whole:
         notes += _duplicates(sample)
     if 0 < sample.design.width <= min(_MOST_COLUMNS, len(sample) - 2):
         notes += _collinear(space)
@@ -38,9 +42,10 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
             leaks.append(leak)
             probe = Probe.of(sample, [name for note in leaks for name in note.columns])
         if probe is not None and not probe.is_exact:
-            notes += [*_codes(sample, probe), *_dominant_rows(sample, probe)]
-            notes += _ordered(sample, probe) if shuffled else []
-    return [*leaks, *sample.notes, *notes, *rarities(sample, plan)]
+            notes += _codes(sample, probe)
+            notes += _dominant_rows(sample, probe) if is_whole else []
+            notes += _ordered(sample, probe) if shuffled and is_whole else []
+    return [*leaks, *sample.notes, *notes, *rare]
 
 
 def merge_notes(of_data: Sequence[Note], of_model: Sequence[Note]) -> tuple[Note, ...]:
@@ -181,7 +186,7 @@ def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
     if sample.classes is not None or len(sample) < 50:
         return
     losses = sample.w * probe.all_residuals(sample) ** 2 if probe.is_cheap else probe.residuals**2
-    rows = np.flatnonzero(sample.kept)[slice(None) if probe.is_cheap else probe.index]
+    rows = sample.row_numbers[slice(None) if probe.is_cheap else probe.index]
     worst = np.argpartition(-losses, 5)[:5]
     worst, share = worst[np.argsort(-losses[worst])], losses[worst].sum() / losses.sum()
     # Under normal noise the five largest of n squares sum to about 10·log(n / 5).

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, Unpack
 
-from ucurve.assess.crossval import Study
 from ucurve.assess.nesting import run_contest
-from ucurve.assess.plan import make_plan
 from ucurve.assess.records import Contest
 from ucurve.assess.selection import RULES
 from ucurve.data.bases import BasisFunction
@@ -17,24 +15,19 @@ from ucurve.errors import InputError, Note, check_between, check_choice
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
-from ucurve.numerics.losses import SQUARED, LossFunction
+from ucurve.numerics.cluster import Client, cluster
+from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.comparison import Comparison
-from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, is_auto, loss_for, warn
+from ucurve.workflow.inputs import Column, Names, warn
+from ucurve.workflow.setting import Setting
 from ucurve.workflow.source import Source, call_text
 
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
-_FEWEST_ROWS = 6
 _FEW_ROWS = 30
-_MANY_ROWS, _FEWER_FOLDS = 50_000, 5
-_FEWER = Note(
-    "fewer-folds",
-    f"To save time on so many rows there are {_FEWER_FOLDS} folds, which nest in 16 fits in place "
-    "of 56. --cv 10 gives the usual number.",
-)
 _DOUBTS = ("edge", "not-converged", "not-proven", "cut-short")
 
 
@@ -63,15 +56,18 @@ def compare(
     budget: float | None = None,
     yardstick: bool = False,
     seed: int = 0,
+    stream: bool | None = None,
+    sample: int | None = None,
     jobs: int | None = None,
+    client: Client | None = None,
     progress: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Comparison:
     """Find the method that predicts the target best, and the error it will have on new rows.
 
     Args:
-        data: A CSV, Excel or Parquet file; a pandas, Polars or Arrow table; a dict of columns; an
-            array.
+        data: A CSV, Excel or Parquet file, or a folder or glob of them; a pandas, Polars or Arrow
+            table; a dict of columns; an array.
         target: The name of the column to predict, its values, or a formula: "y ~ a + log(b)".
         methods: Names or method objects, or a dict that labels them. By default, all.
         example: The name of a table that ships with ucurve, in place of ``data``.
@@ -97,7 +93,10 @@ def compare(
             counted from the table's size, never timed. Named ``methods`` have no limit by default.
         yardstick: Whether to score scikit-learn's gradient boosting too. It can't win.
         seed: Fixes the random splits.
+        stream: Whether to read the files in batches; by default, if they would not fit in memory.
+        sample: Use so many of the files' rows, drawn at random.
         jobs: The number of threads; by default, one a core. Results do not depend on it.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
         progress: Whether to show a progress bar.
         **reading: For a file: sheet, encoding, separator, header_row, decimal and date_format.
     """
@@ -106,22 +105,16 @@ def compare(
     check_choice("way to select", select, RULES)
     if cv is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
-    inputs = Inputs.among(locals())
-    with threads(jobs), progress_bar(len(labelled) + bool(yardstick), shown=progress) as stage:
-        table, sample = inputs.read()
-        scorer = loss_for(sample.design, loss)
-        check_rows(sample, _FEWEST_ROWS, "comparing methods")
-        fewer = is_auto(cv) and fold is None and len(sample) >= _MANY_ROWS and scorer != SQUARED
-        cv = _FEWER_FOLDS if fewer else cv
-        scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
-        study = Study.of(sample, make_plan(sample, scheme, nest=True), scorer, select)
-        boosting = wrapped.yardstick(sample.classes is not None) if yardstick else None
-        contest = run_contest(
-            labelled, study, _budget(budget, methods, len(sample)), stage, boosting
-        )
-        contest = _with_notes(contest, findings(study.space, study.plan) + [_FEWER] * fewer)
+    setting, stages = Setting.among(locals()), len(labelled) + bool(yardstick)
+    with threads(jobs), cluster(client), progress_bar(stages, shown=progress) as stage:
+        table, study = setting.study(labelled.values(), nest=True)
+        boosting = wrapped.yardstick(study.sample.classes is not None) if yardstick else None
+        budget = _budget(budget, methods, len(study.sample))
+        contest = run_contest(labelled, study, budget, stage, boosting)
+        contest = _with_notes(contest, findings(study.space, study.plan))
     warn(contest.notes)
-    return Comparison(contest, Source(sample, scorer, study.plan, table, contest.held_out, call))
+    source = Source(study.sample, study.loss, study.plan, table, contest.held_out, call)
+    return Comparison(contest, source)
 
 
 def _budget(given: float | None, methods: Methods | None, rows: int) -> float:

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from ucurve.assess.crossval import Study
-from ucurve.assess.plan import FOLDS, make_plan
+from ucurve.assess.plan import FOLDS
 from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases import BasisFunction
@@ -14,12 +13,14 @@ from ucurve.data.table import Data
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
+from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.checks import findings, merge_notes
-from ucurve.workflow.inputs import Column, Inputs, Names, check_rows, loss_for, warn
+from ucurve.workflow.inputs import Column, Names, warn
 from ucurve.workflow.model import Model
+from ucurve.workflow.setting import Setting
 from ucurve.workflow.source import Source, call_text
 
 
@@ -47,7 +48,10 @@ def fit(
     test_share: float | None = None,
     select: str = "min",
     seed: int = 0,
+    stream: bool | None = None,
+    sample: int | None = None,
     jobs: int | None = None,
+    client: Client | None = None,
     progress: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Model:
@@ -60,22 +64,15 @@ def fit(
     call = call_text(fit, locals())
     method = _with_grid(resolve_method(method), grid)
     check_choice("way to select", select, RULES)
-    inputs = Inputs.among(locals())
-    with threads(jobs), progress_bar(1, shown=progress) as stage:
-        table, sample = inputs.read()
-        scorer = loss_for(sample.design, loss)
-        if cv is not None:
-            check_rows(sample, 3, "cross-validation")
-        scheme = inputs.scheme(table, sample.kept, cv, repeats, test_share, seed)
-        study = Study.of(sample, make_plan(sample, scheme, nest=False), scorer, select)
+    setting = Setting.among(locals())
+    with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
+        table, study = setting.study([method], nest=False)
         report = stage(method.kind)
-        found, folds = tune(
-            method, method.prepare(study.space), study, score_baseline(study), report
-        )
+        found, folds = tune(method, method.on(study.space), study, score_baseline(study), report)
         notes = findings(study.space, study.plan)
     found = replace(found, notes=merge_notes(notes, found.notes))
     warn(found.notes)
-    return Model(found, Source(sample, scorer, study.plan, table, folds.chosen, call))
+    return Model(found, Source(study.sample, study.loss, study.plan, table, folds.chosen, call))
 
 
 def _with_grid(method: Method, grid: Sequence[float] | None) -> Method:

@@ -57,6 +57,13 @@ class Inputs:
 
     def read(self) -> tuple[Table, Sample]:
         table, target = self.table()
+        recipe, target = self.recipe(table, target)
+        return table, make_sample(table, recipe, target, self.weights, self.positive, self.costs)
+
+    def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
+        """What each of a table's columns is for, and the target by its own name."""
+        if target is None:
+            raise InputError("Which column should be predicted?", hint="Name it with --target.")
         if isinstance(target, str) and (target in table or "~" not in target):
             target = table.resolve(target, "to use as the target")
         given = {"weights": self.weights, "group": self.group, "time": self.time, "fold": self.fold}
@@ -80,7 +87,7 @@ class Inputs:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
         if not recipe.predictors and recipe.formula is None:
             raise InputError("The data has no column to predict from.")
-        return table, make_sample(table, recipe, target, self.weights, self.positive, self.costs)
+        return recipe, target
 
     def scheme(
         self, table: Table, kept: Flags, cv: Any, repeats: int, test_share: float | None, seed: int
@@ -105,10 +112,7 @@ class Inputs:
         if self.example is not None:
             data, usual = load_example(self.example)
             target = usual if target is None else target
-        table = as_table(data, Reading.of(self.reading))
-        if target is None:
-            raise InputError("Which column should be predicted?", hint="Name it with --target.")
-        return table, target
+        return as_table(data, Reading.of(self.reading)), target
 
 
 def is_auto(cv: Any) -> bool:
@@ -159,12 +163,7 @@ def codes_of(table: Table, given: Column, role: str, kept: Flags) -> Ints | None
 
 def new_table(recipe: Recipe, data: Data, reading: Mapping[str, Any]) -> Table:
     """More rows for a model, spelt like its training rows unless they show otherwise."""
-    table = as_table(data, Reading.of(reading))
-    table.spelling.usual_decimal, table.spelling.usual_date_format = (
-        recipe.decimal,
-        recipe.date_format,
-    )
-    return table
+    return recipe.prime(as_table(data, Reading.of(reading)))
 
 
 def loss_for(design: Design, loss: str | LossFunction | None) -> Loss:

@@ -1,5 +1,6 @@
 """A fitted model: what ``uc.fit`` and ``uc.load`` return."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,11 +13,12 @@ from ucurve.assess.held_out import Evidence
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import fresh_evidence, move
 from ucurve.data.classes import Classes
-from ucurve.data.features import encode, extrapolation, outside_range
+from ucurve.data.features import outside_range
 from ucurve.data.files import ReadingOptions
-from ucurve.data.table import Data, Table, as_table
+from ucurve.data.table import Data, as_table
 from ucurve.errors import AbsentError, InputError, check_level, check_whole
-from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrays import Flags, Floats, frozen
+from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.threads import threads
 from ucurve.report import phrases, plain, tables, terminal
 from ucurve.report.progress import progress_bar
@@ -26,8 +28,9 @@ from ucurve.storage.model_file import read_model, write_model
 from ucurve.workflow import inference
 from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
-from ucurve.workflow.inputs import Column, codes_of, loss_for, new_table, read_again, warn
+from ucurve.workflow.inputs import Column, codes_of, loss_for, read_again, warn
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
+from ucurve.workflow.new_rows import encoded
 from ucurve.workflow.resampled import Bootstrap
 from ucurve.workflow.results import page_of, write_page
 from ucurve.workflow.source import Source
@@ -48,16 +51,13 @@ class Model(Description, HeldOutViews):
 
         For classes it is the class of least expected cost: without costs, the most probable.
         """
-        predicted, classes = (
-            self._predict(new_table(self._fit.recipe, data, reading)),
-            self._fit.design.classes,
-        )
+        predicted, classes = self._predict(data, reading), self._fit.design.classes
         return predicted if classes is None else classes.values[classes.decide(predicted)]
 
     def predict_proba(self, data: Data, **reading: Unpack[ReadingOptions]) -> Floats:
         """Each new row's probability of each of the :attr:`classes`."""
         self._classes()
-        return self._predict(new_table(self._fit.recipe, data, reading))
+        return self._predict(data, reading)
 
     def predict_interval(
         self, data: Data, level: float = 0.95, *, kind: str = "prediction", weights: Any = 1
@@ -67,9 +67,10 @@ class Model(Description, HeldOutViews):
         It holds a new observation of these ``weights`` with chance ``level``, or, with
         ``kind="confidence"``, the mean at that row.
         """
-        X = self._encode(data)
+        fit, whole = self._complete(), np.ndim(weights) > 0
+        batches = [self._encode(data)] if whole else (X for _, X in encoded(fit, data, {}))
         with threads(None):
-            return inference.intervals(self._complete(), X, level, kind, weights)
+            return pl.concat(inference.intervals(fit, X, level, kind, weights) for X in batches)
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
         """A smoothing spline's first or second derivative at new rows."""
@@ -96,11 +97,12 @@ class Model(Description, HeldOutViews):
     def diagnostics(self, *, data: Data = None) -> pl.DataFrame:
         """Each training row's fit, residual, leverage, studentised residual and Cook's distance."""
         inference.tested(self._fit)
-        return inference.diagnostics(self._fit, self._source_with(data).sample)
+        return inference.diagnostics(self._fit, self._source_with(data, in_memory=True).sample)
 
     def anova(self, other: "Model", *, data: Data = None) -> pl.DataFrame:
         """The F test between this model and a smaller or larger one on the same rows."""
-        return inference.anova(*((m._fit, m._source_with(data).sample) for m in (self, other)))
+        each = ((m._fit, m._source_with(data, in_memory=True).sample) for m in (self, other))
+        return inference.anova(*each)
 
     def at(
         self,
@@ -139,6 +141,7 @@ class Model(Description, HeldOutViews):
         data: Data = None,
         seed: int = 0,
         jobs: int | None = None,
+        client: Client | None = None,
         progress: bool = False,
     ) -> Bootstrap:
         """Refit on resamples, choosing the knob and the terms again in each.
@@ -147,7 +150,7 @@ class Model(Description, HeldOutViews):
         rows, and the .632+ error. Rows are drawn by the model's own groups and within classes,
         or else its ``residuals`` are. The rest is as in :func:`ucurve.bootstrap`.
         """
-        source = self._source_with(data)
+        source = self._source_with(data, in_memory=True)
         if source.loss is None:
             raise InputError("The model was tuned by your own loss, which a file does not hold.")
         table = (
@@ -165,7 +168,7 @@ class Model(Description, HeldOutViews):
             replicates, check_level(level), interval, residuals, by[0], groups, block, seed
         )
         rows = source.sample.X[:0] if at is None else self._encode(at)
-        with threads(jobs), progress_bar(1, shown=progress) as stage:
+        with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
             return bootstrap_model(
                 self._fit, source.sample, source.loss, rows, how, stage("bootstrap")
             )
@@ -212,18 +215,14 @@ class Model(Description, HeldOutViews):
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
 
     def _encode(self, data: Data, *, quiet: bool = False) -> Floats:
-        table = data if isinstance(data, Table) else new_table(self._fit.recipe, data, {})
-        table.provide(self._fit.columns)
-        X, notes = encode(table, self._fit.design.features)
-        if not quiet:
-            rules = self._fit.predictor.beyond(self._fit.design)
-            warn(table.notes + notes + extrapolation(X, self._fit.design.features, rules))
-        return X
+        batches = [X for _, X in encoded(self._fit, data, {}, quiet=quiet)]
+        return batches[0] if len(batches) == 1 else frozen(np.concatenate(batches))
 
-    def _predict(self, data: Data) -> Floats:
-        X = self._encode(data)
+    def _predict(self, data: Data, reading: Mapping[str, Any]) -> Floats:
+        predictor, design = self._fit.predictor, self._fit.design
         with threads(None):
-            return self._fit.predictor.predict(X, self._fit.design)
+            batches = encoded(self._fit, data, reading)
+            return np.concatenate([predictor.predict(X, design) for _, X in batches])
 
     def _evidence(self) -> tuple[Evidence | None, Classes | None]:
         return self._complete().evidence, self._fit.design.classes
@@ -239,8 +238,19 @@ class Model(Description, HeldOutViews):
             self._fit = replace(self._fit, evidence=evidence)
         return self._fit
 
-    def _source_with(self, data: Data) -> Source:
+    def _source_with(self, data: Data, *, in_memory: bool = False) -> Source:
         fit, source = self._fit, self._source
+        if source and source.sample.stream and (in_memory or data is not None):
+            raise InputError(
+                "That needs the model's rows in memory, and they were streamed.",
+                hint="Fit it to some of them, with sample=N.",
+            )
+        partial = [note.code for note in fit.notes if note.code in ("streamed", "sampled")]
+        if partial and source is None:
+            raise InputError(
+                f"The model's rows were {partial[0]}, and a model file does not hold them.",
+                hint="Fit it again.",
+            )
         if data is not None:
             sample = read_again(fit.recipe, fit.design, data)
             loss = None if fit.loss == "custom" else loss_for(fit.design, fit.loss)

@@ -98,8 +98,7 @@ class Refitter:
         if rule == "given" or len(path.knobs) == 1:
             place = len(path.knobs) - 1
         elif study.plan.rounds:
-            scores = CrossValidation(study, family, path.knobs)
-            scores.run(nest=False)
+            scores = CrossValidation(study, family, path.knobs, nest=False)
             place = choose_by(rule, curve_columns([scores.score(study.plan.splits)]))
         else:
             place = choose_by(rule, family.criteria(path))

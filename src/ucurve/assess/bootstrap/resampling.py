@@ -1,13 +1,14 @@
 """Ways to draw rows with replacement."""
 
 from collections.abc import Callable, Iterator
+from operator import call
 from typing import TypeVar
 
 import numpy as np
 
 from ucurve.errors import InputError, check_whole
 from ucurve.numerics.arrays import Ints
-from ucurve.numerics.threads import parallel_map
+from ucurve.numerics.cluster import spread
 
 Result = TypeVar("Result")
 
@@ -89,7 +90,7 @@ def in_batches(
         numbers = range(start, min(start + size, replicates))
         return work([np.random.default_rng([seed, number]) for number in numbers])
 
-    for done, result in enumerate(parallel_map(run, starts), start=1):
+    for done, result in enumerate(spread(call, run, starts), start=1):
         if progress:
             progress(done / len(starts))
         yield result

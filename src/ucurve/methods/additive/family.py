@@ -82,11 +82,9 @@ class AdditiveFamily(LinearFamily):
         return super().work() + self.space.fits * self.design.width**3
 
     def criteria(self, path: Path) -> dict[str, Floats]:
-        n, w = len(path.rows), self.sample.w[path.rows.index]
+        n, w = len(path.rows), self.space.weights(path.rows)
         rss = n * path.mean_loss(path.rows, SQUARED)
-        return {"gcv": criteria.gcv(rss, path.df, n)} | criteria.information(
-            rss, path.df, w / w.mean()
-        )
+        return {"gcv": criteria.gcv(rss, path.df, n)} | criteria.information(rss, path.df, w)
 
     def is_limit(self, path: Path, place: int) -> bool:
         """The default grid is narrow on purpose."""

@@ -45,13 +45,16 @@ class LinearFamily(Family):
     def training(self, rows: Rows) -> Training:
         return self.whole if rows.is_everything else Training(self.regression, rows)
 
-    def full_model(self, training: Training) -> Triangle | None:
-        """Least squares on every column, unless that leaves no degree of freedom for the noise."""
+    def noise(self, training: Training, path: Path) -> float | None:
+        """The full model's σ². None if it fits exactly, which criteria would only reward."""
         if len(training.live) + training.intercept >= training.n:
             return None
-        if training is self.whole:
-            return self.whole_triangle
-        return training.least_squares(training.live, by_rows=False)
+        whole = training is self.whole
+        full = (
+            self.whole_triangle if whole else training.least_squares(training.live, by_rows=False)
+        )
+        spare = training.n - len(full.kept) - training.intercept
+        return training.n * training.y_sd**2 * full.rss / spare
 
     def work(self) -> float:
         n, p = len(self.sample), self.design.width
@@ -63,15 +66,13 @@ class LinearFamily(Family):
 
     def criteria(self, path: Path) -> dict[str, Floats]:
         training, df = self.training(path.rows), path.df
-        n, w = training.n, self.sample.w[path.rows.index]
+        n = training.n
         rss = n * path.mean_loss(path.rows, SQUARED)
         found = {"gcv": criteria.gcv(rss, df, n)}
-        # Where the full model fits exactly, the others would reward any fit that comes near it.
-        if (full := self.full_model(training)) is not None:
+        if (noise := self.noise(training, path)) is not None:
             tss = n * training.y_sd**2
-            noise = tss * full.rss / (n - len(full.kept) - training.intercept)
             found["cp"] = criteria.mallows_cp(rss, df, n, noise)
-            found |= criteria.information(rss, df, w / w.mean())
+            found |= criteria.information(rss, df, self.space.weights(path.rows))
             found["adj_r2"] = criteria.adjusted_r2(rss, df, n, tss, training.intercept)
         return found
 

@@ -1,12 +1,14 @@
 """What least squares says of its own uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
+from ucurve.methods.linear.regression import Regression
 from ucurve.methods.linear.training import Training
-from ucurve.numerics.arrays import Floats, chunks, ratio
+from ucurve.numerics.arrays import Floats, ratio
 from ucurve.numerics.factor import Triangle
 
 # A row with less room than this to differ from its own fit is fitted exactly.
@@ -31,23 +33,28 @@ class Inference:
     robust: Floats | None = None
 
     @classmethod
-    def of(
-        cls, training: Training, triangle: Triangle, residuals: Floats, hc3: bool
-    ) -> "Inference":
-        sample, inverse = training.regression.sample, triangle.axes(training.width)
-        w = sample.w * sample.mean_weight
-        hat = training.covariance_root(inverse) / np.sqrt(w.sum())
+    def of(cls, training: Training, triangle: Triangle, rss: float) -> "Inference":
+        """``rss`` is for weights of mean 1."""
+        regression, inverse = training.regression, triangle.axes(training.width)
+        w, scale = regression.weights(training.rows), regression.sample.mean_weight
         vif = np.square(inverse).sum(axis=1)
         return cls(
-            rows=len(sample),
+            rows=w.n,
             intercept=training.intercept,
-            rss=float(w @ residuals**2),
-            tss=float(w.sum() * training.y_sd**2),
-            log_weights=float(np.log(w).sum()),
-            hat=hat,
+            rss=rss * scale,
+            tss=w.total * scale * training.y_sd**2,
+            log_weights=w.logs + w.n * float(np.log(scale)),
+            hat=training.covariance_root(inverse) / np.sqrt(w.total * scale),
             vif=np.where(vif > 0, vif, np.nan),
-            robust=_hc3(training, hat, w, residuals) if hc3 else None,
         )
+
+    def with_hc3(self, regression: Regression, level: float, slopes: Floats) -> "Inference":
+        """With the sandwich that has each squared residual divided by (1 − leverage)²."""
+        meat = regression.total(partial(_meat, self.hat, level, slopes), "for standard errors")
+        if np.isnan(meat).any():
+            return replace(self, robust=np.nan * self.hat)
+        variances, axes = np.linalg.eigh(meat)
+        return replace(self, robust=self.hat @ axes * np.sqrt(np.maximum(variances, 0)))
 
     @property
     def rank(self) -> int:
@@ -122,16 +129,8 @@ def wald_tests(
     }
 
 
-def _hc3(training: Training, hat: Floats, w: Floats, residuals: Floats) -> Floats:
-    """A root of the sandwich that has each squared residual divided by (1 − leverage)²."""
-    meat = np.zeros((hat.shape[1],) * 2)
-    for index in chunks(np.arange(len(w))):
-        root_w = np.sqrt(w[index])
-        U = (hat[0] + training.regression.shifted(index) @ hat[1:]) * root_w[:, None]
-        room = 1 - np.square(U).sum(axis=1)
-        if (room <= EXACT).any():
-            return np.nan * hat
-        U *= (root_w * residuals[index] / room)[:, None]
-        meat += U.T @ U
-    variances, axes = np.linalg.eigh(meat)
-    return np.asarray(hat @ axes * np.sqrt(np.maximum(variances, 0)))
+def _meat(hat: Floats, level: float, slopes: Floats, X: Floats, y: Floats, w: Floats) -> Floats:
+    U = (hat[0] + X @ hat[1:]) * np.sqrt(w)[:, None]
+    room = 1 - np.square(U).sum(axis=1)
+    U *= (np.sqrt(w) * (y - level - X @ slopes) / np.where(room > EXACT, room, np.nan))[:, None]
+    return np.asarray(U.T @ U)

@@ -45,7 +45,7 @@ class Linear(Method):
         return least_squares_family(space, space.sample.design, hc3=self.se == "hc3")
 
 
-def least_squares_family(space: Workspace, design: Design, hc3: bool = False) -> Family:
+def least_squares_family(space: Workspace, design: Design, hc3: bool = False) -> LinearFamily:
     if design.classes is None:
         return LeastSquaresFamily(space, design, hc3)
     if hc3:
@@ -96,42 +96,51 @@ class LeastSquaresPath(LinearPath):
 
     def predictor(self, place: int) -> LinearPredictor:
         training = self.training
-        predictor, triangle, residuals = shown_fit(training, self.kept, tested=True)
+        # A basis's QR would take a stream another long pass, so it is made only if need be.
+        own = training.regression.stream and self.family.design is not self.sample.design
+        predictor, triangle, rss = shown_fit(training, self.kept, tested=not own)
         inference = None
         if self.rows.is_everything and len(triangle.kept) + training.intercept < training.n:
-            inference = Inference.of(training, triangle, residuals, self.family.hc3)
+            inference = Inference.of(training, triangle, rss)
+            if self.family.hc3:
+                inference = inference.with_hc3(
+                    training.regression, predictor.level, predictor.slopes
+                )
         dropped = np.setdiff1d(np.arange(training.width), triangle.kept)
         return replace(predictor, dropped=dropped, inference=inference)
 
 
 def shown_fit(
     training: Training, columns: Ints, *, tested: bool
-) -> tuple[LinearPredictor, Triangle, Floats]:
-    """Least squares as accurately as the data allows: by QR, refined once from its residuals.
+) -> tuple[LinearPredictor, Triangle, float]:
+    """Least squares as accurately as the data allows, and its RSS: by QR, refined once.
 
     If a large fit is well conditioned and needs no covariance to be ``tested``, refining the
     moments' solution does as well (Björck's corrected semi-normal equations).
     """
-    regression, index = training.regression, training.rows.index
-    small = len(index) * training.width <= 200_000
+    regression = training.regression
+    small = training.n * training.width <= 200_000 and not regression.stream
     triangle = training.least_squares(columns, by_rows=small or tested)
     inverse = triangle.axes(training.width)
     level, slopes = (part[..., 0] for part in training.restore(inverse @ triangle.qty[:, None]))
-    origin, y, w = regression.origin[:-1], regression.sample.y, regression.sample.w
-    exact: Any = np.longdouble if small else np.float64  # Large tables seldom need more.
-
-    def find_residuals() -> tuple[Floats, Floats]:
-        parts, pull = [], np.zeros(len(origin) + 1, dtype=exact)
-        for rows in chunks(index):
-            X = regression.rows(rows).astype(exact, copy=False) - origin
-            parts.append((y[rows].astype(exact) - level) - X @ slopes)
-            pull += np.append(w[rows] @ parts[-1], (w[rows] * parts[-1]) @ X)
-        return np.concatenate(parts).astype(np.float64), pull.astype(np.float64)
-
-    residuals, pull = find_residuals()
-    if small or not tested:
+    rss = triangle.rss * training.weight * training.y_sd**2
+    if small or not (tested or regression.stream):
+        exact = np.longdouble if small else np.float64  # Large tables seldom need more.
         hat = training.covariance_root(inverse)
-        step = hat @ (pull @ hat) / training.weight
+        step = hat @ (_residual_sums(training, level, slopes, exact)[1:] @ hat) / training.weight
         level, slopes = level + step[0], slopes + step[1:]
-        residuals = find_residuals()[0] if tested else residuals
-    return single_model(training.regression, training.mean, level, slopes), triangle, residuals
+        rss = _residual_sums(training, level, slopes, exact)[0] if tested else rss
+    return single_model(regression, training.mean, level, slopes), triangle, float(rss)
+
+
+def _residual_sums(training: Training, level: Floats, slopes: Floats, exact: Any) -> Floats:
+    """Σ w·e·[e, 1, x − origin], for the residuals e."""
+    regression = training.regression
+    origin, y, w = regression.origin[:-1], regression.sample.y, regression.sample.w
+    sums = np.zeros(len(origin) + 2, dtype=exact)
+    for rows in chunks(training.rows.index):
+        X = regression.rows(rows).astype(exact, copy=False) - origin
+        residuals = (y[rows].astype(exact) - level) - X @ slopes
+        pull = w[rows] * residuals
+        sums += np.append([pull @ residuals, pull.sum()], pull @ X)
+    return sums.astype(np.float64)

@@ -44,6 +44,9 @@ class LinearPath(Path):
         return np.asarray(self.level[place] + np.concatenate(parts))
 
     def predictor(self, place: int) -> LinearPredictor:
+        return self.plain_predictor(place)
+
+    def plain_predictor(self, place: int) -> LinearPredictor:
         return single_model(self.regression, self.mean, self.level[place], self.slopes[:, place])
 
     def coefficients(self) -> Floats | None:
@@ -53,13 +56,19 @@ class LinearPath(Path):
         return np.column_stack([intercepts, self.slopes.T])
 
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
-        if loss != SQUARED or len(rows) <= len(self.slopes):
+        streamed = self.regression.stream is not None
+        if loss != SQUARED or (len(rows) <= len(self.slopes) and not streamed):
             return super().mean_loss(rows, loss)
         # Squared error is a quadratic form in the rows' moments.
         moments = self.regression.moments(rows)
         v = np.vstack([-self.slopes, np.ones(len(self.knobs))])
-        bias = moments.mean @ v - (self.level - self.regression.origin[-1])
+        level = self.level - self.regression.origin[-1]
+        bias = moments.mean @ v - level
         error = np.einsum("jk,jk->k", v, moments.scatter @ v) / moments.weight + bias**2
         size = np.abs(moments.scatter.diagonal()) @ v**2 / moments.weight
-        # A nearly exact fit cancels the form's digits away.
-        return error if (error > 1e-5 * size).all() else super().mean_loss(rows, loss)
+        if (error > 1e-5 * size).all():  # A nearly exact fit cancels the form's digits away.
+            return np.asarray(error)
+        if not streamed:
+            return super().mean_loss(rows, loss)
+        residuals = self.regression.root(rows) @ np.vstack([-level, v])
+        return np.asarray(np.square(residuals).sum(axis=0) / moments.weight)

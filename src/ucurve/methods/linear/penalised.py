@@ -85,14 +85,14 @@ class PenalisedFamily(LinearFamily):
 
     def describe(self, path: Path) -> dict[str, Floats]:
         norm = self._norm(path)
-        return {"budget": norm**self.q, "shrinkage": ratio(norm, self._norm(self._unpenalised))}
+        return {"budget": norm**self.q, "shrinkage": ratio(norm, self._norm(self._least_penalised))}
 
     def is_limit(self, path: Path, place: int) -> bool:
         """Whether the fit there is that of an infinite penalty, or of none, to within 0.1%."""
         error = path.mean_loss(path.rows, SQUARED)[place]
         if place == 0:
             return bool(error > 0.999 * self._alone(np.inf).mean_loss(path.rows, SQUARED)[0])
-        least = self._unpenalised.mean_loss(path.rows, SQUARED)[0]
+        least = self._least_penalised.mean_loss(path.rows, SQUARED)[0]
         return bool(path.knobs[place] == 0 or error < 1.001 * least)
 
     def knob_at(self, quantity: str, value: float) -> float:
@@ -123,6 +123,11 @@ class PenalisedFamily(LinearFamily):
     def _unpenalised(self) -> LinearPath:
         """The limit as λ → 0: least squares, with the least norm if there is a choice."""
         return self._alone(0.0)
+
+    @cached_property
+    def _least_penalised(self) -> LinearPath:
+        """The fit that shrinkage is measured from."""
+        return self._unpenalised
 
     def _alone(self, penalty: float) -> LinearPath:
         return self.fit(self.space.everything, np.array([penalty]))

@@ -1,6 +1,9 @@
 """One fitted linear model."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -55,6 +58,20 @@ class LinearPredictor(Predictor):
         design, predicted = self.own_design(design), np.empty(len(X))
         for index in chunks(np.arange(len(X))):
             predicted[index] = self.level + (design.matrix(X[index]) - self.origin) @ self.slopes
+        return predicted
+
+    @classmethod
+    def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
+        """Models of the same terms and origin share one matrix product."""
+        predicted, alike = np.empty((len(X), len(models))), defaultdict(list)
+        for k, model in enumerate(models):
+            alike[id(model.terms), model.origin.tobytes()].append(k)
+        for places in alike.values():
+            first, slopes = models[places[0]], np.array([models[k].slopes for k in places]).T
+            levels, own = [models[k].level for k in places], first.own_design(design)
+            for start in range(0, len(X), 1024):
+                rows = slice(start, start + 1024)
+                predicted[rows, places] = levels + (own.matrix(X[rows]) - first.origin) @ slopes
         return predicted
 
     def spread(self, X: Floats, design: Design, root: Floats) -> Floats:

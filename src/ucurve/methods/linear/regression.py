@@ -1,19 +1,25 @@
 """A design matrix and its target, with the moments that every fold and linear method shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from ucurve.data.design import Design
 from ucurve.data.rows import Rows
+from ucurve.data.stream import Block
+from ucurve.errors import InputError
 from ucurve.methods.base import Workspace
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.columns import central_row
 from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
 from ucurve.numerics.threads import Memo, check_memory, parallel_map
 
 Summary = TypeVar("Summary")
+
+RowFunction = Callable[[Floats, Floats, Floats], Floats]
+"""Of some rows' X − origin, y, and weights on the caller's scale."""
 
 # With more blocks than this, as in leave-one-out, a set's moments come straight from its rows.
 _MOST_BLOCKS = 64
@@ -27,9 +33,14 @@ class Regression:
 
     def __init__(self, space: Workspace, design: Design) -> None:
         self.sample = sample = space.sample
-        self.design = design
+        self.design, self.weights, self.stream = design, space.weights, sample.stream
         # With more columns than rows, the rows are the smaller summary.
         self.is_wide = design.width >= len(sample)
+        if self.is_wide and self.stream:
+            raise InputError(
+                f"Its {design.width:,} columns are too many to stream {len(sample):,} rows for.",
+                hint="Use --no-stream.",
+            )
         n, p, blocks = len(sample), design.width, len(space.everything.partition.sizes)
         cells = 6 * n * p if self.is_wide else (min(blocks, _MOST_BLOCKS) + 10) * p * p
         check_memory(
@@ -39,7 +50,7 @@ class Regression:
         )
         held = design.is_plain or self.is_wide or design.width * len(sample) <= _MOST_HELD
         self._X = design.matrix(sample.X) if held else None
-        few = np.arange(0, len(sample), max(1, len(sample) // 128))
+        few = np.arange(0, len(sample.y), max(1, len(sample.y) // 128))
         self.origin = np.append(central_row(self.rows(few)), central_row(sample.y[few]))
         if not design.intercept:
             self.origin[:] = 0
@@ -50,12 +61,26 @@ class Regression:
         return space.shared.get(("regression", design), lambda: cls(space, design))
 
     def moments(self, rows: Rows) -> Moments:
+        if self.stream:
+            parts = [self.stream.moments(self.design, self.origin, k) for k in rows.blocks]
+            return Moments.pool(parts)
         return Moments.pool(self._by_block(rows, self._moments))
 
     def root(self, rows: Rows) -> Floats:
         """The triangular root of [1, X, y] on these rows."""
-        roots = self._by_block(rows, self._root)
+        if self.stream:
+            roots = [self.stream.root(self.design, self.origin, k) for k in rows.blocks]
+        else:
+            roots = self._by_block(rows, self._root)
         return roots[0] if len(roots) == 1 else pool_roots(roots)
+
+    def total(self, of: RowFunction, purpose: str) -> Floats:
+        """A function's sum over all rows, a chunk at a time."""
+        if self.stream:
+            return self.stream.total(partial(_total, of, self.design, self.origin), purpose)
+        y, w = self.sample.y, self.sample.w * self.sample.mean_weight
+        parts = chunks(np.arange(len(y)))
+        return np.asarray(sum(of(self.shifted(index), y[index], w[index]) for index in parts))
 
     def rows(self, index: Ints) -> Floats:
         """These rows of X."""
@@ -95,3 +120,9 @@ class Regression:
 
         worth = len(rows) * len(self.origin) ** 2 > 1e7 and keys[-1] not in self._blocks
         return list(parallel_map(of_block, keys, worth=worth))
+
+
+def _total(of: RowFunction, design: Design, origin: Floats, blocks: Sequence[Block]) -> Floats:
+    X, y, w = blocks[0].X, blocks[0].y, blocks[0].w
+    parts = chunks(np.arange(len(y)))
+    return np.asarray(sum(of(design.matrix(X[i]) - origin[:-1], y[i], w[i]) for i in parts))

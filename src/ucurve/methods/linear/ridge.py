@@ -128,6 +128,13 @@ class RidgeFamily(PenalisedFamily):
             return _BandedPath(training, knobs, spectrum)
         return LinearPath(training, knobs, *spectrum.solve(penalties))
 
+    def noise(self, training: Training, path: Path) -> float | None:
+        if self.penalty.raw is None or training.width + 1 >= training.n:
+            return super().noise(training, path)
+        least = self._least_penalised if training is self.whole else path
+        rss = training.n * least.mean_loss(path.rows, SQUARED)[-1]
+        return float(rss / (training.n - least.df[-1]))
+
     def leave_one_out(self, path: Path) -> Shortcut:
         training = self.training(path.rows)
         penalties = path.knobs / training.n
@@ -136,11 +143,21 @@ class RidgeFamily(PenalisedFamily):
 
     @cached_property
     def _whole_spectrum(self) -> Spectrum:
-        return Spectrum.of(self.whole, self.penalty.on(self.whole), least_penalty=0)
+        """Bumps are collinear, and their default grid never needs the weakest components."""
+        least = 0 if self.penalty.raw is None else np.inf
+        return Spectrum.of(self.whole, self.penalty.on(self.whole), least)
+
+    @cached_property
+    def _least_penalised(self) -> LinearPath:
+        if self.penalty.raw is None:
+            return self._unpenalised
+        return self._alone(self.default_grid()[-1] / 8)
 
     def _spectrum(self, training: Training, penalties: Floats) -> Spectrum:
         if training is self.whole:
-            return self._whole_spectrum
+            strongest = self._whole_spectrum.variances.max(initial=0)
+            if self.penalty.raw is None or penalties.min() >= WELL_CONDITIONED * strongest:
+                return self._whole_spectrum
         return Spectrum.of(training, self.penalty.on(training), float(penalties.min()))
 
 

@@ -92,11 +92,9 @@ class SmootherFamily(Family):
         return lambda index: path.fitted(index, path.q, self.sample.w[index])
 
     def criteria(self, path: Path) -> dict[str, Floats]:
-        n, w = len(path.rows), self.sample.w[path.rows.index]
+        n, w = len(path.rows), self.space.weights(path.rows)
         rss = n * path.mean_loss(path.rows, SQUARED)
-        return {"gcv": criteria.gcv(rss, path.df, n)} | criteria.information(
-            rss, path.df, w / w.mean()
-        )
+        return {"gcv": criteria.gcv(rss, path.df, n)} | criteria.information(rss, path.df, w)
 
     def describe(self, path: Path) -> dict[str, Floats]:
         q = self._solve(path.knobs)

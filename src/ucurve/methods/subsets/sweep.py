@@ -60,10 +60,9 @@ class Sweep:
 
     def deviance(self, misfit: Floats) -> Floats:
         training = self.problem.training
-        w = training.regression.sample.w[training.rows.index]
         # Below this an exact fit's RSS is rounding, which no term should be rewarded for.
         rss = np.clip(misfit, 1e-13, 1) * training.n * training.y_sd**2
-        return -2 * criteria.log_likelihood(rss, w / w.mean())
+        return -2 * criteria.log_likelihood(rss, training.regression.weights(training.rows))
 
     def enter(self, candidate: int) -> None:
         self.inside[candidate] = True

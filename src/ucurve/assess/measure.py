@@ -1,0 +1,112 @@
+"""The mean of held-out losses, or of their differences, from rows in memory or from a stream."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ucurve.assess.crossval import Study
+from ucurve.assess.held_out import HeldOut
+from ucurve.assess.intervals import Mean
+from ucurve.data.design import Design
+from ucurve.data.stream import Block, Stream
+from ucurve.methods.base import Predictor
+from ucurve.numerics.arrays import Floats
+
+Contrast: TypeAlias = tuple[int, int | None]
+"""The losses of one set of predictions, less those of another if there is one."""
+
+# More groups than this are merged at random into this many, which keeps their variance.
+_MOST_GROUPS = 2**17
+
+
+def measure(study: Study, predictions: Sequence[HeldOut], wanted: Sequence[Contrast]) -> list[Mean]:
+    """Each contrast between predictions of the same rows."""
+    sample, groups, index = study.sample, study.plan.groups, predictions[0].index
+    if sample.stream is not None:
+        return _of_stream(sample.stream, predictions, wanted)
+    y, w, unit = sample.y[index], sample.w[index], index if groups is None else groups[index]
+
+    def losses(k: int) -> Floats:
+        return study.loss.of(y, predictions[k].predicted[:, None])[:, 0]
+
+    subtracted = cache(losses)
+    return [Mean.of(losses(a) - (0 if b is None else subtracted(b)), w, unit) for a, b in wanted]
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Over units, with u = Σ w·[1, each contrast] in a unit: Σ u, Σ u², and Σ u·u₀."""
+
+    units: int
+    sums: Floats
+
+    @classmethod
+    def of(cls, u: Floats) -> "_Sums":
+        return cls(len(u), np.array([u.sum(axis=0), np.einsum("ij,ij->j", u, u), u[:, 0] @ u]))
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(self.units + other.units, self.sums + other.sums)
+
+    def means(self) -> list[Mean]:
+        total, squares, products = self.sums
+        mean, n = total[1:] / total[0], self.units
+        scatter = np.maximum(squares[1:] - 2 * mean * products[1:] + mean**2 * squares[0], 0)
+        se = np.sqrt(scatter * n / (n - 1)) / total[0]
+        return [Mean(*each, n) for each in zip(mean.tolist(), se.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Each group's u. Its rows may be in any batch, so nothing can be squared until the end."""
+
+    totals: pl.DataFrame
+    merged: bool = False
+
+    def __add__(self, other: "_Groups") -> "_Groups":
+        totals = pl.concat([self.totals, other.totals])
+        merged = self.merged or other.merged or totals["group"].n_unique() > _MOST_GROUPS
+        key = pl.col("group") % _MOST_GROUPS if merged else pl.col("group")
+        return _Groups(totals.group_by(key, maintain_order=True).sum(), merged)
+
+    def means(self) -> list[Mean]:
+        totals = (self + _Groups(self.totals.clear())).totals
+        return _Sums.of(totals.drop("group").to_numpy()).means()
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    design: Design
+    models: dict[str, Sequence[Predictor]]  # By fold.
+    signs: Floats  # From the models' losses to the contrasts.
+
+    def __call__(self, blocks: Sequence[Block]) -> _Sums | _Groups:
+        u = np.concatenate([self._units(block) for block in blocks])
+        if (groups := blocks[0].groups) is None:
+            return _Sums.of(u)
+        groups = groups[np.concatenate([block.index for block in blocks])]
+        return _Groups(pl.DataFrame({"group": groups}).hstack(pl.DataFrame(u, orient="row")))
+
+    def _units(self, block: Block) -> Floats:
+        models, index = self.models[block.fold], block.index
+        residuals = models[0].predict_each(models, block.X[index], self.design)
+        residuals -= block.y[index, None]
+        u = np.square(residuals, out=residuals) @ self.signs
+        u[:, 0] = 1
+        return np.asarray(u * block.w[index, None])
+
+
+def _of_stream(
+    stream: Stream, predictions: Sequence[HeldOut], wanted: Sequence[Contrast]
+) -> list[Mean]:
+    signs = np.zeros((len(predictions), 1 + len(wanted)))
+    for k, (a, b) in enumerate(wanted, start=1):
+        signs[a, k] += 1
+        if b is not None:
+            signs[b, k] -= 1
+    by_fold = zip(*(each.models for each in predictions), strict=True)
+    scorer = _Scorer(stream.design, dict(zip(stream.labels, by_fold, strict=True)), signs)
+    return stream.total(scorer, "for held-out errors").means()

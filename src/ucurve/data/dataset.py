@@ -1,0 +1,250 @@
+"""A table in files that are read a batch at a time: a Parquet or text file, a folder or a glob."""
+
+import glob
+import gzip
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from ucurve.data.files import (
+    Contents,
+    Layout,
+    Reading,
+    check_exists,
+    decoded,
+    is_parquet,
+    is_workbook,
+    reading_errors,
+    tidy,
+    without_row_names,
+)
+from ucurve.errors import InputError, listing
+
+# A batch has about this many cells, and a part of a Parquet file this many batches.
+BATCH_CELLS = 2_000_000
+_BATCHES = 16
+
+_CHARACTERS_A_CELL = 8
+_HEAD_CHARACTERS = 2**20
+_GZIP_RATIO = 3
+_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt", ".gz")
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one task reads: a whole text file, or so many ``rows`` of a Parquet one."""
+
+    path: Path
+    file: int
+    start: int = 0
+    rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of a part's file, from the row ``start``, which is 0 below the header."""
+
+    part: Part
+    start: int
+    contents: Contents
+
+    @property
+    def place(self) -> str:
+        skipped = f", counting rows after the first {self.start:,}" * bool(self.start)
+        return f"In {str(self.part.path)!r}{skipped}:"
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.place} {error.message}", hint=error.hint) from error
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Files with the same ``columns``. For text, the number of ``rows`` is an estimate.
+
+    Reading them whole would take about ``size`` bytes.
+    """
+
+    parts: tuple[Part, ...]
+    columns: tuple[str, ...]
+    reading: Reading
+    rows: float
+    size: float
+
+    @classmethod
+    def open(cls, files: Sequence[Path], reading: Reading) -> "Dataset":
+        """Look at the start of each file, and refuse any whose columns are not the first's."""
+        if len({is_parquet(file) for file in files}) > 1:
+            raise InputError(
+                "Some of the files are Parquet, and some are text.",
+                hint="Choose one kind with a glob, such as 'data/*.parquet'.",
+            )
+        looks = [_look_at(file, reading) for file in files]
+        kinds: dict[str, tuple[str, Path]] = {}
+        for file, (schema, _) in zip(files, looks, strict=True):
+            _check_schema(file, schema, files[0], looks[0][0], kinds)
+        columns, rows = tuple(looks[0][0]), [rows for _, rows in looks]
+        parts = [
+            part
+            for k, file in enumerate(files)
+            for part in _parts(file.absolute(), k, int(rows[k]), len(columns))
+        ]
+        # A text's cells are held as text several times over, and methods copy the numbers.
+        size = sum(rows) * len(columns) * (40 if is_parquet(files[0]) else 100)
+        return cls(tuple(parts), columns, reading, sum(rows), size)
+
+    def select(self, names: set[str | None]) -> "Dataset":
+        return replace(self, columns=tuple(name for name in self.columns if name in names))
+
+    def batches(self, part: Part) -> Iterator[Batch]:
+        start = part.start
+        with reading_errors(part.path):
+            for contents in (
+                self._of_parquet(part) if is_parquet(part.path) else self._of_text(part)
+            ):
+                yield Batch(part, start, contents)
+                start += len(contents.frame)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return chain.from_iterable(map(self.batches, self.parts))
+
+    def head(self) -> Batch:
+        """The first rows."""
+        for part in self.parts:
+            few = part if part.rows is None else replace(part, rows=min(part.rows, 10_000))
+            if len((batch := next(self.batches(few))).contents.frame):
+                return batch
+        raise InputError("The files have no rows.")
+
+    def whole(self) -> Contents:
+        found = [batch.contents for batch in self]
+        frame = pl.concat([contents.frame for contents in found], how="vertical_relaxed")
+        notes = dict.fromkeys(note for contents in found for note in contents.notes)
+        return replace(found[0], frame=frame, notes=list(notes))
+
+    def _of_parquet(self, part: Part) -> Iterator[Contents]:
+        scan = pl.scan_parquet(part.path, glob=False).select(
+            map(pl.selectors.by_name, self.columns)
+        )
+        scan = scan.cast({pl.Categorical: pl.String, pl.Enum: pl.String}).slice(
+            part.start, part.rows
+        )
+        size = max(1, BATCH_CELLS // len(self.columns))
+        frames = scan.collect_batches(chunk_size=size) if part.rows else [scan.collect()]
+        return (Contents(frame, typed=True) for frame in frames)
+
+    def _of_text(self, part: Part) -> Iterator[Contents]:
+        with _opened(part.path, self.reading) as file:
+            layout, body = Layout.find(_records(file, _HEAD_CHARACTERS), self.reading)
+            notes, above, size = list(layout.notes), layout.lines, BATCH_CELLS * _CHARACTERS_A_CELL
+            while True:
+                following = _records(file, size)
+                if ends := len(following) < size:
+                    body += following
+                frame = tidy(layout.cells(body, above), layout.names, notes, ends=ends)
+                # A column with no name may be empty here, and not at the start.
+                frame = pl.DataFrame(
+                    frame[name] if name in frame else frame[:, 0].clear(len(frame)).alias(name)
+                    for name in self.columns
+                )
+                yield Contents(frame, separator=layout.separator, notes=notes)
+                if ends:
+                    return
+                body, above, notes = following, above + body.count("\n"), []
+
+
+def files_of(data: Any) -> list[Path]:
+    """The files that a path names, in order; none if they can't be read in batches."""
+    if not isinstance(data, str | PathLike) or str(data) == "-":
+        return []
+    path = Path(data).expanduser()
+    if is_pattern(path):
+        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    elif os.path.isdir(path):  # noqa: PTH112
+        # Spark and its like keep their bookkeeping under names with a dot or an underscore first.
+        found = [
+            file
+            for file in path.rglob("*")
+            if file.suffix.lower() in _SUFFIXES
+            and not any(name[0] in "._" for name in file.relative_to(path).parts)
+        ]
+    else:
+        check_exists(path)
+        return [path] if path.is_file() and not is_workbook(path) else []
+    if not (files := sorted(file for file in found if file.is_file() and not is_workbook(file))):
+        raise InputError(f"There is no CSV or Parquet file in {str(path)!r}.")
+    return files
+
+
+def is_pattern(path: Path) -> bool:
+    return any(sign in str(path) for sign in "*?[") and not os.path.exists(path)  # noqa: PTH110
+
+
+@contextmanager
+def _opened(path: Path, reading: Reading) -> Iterator[IO[str]]:
+    content = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+    with content, decoded(content, reading) as file:
+        yield file
+
+
+def _records(file: IO[str], size: int) -> str:
+    """At least so many characters, up to the end of a line that is not within quotes."""
+    lines = [file.read(size) + file.readline()]
+    quotes, spare = lines[0].count('"'), _HEAD_CHARACTERS  # A stray quote never closes.
+    while quotes % 2 and spare > 0 and (line := file.readline()):
+        lines.append(line)
+        quotes, spare = quotes + line.count('"'), spare - len(line)
+    return "".join(lines)
+
+
+def _look_at(path: Path, reading: Reading) -> tuple[pl.Schema, float]:
+    """A file's columns, and about how many rows it has."""
+    with reading_errors(path):
+        if is_parquet(path):
+            scan = pl.scan_parquet(path, glob=False)
+            return scan.collect_schema(), scan.select(pl.len()).collect().item()
+        with _opened(path, reading) as file:
+            layout, body = Layout.find(_records(file, _HEAD_CHARACTERS), reading)
+        frame = without_row_names(tidy(layout.cells(body, layout.lines), layout.names, []))
+        size = path.stat().st_size * (_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
+        return frame.schema, len(frame) * max(size / max(len(body.encode()), _HEAD_CHARACTERS), 1)
+
+
+def _parts(path: Path, file: int, rows: int, width: int) -> list[Part]:
+    if not is_parquet(path):
+        return [Part(path, file)]
+    cuts = [*range(0, rows or 1, max(1, _BATCHES * BATCH_CELLS // width)), rows]
+    return [Part(path, file, start, stop - start) for start, stop in pairwise(cuts)]
+
+
+def _check_schema(
+    file: Path, schema: pl.Schema, first: Path, usual: pl.Schema, kinds: dict[str, tuple[str, Path]]
+) -> None:
+    """``kinds`` holds what each column was first seen to hold, and where."""
+    hint = "Every file needs the same columns. Correct it, or leave it out with a glob."
+    for what, one, other in (("lacks", usual, schema), ("also has", schema, usual)):
+        if names := [name for name in one if name not in other]:
+            raise InputError(
+                f"Unlike {str(first)!r}, {str(file)!r} {what} {listing(names)}.", hint=hint
+            )
+    for name, dtype in schema.items():
+        if dtype == pl.Null:
+            continue
+        is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+        kind = "numbers" if dtype.is_numeric() else "text" if is_text else str(dtype.base_type())
+        before, where = kinds.setdefault(name, (kind, file))
+        if kind != before:
+            raise InputError(
+                f"{name!r} holds {before} in {str(where)!r}, but {kind} in {str(file)!r}.",
+                hint=hint,
+            )

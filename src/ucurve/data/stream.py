@@ -1,0 +1,213 @@
+"""Rows that stay in their files, and the moments that linear methods take from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ucurve.data.dataset import Batch, Dataset
+from ucurve.data.design import Design
+from ucurve.data.features import matrix_of
+from ucurve.data.formula.terms import Formula
+from ucurve.data.hashing import Folding, row_ids
+from ucurve.data.passes import PassError, Readers, Sum
+from ucurve.data.rows import Partition
+from ucurve.data.sample import Recipe, read_outcome, read_predictors
+from ucurve.data.table import Table, table_of
+from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
+from ucurve.numerics.threads import Memo
+
+
+@dataclass(frozen=True)
+class Block:
+    """A batch's rows of one fold, at ``index`` in its arrays. Weights are on the caller's scale."""
+
+    fold: str
+    index: Ints
+    X: Floats
+    y: Floats
+    w: Floats
+    groups: Ints | None
+
+
+def blocks_of(
+    folding: Folding, table: Table, ids: Ints, kept: Flags, arrays: Sequence[Floats]
+) -> list[Block]:
+    """Deal the kept rows of X, y and w into their folds."""
+    codes, labels, groups = folding.deal(table, ids, kept)
+    X, y, w = arrays if kept.all() else (part[kept] for part in arrays)
+    places = (np.flatnonzero(codes == k) for k in range(len(labels)))
+    return [
+        Block(label, index, X, y, w, groups)
+        for label, index in zip(labels, places, strict=True)
+        if len(index)
+    ]
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Moments or triangular roots, by the place of their columns in a request and by fold."""
+
+    moments: dict[tuple[int, str], Moments] = field(default_factory=dict)
+    roots: dict[tuple[int, str], Floats] = field(default_factory=dict)
+
+    def __add__(self, other: "Summaries") -> "Summaries":
+        def merge(a: dict[Any, Any], b: dict[Any, Any], pool: Any) -> dict[Any, Any]:
+            return a | {key: pool([a[key], new]) if key in a else new for key, new in b.items()}
+
+        return Summaries(
+            merge(self.moments, other.moments, Moments.pool),
+            merge(self.roots, other.roots, pool_roots),
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted of [X, y] − origin, where X is a design's matrix, or so many plain columns."""
+
+    columns: Design | int
+    origin: Floats
+    moments: bool = True
+    roots: bool = False
+
+    def read(self, block: Block, index: Ints, origin: Floats) -> Floats:
+        if isinstance(self.columns, int) or self._is_as_read:
+            X = block.X if len(origin) > 1 else block.X[:, :0]
+            return weighted_rows(X, block.y, block.w, index, origin)
+        X = self.columns.matrix(block.X[index])
+        return weighted_rows(X, block.y[index], block.w[index], np.arange(len(index)), origin)
+
+    def first_row(self, block: Block) -> Floats:
+        X = block.X[block.index[:1]]
+        X = X[:, : self.columns] if isinstance(self.columns, int) else self.columns.matrix(X)
+        return np.append(X, block.y[block.index[0]])
+
+    @property
+    def _is_as_read(self) -> bool:
+        return isinstance(self.columns, Design) and self.columns.is_plain
+
+
+def summarise(requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries:
+    found = Summaries()
+    for k, request in enumerate(requests):
+        for block in blocks:
+            read, index, origin = partial(request.read, block), block.index, request.origin
+            if request.moments:
+                pivot = request.first_row(block)
+                found.moments[k, block.fold] = Moments.of(read, index, pivot, origin)
+            if request.roots:
+                found.roots[k, block.fold] = triangular_root(read, index, origin)
+    return found
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """From a batch to its usable rows, as the features that the survey found."""
+
+    dataset: Dataset
+    recipe: Recipe
+    formula: Formula
+    folding: Folding
+    design: Design
+
+    def __call__(self, of: Callable[[Sequence[Block]], Sum], batch: Batch) -> Sum:
+        recipe = self.recipe
+        table = recipe.prime(table_of(batch.contents, self.dataset.reading))
+        outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
+        kept = ~outcome.gaps & (w > 0)
+        if recipe.missing == "drop":
+            cells = read_predictors(table, self.formula.variables, recipe.categorical)[0]
+            kept &= ~np.isnan(cells).any(axis=1)
+        X = matrix_of(table, self.design.features, [])
+        return of(blocks_of(self.folding, table, row_ids(batch), kept, (X, outcome.numbers, w)))
+
+
+@dataclass(frozen=True)
+class _Counted:
+    rows: int
+    value: Any
+
+    def __add__(self, other: "_Counted") -> "_Counted":
+        if self.rows and other.rows:
+            return _Counted(self.rows + other.rows, self.value + other.value)
+        return self if self.rows else other
+
+
+def _counted(of: Callable[[Sequence[Block]], Any], blocks: Sequence[Block]) -> _Counted:
+    return _Counted(sum(len(block.index) for block in blocks), of(blocks) if blocks else None)
+
+
+class Stream:
+    """Passes over the rows, each made once. Its ``weights`` are each fold's Σw and Σ log w.
+
+    They and the summaries that it gives are for weights of mean 1. ``centre`` is a typical [x, y].
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        readers: Readers,
+        labels: list[str],
+        partition: Partition,
+        weights: Floats,
+        centre: Floats,
+    ) -> None:
+        self.encoder, self.readers, self.design = encoder, readers, encoder.design
+        self.labels, self.partition, self.centre = labels, partition, centre
+        self.mean_weight = mean = float(weights[0].sum() / partition.sizes.sum())
+        self.weights = np.array([weights[0] / mean, weights[1] - partition.sizes * np.log(mean)])
+        self.null = replace(self.design, terms=(), intercept=True)
+        self._known = Memo()
+
+    def total(self, of: Callable[[Sequence[Block]], Sum], purpose: str) -> Sum:
+        """The sum of a function of each batch's blocks."""
+        encoder, rows = self.encoder, int(self.partition.sizes.sum())
+        lean = replace(encoder, dataset=replace(encoder.dataset, parts=()))
+        found = self.readers.total(encoder.dataset, partial(lean, partial(_counted, of)), purpose)
+        if found.rows != rows:
+            raise PassError(
+                f"The files have changed: they had {rows:,} usable rows, and have {found.rows:,}."
+            )
+        return found.value  # type: ignore[no-any-return]
+
+    def expect(self, designs: Sequence[Design]) -> None:
+        """Find the moments of several designs in one pass."""
+        if designs := [design for design in designs if (design, "moments") not in self._known]:
+            requests = [Request(design, self._origin(design)) for design in designs]
+            found = self.total(partial(summarise, requests), "for moments")
+            self.remember(designs, requests, found)
+
+    def remember(
+        self, designs: Sequence[Design], requests: Sequence[Request], found: Summaries
+    ) -> None:
+        for k, (design, request) in enumerate(zip(designs, requests, strict=False)):
+            for name, parts in (("moments", found.moments), ("roots", found.roots)):
+                if getattr(request, name):
+                    known = request.origin, [parts[k, label] for label in self.labels]
+                    self._known.get((design, name), partial(tuple, known))
+
+    def moments(self, design: Design, origin: Floats, fold: int) -> Moments:
+        own, parts = self._summaries(design, "moments")
+        part, mean = parts[fold], self.mean_weight
+        return Moments(part.weight / mean, part.mean + (own - origin), part.scatter / mean)
+
+    def root(self, design: Design, origin: Floats, fold: int) -> Floats:
+        """The triangular root of a fold's √w·[1, X − origin, y − origin]."""
+        own, parts = self._summaries(design, "roots")
+        root: Floats = parts[fold] / np.sqrt(self.mean_weight)
+        root[0, 1:] += root[0, 0] * (own - origin)
+        return root
+
+    def _summaries(self, design: Design, name: str) -> tuple[Floats, list[Any]]:
+        def find() -> tuple[Floats, list[Any]]:
+            request = Request(design, self._origin(design), name == "moments", name == "roots")
+            found = getattr(self.total(partial(summarise, [request]), f"for {name}"), name)
+            return request.origin, [found[0, label] for label in self.labels]
+
+        return self._known.get((design, name), find)
+
+    def _origin(self, design: Design) -> Floats:
+        return np.append(design.matrix(self.centre[None, :-1]), self.centre[-1])

@@ -1,0 +1,135 @@
+"""The first pass over a stream, from which its sample is made."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ucurve.data import values
+from ucurve.data.census import Census, Surveyor
+from ucurve.data.dataset import Batch, Dataset
+from ucurve.data.features import Feature
+from ucurve.data.formula.terms import Formula
+from ucurve.data.hashing import Folding
+from ucurve.data.passes import Readers
+from ucurve.data.rows import Partition
+from ucurve.data.sample import (
+    MOST_LEVELS,
+    Recipe,
+    Sample,
+    check_enough,
+    make_sample,
+    read_outcome,
+    read_predictors,
+)
+from ucurve.data.sketch import DRAW, FOLD, ID, Lottery
+from ucurve.data.stream import Encoder, Request, Stream
+from ucurve.data.table import table_of
+from ucurve.errors import InputError, Note
+from ucurve.numerics.arrays import frozen
+from ucurve.numerics.columns import central_row
+from ucurve.numerics.threads import check_memory
+
+# The sketch, for knots, checks and figures, has at most this many rows, and about this many cells.
+SKETCH_ROWS = 100_000
+_SKETCH_CELLS = 5_000_000
+
+DRAW_INSTEAD = "--sample N works on N rows drawn at random, and --no-stream reads all at once."
+
+
+def survey(
+    dataset: Dataset, head: Batch, recipe: Recipe, folding: Folding, readers: Readers, roots: bool
+) -> Sample:
+    """Find the features, the folds and a sketch; and for plain numbers, moments and any roots."""
+    with head.located():
+        surveyor = _surveyor(dataset, head, recipe, folding, roots)
+    census = readers.total(dataset, surveyor, "for their columns and folds")
+    formula, pinned = surveyor.formula, surveyor.recipe
+    left_out = census.left_out.notes(recipe.target, formula.variables)
+    labels = values.levels_of(pl.Series(list(census.folds), dtype=pl.String))
+    sizes, *weights = np.array([census.folds[label] for label in labels]).reshape(-1, 3).T
+    check_enough(rows := int(sizes.sum()), census.sketch.heights.total(), left_out)
+
+    drawn = census.sketch.winners()
+    frame = pl.concat([drawn, census.witnesses.rows()], how="diagonal_relaxed")
+    frame = frame.unique(ID, keep="first").sort(ID)
+    table = pinned.prime(census.sketch.table(frame, head.contents, dataset))
+    sample = make_sample(table, pinned, recipe.target, recipe.weights)
+    if sample.classes is not None:
+        raise _classes(recipe.target, "has two values", "--task regression takes it as a number. ")
+    features = tuple(_of_all_rows(feature, formula, census) for feature in sample.features)
+    design = replace(sample.design, features=features)
+
+    # A witness that was not drawn is in no fold, so that each fold's rows at hand are uniform.
+    blocks = np.where(frame[DRAW].is_null(), -1, values.codes(frame[FOLD], labels))
+    stream = Stream(
+        Encoder(dataset, pinned, formula, folding, design),
+        readers,
+        labels,
+        Partition(blocks.astype(np.int64), sizes.astype(np.int64)),
+        np.array(weights),
+        np.append(central_row(sample.X), central_row(sample.y)),
+    )
+    is_plain = design.is_plain and len(features) == len(formula.variables)
+    stream.remember([stream.null, design][: 1 + is_plain], surveyor.requests, census.summaries)
+    message = (
+        f"The {rows:,} rows were streamed. Fits and errors use them all; knots, checks, figures "
+        f"and conformal intervals use {len(drawn):,}, drawn at random."
+    )
+    return replace(
+        sample,
+        recipe=replace(pinned, categorical=recipe.categorical),
+        design=design,
+        w=frozen(sample.w * (sample.mean_weight / stream.mean_weight)),
+        mean_weight=stream.mean_weight,
+        notes=(*left_out, *sample.notes, *[Note("streamed", message)] * (len(drawn) < rows)),
+        stream=stream,
+    )
+
+
+def _surveyor(
+    dataset: Dataset, head: Batch, recipe: Recipe, folding: Folding, roots: bool
+) -> Surveyor:
+    """The first rows settle which columns are categories, and how numbers and dates are spelt."""
+    formula, table = recipe.parse(), table_of(head.contents, dataset.reading)
+    outcome, _ = read_outcome(table, recipe, formula, recipe.target, recipe.weights)
+    if outcome.is_text or recipe.task == "classification":
+        raise _classes(recipe.target, "holds classes")
+    X, levels = read_predictors(table, formula.variables, recipe.categorical)
+    named = (formula.variables[j].name for j in levels if formula.variables[j].expression is None)
+    pinned = replace(recipe.spelt_like(table), categorical=(*recipe.categorical, *named))
+    origin = np.nan_to_num(
+        np.append(central_row(X), central_row(outcome.numbers)), posinf=0, neginf=0
+    )
+    requests = [Request(0, origin[-1:])]
+    if not levels and all(len(term) == 1 and term[0].learn is None for term in formula.terms):
+        check_memory(
+            8 * 6 * folding.folds * X.shape[1] ** 2,
+            f"Streaming {X.shape[1]:,} columns",
+            DRAW_INSTEAD,
+        )
+        requests.append(Request(X.shape[1], origin, roots=roots))
+    size = min(SKETCH_ROWS, max(_SKETCH_CELLS // len(dataset.columns), 2_000))
+    lottery = Lottery.of(dataset, size, folding.seed)
+    return Surveyor(dataset.reading, pinned, formula, folding, lottery, tuple(requests))
+
+
+def _of_all_rows(feature: Feature, formula: Formula, census: Census) -> Feature:
+    """A feature of the sketch, with the mean or the shares of the whole stream."""
+    j = [variable.name for variable in formula.variables].index(feature.name)
+    if not feature.is_categorical:
+        return replace(feature, mean=float(census.mean[j]))
+    if (weights := census.levels[j]) is None:
+        raise InputError(
+            f"The column {feature.name!r} has more than {MOST_LEVELS:,} levels, the limit.",
+            hint="Leave it out with --drop, or merge its rare levels.",
+        )
+    total = weights.total()
+    return replace(feature, shares=tuple(weights[level] / total for level in feature.levels))
+
+
+def _classes(target: str, why: str, hint: str = "") -> InputError:
+    return InputError(
+        f"The target {target!r} {why}, and only numeric targets can be streamed.",
+        hint=hint + DRAW_INSTEAD,
+    )

@@ -1,0 +1,17 @@
+import pytest
+
+from ucurve.data import dataset, survey
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    """So that a small table has many batches and parts."""
+    monkeypatch.setattr(dataset, "BATCH_CELLS", 1_500)
+    monkeypatch.setattr(dataset, "_BATCHES", 3)
+    monkeypatch.setattr(dataset, "_HEAD_CHARACTERS", 9_000)
+
+
+@pytest.fixture
+def small_sketch(monkeypatch):
+    """So that whatever took the sketch for the whole table would be far off."""
+    monkeypatch.setattr(survey, "SKETCH_ROWS", 150)
