@@ -1,5 +1,6 @@
 """A real cluster of two worker processes on loopback."""
 
+import contextlib
 import json
 import os
 import socket
@@ -21,8 +22,6 @@ from large.parts import (
 import ucurve as uc
 from ucurve.assess import crossval
 from ucurve.numerics import cluster
-
-pytestmark = pytest.mark.xdist_group("cluster")
 
 
 def start(workers):
@@ -107,26 +106,26 @@ def test_replicates_and_repetitions_spread(client):
         assert tasks_done(client).sum() > before.sum()
 
 
-class Killer(WorkerPlugin):
-    """Ends the first worker to reach its second task, at once."""
+def killer(mark):
+    """Ends the first worker to reach its second task, at once. Local, so it travels as code."""
 
-    def __init__(self, mark):
-        self.mark, self.tasks = mark, 0
+    class Killer(WorkerPlugin):
+        tasks = 0
 
-    def transition(self, key, start, finish, **_):
-        self.tasks += finish == "executing"
-        if self.tasks == 2:
-            try:
-                self.mark.touch(exist_ok=False)
-            except FileExistsError:
-                return
-            os._exit(1)
+        def transition(self, key, start, finish, **_):
+            self.tasks += finish == "executing"
+            if self.tasks == 2:
+                with contextlib.suppress(FileExistsError):
+                    mark.touch(exist_ok=False)
+                    os._exit(1)
+
+    return Killer()
 
 
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_worker_that_is_killed_mid_run_changes_nothing(client, tmp_path, stream):
     table, how = awkward(), {"methods": STREAMED[:11], "fold": "fold"}
-    client.register_plugin(Killer(tmp_path / "killed"), name="killer")
+    client.register_plugin(killer(tmp_path / "killed"), name="killer")
     try:
         found = uc.compare(write(table, tmp_path / "t"), "y", stream=stream, client=client, **how)
     finally:
