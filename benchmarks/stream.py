@@ -15,8 +15,9 @@ from benchmarks.growth import peak_megabytes
 
 COLUMNS = 50
 ROWS_A_FILE = 1_000_000
-NO_BASIS = ["linear", "ridge", "lasso", "elastic-net", "relaxed-lasso", "forward", "backward"]
-JOBS = {"no basis": [*NO_BASIS, "stepwise", "best-subset"], "default": None}
+SHRUNK = ["ridge", "lasso", "elastic-net", "relaxed-lasso"]
+NO_BASIS = ["linear", *SHRUNK, "forward", "backward", "stepwise"]
+JOBS = {"no basis": NO_BASIS, "and best-subset": [*NO_BASIS, "best-subset"], "default": None}
 
 
 def write(folder, files):

@@ -1,6 +1,7 @@
 """Streamed results against those of the same table in memory."""
 
 import gzip
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ from ucurve.assess import measure
 from ucurve.data import dataset, passes
 from ucurve.data.hashing import Folding
 from ucurve.data.table import as_table
+from ucurve.numerics.moments import Moments, triangular_root, weighted_rows
 from ucurve.workflow import setting
 
 
@@ -84,6 +86,34 @@ def test_large_offsets_and_poor_conditioning_cost_no_digits(tmp_path):
     slopes = model.coefficients["estimate"][1:]
     assert_close(slopes, [expected[1] - expected[2], expected[2]], 1e-8)
     assert model.figures["cv"] == pytest.approx(noise.var() / 2**32, rel=0.01)
+
+
+@pytest.mark.parametrize("apart", [1, 1e-1, 1e-2, 1e-4, 1e-6, 0])
+def test_a_root_comes_from_moments_only_where_it_is_as_good_as_qr(apart):
+    rng = np.random.default_rng(0)
+    X, w, rows = rng.normal(size=(500, 4)), rng.exponential(size=500), np.arange(500)
+    X[:, 1] = X[:, 0] + apart * X[:, 1]
+    read, origin = partial(weighted_rows, X[:, :3].copy(), X[:, 3].copy(), w), np.full(4, -2.0)
+    root = Moments.of(read, rows, X[w.argmax()], origin).root()
+    assert (root is not None) == (apart >= 1e-1)
+    if root is not None:
+        assert_close(abs(root), abs(triangular_root(read, rows, origin)), 1e-12)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("method", ["linear", uc.Ridge()])
+def test_a_wild_first_row_of_little_weight_costs_no_digits(tmp_path, method, stream):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(2, 400)), np.append(1e-14, np.ones(399))
+    y = x.sum(axis=0) + rng.normal(size=400)
+    x[0, 0] = y[0] = 1e7
+    table, how = pl.DataFrame({"a": x[0], "b": x[1], "y": y, "w": w}), {"weights": "w", "cv": None}
+    how |= {} if method == "linear" else {"grid": [1e-3]}
+    first, last = (
+        uc.fit(write(rows, tmp_path / name), "y", method, stream=stream, **how).coefficients
+        for name, rows in (("first", table), ("last", table.reverse()))
+    )
+    assert_close(first["estimate"], last["estimate"], 1e-10)
 
 
 def hashed_folds(table, files, **how):

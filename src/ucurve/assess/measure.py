@@ -92,7 +92,7 @@ class _Scorer:
 
     def _units(self, block: Block) -> Floats:
         models, index = self.models[block.fold], block.index
-        residuals = models[0].predict_each(models, block.X[index], self.design)
+        residuals = models[0].predict_each(models, block.X.take(index, 0), self.design)
         residuals -= block.y[index, None]
         u = np.square(residuals, out=residuals) @ self.signs
         u[:, 0] = 1

@@ -58,7 +58,7 @@ READING: dict[str, tuple[Any, str, str]] = {
 }
 VALIDATION: dict[str, tuple[Any, str, str]] = {
     "loss": (str, "LOSS", "squared or absolute; log, brier, misclassification or cost."),
-    "cv": (str, "CV", "A number of folds (10 by default), loo, holdout or none."),
+    "cv": (str, "CV", "A number of folds (usually 10), loo, holdout or none."),
     "repeats": (int, "N", "Draw the folds or the holdout this many times."),
     "test_share": (float, "SHARE", "The share of rows in the holdout; 0.25 by default."),
     "select": (str, "RULE", "min (the default), 1se, loocv, gcv, cp, aic, bic or adj_r2."),

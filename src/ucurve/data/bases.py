@@ -151,8 +151,8 @@ class Steps(Basis):
         inner = self.breaks[1:-1]
         # A value on a break stays on its side when a change of units rounds either.
         gaps = np.diff(self.breaks)
-        near = np.nan_to_num(np.minimum(gaps[:-1], gaps[1:]), posinf=0)
-        margin = TIE * near + 2 * EPSILON * np.abs(inner)
+        near = np.minimum(gaps[:-1], gaps[1:])
+        margin = TIE * np.where(near < np.inf, near, 0) + 2 * EPSILON * np.abs(inner)
         if self.right:
             return np.searchsorted(inner + margin, x, side="left")
         return np.searchsorted(inner - margin, x, side="right")

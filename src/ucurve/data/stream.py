@@ -70,7 +70,6 @@ class Request:
 
     columns: Design | int
     origin: Floats
-    moments: bool = True
     roots: bool = False
 
     def read(self, block: Block, index: Ints, origin: Floats) -> Floats:
@@ -80,10 +79,11 @@ class Request:
         X = self.columns.matrix(block.X[index])
         return weighted_rows(X, block.y[index], block.w[index], np.arange(len(index)), origin)
 
-    def first_row(self, block: Block) -> Floats:
-        X = block.X[block.index[:1]]
+    def pivot(self, block: Block) -> Floats:
+        row = block.index[block.w[block.index].argmax()]
+        X = block.X[row : row + 1]
         X = X[:, : self.columns] if isinstance(self.columns, int) else self.columns.matrix(X)
-        return np.append(X, block.y[block.index[0]])
+        return np.append(X, block.y[row])
 
     @property
     def _is_as_read(self) -> bool:
@@ -95,11 +95,13 @@ def summarise(requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries
     for k, request in enumerate(requests):
         for block in blocks:
             read, index, origin = partial(request.read, block), block.index, request.origin
-            if request.moments:
-                pivot = request.first_row(block)
-                found.moments[k, block.fold] = Moments.of(read, index, pivot, origin)
+            moments = Moments.of(read, index, request.pivot(block), origin)
+            found.moments[k, block.fold] = moments
             if request.roots:
-                found.roots[k, block.fold] = triangular_root(read, index, origin)
+                root = moments.root()
+                found.roots[k, block.fold] = (
+                    triangular_root(read, index, origin) if root is None else root
+                )
     return found
 
 
@@ -184,10 +186,9 @@ class Stream:
         self, designs: Sequence[Design], requests: Sequence[Request], found: Summaries
     ) -> None:
         for k, (design, request) in enumerate(zip(designs, requests, strict=False)):
-            for name, parts in (("moments", found.moments), ("roots", found.roots)):
-                if getattr(request, name):
-                    known = request.origin, [parts[k, label] for label in self.labels]
-                    self._known.get((design, name), partial(tuple, known))
+            for name in ("moments", "roots")[: 1 + request.roots]:
+                known = request.origin, [getattr(found, name)[k, label] for label in self.labels]
+                self._known.get((design, name), partial(tuple, known))
 
     def moments(self, design: Design, origin: Floats, fold: int) -> Moments:
         own, parts = self._summaries(design, "moments")
@@ -203,7 +204,7 @@ class Stream:
 
     def _summaries(self, design: Design, name: str) -> tuple[Floats, list[Any]]:
         def find() -> tuple[Floats, list[Any]]:
-            request = Request(design, self._origin(design), name == "moments", name == "roots")
+            request = Request(design, self._origin(design), roots=name == "roots")
             found = getattr(self.total(partial(summarise, [request]), f"for {name}"), name)
             return request.origin, [found[0, label] for label in self.labels]
 

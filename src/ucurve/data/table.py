@@ -155,8 +155,10 @@ def table_of(contents: Contents, reading: Reading) -> Table:
 def stack(columns: Sequence[Floats], rows: int) -> Floats:
     """Columns as a matrix that is stored by row."""
     X = np.empty((rows, len(columns)))
-    for start in range(0, len(columns), 8):  # Eight numbers fill a cache line.
-        X[:, start : start + 8] = np.array(columns[start : start + 8]).T
+    for left in range(0, len(columns), 64):  # A tile is turned over within the cache.
+        for top in range(0, rows, 2000):
+            tile = np.array([column[top : top + 2000] for column in columns[left : left + 64]])
+            X[top : top + 2000, left : left + 64] = tile.T
     return X
 
 

@@ -6,12 +6,16 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrcon
 
 from ucurve.numerics.arrays import Floats, Ints, chunks, frozen
 from ucurve.numerics.kernel import kernel
 from ucurve.numerics.threads import parallel_map
 
 _LANES = 8
+
+# Cross-products whose reciprocal condition number is above this keep about twelve digits.
+_HARMLESS = 1e-4
 
 Reader = Callable[[Ints, Floats], Floats]
 """Rows and an origin to those rows of √w·[1, X − origin, y − origin]."""
@@ -30,9 +34,9 @@ class Moments:
 
     @classmethod
     def of(cls, read: Reader, rows: Ints, pivot: Floats, origin: Floats) -> Self:
-        """The moments of the given rows. ``pivot`` is one of them.
+        """The moments of the given rows. ``pivot`` is the heaviest of them.
 
-        About it, a column that is constant on these rows has a scatter of exactly zero.
+        About it little cancels, and a column that is constant here has a scatter of exactly zero.
         """
         size = max(2048 if len(pivot) < 128 else 1024, len(pivot))
 
@@ -63,6 +67,18 @@ class Moments:
         for part in parts:
             scatter += part.scatter
         return cls(weights.sum(), parts[0].mean + shift, scatter)
+
+    def root(self) -> Floats | None:
+        """These rows' :func:`triangular_root`, at a tenth of its cost, if squaring did no harm."""
+        if not (self.scatter.diagonal() > 0).all():
+            return None
+        length = np.sqrt(self.scatter.diagonal())
+        R, failed = dpotrf(self.scatter / length / length[:, None])
+        if failed or dtrcon(R)[0] ** 2 * len(R) < _HARMLESS:
+            return None
+        root = np.zeros((len(R) + 1, len(R) + 1))
+        root[0], root[1:, 1:] = np.sqrt(self.weight) * np.append(1, self.mean), R * length
+        return root
 
 
 def triangular_root(read: Reader, rows: Ints, origin: Floats) -> Floats:

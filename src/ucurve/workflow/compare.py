@@ -120,7 +120,7 @@ def compare(
 def _budget(given: float | None, methods: Methods | None, rows: int) -> float:
     if given is not None:
         return check_between("The budget", given, 0, math.inf)
-    return math.inf if methods is not None else max(10, rows / 5_000)
+    return math.inf if methods is not None else min(max(10, rows / 5_000), 200)
 
 
 def _label(methods: Methods | None) -> dict[str, Method]:

@@ -58,7 +58,8 @@ class LinearFamily(Family):
 
     def work(self) -> float:
         n, p = len(self.sample), self.design.width
-        return (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
+        making = 0 if self.design.is_plain else 15 * n * p
+        return making + (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
 
     def is_light(self) -> bool:
         reads_rows = self.space.loss != SQUARED or self.regression.is_wide

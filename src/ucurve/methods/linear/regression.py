@@ -86,9 +86,10 @@ class Regression:
         """These rows of X."""
         return self.design.matrix(self.sample.X[index]) if self._X is None else self._X[index]
 
-    def first_row(self, index: Ints) -> Floats:
-        """[X, y] in the first of these rows."""
-        return np.append(self.rows(index[:1]), self.sample.y[index[0]])
+    def pivot(self, index: Ints) -> Floats:
+        """[X, y] in the heaviest of these rows."""
+        row = index[[self.sample.w[index].argmax()]]
+        return np.append(self.rows(row), self.sample.y[row])
 
     def shifted(self, index: Ints) -> Floats:
         """These rows of X − origin."""
@@ -105,7 +106,7 @@ class Regression:
         return weighted_rows(self._X, y, w, index, origin)
 
     def _moments(self, index: Ints) -> Moments:
-        return Moments.of(self.weighted_rows, index, self.first_row(index), self.origin)
+        return Moments.of(self.weighted_rows, index, self.pivot(index), self.origin)
 
     def _root(self, index: Ints) -> Floats:
         return triangular_root(self.weighted_rows, index, self.origin)

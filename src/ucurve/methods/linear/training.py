@@ -167,7 +167,7 @@ class Training:
 
     def _from_rows(self) -> Floats:
         regression, index = self.regression, self.rows.index
-        pivot = regression.first_row(index) if self.intercept else regression.origin
+        pivot = regression.pivot(index) if self.intercept else regression.origin
         block = regression.weighted_rows(index, pivot)
         root_w, rows = block[:, 0], block[:, 1:]
         self.weight = float(root_w @ root_w)
