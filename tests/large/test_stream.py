@@ -213,6 +213,12 @@ def test_a_table_that_would_not_fit_is_streamed_unasked(tmp_path, monkeypatch):
         uc.fit(tmp_path, "y", "knn")
 
 
+def test_files_that_cannot_be_held_are_not_read_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("ucurve.numerics.threads.memory", lambda: 1_000)
+    with pytest.raises(uc.InputError, match="Reading these files at once needs"):
+        uc.check(write(numbers(), tmp_path), "y")
+
+
 def test_text_as_people_save_it_streams_as_it_is_read_whole(tmp_path):
     table = numbers(900).with_columns(
         (pl.col("a", "b", "y") * 1000).round(2).cast(pl.String).str.replace(".", ",", literal=True),

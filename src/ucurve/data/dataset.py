@@ -26,6 +26,7 @@ from ucurve.data.files import (
     without_row_names,
 )
 from ucurve.errors import InputError, listing
+from ucurve.numerics.threads import check_memory
 
 # A batch has about this many cells, and a part of a Parquet file this many batches.
 BATCH_CELLS = 2_000_000
@@ -127,6 +128,8 @@ class Dataset:
         raise InputError("The files have no rows.")
 
     def whole(self) -> Contents:
+        hint = "fit and compare take --stream or --sample N. Otherwise name fewer files."
+        check_memory(16 * self.rows * len(self.columns), "Reading these files at once", hint)
         found = [batch.contents for batch in self]
         frame = pl.concat([contents.frame for contents in found], how="vertical_relaxed")
         notes = dict.fromkeys(note for contents in found for note in contents.notes)

@@ -332,7 +332,7 @@ class Method(ABC):
         """As :meth:`prepare`, for a sample that may be a stream."""
         if space.sample.stream is not None and not self.streams:
             raise InputError(
-                "It needs all rows in memory, and they are streamed.",
+                "Such a fit needs all rows in memory, and these are streamed.",
                 hint="--sample N runs on N rows drawn at random.",
             )
         return self.prepare(space)
