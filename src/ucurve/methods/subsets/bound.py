@@ -100,7 +100,7 @@ def _dive(
     """Search depth first from level 0. What the budget leaves unvisited becomes tasks."""
     p = H.shape[1]
     V, z, b, d = np.empty((p, p)), np.empty(p), np.empty(p), np.empty(p)
-    order, columns, block = np.empty(p, np.int64), np.empty(p, np.int64), np.empty((p, p + 1))
+    order, columns, block = np.empty(p, np.int64), np.empty(p, np.uint64), np.empty((p, p + 1))
     # Level 0 is unsorted. Its one child, −1, drops nothing.
     depth, nodes, levels[0, _NEXT], levels[0, _DROPPED] = 0, 0, -1, -1
     while depth >= 0:
@@ -130,18 +130,18 @@ def _dive(
         # The child's inverse is H − VᵀV. Its diagonal alone says whether the rest is needed.
         inverse, end, edges = H[depth], ends[depth, count], ends[depth]
         first, rest = edges[max(i, 0)], edges[i + 1]
-        for c in range(first, end):
+        for c in _span(first, end):
             b[c], d[c] = beta[depth, c], inverse[c, c]
         for r in range(rest - first):
             k, v = first + r, V[r]
             scale = 1 / np.sqrt(d[k])
             z[r] = b[k] * scale
-            for c in range(k + 1, end):
+            for c in _span(k + 1, end):
                 v[c] = inverse[k, c] * scale
             for q in range(r):
-                for c in range(k + 1, end):
+                for c in _span(k + 1, end):
                     v[c] -= V[q, k] * scale * V[q, c]
-            for c in range(k + 1, end):
+            for c in _span(k + 1, end):
                 b[c], d[c] = b[c] - v[c] * z[r], d[c] - v[c] * v[c]
         sorted_costs = costs[depth + 1]
         for k in range(free):
@@ -169,22 +169,28 @@ def _dive(
             source = order[dear + k]
             terms[child, k], ends[child, k] = terms[depth, source], width
             sorted_costs[k] = sorted_costs[dear + k]
-            for c in range(edges[source], edges[source + 1]):
+            for c in _span(edges[source], edges[source + 1]):
                 columns[width], beta[child, width] = c, b[c]
                 width += 1
         ends[child, free - dear], rss[child] = width, fit
         for a in range(width):
             ca, target = columns[a], H[child, a]
-            for c in range(a, width):
+            for c in _span(a, width):
                 target[c] = inverse[min(ca, columns[c]), max(ca, columns[c])]
             for r in range(rest - first):
-                v = V[r]
-                for c in range(a, width):
-                    target[c] -= v[ca] * v[columns[c]]
+                v, along = V[r], V[r, ca]
+                for c in _span(a, width):
+                    target[c] -= along * v[columns[c]]
         levels[child, _COUNT], levels[child, _FIXED] = free - dear, fixed + dear
         levels[child, _NEXT], levels[child, _DROPPED] = free - dear - 1, -1
         depth = child
     return waiting, nodes
+
+
+@kernel
+def _span(start: int, stop: int) -> range:
+    """An unsigned range, whose indices need no test for counting from the end."""
+    return range(np.uint64(start), np.uint64(stop))
 
 
 @kernel
