@@ -46,7 +46,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 @cache
 def _announce() -> None:
     logging.getLogger("ucurve").info(
-        "Compiling numerical loops for this machine: up to half a minute, on their first use only."
+        "Compiling numerical loops for this machine: up to a minute, on their first use only."
     )
 
 
