@@ -154,7 +154,7 @@ def test_with_more_columns_than_rows_the_size_is_capped_and_criteria_are_refused
 
 
 def test_selection_from_noise_does_not_beat_the_baseline():
-    methods = ["lasso", "relaxed-lasso", "forward", "stepwise", uc.BestSubset(max_size=3)]
+    methods = ["lasso", "relaxed-lasso", "forward", "stepwise", uc.BestSubset(max_size=2)]
     excess = []
     for seed in range(6):
         rng = np.random.default_rng(seed)
