@@ -1,6 +1,7 @@
 """Test data, R's reference answers, and the comparisons that tests share."""
 
 import json
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -132,3 +133,34 @@ def suited(table, method):
 
 def codes(result):
     return [note.code for note in result.warnings]
+
+
+def answers(model):
+    """What a model of :func:`mixed` says, as JSON. A saved one must say the same for ever."""
+    new, found = mixed(5, seed=9), {"result": model.to_dict()}
+    questions = {
+        "predict": lambda: model.predict(new).tolist(),
+        "predict_proba": lambda: model.predict_proba(new).tolist(),
+        "prediction_interval": lambda: model.predict_interval(new, 0.9).rows(),
+        "confidence_interval": lambda: model.predict_interval(new, kind="confidence").rows(),
+        "effects": lambda: model.effects(points=2).rows(),
+    }
+    for name, ask in questions.items():
+        with suppress(AttributeError):  # This kind of model has no such thing.
+            found[name] = ask()
+    return json.loads(json.dumps(found))
+
+
+def assert_contains(actual, expected, tolerance, where=""):
+    """JSON values are equal, but for rounding and for keys that only ``actual`` has."""
+    if isinstance(expected, dict):
+        for key, item in expected.items():
+            assert_contains(actual[key], item, tolerance, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(actual) == len(expected), where
+        for k, item in enumerate(expected):
+            assert_contains(actual[k], item, tolerance, f"{where}[{k}]")
+    elif isinstance(expected, float):
+        assert actual == pytest.approx(expected, rel=tolerance, abs=tolerance), where
+    else:
+        assert actual == expected, where

@@ -2,15 +2,18 @@ import io
 import json
 import shutil
 import zipfile
+from dataclasses import fields
 
 import numpy as np
 import pytest
-from support import TESTS, assert_close, mixed
+from support import TESTS, answers, assert_close, assert_contains, mixed
 
 import ucurve as uc
 from ucurve.storage.atomic import write_files
+from ucurve.storage.schema import SCHEMA
 
 FIXTURES = json.loads((TESTS / "fixtures" / "predictions.json").read_text())
+RELEASED = json.loads((TESTS / "fixtures" / "format-1" / "answers.json").read_text())
 
 
 @pytest.fixture
@@ -106,6 +109,19 @@ def test_a_file_of_each_format_version_still_predicts(name):
     )
     assert_close(predicted, FIXTURES[name], 1e-12)
     assert model.method in model.summary()
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_file_of_each_method_and_target_says_what_it_said(name, tmp_path):
+    model = uc.load(TESTS / "fixtures" / "format-1" / f"{name}.ucurve")
+    model.save(tmp_path / "again")
+    for each in (model, uc.load(tmp_path / "again")):
+        assert_contains(answers(each), RELEASED[name], 1e-10)
+
+
+@pytest.mark.parametrize("cls", SCHEMA, ids=lambda cls: cls.__name__)
+def test_every_attribute_of_a_saved_record_has_a_key(cls):
+    assert sorted(SCHEMA[cls].values()) == sorted(field.name for field in fields(cls))
 
 
 @pytest.mark.parametrize("name", FIXTURES)

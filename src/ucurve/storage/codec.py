@@ -1,25 +1,26 @@
-"""Records to JSON and arrays, and back. Their type annotations are the schema.
+"""Records to JSON and arrays, and back. The schema names their keys, and annotations their types.
 
-A dataclass is an object of its fields, with ``kind`` if it is one of several. An array is the name
+A record is an object of its keys, with ``kind`` if it is one of several. An array is the name
 of a member of the zip. A float that is not finite is text, since JSON has none.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from ucurve.errors import InputError
+from ucurve.storage.schema import keys_of
 
 
 def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """The JSON form of a value, whose arrays are added to ``arrays``."""
-    if is_dataclass(value):
+    if (keys := keys_of(type(value))) is not None:
         kind = {"kind": value.kind} if hasattr(value, "kind") else {}
-        return kind | {f.name: encode(getattr(value, f.name), arrays) for f in fields(value)}
+        return kind | {key: encode(getattr(value, name), arrays) for key, name in keys.items()}
     if isinstance(value, np.ndarray):
         arrays[name := f"{len(arrays)}.npy"] = value
         return {"array": name}
@@ -94,10 +95,10 @@ def _decode_record(cls: Any, data: dict[str, Any], read_array: Any) -> Any:
         cls = next((known for known in _kinds(cls) if known.kind == kind), None)
         if cls is None:
             raise ValueError(f"it holds a {kind!r}, which this version does not know")
-    hints, names = get_type_hints(cls), {f.name for f in fields(cls)}
-    if unknown := data.keys() - names:
+    hints, keys = get_type_hints(cls), keys_of(cls) or {}
+    if unknown := data.keys() - keys:
         raise ValueError(f"{cls.__name__} has no {min(unknown)!r}")
-    parts = {name: decode(hints[name], item, read_array) for name, item in data.items()}
+    parts = {keys[key]: decode(hints[keys[key]], item, read_array) for key, item in data.items()}
     try:
         return cls(**parts)
     except TypeError as error:

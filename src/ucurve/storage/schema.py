@@ -1,0 +1,82 @@
+"""The keys under which each record is saved.
+
+They are the file format. An attribute may be renamed freely, by giving its new name here beside
+the key. To add a key its attribute needs a default, and any other change needs a migration.
+"""
+
+from dataclasses import fields
+
+from ucurve.assess.classified import Classified, OneClass
+from ucurve.assess.held_out import Evidence
+from ucurve.assess.records import Curve, Fit, FoldErrors, Validation
+from ucurve.data.bases import Poly, Steps
+from ucurve.data.classes import Classes
+from ucurve.data.design import Design, Factor, Term
+from ucurve.data.features import Feature
+from ucurve.data.formula.syntax import Expression
+from ucurve.data.sample import Recipe
+from ucurve.data.splines import Piecewise, Smooth
+from ucurve.errors import Note
+from ucurve.methods.base import Method, Move, Selection
+from ucurve.methods.knn import KNNPredictor
+from ucurve.methods.knn.index import Metric, Votes
+from ucurve.methods.linear.inference import Inference
+from ucurve.methods.linear.predictor import Bands, LinearPredictor
+from ucurve.methods.logistic.predictor import Deviances, LogisticPredictor
+from ucurve.methods.smoother.predictor import SplinePredictor
+from ucurve.methods.tree.nodes import Nodes
+
+
+def _keys(alike: str, **renamed: str) -> dict[str, str]:
+    """Each key's attribute: of the same name for those that are ``alike``."""
+    return {key: key for key in alike.split()} | renamed
+
+
+SCHEMA: dict[type, dict[str, str]] = {
+    Fit: _keys(
+        "method recipe design predictor curve point select loss validation baseline rows "
+        "fingerprint notes selection evidence baseline_evidence"
+    ),
+    Note: _keys("code message columns"),
+    # The data
+    Recipe: _keys(
+        "target predictors categorical weights missing task formula decimal date_format bases"
+    ),
+    Design: _keys("features terms intercept classes"),
+    Classes: _keys("labels type positive costs"),
+    Feature: _keys("name mean levels shares gaps low high expression"),
+    Expression: _keys("op args name number source"),
+    Term: _keys("factors marked"),
+    Factor: _keys("feature basis label full"),
+    Poly: _keys("raw centre a b"),
+    Steps: _keys("breaks right"),
+    Piecewise: _keys("edges table"),
+    Smooth: _keys("edges table"),
+    # The models
+    LinearPredictor: _keys("level origin slopes centre dropped terms inference bands column_df"),
+    LogisticPredictor: _keys("modelled logits deviances"),
+    Bands: _keys("root df"),
+    Inference: _keys("rows intercept rss tss log_weights hat vif robust"),
+    Deviances: _keys("rows parameters null_parameters deviance null_deviance runaway"),
+    SplinePredictor: _keys("knots W Wy level q sigma df_residual"),
+    KNNPredictor: _keys("k metric points votes"),
+    Metric: _keys("scales caps"),
+    Votes: _keys("tallies smoothing"),
+    Nodes: _keys("column right threshold cut sides_from value rows risk link sides"),
+    # How the model was chosen, and how well it did
+    Selection: _keys("terms moves"),
+    Move: _keys("enters term df score"),
+    Validation: _keys("scheme folds repeats grouped seed"),
+    Curve: _keys("columns folds choices coefficients terms"),
+    FoldErrors: _keys("labels repeat rows errors"),
+    Evidence: _keys("classified residuals"),
+    Classified: _keys("confusion log_loss brier each"),
+    OneClass: _keys("auc roc calibration"),
+}
+
+
+def keys_of(cls: type) -> dict[str, str] | None:
+    """A record's attribute for each key, or None if it is never saved."""
+    if issubclass(cls, Method):  # Its settings are public arguments, which keep their names.
+        return {field.name: field.name for field in fields(cls)}
+    return SCHEMA.get(cls)
