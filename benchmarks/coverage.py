@@ -53,7 +53,7 @@ def trial(truth, n, seed, methods=None):
                 np.mean((fitted - fresh) ** 2),
                 np.mean((least <= fresh) & (fresh <= most)),
             )
-    (low, high), plain = result.interval, 1.96 * result._contest.estimate.se
+    (low, high), plain = result.interval, 1.96 * result._ranking.estimate.se
     return {
         "covered": low <= true <= high,
         "plain": abs(result.error - true) <= plain,

@@ -57,9 +57,9 @@ def with_few_knobs(table, name):
 def refit_losses(model, method, train, knob):
     """Each row's weighted loss under one model, fitted alone, sharing nothing with other folds."""
     sample, loss = model._source.sample, model._source.loss
-    family = method.prepare(Workspace.whole(sample, loss))
-    path = family.fit(Partition(train.astype(int)).rows(1), np.array([knob], dtype=float))
-    predicted = path.predictor(0).predict(sample.X, sample.design)
+    prepared = method.prepare(Workspace.whole(sample, loss))
+    path = prepared.fit(Partition(train.astype(int)).rows(1), np.array([knob], dtype=float))
+    predicted = path.model(0).predict(sample.X, sample.design)
     if sample.classes is None:
         return sample.w * (predicted - sample.y) ** 2
     return -sample.w * np.log(np.maximum(predicted[np.arange(90), sample.y.astype(int)], 1e-15))

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ucurve.errors import InputError, Note, UcurveWarning
+from ucurve.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ucurve import estimators, lab
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from ucurve.workflow.model import Model, load
     from ucurve.workflow.resampled import Bootstrap
 
-__version__ = "0.1.0"
 
 __all__ = [
     "KNN",

@@ -16,7 +16,7 @@ from ucurve.workflow.fit import fit
 __all__ = ["Classifier", "Regressor"]
 
 
-class _Face(BaseEstimator):  # type: ignore[misc]
+class _Estimator(BaseEstimator):  # type: ignore[misc]
     """``method`` is a name, a method object, or "auto" to compare them all.
 
     After ``fit``, ``model_`` is the :class:`ucurve.Model`, and ``comparison_`` any comparison.
@@ -83,7 +83,7 @@ class _Face(BaseEstimator):  # type: ignore[misc]
         return self
 
 
-class Regressor(RegressorMixin, _Face):  # type: ignore[misc]
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """A tuned model of a number. See :class:`Classifier` for the parameters."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -95,7 +95,7 @@ class Regressor(RegressorMixin, _Face):  # type: ignore[misc]
         return self.model_.predict(X)
 
 
-class Classifier(ClassifierMixin, _Face):  # type: ignore[misc]
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """A tuned model of classes.
 
     ``method`` is a name, a method object, or "auto" to compare them all. The other parameters are
@@ -105,8 +105,8 @@ class Classifier(ClassifierMixin, _Face):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, y = self._rows(X, training=True), self._target(y)
         check_classification_targets(y)
-        self.classes_, places = np.unique(y, return_inverse=True)
-        return self._fit(X, places, sample_weight, groups, "classification")
+        self.classes_, positions = np.unique(y, return_inverse=True)
+        return self._fit(X, positions, sample_weight, groups, "classification")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         X = self._rows(X, training=False)

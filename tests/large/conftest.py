@@ -1,6 +1,7 @@
 import pytest
 
-from ucurve.data import dataset, survey
+from ucurve.data import first_pass
+from ucurve.data.reading import dataset
 
 
 @pytest.fixture(autouse=True)
@@ -14,4 +15,4 @@ def small_batches(monkeypatch):
 @pytest.fixture
 def small_sketch(monkeypatch):
     """So that whatever took the sketch for the whole table would be far off."""
-    monkeypatch.setattr(survey, "SKETCH_ROWS", 150)
+    monkeypatch.setattr(first_pass, "SKETCH_ROWS", 150)

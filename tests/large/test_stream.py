@@ -20,9 +20,10 @@ from support import assert_close, codes
 
 import ucurve as uc
 from ucurve.assess import measure
-from ucurve.data import dataset, passes
-from ucurve.data.hashing import Folding
-from ucurve.data.table import as_table
+from ucurve.data.reading import dataset
+from ucurve.data.reading.table import as_table
+from ucurve.data.stream import passes
+from ucurve.data.stream.hashing import Folding
 from ucurve.numerics.moments import Moments, triangular_root, weighted_rows
 from ucurve.workflow import setting
 
@@ -121,7 +122,7 @@ def hashed_folds(table, files, **how):
     rows = -(-len(table) // files)
     place = np.arange(len(table))
     ids, kept = (place // rows << 40) + place % rows, np.ones(len(table), dtype=bool)
-    return table.with_columns(fold=Folding(10, **how).deal(as_table(table), ids, kept)[0])
+    return table.with_columns(fold=Folding(10, **how).assign(as_table(table), ids, kept)[0])
 
 
 @pytest.mark.usefixtures("small_sketch")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.data.classes import Classes
+from ucurve.data.encoding.classes import Classes
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import BRIER, LOG
 
@@ -71,8 +71,8 @@ class Classified:
 
 
 def _against_the_rest(is_class: np.ndarray, w: Floats, p: Floats) -> OneClass:
-    scores, place = np.unique(-p, return_inverse=True)
-    hits, misses = (np.bincount(place, w * side, len(scores)) for side in (is_class, ~is_class))
+    scores, position = np.unique(-p, return_inverse=True)
+    hits, misses = (np.bincount(position, w * side, len(scores)) for side in (is_class, ~is_class))
     curve = np.column_stack(
         [ratio(np.cumsum(np.append(0, each)), each.sum()) for each in (misses, hits)]
     )
@@ -81,7 +81,7 @@ def _against_the_rest(is_class: np.ndarray, w: Floats, p: Floats) -> OneClass:
         along = np.nan_to_num(curve).sum(axis=1)
         curve = curve[np.unique(np.searchsorted(along, np.linspace(0, along[-1], _ROC_POINTS)))]
     # Rows with one probability stay in one bin.
-    rows = np.bincount(place)
+    rows = np.bincount(position)
     bins: Ints = ((len(p) - np.cumsum(rows) + rows / 2) * _BINS / len(p)).astype(np.int64)
     sizes, weight = np.bincount(bins, rows), np.bincount(bins, hits + misses)
     means = [ratio(np.bincount(bins, each), weight) for each in (-scores * (hits + misses), hits)]

@@ -16,7 +16,7 @@ from ucurve.assess.splits import Split
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
 from ucurve.errors import Note
-from ucurve.methods.base import Family, Path, Predictor, Workspace
+from ucurve.methods.base import FittedModel, Path, PreparedMethod, Workspace
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import spread
 from ucurve.numerics.criteria import CRITERIA
@@ -67,8 +67,8 @@ class _Outcome:
 class _Fitter:
     """Fits the training sets, here or on a cluster's worker, and keeps what predictions need."""
 
-    def __init__(self, study: Study, family: Family, knobs: Floats, nest: bool) -> None:
-        self.study, self.family, self.knobs, plan = study, family, knobs, study.plan
+    def __init__(self, study: Study, prepared: PreparedMethod, knobs: Floats, nest: bool) -> None:
+        self.study, self.prepared, self.knobs, plan = study, prepared, knobs, study.plan
         self.by_criterion = nest and study.select in CRITERIA
         inner = [split for outer in plan.nested for split in outer.inner] if nest else []
         jobs: dict[Rows, list[Split]] = defaultdict(list)
@@ -76,14 +76,14 @@ class _Fitter:
             jobs[split.train].append(split)
         self.jobs = list(jobs.values())
         self.outer = list(plan.nested or plan.splits)
-        self._places = {split: i for i, split in enumerate(self.outer)}
+        self._positions = {split: i for i, split in enumerate(self.outer)}
         self._lone = {splits[0] for splits in plan.rounds if len(splits) == 1}
         self._kept = Memo()
 
     def run(self, job: int) -> _Outcome:
         study, splits = self.study, self.jobs[job]
-        path = self.family.fit(splits[0].train, self.knobs)
-        outer = [self._places[split] for split in splits if split in self._places]
+        path = self.prepared.fit(splits[0].train, self.knobs)
+        outer = [self._positions[split] for split in splits if split in self._positions]
         for i in outer:
             self._keep(i, path)
         return _Outcome(
@@ -94,21 +94,21 @@ class _Fitter:
             criteria=self._criteria(path) if outer and self.by_criterion else None,
         )
 
-    def predict(self, wanted: tuple[int, int]) -> tuple[Floats, Predictor | None]:
-        """An outer split's predictions at one place; for a stream, also their model."""
-        (i, place), streamed = wanted, self.study.sample.stream is not None
+    def predict(self, wanted: tuple[int, int]) -> tuple[Floats, FittedModel | None]:
+        """An outer split's predictions at one position; for a stream, also their model."""
+        (i, position), streamed = wanted, self.study.sample.stream is not None
         if not isinstance(kept := self._keep(i, None), Path):
-            return kept[:, place], None
+            return kept[:, position], None
         index = self.outer[i].test.at_hand
-        predicted = kept.predict_at(index, place) if len(index) else np.empty(0)
-        return predicted, kept.plain_predictor(place) if streamed else None
+        predicted = kept.predict_at(index, position) if len(index) else np.empty(0)
+        return predicted, kept.plain_model(position) if streamed else None
 
     def _keep(self, i: int, path: Path | None) -> Floats | Path:
         """Without the path, which another worker may have fitted, it is fitted again."""
         split = self.outer[i]
 
         def keep() -> Floats | Path:
-            found = path or self.family.fit(split.train, self.knobs)
+            found = path or self.prepared.fit(split.train, self.knobs)
             small = len(split.test) * len(self.knobs) <= _SMALL and not self.study.sample.stream
             return found.predict(split.test.index) if small else found
 
@@ -122,8 +122,8 @@ class _Fitter:
 
     def _criteria(self, path: Path) -> dict[str, Floats]:
         if self.study.select == "loocv":
-            return {"loocv": LeaveOneOut.of(self.family, path).score(self.study.loss).mean}
-        return self.family.criteria(path)
+            return {"loocv": LeaveOneOut.of(self.prepared, path).score(self.study.loss).mean}
+        return self.prepared.criteria(path)
 
 
 class CrossValidation:
@@ -132,7 +132,7 @@ class CrossValidation:
     def __init__(
         self,
         study: Study,
-        family: Family,
+        prepared: PreparedMethod,
         knobs: Floats,
         *,
         nest: bool,
@@ -148,8 +148,8 @@ class CrossValidation:
         self.notes: list[Note] = []
         self.separated: dict[int, dict[str, None]] = {}
         self.chosen: HeldOut | None = None
-        self._fitter = fitter = _Fitter(study, family, knobs, nest)
-        outcomes = self._map(_Fitter.run, range(len(fitter.jobs)), worth=not family.is_light())
+        self._fitter = fitter = _Fitter(study, prepared, knobs, nest)
+        outcomes = self._map(_Fitter.run, range(len(fitter.jobs)), worth=not prepared.is_light())
         for done, outcome in enumerate(outcomes):
             self._add(fitter.jobs[done], outcome)
             if progress:
@@ -162,10 +162,10 @@ class CrossValidation:
         weights = np.array([self.study.space.weights(split.test).total for split in splits])
         return Score.of(np.array([self.losses[split] for split in splits]), weights)
 
-    def held_out(self, places: Sequence[int] | int) -> HeldOut:
+    def held_out(self, positions: Sequence[int] | int) -> HeldOut:
         """The predictions for the test rows of the outer splits, each at its own knob."""
         splits = self._fitter.outer
-        wanted = enumerate([places] * len(splits) if isinstance(places, int) else places)
+        wanted = enumerate([positions] * len(splits) if isinstance(positions, int) else positions)
         found = self._map(_Fitter.predict, wanted, worth=len(self.study.sample.y) > _SMALL)
         predicted, models = zip(*found, strict=True)
         index = np.concatenate([split.test.at_hand for split in splits])
@@ -173,8 +173,8 @@ class CrossValidation:
 
     def _add(self, splits: list[Split], outcome: _Outcome) -> None:
         self.notes += outcome.notes
-        for place, terms in outcome.separated.items():
-            self.separated.setdefault(place, {}).update(dict.fromkeys(terms))
+        for position, terms in outcome.separated.items():
+            self.separated.setdefault(position, {}).update(dict.fromkeys(terms))
         for split, losses, score in zip(splits, outcome.losses, outcome.by_unit, strict=True):
             self.losses[split] = losses
             if score is not None:

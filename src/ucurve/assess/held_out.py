@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.assess.classified import Classified
 from ucurve.data.sample import Sample
-from ucurve.methods.base import Predictor
+from ucurve.methods.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
 
 
@@ -33,7 +33,7 @@ class HeldOut:
 
     index: Ints
     predicted: Floats
-    models: tuple[Predictor, ...] = ()
+    models: tuple[FittedModel, ...] = ()
 
     def once(self) -> "HeldOut":
         """Each row's first prediction."""

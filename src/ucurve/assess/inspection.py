@@ -56,10 +56,10 @@ def inspect(
     some = worst = None
     if sample.classes is None and (rows := held_out or refitted) is not None:
         rows = rows.once()
-        y, places = sample.y[rows.index], sample.row_numbers[rows.index]
+        y, positions = sample.y[rows.index], sample.row_numbers[rows.index]
         order = np.argsort(-sample.w[rows.index] * (y - rows.predicted) ** 2)[:_WORST]
         shown = np.union1d(order, rng.permutation(len(y))[:_POINTS])
-        some, worst = (Residuals(places[k], y[k], rows.predicted[k]) for k in (shown, order))
+        some, worst = (Residuals(positions[k], y[k], rows.predicted[k]) for k in (shown, order))
     return Inspection(importance, some, worst, rugs, hashed)
 
 
@@ -69,7 +69,7 @@ def _importance(
     """Refit on a few folds at the model's knob, and shuffle each predictor in their test rows."""
     if plan.validation.scheme == "loo":
         plan = make_plan(sample, Scheme(groups=plan.groups), nest=False)
-    family = fit.method.prepare(Study.of(sample, replace(plan, nested=()), loss, "min").space)
+    prepared = fit.method.prepare(Study.of(sample, replace(plan, nested=()), loss, "min").space)
     splits = plan.splits[: int(np.clip(_ROWS // len(plan.splits[0].test), 1, _MOST_SPLITS))]
     features = _worth_shuffling(fit, sample)
     if sample.stream:  # A refit may take a pass, and one row in so many hardly moves the model.
@@ -78,7 +78,7 @@ def _importance(
     def score(split: Split) -> tuple[Floats, Ints, Floats]:
         rng = np.random.default_rng(0)
         knobs = np.array([fit.point["knob"]])
-        model = fit.predictor if sample.stream else family.fit(split.train, knobs).predictor(0)
+        model = fit.model if sample.stream else prepared.fit(split.train, knobs).model(0)
         index = rng.permutation(split.test.at_hand)[:_ROWS]
         X = np.tile(sample.X[index], (1 + len(features), 1, 1))
         for k, j in enumerate(features, start=1):
@@ -110,6 +110,6 @@ def _worth_shuffling(fit: Fit, sample: Sample) -> list[int]:
     strength = np.abs((y - y.mean()) @ X) / (
         np.linalg.norm(X, axis=0) * np.linalg.norm(y - y.mean()) + 1e-300
     )
-    used = set(fit.predictor.uses(fit.design))
+    used = set(fit.model.uses(fit.design))
     strength += [feature.name in used for feature in sample.features]
     return list(np.argsort(-strength)[:_MOST_FEATURES].tolist())

@@ -8,7 +8,7 @@ from ucurve.assess.plan import MOST_SPLITS
 from ucurve.assess.scores import Score, score_by_unit
 from ucurve.data.rows import Partition
 from ucurve.errors import InputError
-from ucurve.methods.base import Family, Path, Shortcut
+from ucurve.methods.base import Path, PreparedMethod, Shortcut
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
@@ -17,7 +17,7 @@ from ucurve.numerics.threads import parallel_map
 _SPARE_REFITS = 20
 
 
-class _TooDearError(Exception):
+class _TooManyRefitsError(Exception):
     pass
 
 
@@ -25,15 +25,15 @@ class _TooDearError(Exception):
 class LeaveOneOut:
     """Predictions for each of a path's rows from its other rows."""
 
-    family: Family
+    prepared: PreparedMethod
     path: Path
     shortcut: Shortcut
     most_refits: int = MOST_SPLITS
 
     @classmethod
-    def of(cls, family: Family, path: Path) -> "LeaveOneOut":
-        if (shortcut := family.leave_one_out(path)) is not None:
-            return cls(family, path, shortcut)
+    def of(cls, prepared: PreparedMethod, path: Path) -> "LeaveOneOut":
+        if (shortcut := prepared.leave_one_out(path)) is not None:
+            return cls(prepared, path, shortcut)
         if len(path.rows) > MOST_SPLITS:
             raise InputError(
                 f"Leaving out each of {len(path.rows):,} rows takes this method as many fits; "
@@ -41,17 +41,19 @@ class LeaveOneOut:
                 hint="Use --cv 10.",
             )
         index = path.rows.index
-        refitted = np.concatenate(list(parallel_map(lambda row: _refit(family, path, row), index)))
-        return cls(family, path, lambda rows: refitted[np.searchsorted(index, rows)])
+        refitted = np.concatenate(
+            list(parallel_map(lambda row: _refit(prepared, path, row), index))
+        )
+        return cls(prepared, path, lambda rows: refitted[np.searchsorted(index, rows)])
 
     def predict(self, index: Ints) -> Floats:
         predicted = self.shortcut(index)
         undefined = np.isnan(predicted)
-        places = np.flatnonzero(undefined.reshape(len(index), -1).any(axis=1))
-        if len(places) > self.most_refits:
-            raise _TooDearError
-        for i in places:
-            refitted = _refit(self.family, self.path, index[i])[0]
+        positions = np.flatnonzero(undefined.reshape(len(index), -1).any(axis=1))
+        if len(positions) > self.most_refits:
+            raise _TooManyRefitsError
+        for i in positions:
+            refitted = _refit(self.prepared, self.path, index[i])[0]
             predicted[i] = np.where(undefined[i], refitted, predicted[i])
         return predicted
 
@@ -71,10 +73,10 @@ class LeaveOneOut:
         list(parallel_map(fill, chunks(index, self.path.chunk)))
         return replace(self, shortcut=lambda rows: known[rows])
 
-    def predict_at(self, place: int) -> Floats:
+    def predict_at(self, position: int) -> Floats:
         """Every row's prediction at one knob."""
         parts = chunks(self.path.rows.index, self.path.chunk)
-        found = parallel_map(lambda rows: self.predict(rows)[:, place].copy(), parts)
+        found = parallel_map(lambda rows: self.predict(rows)[:, position].copy(), parts)
         return np.concatenate(list(found))
 
     def row_losses(self, loss: Loss) -> Floats:
@@ -82,21 +84,21 @@ class LeaveOneOut:
         return np.concatenate([loss.of(y[index], self.predict(index)) for index in parts])
 
 
-def cheap_loocv(family: Family, path: Path, loss: Loss) -> Floats | None:
+def cheap_loocv(prepared: PreparedMethod, path: Path, loss: Loss) -> Floats | None:
     """The leave-one-out error at each knob, if it costs about one fit."""
     if path.sample.stream:
         return None
     if (known := path.loocv(loss)) is not None:
         return known
-    if (shortcut := family.leave_one_out(path)) is None:
+    if (shortcut := prepared.leave_one_out(path)) is None:
         return None
     try:
-        return LeaveOneOut(family, path, shortcut, _SPARE_REFITS).score(loss).mean
-    except _TooDearError:
+        return LeaveOneOut(prepared, path, shortcut, _SPARE_REFITS).score(loss).mean
+    except _TooManyRefitsError:
         return None
 
 
-def _refit(family: Family, path: Path, row: int) -> Floats:
+def _refit(prepared: PreparedMethod, path: Path, row: int) -> Floats:
     # A block a row keeps methods from storing summaries that no other fit would use.
     others = Partition(np.arange(len(path.sample))).without(row, *np.flatnonzero(~path.rows.mask))
-    return family.fit(others, path.knobs).predict(np.array([row]))
+    return prepared.fit(others, path.knobs).predict(np.array([row]))

@@ -11,9 +11,9 @@ import polars as pl
 from ucurve.assess.crossval import Study
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.intervals import Mean
-from ucurve.data.design import Design
-from ucurve.data.stream import Block, Stream
-from ucurve.methods.base import Predictor
+from ucurve.data.encoding.design import Design
+from ucurve.data.stream.stream import Block, Stream
+from ucurve.methods.base import FittedModel
 from ucurve.numerics.arrays import Floats
 
 Contrast: TypeAlias = tuple[int, int | None]
@@ -80,7 +80,7 @@ class _Groups:
 @dataclass(frozen=True)
 class _Scorer:
     design: Design
-    models: dict[str, Sequence[Predictor]]  # By fold.
+    models: dict[str, Sequence[FittedModel]]  # By fold.
     signs: Floats  # From the models' losses to the contrasts.
 
     def __call__(self, blocks: Sequence[Block]) -> _Sums | _Groups:

@@ -10,14 +10,14 @@ from ucurve.assess.held_out import HeldOut
 from ucurve.assess.intervals import jackknife_se
 from ucurve.assess.measure import measure
 from ucurve.assess.plan import Plan, Round
-from ucurve.assess.records import Contest, Entry, Fit, Skipped
+from ucurve.assess.records import Entry, Fit, Ranking, Skipped
 from ucurve.assess.scores import curve_columns
 from ucurve.assess.selection import choose, choose_by
 from ucurve.assess.splits import Split
-from ucurve.assess.tune import Benchmark, score_baseline, tune
-from ucurve.data.passes import PassError
+from ucurve.assess.tune import BaselineScore, score_baseline, tune
+from ucurve.data.stream.passes import PassError
 from ucurve.errors import InputError
-from ucurve.methods.base import Family, Method
+from ucurve.methods.base import Method, PreparedMethod
 from ucurve.numerics.cluster import on_cluster, spread
 from ucurve.numerics.losses import LossError
 
@@ -27,7 +27,7 @@ class _OverBudgetError(InputError):
 
 
 @dataclass(frozen=True)
-class _Runner:
+class _Candidate:
     """A method's fit, and in each outer split its inner error and its predictions."""
 
     label: str
@@ -37,38 +37,41 @@ class _Runner:
 
 
 @dataclass(frozen=True)
-class _Field:
+class _Competitors:
     methods: Mapping[str, Method]
     study: Study
-    baseline: Benchmark
+    baseline: BaselineScore
     budget: float
 
 
-def run_contest(
+def rank_methods(
     methods: Mapping[str, Method],
     study: Study,
     budget: float,
     progress: Callable[[str], Progress | None],
     yardstick: Method | None = None,
-) -> Contest:
+) -> Ranking:
     """Tune every method on the same splits, and test the whole search on rows it never saw.
 
     A method that would take more than ``budget`` units of work is skipped. The ``yardstick`` is
     scored on the same rows, and can't win.
     """
     baseline = score_baseline(study)
-    outcomes = list(_outcomes(_Field(methods, study, baseline, budget), progress))
-    runners = [each for each in outcomes if isinstance(each, _Runner)]
+    outcomes = list(_outcomes(_Competitors(methods, study, baseline, budget), progress))
+    candidates = [each for each in outcomes if isinstance(each, _Candidate)]
     skipped = [each for each in outcomes if isinstance(each, Skipped)]
-    if not runners:
+    if not candidates:
         raise InputError(
             "No method could be fitted.", hint=" ".join(f"{s.label}: {s.reason}" for s in skipped)
         )
 
     splits = study.plan.nested
-    picks = [choose(np.array([runner.inner[i] for runner in runners])) for i in range(len(splits))]
-    search = _picked([runner.held_out for runner in runners], picks, splits)
-    winner = choose(np.array([runner.fit.cv for runner in runners]))
+    picks = [
+        choose(np.array([candidate.inner[i] for candidate in candidates]))
+        for i in range(len(splits))
+    ]
+    search = _picked([candidate.held_out for candidate in candidates], picks, splits)
+    winner = choose(np.array([candidate.fit.cv for candidate in candidates]))
     assert baseline.held_out is not None
     others = {"search": search, "baseline": baseline.held_out}
     if yardstick is not None:
@@ -77,7 +80,10 @@ def run_contest(
         except InputError as error:
             skipped.append(Skipped("yardstick", str(error)))
 
-    predictions, m = [*(runner.held_out for runner in runners), *others.values()], len(runners)
+    predictions, m = (
+        [*(candidate.held_out for candidate in candidates), *others.values()],
+        len(candidates),
+    )
     contrasts = [*((k, winner) for k in range(m)), *((k, None) for k in range(len(predictions)))]
     means = measure(study, predictions, contrasts)
     excess, own, of = means[:m], means[m : 2 * m], dict(zip(others, means[2 * m :], strict=True))
@@ -85,18 +91,20 @@ def run_contest(
     tested = float(rows / np.mean([len(split.train) for split in splits]))
 
     def entry(k: int) -> Entry:
-        runner = runners[k]
+        candidate = candidates[k]
         # What the winner says of its own errors allows for its having won.
-        evidence = (search if k == winner else runner.held_out).evidence(study.sample)
-        error = own[k].error(tested, _unsteadiness(runner.inner, study.plan))
-        fit = replace(runner.fit, evidence=evidence)
-        return Entry(runner.label, fit, error, excess[k].difference(tested), picks.count(k))
+        evidence = (search if k == winner else candidate.held_out).evidence(study.sample)
+        error = own[k].error(tested, _model_se(candidate.inner, study.plan))
+        fit = replace(candidate.fit, evidence=evidence)
+        return Entry(candidate.label, fit, error, excess[k].difference(tested), picks.count(k))
 
-    inner = [runners[k].inner[i] for i, k in enumerate(picks)]
-    return Contest(
-        entries=tuple(map(entry, sorted(range(m), key=lambda k: (k != winner, runners[k].fit.cv)))),
+    inner = [candidates[k].inner[i] for i, k in enumerate(picks)]
+    return Ranking(
+        entries=tuple(
+            map(entry, sorted(range(m), key=lambda k: (k != winner, candidates[k].fit.cv)))
+        ),
         skipped=tuple(skipped),
-        estimate=of["search"].error(tested, _unsteadiness(inner, study.plan)),
+        estimate=of["search"].error(tested, _model_se(inner, study.plan)),
         baseline=of["baseline"].error(tested),
         splits=len(splits),
         held_out=search,
@@ -106,21 +114,23 @@ def run_contest(
 
 
 def _outcomes(
-    field: _Field, progress: Callable[[str], Progress | None]
-) -> Iterator[_Runner | Skipped]:
-    if on_cluster() and field.study.sample.stream is None:
-        for outcome in spread(_attempt, field, field.methods):
+    competitors: _Competitors, progress: Callable[[str], Progress | None]
+) -> Iterator[_Candidate | Skipped]:
+    if on_cluster() and competitors.study.sample.stream is None:
+        for outcome in spread(_attempt, competitors, competitors.methods):
             progress(outcome.label)
             yield outcome
     else:
-        yield from (_attempt(field, label, progress(label)) for label in field.methods)
+        yield from (_attempt(competitors, label, progress(label)) for label in competitors.methods)
 
 
-def _attempt(field: _Field, label: str, progress: Progress | None = None) -> _Runner | Skipped:
-    method, study = field.methods[label], field.study
+def _attempt(
+    competitors: _Competitors, label: str, progress: Progress | None = None
+) -> _Candidate | Skipped:
+    method, study = competitors.methods[label], competitors.study
     try:
-        family = _prepare(method, study, field.budget)
-        return _run(label, method, family, study, field.baseline, progress)
+        prepared = _prepare(method, study, competitors.budget)
+        return _run(label, method, prepared, study, competitors.baseline, progress)
     except (LossError, PassError):
         raise
     except InputError as error:
@@ -139,46 +149,48 @@ def _picked(held_out: list[HeldOut], picks: list[int], splits: Round) -> HeldOut
 
 def _yardstick(method: Method, study: Study, progress: Progress | None) -> HeldOut:
     outer = replace(study, plan=replace(study.plan, rounds=()), select="min")
-    family, knobs = method.on(study.space), np.array([np.nan])
-    return CrossValidation(outer, family, knobs, nest=False, progress=progress).held_out(0)
+    prepared, knobs = method.on(study.space), np.array([np.nan])
+    return CrossValidation(outer, prepared, knobs, nest=False, progress=progress).held_out(0)
 
 
-def _unsteadiness(inner: list[float], plan: Plan) -> float:
+def _model_se(inner: list[float], plan: Plan) -> float:
     pairs = ((each.train, split.train) for split in plan.nested for each in split.inner)
     paired = all(within.partition is train.partition for within, train in pairs)
     return jackknife_se(np.array(inner), plan.validation) if paired else 0.0
 
 
-def _prepare(method: Method, study: Study, budget: float) -> Family:
-    family = method.on(study.space)
-    if objection := family.objection():
+def _prepare(method: Method, study: Study, budget: float) -> PreparedMethod:
+    prepared = method.on(study.space)
+    if objection := prepared.objection():
         raise InputError(objection)
-    if (work := family.work() / 1e9) / method.allowance > budget:
+    if (work := prepared.work() / 1e9) / method.allowance > budget:
         raise _OverBudgetError(
             f"It would take about {work:,.0f} units of work, and the budget is "
             f"{budget * method.allowance:,.0f}.",
             hint="Name it in --methods, or raise --budget.",
         )
-    return family
+    return prepared
 
 
 def _run(
     label: str,
     method: Method,
-    family: Family,
+    prepared: PreparedMethod,
     study: Study,
-    baseline: Benchmark,
+    baseline: BaselineScore,
     progress: Progress | None,
-) -> _Runner:
-    fit, folds = tune(method, family, study, baseline, progress)
+) -> _Candidate:
+    fit, folds = tune(method, prepared, study, baseline, progress)
     if not np.isfinite(fit.cv):
         raise InputError("Its held-out loss is not finite.")
-    places, inner = zip(*(_choose_within(folds, split) for split in study.plan.nested), strict=True)
-    return _Runner(label, fit, list(inner), folds.held_out(places))
+    positions, inner = zip(
+        *(_choose_within(folds, split) for split in study.plan.nested), strict=True
+    )
+    return _Candidate(label, fit, list(inner), folds.held_out(positions))
 
 
 def _choose_within(folds: CrossValidation, split: Split) -> tuple[int, float]:
-    """The knob's place as an outer split's training rows would choose it, and its error there."""
+    """The position that an outer split's training rows would choose, and their error there."""
     columns = curve_columns([folds.score(split.inner)]) | folds.criteria.get(split, {})
-    place = choose_by(folds.study.select, columns) if len(folds.knobs) > 1 else 0
-    return place, float(columns["cv"][place])
+    position = choose_by(folds.study.select, columns) if len(folds.knobs) > 1 else 0
+    return position, float(columns["cv"][position])

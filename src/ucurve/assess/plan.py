@@ -10,16 +10,16 @@ import numpy as np
 from ucurve.assess.records import Validation
 from ucurve.assess.splits import (
     MOST_PAIRED_FOLDS,
-    Dealer,
+    FoldAssigner,
     Split,
     forward_splits,
     partition_splits,
     single_split,
 )
-from ucurve.data.hashing import MOST_FOLDS
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
-from ucurve.data.stream import Stream
+from ucurve.data.stream.hashing import MOST_FOLDS
+from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, check_between, check_choice, check_whole, count
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.criteria import CRITERIA
@@ -33,7 +33,7 @@ Round = tuple[Split, ...]
 
 @dataclass(frozen=True)
 class Labels:
-    """A label for each row, as its place among ``names``."""
+    """A label for each row, as its position among ``names``."""
 
     codes: Ints
     names: Sequence[str]
@@ -92,14 +92,18 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     """Split a sample's rows. Only with ``nest`` is each training set split again."""
     name, n = _name(scheme), len(sample)
     seed = check_whole("seed", scheme.seed, least=0)
-    dealer = Dealer(n, scheme.groups, seed, sample.y.astype(np.int64) if sample.classes else None)
-    if name != "none" and dealer.units < 2:
+    assigner = FoldAssigner(
+        n, scheme.groups, seed, sample.y.astype(np.int64) if sample.classes else None
+    )
+    if name != "none" and assigner.units < 2:
         raise InputError("All rows are in one group, so none can be held out.")
-    nest_with = dealer if nest else None
-    rounds = _rounds(name, scheme, sample, dealer, nest_with)
+    nest_with = assigner if nest else None
+    rounds = _rounds(name, scheme, sample, assigner, nest_with)
     nested = tuple(split for splits in rounds for split in splits) if nest else ()
     if name == "loo" and nest:
-        nested = partition_splits(dealer.deal(np.arange(n), min(FOLDS, dealer.units)), dealer)
+        nested = partition_splits(
+            assigner.assign(np.arange(n), min(FOLDS, assigner.units)), assigner
+        )
     validation = Validation(
         scheme=name,
         folds=len(rounds[0]) if rounds else n * (name == "loo"),
@@ -123,12 +127,14 @@ def check_streamed_folds(folds: int, *, nest: bool) -> None:
 
 
 def streamed_plan(stream: Stream, *, validate: bool, nest: bool) -> Plan:
-    """The folds that a stream's rows were dealt into."""
+    """The folds that a stream's rows were divided into."""
     folding, everything = stream.encoder.folding, stream.partition.without()
     if not validate:
         return Plan(Validation("none", 0, 1, False, folding.seed), everything)
     check_streamed_folds(folds := len(stream.labels), nest=nest)
-    splits = partition_splits(stream.partition, Dealer(0, None, 0) if nest else None, stream.labels)
+    splits = partition_splits(
+        stream.partition, FoldAssigner(0, None, 0) if nest else None, stream.labels
+    )
     name = "k-fold" if folding.column is None else "given"
     validation = Validation(name, folds, 1, folding.group is not None, folding.seed)
     return Plan(validation, everything, (splits,), splits if nest else ())
@@ -161,40 +167,46 @@ def _name(scheme: Scheme) -> str:
 
 
 def _rounds(
-    name: str, scheme: Scheme, sample: Sample, dealer: Dealer, nest_with: Dealer | None
+    name: str,
+    scheme: Scheme,
+    sample: Sample,
+    assigner: FoldAssigner,
+    nest_with: FoldAssigner | None,
 ) -> tuple[Round, ...]:
     cv, repeats = scheme.cv, range(scheme.repeats)
     if name == "none" or (name == "loo" and scheme.groups is None):
         return ()
     if name == "loo":
         assert scheme.groups is not None
-        _check_splits(dealer.units)
+        _check_splits(assigner.units)
         return (partition_splits(scheme.groups, None),)
     if name == "given":
-        return (_given(cv, sample, dealer, nest_with),)
+        return (_given(cv, sample, assigner, nest_with),)
     if name == "holdout":
         share = TEST_SHARE if scheme.test_share is None else scheme.test_share
         share = check_between("The test share", share, 0.01, 0.99)
         _check_splits(len(repeats))
-        return tuple((single_split(dealer.draw(share), nest_with, "0"),) for _ in repeats)
+        return tuple((single_split(assigner.draw(share), nest_with, "0"),) for _ in repeats)
     folds = check_whole("The number of folds", cv, least=2)
     if scheme.times is not None:
         _check_splits(folds)
         return (forward_splits(scheme.times, folds, nest_with is not None),)
-    if folds > max(dealer.units, FOLDS):
+    if folds > max(assigner.units, FOLDS):
         raise InputError(
-            f"Can't make {folds:,} folds of {count(dealer.units, dealer.unit)}.",
-            hint=f"Set --cv to {dealer.units} or less.",
+            f"Can't make {folds:,} folds of {count(assigner.units, assigner.unit)}.",
+            hint=f"Set --cv to {assigner.units} or less.",
         )
-    folds = min(folds, dealer.units)
+    folds = min(folds, assigner.units)
     _check_splits(folds * len(repeats))
     index = np.arange(len(sample))
-    return tuple(partition_splits(dealer.deal(index, folds), nest_with) for _ in repeats)
+    return tuple(partition_splits(assigner.assign(index, folds), nest_with) for _ in repeats)
 
 
-def _given(cv: Any, sample: Sample, dealer: Dealer, nest_with: Dealer | None) -> Round:
+def _given(
+    cv: Any, sample: Sample, assigner: FoldAssigner, nest_with: FoldAssigner | None
+) -> Round:
     if not isinstance(cv, Labels):
-        roles = _roles(cv, sample, dealer.groups)
+        roles = _roles(cv, sample, assigner.groups)
         tested = np.sum([role == 1 for role in roles], axis=0)
         if (tested != 1).any() or any(role.max() > 1 for role in roles):
             return tuple(single_split(role, nest_with, str(i)) for i, role in enumerate(roles))
@@ -202,10 +214,10 @@ def _given(cv: Any, sample: Sample, dealer: Dealer, nest_with: Dealer | None) ->
     if len(cv.names) < 2:
         raise InputError("All rows are in one fold, so none can be held out.")
     _check_splits(len(cv.names))
-    if dealer.groups is not None:
-        fold_of_group = np.empty(dealer.units, dtype=np.int64)
-        fold_of_group[dealer.groups] = cv.codes
-        if (fold_of_group[dealer.groups] != cv.codes).any():
+    if assigner.groups is not None:
+        fold_of_group = np.empty(assigner.units, dtype=np.int64)
+        fold_of_group[assigner.groups] = cv.codes
+        if (fold_of_group[assigner.groups] != cv.codes).any():
             raise InputError(
                 "The given folds part the rows of a group.",
                 hint="Keep each group in one fold, or give only one of the two.",

@@ -51,9 +51,9 @@ def _rare_classes(sample: Sample, plan: Plan) -> list[Note]:
     return notes
 
 
-def _lacking(places: Floats, plan: Plan) -> list[int]:
+def _lacking(positions: Floats, plan: Plan) -> list[int]:
     """The values that some test set has and its training set has not."""
-    codes = places.astype(np.int64)
+    codes = positions.astype(np.int64)
     totals = np.bincount(codes)
     lacking = (totals == 1) & plan.leaves_rows_out
     for split in plan.splits:

@@ -6,10 +6,10 @@ import numpy as np
 
 from ucurve.assess.classified import Classified
 from ucurve.assess.held_out import Evidence, HeldOut
-from ucurve.data.design import Design
-from ucurve.data.sample import Recipe
+from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.errors import Note
-from ucurve.methods.base import Method, Predictor, Selection
+from ucurve.methods.base import FittedModel, Method, Selection
 from ucurve.numerics.arrays import TIE, Floats, Ints
 
 
@@ -44,7 +44,7 @@ class Curve:
     """A method along its knob, simplest first.
 
     ``coefficients`` has a row a knob, and for classes one within it for each logit.
-    ``choices`` holds the place that each repeat would have chosen alone.
+    ``choices`` holds the position that each repeat would have chosen alone.
     """
 
     columns: dict[str, Floats]
@@ -63,14 +63,14 @@ class Curve:
             shapes.add((len(self.terms),))
         if not {"knob", "df", "train"} <= set(self.columns) or shapes != {(len(self),)}:
             raise ValueError("the curve's columns differ in length")
-        if not all(0 <= place < len(self) for place in self.choices):
+        if not all(0 <= position < len(self) for position in self.choices):
             raise ValueError("a choice is off the curve")
 
     def __len__(self) -> int:
         return len(self.columns["knob"])
 
-    def point(self, place: int) -> dict[str, float]:
-        return {name: float(column[place]) for name, column in self.columns.items()}
+    def point(self, position: int) -> dict[str, float]:
+        return {name: float(column[position]) for name, column in self.columns.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Fit:
     method: Method
     recipe: Recipe
     design: Design
-    predictor: Predictor
+    model: FittedModel
     curve: Curve
     point: dict[str, float]
     select: str
@@ -99,7 +99,7 @@ class Fit:
 
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
-            raise ValueError("the model has no place on its curve")
+            raise ValueError("the model has no position on its curve")
         path = self.curve.coefficients
         if path is not None and (
             path.ndim != 2 + bool(self.design.classes) or path.shape[-1] != 1 + self.design.width
@@ -109,9 +109,9 @@ class Fit:
     def check(self) -> None:
         """Raise ``ValueError`` unless the parts of a saved model fit together."""
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
-        self.predictor.check(design)
-        if (not design.classes and self.predictor.kind == "logistic") or (
-            design.classes and self.predictor.kind in ("linear", "smoothing-spline")
+        self.model.check(design)
+        if (not design.classes and self.model.kind == "logistic") or (
+            design.classes and self.model.kind in ("linear", "smoothing-spline")
         ):
             raise ValueError("the model does not match its target")
         if self.method.knob is not None:
@@ -183,7 +183,7 @@ class Skipped:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     """A comparison, with the winner first. ``estimate`` is for the whole search."""
 
     entries: tuple[Entry, ...]

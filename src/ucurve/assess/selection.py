@@ -1,4 +1,4 @@
-"""Choosing a place on a curve."""
+"""Choosing a position on a curve."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ RULES = ("min", "1se", *CRITERIA)
 
 
 def choose(errors: Floats, se: Floats | None = None) -> int:
-    """The first place, so the simplest, with the least error, or within its ``se`` of that."""
+    """The first position, so the simplest, with the least error, or within its ``se`` of that."""
     known = np.isfinite(errors)
     if not known.any():
         raise InputError("The loss is not finite at any knob, so nothing can be chosen.")

@@ -25,8 +25,8 @@ class Split:
     inner: tuple["Split", ...] = field(default=(), compare=False)
 
 
-class Dealer:
-    """Deals rows at random. The rows of a group stay together, and strata are spread evenly."""
+class FoldAssigner:
+    """Assigns rows to folds at random. Groups stay together, and strata are spread evenly."""
 
     def __init__(self, n: int, groups: Ints | None, seed: int, strata: Ints | None = None) -> None:
         self.n = n
@@ -41,14 +41,14 @@ class Dealer:
         self.units = n if groups is None else int(groups.max()) + 1
         self._rng = np.random.default_rng(seed)
 
-    def deal(self, index: Ints, folds: int) -> Ints:
+    def assign(self, index: Ints, folds: int) -> Ints:
         """A fold for each of these rows, so that folds are as even as the groups allow."""
         if self.groups is None:
-            return self._places(index) % folds
+            return self._positions(index) % folds
         units, group, sizes = np.unique(self.groups[index], return_inverse=True, return_counts=True)
         fold_of_group = np.empty(len(sizes), dtype=np.int64)
         loads = [(0, fold) for fold in range(folds)]
-        for g in np.argsort(self._places(units)).tolist():
+        for g in np.argsort(self._positions(units)).tolist():
             load, fold_of_group[g] = loads[0]
             heapreplace(loads, (load + int(sizes[g]), loads[0][1]))
         return fold_of_group[group]
@@ -56,7 +56,9 @@ class Dealer:
     def draw(self, share: float) -> Ints:
         """1 for the rows of this share of the units, and 0 for the others."""
         size = np.clip(round(share * self.units), 1, self.units - 1)
-        drawn = (self._places(np.arange(self.units)) * size + self.units // 2) % self.units < size
+        drawn = (
+            self._positions(np.arange(self.units)) * size + self.units // 2
+        ) % self.units < size
         return np.asarray(drawn if self.groups is None else drawn[self.groups], dtype=np.int64)
 
     def resplit(self, train: Rows) -> tuple[Split, ...]:
@@ -71,20 +73,20 @@ class Dealer:
             )
         folds = min(_INNER_FOLDS, units)
         blocks = np.full(self.n, folds)
-        blocks[index] = self.deal(index, folds)
+        blocks[index] = self.assign(index, folds)
         partition = Partition(blocks)
         return tuple(Split(partition.without(j, folds), partition.rows(j)) for j in range(folds))
 
-    def _places(self, units: Ints) -> Ints:
-        """Each unit's place in a random order that has the strata in runs."""
-        places = self._rng.permutation(len(units))
+    def _positions(self, units: Ints) -> Ints:
+        """Each unit's position in a random order that has the strata in runs."""
+        positions = self._rng.permutation(len(units))
         if self._strata is not None:
-            places[np.lexsort((places, self._strata[units]))] = np.arange(len(units))
-        return places
+            positions[np.lexsort((positions, self._strata[units]))] = np.arange(len(units))
+        return positions
 
 
 def partition_splits(
-    fold_of_row: Ints | Partition, nest_with: Dealer | None, labels: Sequence[str] = ()
+    fold_of_row: Ints | Partition, nest_with: FoldAssigner | None, labels: Sequence[str] = ()
 ) -> tuple[Split, ...]:
     """Each fold in turn is the test set. For nesting, the other folds are its inner ones."""
     partition = fold_of_row if isinstance(fold_of_row, Partition) else Partition(fold_of_row)
@@ -103,7 +105,7 @@ def partition_splits(
     )
 
 
-def single_split(role_of_row: Ints, nest_with: Dealer | None, label: str) -> Split:
+def single_split(role_of_row: Ints, nest_with: FoldAssigner | None, label: str) -> Split:
     """Rows of role 0 train, and those of role 1 test."""
     partition = Partition(role_of_row)
     train = partition.rows(0)

@@ -15,7 +15,7 @@ from ucurve.assess.scores import Score, curve_columns
 from ucurve.assess.selection import choose, choose_by
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError, Note, listing
-from ucurve.methods.base import Family, Method, Path, Workspace
+from ucurve.methods.base import Method, Path, PreparedMethod, Workspace
 from ucurve.methods.baseline import Baseline
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.criteria import CRITERIA
@@ -29,7 +29,7 @@ _OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation")
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class BaselineScore:
     """What ignoring the predictors gives: its error, and its held-out predictions."""
 
     cv: float
@@ -39,31 +39,31 @@ class Benchmark:
 
 def tune(
     method: Method,
-    family: Family,
+    prepared: PreparedMethod,
     study: Study,
-    baseline: Benchmark,
+    baseline: BaselineScore,
     progress: Progress | None = None,
 ) -> tuple[Fit, CrossValidation]:
     """Fit the path on all rows and on every training set, and choose a knob."""
     sample, plan = study.sample, study.plan
-    path = interruptible(lambda: family.fit(plan.everything, method.knobs(family)))
+    path = interruptible(lambda: prepared.fit(plan.everything, method.knobs(prepared)))
     columns = _training_columns(path, study.loss)
-    criteria = _defined(family.criteria(path))
+    criteria = _defined(prepared.criteria(path))
     if study.select in CRITERIA and study.select != "loocv" and len(path.knobs) > 1:
         choose_by(study.select, criteria)  # Refuse before the folds are fitted.
 
-    folds = CrossValidation(study, family, path.knobs, nest=True, far=True, progress=progress)
-    left_out = LeaveOneOut.of(family, path).remembered() if plan.leaves_rows_out else None
+    folds = CrossValidation(study, prepared, path.knobs, nest=True, far=True, progress=progress)
+    left_out = LeaveOneOut.of(prepared, path).remembered() if plan.leaves_rows_out else None
     rounds, fold_errors = _scores(folds, left_out)
     if rounds:
         columns |= curve_columns(rounds)
-    if (loocv := _loocv(family, path, study, rounds)) is not None:
+    if (loocv := _loocv(prepared, path, study, rounds)) is not None:
         columns["loocv"] = loocv
-    columns |= criteria | family.describe(path)
+    columns |= criteria | prepared.describe(path)
 
-    rule, place, notes = _select(method, study.select, columns)
+    rule, position, notes = _select(method, study.select, columns)
     if rule != "given":
-        notes += _edge_notes(method, family, path, place)
+        notes += _edge_notes(method, prepared, path, position)
     choices = [
         choose(score.mean, score.se if rule == "1se" else None)
         for score in (rounds if len(rounds) > 1 else ())
@@ -71,40 +71,42 @@ def tune(
     ]
     terms = None if path.sets is None else tuple(each.terms for each in path.sets)
     curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), terms)
-    notes += _separation_notes(path, place, folds.separated.get(place, {}))
-    folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, place)
+    notes += _separation_notes(path, position, folds.separated.get(position, {}))
+    folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, position)
     fit = Fit(
         method=method,
         recipe=sample.recipe,
         design=sample.design,
-        predictor=path.predictor(place),
+        model=path.model(position),
         curve=curve,
-        point=curve.point(place),
+        point=curve.point(position),
         select=rule,
         loss=study.loss.name,
         validation=plan.validation,
         baseline=baseline.cv,
         rows=len(sample),
         fingerprint=sample.fingerprint(),
-        notes=tuple(dict.fromkeys([*path.notes, *path.notes_at(place), *folds.notes, *notes])),
-        selection=path.selection(place),
+        notes=tuple(dict.fromkeys([*path.notes, *path.notes_at(position), *folds.notes, *notes])),
+        selection=path.selection(position),
         evidence=None if held_out is None else held_out.evidence(sample),
         baseline_evidence=baseline.classified,
     )
     return fit, folds
 
 
-def score_baseline(study: Study) -> Benchmark:
-    plan, family = study.plan, Baseline().prepare(study.space)
-    folds = CrossValidation(study, family, family.default_grid(), nest=False)
+def score_baseline(study: Study) -> BaselineScore:
+    plan, prepared = study.plan, Baseline().prepare(study.space)
+    folds = CrossValidation(study, prepared, prepared.default_grid(), nest=False)
     left_out = None
     if plan.leaves_rows_out:
-        left_out = LeaveOneOut.of(family, family.fit(plan.everything, folds.knobs))
+        left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
     rounds, held_out = _scores(folds, left_out)[0], _held_out(folds, left_out, 0)
     classified = (
         held_out.evidence(study.sample).classified if held_out and study.sample.classes else None
     )
-    return Benchmark(float(Score.pool(rounds).mean[0]) if rounds else np.nan, held_out, classified)
+    return BaselineScore(
+        float(Score.pool(rounds).mean[0]) if rounds else np.nan, held_out, classified
+    )
 
 
 def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: float) -> Fit:
@@ -114,25 +116,25 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
     """
     if fit.method.knob is None:
         raise InputError(f"The method {fit.method.kind!r} has no knob.")
-    family = fit.method.prepare(Workspace.whole(sample, loss))
+    prepared = fit.method.prepare(Workspace.whole(sample, loss))
     knobs = fit.method.knob.arrange(
-        value if quantity == "knob" else family.knob_at(quantity, value)
+        value if quantity == "knob" else prepared.knob_at(quantity, value)
     )
     if len(knobs) > 1:
         raise InputError(f"Give one value of {fit.method.knob.symbol}, not {len(knobs)}.")
-    path = family.fit(family.space.everything, knobs)
-    if len(places := np.flatnonzero(fit.curve.columns["knob"] == knobs[0])):
-        point = fit.curve.point(int(places[0]))
+    path = prepared.fit(prepared.space.everything, knobs)
+    if len(positions := np.flatnonzero(fit.curve.columns["knob"] == knobs[0])):
+        point = fit.curve.point(int(positions[0]))
     else:
-        columns = _training_columns(path, loss) | family.criteria(path) | family.describe(path)
-        if loss is not None and (loocv := cheap_loocv(family, path, loss)) is not None:
+        columns = _training_columns(path, loss) | prepared.criteria(path) | prepared.describe(path)
+        if loss is not None and (loocv := cheap_loocv(prepared, path, loss)) is not None:
             columns["loocv"] = loocv
         point = {name: float(column[0]) for name, column in columns.items()}
     notes = [note for note in fit.notes if note.code not in _OF_ONE_KNOB]
     notes += path.notes + path.notes_at(0) + _separation_notes(path, 0, {})
     return replace(
         fit,
-        predictor=path.predictor(0),
+        model=path.model(0),
         point=point,
         select="given",
         selection=path.selection(0),
@@ -146,11 +148,11 @@ def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence
     if plan.validation.scheme == "none":
         return None
     study = Study.of(sample, replace(plan, nested=()), loss, "min")
-    family = fit.method.prepare(study.space)
-    folds = CrossValidation(study, family, np.array([fit.point["knob"]]), nest=False)
+    prepared = fit.method.prepare(study.space)
+    folds = CrossValidation(study, prepared, np.array([fit.point["knob"]]), nest=False)
     left_out = None
     if plan.leaves_rows_out:
-        left_out = LeaveOneOut.of(family, family.fit(plan.everything, folds.knobs))
+        left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
     held_out = _held_out(folds, left_out, 0)
     return None if held_out is None else held_out.evidence(sample)
 
@@ -164,17 +166,19 @@ def _defined(columns: dict[str, Floats]) -> dict[str, Floats]:
     return {name: column for name, column in columns.items() if not np.isnan(column).all()}
 
 
-def _held_out(folds: CrossValidation, left_out: LeaveOneOut | None, place: int) -> HeldOut | None:
+def _held_out(
+    folds: CrossValidation, left_out: LeaveOneOut | None, position: int
+) -> HeldOut | None:
     plan = folds.study.plan
     if plan.nested or plan.splits:
-        return folds.held_out(place)
+        return folds.held_out(position)
     if left_out is None:
         return None
-    return HeldOut(plan.everything.index, left_out.predict_at(place))
+    return HeldOut(plan.everything.index, left_out.predict_at(position))
 
 
-def _separation_notes(path: Path, place: int, in_folds: Collection[str]) -> list[Note]:
-    terms = path.separated.get(place)
+def _separation_notes(path: Path, position: int, in_folds: Collection[str]) -> list[Note]:
+    terms = path.separated.get(position)
     if not terms and not in_folds:
         return []
     message = (
@@ -209,17 +213,19 @@ def _scores(
     )
 
 
-def _loocv(family: Family, path: Path, study: Study, rounds: list[Score]) -> Floats | None:
+def _loocv(
+    prepared: PreparedMethod, path: Path, study: Study, rounds: list[Score]
+) -> Floats | None:
     if study.plan.leaves_rows_out:
         return rounds[0].mean
-    loocv = cheap_loocv(family, path, study.loss)
+    loocv = cheap_loocv(prepared, path, study.loss)
     if loocv is None and study.select == "loocv":
-        return LeaveOneOut.of(family, path).score(study.loss).mean
+        return LeaveOneOut.of(prepared, path).score(study.loss).mean
     return loocv
 
 
 def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str, int, list[Note]]:
-    """What chose the knob, its place, and any doubts."""
+    """What chose the knob, its position, and any doubts."""
     last = len(columns["knob"]) - 1
     if last == 0:
         return "given", 0, []
@@ -236,13 +242,17 @@ def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str,
     return rule, last, [Note("unselected", message)]
 
 
-def _edge_notes(method: Method, family: Family, path: Path, place: int) -> list[Note]:
-    if method.knob is None or 0 < place < len(path.knobs) - 1 or family.is_limit(path, place):
+def _edge_notes(method: Method, prepared: PreparedMethod, path: Path, position: int) -> list[Note]:
+    if (
+        method.knob is None
+        or 0 < position < len(path.knobs) - 1
+        or prepared.is_limit(path, position)
+    ):
         return []
-    larger = (place == 0) == method.knob.large_is_simple
+    larger = (position == 0) == method.knob.large_is_simple
     message = (
         f"The {method.kind} model was chosen at the edge of its grid, {method.knob.symbol} = "
-        f"{path.knobs[place]:.4g}. A grid with {'larger' if larger else 'smaller'} values may hold "
-        "a better one."
+        f"{path.knobs[position]:.4g}. A grid with {'larger' if larger else 'smaller'} values "
+        "may hold a better one."
     )
     return [Note("edge", message)]

@@ -12,15 +12,15 @@ from typing import Annotated
 
 import typer
 
-from ucurve import __version__
 from ucurve.cli.bootstrap import bootstrap
 from ucurve.cli.check import check
 from ucurve.cli.compare import compare
 from ucurve.cli.fit import fit
 from ucurve.cli.lab import lab
-from ucurve.cli.output import COMMAND, Teller, tell
+from ucurve.cli.output import COMMAND, StderrHandler, tell
 from ucurve.cli.predict import predict
 from ucurve.errors import InputError, UcurveWarning
+from ucurve.version import __version__
 
 app = typer.Typer(
     add_completion=False,
@@ -70,7 +70,7 @@ def run() -> None:
     # Imports and figures make many small objects, and collecting so often took a fifth of a run.
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
-    logging.getLogger("ucurve").addHandler(Teller())
+    logging.getLogger("ucurve").addHandler(StderrHandler())
     logging.getLogger("ucurve").setLevel(logging.INFO)
 
     def work() -> None:

@@ -91,7 +91,7 @@ def _of_column(
 ) -> "Bootstrap":
     import numpy as np
 
-    from ucurve.data import values
+    from ucurve.data.reading import values
     from ucurve.workflow.inputs import Inputs, codes_of, warn
 
     check_choice("statistic", statistic, ("mean", "median", "sd", "quantile"))

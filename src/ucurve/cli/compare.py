@@ -54,4 +54,4 @@ def compare(
     )
     if out is not None:
         save_results(out, result.best._fit, result.to_dict(), result._page(shlex.join(COMMAND)))
-    finish(terminal.of_contest(result._contest), result.to_dict(), as_json, out)
+    finish(terminal.of_ranking(result._ranking), result.to_dict(), as_json, out)

@@ -16,7 +16,7 @@ def tell(message: str) -> None:
     typer.echo(paragraph(message, indent="  "), err=True)
 
 
-class Teller(logging.Handler):
+class StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(record.getMessage())
 

@@ -34,8 +34,8 @@ def predict(
     **flags: Any,
 ) -> None:
     """Predict new rows from a saved model, as CSV."""
-    from ucurve.data.dataset import files_of
-    from ucurve.data.files import is_parquet
+    from ucurve.data.reading.dataset import files_of
+    from ucurve.data.reading.files import is_parquet
     from ucurve.numerics.threads import threads
     from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files

@@ -9,7 +9,7 @@ from ucurve.numerics.arrays import Flags, Ints
 
 
 class Partition:
-    """The rows of a sample, dealt into blocks 0, 1, ...
+    """The rows of a sample, divided into blocks 0, 1, ...
 
     A stream's blocks have ``sizes`` beyond the rows at hand, of which some are in none: −1.
     """

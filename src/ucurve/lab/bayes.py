@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ucurve.data.classes import Classes
+from ucurve.data.encoding.classes import Classes
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, mean_and_error, repeat
 from ucurve.lab.truths import make_truth

@@ -26,7 +26,7 @@ from ucurve.report.plain import finite, to_json
 from ucurve.report.style import styled
 from ucurve.report.text import frame, paragraph, sections
 from ucurve.storage.atomic import write_files
-from ucurve.workflow.inputs import Inputs, loss_for
+from ucurve.workflow.inputs import Inputs, TargetOptions, loss_for
 
 Result = TypeVar("Result")
 
@@ -100,13 +100,13 @@ def generator(seed: int) -> np.random.Generator:
 
 
 def sample_of(X: Floats, y: Floats, task: str) -> Sample:
-    return Inputs(data=X, target=y, task=task).read()[1]
+    return Inputs(data=X, target=y, options=TargetOptions(task)).read()[1]
 
 
 def path_of(sample: Sample, method: Method, fewest: int | None = None) -> base.Path:
     space = Workspace.whole(sample, loss_for(sample.design, None))
-    family = method.prepare(replace(space, fewest=fewest or space.fewest))
-    return family.fit(space.everything, method.knobs(family))
+    prepared = method.prepare(replace(space, fewest=fewest or space.fewest))
+    return prepared.fit(space.everything, method.knobs(prepared))
 
 
 def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tuple[Method, Floats]:
@@ -115,10 +115,10 @@ def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tu
     fewest = None if getattr(method, "grid", None) else len(y) // 2  # Defaults must suit any fold.
     knobs = path_of(sample_of(X, y, task), method, fewest).knobs
     if isinstance(method, Tunable) and method.knob is not None and method.grid is None:
-        places = np.linspace(0, len(knobs) - 1, _KNOBS)
+        positions = np.linspace(0, len(knobs) - 1, _KNOBS)
         if method.knob.whole and method.knob.large_is_simple:  # More of the small values of k.
-            places = len(knobs) - np.geomspace(1, len(knobs), _KNOBS)
-        knobs = knobs[np.unique(places.round().astype(int))]
+            positions = len(knobs) - np.geomspace(1, len(knobs), _KNOBS)
+        knobs = knobs[np.unique(positions.round().astype(int))]
         method = replace(method.fixed_at(knobs[0]), grid=knobs.tolist())
     return method, knobs
 
@@ -126,9 +126,7 @@ def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tu
 def predictions(X: Floats, y: Floats, task: str, method: Method, new: Floats) -> Floats:
     """A row a knob: the fitted mean at each new row, which for two classes is a probability."""
     path = path_of(sample := sample_of(X, y, task), method)
-    found = np.array(
-        [path.predictor(k).predict(new, sample.design) for k in range(len(path.knobs))]
-    )
+    found = np.array([path.model(k).predict(new, sample.design) for k in range(len(path.knobs))])
     return found if sample.classes is None else found[..., 1]
 
 

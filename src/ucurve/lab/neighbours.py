@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ucurve.data.examples import simulation_draws
+from ucurve.data.reading.examples import simulation_draws
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, mean_and_error, predictions, repeat
 from ucurve.lab.truths import Function, make_truth

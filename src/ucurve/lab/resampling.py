@@ -128,6 +128,6 @@ def _out_of_bag(
             whole, X=frozen(X[index]), y=frozen(whole.y[index]), w=frozen(np.ones(len(index)))
         )
         roles = Partition((np.arange(len(index)) >= n).astype(np.int64))
-        family = method.prepare(Workspace(sample, roles.without(), n, loss=loss))
-        errors.append(family.fit(roles.rows(0), knobs).mean_loss(roles.rows(1), loss))
+        prepared = method.prepare(Workspace(sample, roles.without(), n, loss=loss))
+        errors.append(prepared.fit(roles.rows(0), knobs).mean_loss(roles.rows(1), loss))
     return np.asarray(np.mean(errors, axis=0))

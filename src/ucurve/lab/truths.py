@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, logsumexp, ndtr
 
-from ucurve.data import values
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import parse_expression
-from ucurve.data.table import Table
+from ucurve.data.reading import values
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, check_between, check_whole, suggest
 from ucurve.numerics.arrays import Floats
 
@@ -113,16 +113,18 @@ def make_truth(truth: str | Function, p: int | None, noise: float, correlation: 
         mean, least, usual, uniform = _BUILT_IN[truth]
         return Truth(mean, width(least, usual), noise, correlation, uniform)
     check(expression := parse_expression(truth))
-    places = {"x": 0} | {f"x{j + 1}": j for j in range(2_000)}
-    for name in set(expression.columns) - set(places):
+    positions = {"x": 0} | {f"x{j + 1}": j for j in range(2_000)}
+    for name in set(expression.columns) - set(positions):
         hint = "Name a built-in, or write an expression in x1, x2 and so on."
         raise InputError(
             f"There is no truth {name!r}.", hint=suggest(name, [*_BUILT_IN, "mixture"], hint)
         )
 
     def written(X: Floats) -> Floats:
-        table = Table([pl.Series(name, X[:, places[name]]) for name in ("x", *expression.columns)])
+        table = Table(
+            [pl.Series(name, X[:, positions[name]]) for name in ("x", *expression.columns)]
+        )
         return values.numbers(evaluate(expression, table))
 
-    least = 1 + max((places[name] for name in expression.columns), default=0)
+    least = 1 + max((positions[name] for name in expression.columns), default=0)
     return Truth(written, width(least, least), noise, correlation)

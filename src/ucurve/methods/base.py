@@ -1,8 +1,8 @@
 """What every method provides.
 
-A :class:`Method` is settings. Prepared on a sample it is a :class:`Family`, which holds what folds
-share. Fitted on some rows that gives a :class:`Path`, with a model at each knob. Any one of those
-is a :class:`Predictor`: plain arrays, which are what gets saved.
+A :class:`Method` is settings. Bound to a sample it is a :class:`PreparedMethod`, which holds what
+folds share. Fitted on some rows that gives a :class:`Path`, with a model at each knob. Any one of
+those is a :class:`FittedModel`: plain arrays, which are what gets saved.
 """
 
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 import polars as pl
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError, InputError, Note
@@ -143,7 +143,7 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(ABC):
+class FittedModel(ABC):
     """One fitted model. Its fields are its saved form, under the name ``kind``."""
 
     kind: ClassVar[str]
@@ -165,7 +165,7 @@ class Predictor(ABC):
         """What the model says of the predictors, by the name of the property that shows it."""
         return {}
 
-    def untested(self) -> "Predictor":
+    def untested(self) -> "FittedModel":
         """The model without its tests, which a choice among models has made invalid."""
         return self
 
@@ -210,7 +210,7 @@ class Path(ABC):
         self.extra: dict[str, Floats] = {}  # More columns for the curve.
         self.separated: dict[
             int, tuple[str, ...]
-        ] = {}  # The terms that separate classes, by place.
+        ] = {}  # The terms that separate classes, by position.
         self.chunk = 2048  # The rows to predict at a time.
 
     @abstractmethod
@@ -218,16 +218,16 @@ class Path(ABC):
         """Predictions for rows of the sample: a row each, and a column a knob."""
 
     @abstractmethod
-    def predictor(self, place: int) -> Predictor:
-        """The model at one place on the path."""
+    def model(self, position: int) -> FittedModel:
+        """The model at one position on the path."""
 
-    def plain_predictor(self, place: int) -> Predictor:
+    def plain_model(self, position: int) -> FittedModel:
         """Just enough of :meth:`predictor` to predict with."""
-        return self.predictor(place)
+        return self.model(position)
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
+    def predict_at(self, index: Ints, position: int) -> Floats:
         """Predictions at one knob."""
-        return np.concatenate([self.predict(chunk)[:, place].copy() for chunk in chunks(index)])
+        return np.concatenate([self.predict(chunk)[:, position].copy() for chunk in chunks(index)])
 
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         """The weighted mean loss on some rows, at each knob."""
@@ -241,19 +241,19 @@ class Path(ABC):
         """The leave-one-out error at each knob, if fitting found it on the way."""
         return None
 
-    def notes_at(self, place: int) -> list[Note]:
-        """Warnings that matter only if this place is chosen."""
+    def notes_at(self, position: int) -> list[Note]:
+        """Warnings that matter only if this position is chosen."""
         return []
 
     def coefficients(self) -> Floats | None:
         """The intercept and each design column's coefficient, a row a knob, if there are such."""
         return None
 
-    def selection(self, place: int) -> Selection | None:
-        return None if self.sets is None else self.sets[place]
+    def selection(self, position: int) -> Selection | None:
+        return None if self.sets is None else self.sets[position]
 
 
-class Family(ABC):
+class PreparedMethod(ABC):
     """A method prepared on a sample. Its methods are called from several threads at once."""
 
     def __init__(self, space: Workspace) -> None:
@@ -292,7 +292,7 @@ class Family(ABC):
         """More columns for the curve of the path on all rows."""
         return path.extra
 
-    def is_limit(self, path: Path, place: int) -> bool:
+    def is_limit(self, path: Path, position: int) -> bool:
         """Whether, at this end of the path on all rows, a wider grid would hold nothing new."""
         return False
 
@@ -325,10 +325,10 @@ class Method(ABC):
         return self.kind
 
     @abstractmethod
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         """Bind the method to a sample."""
 
-    def on(self, space: Workspace) -> Family:
+    def on(self, space: Workspace) -> PreparedMethod:
         """As :meth:`prepare`, for a sample that may be a stream."""
         if space.sample.stream is not None and not self.streams:
             raise InputError(
@@ -337,9 +337,9 @@ class Method(ABC):
             )
         return self.prepare(space)
 
-    def knobs(self, family: Family) -> Floats:
+    def knobs(self, prepared: PreparedMethod) -> Floats:
         """The knobs to fit, simplest first."""
-        return family.default_grid()
+        return prepared.default_grid()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -354,8 +354,8 @@ class Tunable(Method):
         if self.grid is not None:
             object.__setattr__(self, "grid", tuple(self.knob.arrange(self.grid).tolist()))
 
-    def knobs(self, family: Family) -> Floats:
-        return family.default_grid() if self.grid is None else np.array(self.grid)
+    def knobs(self, prepared: PreparedMethod) -> Floats:
+        return prepared.default_grid() if self.grid is None else np.array(self.grid)
 
     def fixed_at(self, knob: float) -> "Tunable":
         return replace(self, grid=[knob])

@@ -6,10 +6,10 @@ import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.methods.base import (
-    Family,
+    FittedModel,
     Method,
     Path,
-    Predictor,
+    PreparedMethod,
     Shortcut,
     Workspace,
     unseen_probability,
@@ -24,12 +24,12 @@ class Baseline(Method):
 
     kind = "baseline"
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         stream = space.sample.stream
-        return least_squares_family(space, stream.null) if stream else _BaselineFamily(space)
+        return least_squares_family(space, stream.null) if stream else _PreparedBaseline(space)
 
 
-class _BaselineFamily(Family):
+class _PreparedBaseline(PreparedMethod):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         y, classes = self.sample.y, self.sample.classes
@@ -55,10 +55,10 @@ class _BaselineFamily(Family):
 
 
 class _BaselinePath(Path):
-    def __init__(self, family: _BaselineFamily, rows: Rows, knobs: Floats) -> None:
-        super().__init__(family.sample, rows, knobs, df=np.ones(1))
+    def __init__(self, prepared: _PreparedBaseline, rows: Rows, knobs: Floats) -> None:
+        super().__init__(prepared.sample, rows, knobs, df=np.ones(1))
         w = self.sample.w * rows.mask
-        self.mean = w @ family.outcomes / w.sum()
+        self.mean = w @ prepared.outcomes / w.sum()
 
     def predict(self, index: Ints) -> Floats:
         return self.shaped(np.tile(self.mean, (len(index), 1)), len(self.rows))
@@ -70,5 +70,5 @@ class _BaselinePath(Path):
         shares = np.where(absent, unseen, means * (1 - unseen * absent.sum(axis=1, keepdims=True)))
         return shares[:, None]
 
-    def predictor(self, place: int) -> Predictor:
+    def model(self, position: int) -> FittedModel:
         raise TypeError("The baseline is only scored.")

@@ -6,11 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data import splines
-from ucurve.data.bases import MOST_COLUMNS, MOST_DEGREE, Basis, Poly, Steps
+from ucurve.data.bases import splines
+from ucurve.data.bases.basis import MOST_COLUMNS, MOST_DEGREE, Basis, Poly, Steps
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, Note, check_whole
-from ucurve.methods.base import Family, Knob, Path, Predictor, Shortcut, Tunable, Workspace
+from ucurve.methods.base import (
+    FittedModel,
+    Knob,
+    Path,
+    PreparedMethod,
+    Shortcut,
+    Tunable,
+    Workspace,
+)
 from ucurve.methods.expansion import distinct_values, with_bases
 from ucurve.methods.linear.family import LinearFamily
 from ucurve.methods.linear.least_squares import least_squares_family
@@ -31,8 +39,8 @@ class Curves(Tunable):
     df_unit = ("coefficient", "coefficients")
     untestable = "the same rows chose its flexibility; model.at(knob) tests a knob as if given"
 
-    def prepare(self, space: Workspace) -> Family:
-        return CurvesFamily(space, self)
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        return PreparedCurves(space, self)
 
     @abstractmethod
     def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
@@ -109,7 +117,7 @@ class NaturalSpline(Curves):
         return splines.natural_spline(x, df), f"ns({name}, df={df})"
 
 
-class CurvesFamily(Family):
+class PreparedCurves(PreparedMethod):
     """A least-squares family for each knob. Folds share its basis and its moments."""
 
     def __init__(self, space: Workspace, settings: Curves) -> None:
@@ -165,8 +173,8 @@ class CurvesFamily(Family):
             found["cp"] = noise * (n - path.df) / (noise[-1] or np.nan) - n + 2 * path.df
         return found
 
-    def is_limit(self, path: Path, place: int) -> bool:
-        knob = path.knobs[place]
+    def is_limit(self, path: Path, position: int) -> bool:
+        knob = path.knobs[position]
         return bool(knob == self.settings.knob_range(1)[0] or knob >= max(self.distinct) - 1)
 
     @cached_property
@@ -189,8 +197,10 @@ class CurvesFamily(Family):
 
 
 class CurvesPath(Path):
-    def __init__(self, family: CurvesFamily, rows: Rows, knobs: Floats, paths: list[Path]) -> None:
-        super().__init__(family.sample, rows, knobs, np.concatenate([path.df for path in paths]))
+    def __init__(
+        self, prepared: PreparedCurves, rows: Rows, knobs: Floats, paths: list[Path]
+    ) -> None:
+        super().__init__(prepared.sample, rows, knobs, np.concatenate([path.df for path in paths]))
         self.paths = paths
         self.notes += [note for path in paths for note in path.notes]
         self.separated = {k: path.separated[0] for k, path in enumerate(paths) if path.separated}
@@ -198,18 +208,18 @@ class CurvesPath(Path):
     def predict(self, index: Ints) -> Floats:
         return np.concatenate([path.predict(index) for path in self.paths], axis=1)
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
-        return self.paths[place].predict_at(index, 0)
+    def predict_at(self, index: Ints, position: int) -> Floats:
+        return self.paths[position].predict_at(index, 0)
 
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         return np.concatenate([path.mean_loss(rows, loss) for path in self.paths])
 
-    def notes_at(self, place: int) -> list[Note]:
-        return self.paths[place].notes_at(0)
+    def notes_at(self, position: int) -> list[Note]:
+        return self.paths[position].notes_at(0)
 
-    def plain_predictor(self, place: int) -> Predictor:
-        return self.paths[place].plain_predictor(0)
+    def plain_model(self, position: int) -> FittedModel:
+        return self.paths[position].plain_model(0)
 
-    def predictor(self, place: int) -> Predictor:
-        predictor = self.paths[place].predictor(0)
-        return predictor if len(self.paths) == 1 else predictor.untested()
+    def model(self, position: int) -> FittedModel:
+        model = self.paths[position].model(0)
+        return model if len(self.paths) == 1 else model.untested()

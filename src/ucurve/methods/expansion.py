@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ucurve.data.bases import Basis, Steps
-from ucurve.data.design import Design, Factor, Term
+from ucurve.data.bases.basis import Basis, Steps
+from ucurve.data.encoding.design import Design, Factor, Term
 from ucurve.methods.base import Workspace
 from ucurve.numerics.arrays import Floats, distinct
 from ucurve.numerics.threads import parallel_map

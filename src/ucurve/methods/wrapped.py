@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import (
-    Family,
+    FittedModel,
     Knob,
     Method,
     Path,
-    Predictor,
+    PreparedMethod,
     Tunable,
     Workspace,
     unseen_probability,
@@ -67,10 +67,10 @@ class Estimator(Tunable):
     def label(self) -> str:
         return type(self.estimator).__name__
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         if space.sample.classes is not None and not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"{self.label} gives no probabilities for the classes.")
-        return _WrappedFamily(space, self)
+        return _PreparedEstimator(space, self)
 
 
 def yardstick(classes: bool) -> Method:
@@ -86,7 +86,7 @@ def yardstick(classes: bool) -> Method:
 
 
 @dataclass(frozen=True, eq=False)
-class _Fitted(Predictor):
+class _Fitted(FittedModel):
     estimator: Any
     rows: int
 
@@ -104,7 +104,7 @@ class _Fitted(Predictor):
         raise ValueError("a scikit-learn estimator is never saved")
 
 
-class _WrappedFamily(Family):
+class _PreparedEstimator(PreparedMethod):
     def __init__(self, space: Workspace, settings: Estimator) -> None:
         super().__init__(space)
         self.settings = settings
@@ -131,13 +131,15 @@ class _WrappedFamily(Family):
 
 
 class _WrappedPath(Path):
-    def __init__(self, family: Family, rows: Rows, knobs: Floats, models: list[_Fitted]) -> None:
-        super().__init__(family.sample, rows, knobs, df=np.full(len(knobs), np.nan))
+    def __init__(
+        self, prepared: PreparedMethod, rows: Rows, knobs: Floats, models: list[_Fitted]
+    ) -> None:
+        super().__init__(prepared.sample, rows, knobs, df=np.full(len(knobs), np.nan))
         self.models = models
 
     def predict(self, index: Ints) -> Floats:
         X, design = self.sample.X[index], self.sample.design
         return np.stack([model.predict(X, design) for model in self.models], axis=1)
 
-    def predictor(self, place: int) -> Predictor:
-        return self.models[place]
+    def model(self, position: int) -> FittedModel:
+        return self.models[position]

@@ -24,7 +24,7 @@ Client: TypeAlias = Any
 _PATIENCE = 5
 
 
-class _Parcel:
+class _Pickled:
     """Pickled whole, since Dask would make its arrays read-only and kernels compile anew."""
 
     def __init__(self, contents: Any) -> None:
@@ -36,8 +36,8 @@ class _Parcel:
         return _unpack, (cloudpickle.dumps(self.contents),)
 
 
-def _unpack(packed: bytes) -> _Parcel:
-    return _Parcel(pickle.loads(packed))
+def _unpack(packed: bytes) -> _Pickled:
+    return _Pickled(pickle.loads(packed))
 
 
 @dataclass
@@ -45,13 +45,13 @@ class _Connection:
     """A client, and the last parcel that its workers were sent, with its handle there."""
 
     client: Any
-    sent: list[tuple[_Parcel, Any]] = field(default_factory=list)
+    sent: list[tuple[_Pickled, Any]] = field(default_factory=list)
 
-    def backend(self, shared: object) -> tuple[_Parcel, Any]:
+    def backend(self, shared: object) -> tuple[_Pickled, Any]:
         from ucurve.numerics.backend import Backend
 
         if not self.sent or self.sent[0][0].contents is not shared:
-            parcel = _Parcel(shared)
+            parcel = _Pickled(shared)
             self.sent = [(parcel, Backend(client=self.client, scatter=[parcel]))]
         return self.sent[0]
 
@@ -96,13 +96,13 @@ def spread(
         yield outcome.contents
 
 
-def _call(function: Callable[[Any, Any], Any], parcel: _Parcel, item: Any) -> _Parcel:
+def _call(function: Callable[[Any, Any], Any], parcel: _Pickled, item: Any) -> _Pickled:
     token = _connection.set(None)  # For a cluster of one thread, joblib calls it in place.
     try:
         with threads(1):
-            return _Parcel(function(parcel.contents, item))
+            return _Pickled(function(parcel.contents, item))
     except InputError as error:  # Returned, or each worker would log it as a crash.
-        return _Parcel(error)
+        return _Pickled(error)
     finally:
         _connection.reset(token)
 

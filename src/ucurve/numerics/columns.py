@@ -27,11 +27,11 @@ def summarise(X: Floats, w: Floats) -> ColumnSummary:
     return ColumnSummary(origin + ratio(total, weight), low, high, weight, gaps)
 
 
-def first_places(X: Floats, low: Floats, high: Floats) -> Ints:
+def first_positions(X: Floats, low: Floats, high: Floats) -> Ints:
     """The first row in which each column is ``low``, and the first in which it is ``high``."""
-    places = np.zeros((2, X.shape[1]), dtype=np.int64)
-    _find(frozen(X), low, high, places[0], places[1])
-    return places
+    positions = np.zeros((2, X.shape[1]), dtype=np.int64)
+    _find(frozen(X), low, high, positions[0], positions[1])
+    return positions
 
 
 def central_row(X: Floats) -> Floats:

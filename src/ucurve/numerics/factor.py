@@ -17,7 +17,7 @@ REDUNDANT = 1e-11
 
 
 @dataclass(frozen=True)
-class Triangle:
+class CholeskyFactor:
     """A least-squares problem reduced to R β = Qᵀy on its ``kept`` columns."""
 
     kept: Ints
@@ -36,20 +36,20 @@ class Triangle:
         return np.asarray(dtrtrs(self.R, right)[0]) if right.size else right
 
 
-def by_cholesky(gram: Floats, columns: Ints, rounding: Floats) -> Triangle | None:
+def by_cholesky(gram: Floats, columns: Ints, rounding: Floats) -> CholeskyFactor | None:
     """Reduce some columns from the cross-products of [X, y], unless that is ill-conditioned."""
     if not len(columns):
-        return Triangle(columns, np.empty((0, 0)), np.empty(0), float(gram[-1, -1]))
+        return CholeskyFactor(columns, np.empty((0, 0)), np.empty(0), float(gram[-1, -1]))
     R, failed = dpotrf(gram.take(columns, 0).take(columns, 1).T, overwrite_a=True)
     # The 1-norm estimate overstates the condition number, by about √p.
     least = 0 if failed else dtrcon(R)[0] * np.sqrt(len(columns))
     if least**2 < WELL_CONDITIONED or least < rounding[columns].sum():
         return None
     qty = dtrtrs(R, gram[-1, columns], trans=1)[0]
-    return Triangle(columns, R, qty, max(float(gram[-1, -1] - qty @ qty), 0.0))
+    return CholeskyFactor(columns, R, qty, max(float(gram[-1, -1] - qty @ qty), 0.0))
 
 
-def by_qr(root: Floats, columns: Ints, rounding: Floats) -> Triangle:
+def by_qr(root: Floats, columns: Ints, rounding: Floats) -> CholeskyFactor:
     """Reduce [X, y] from any matrix with its cross-products, dropping redundant columns.
 
     Columns have unit length and are taken in order, so of a dependent set the last goes, as in
@@ -77,6 +77,6 @@ def by_qr(root: Floats, columns: Ints, rounding: Floats) -> Triangle:
         kept.append(j)
     rank = len(kept)
     residual = work[rank:, -1]
-    return Triangle(
+    return CholeskyFactor(
         columns[kept], np.triu(work[:rank, kept]), work[:rank, -1], float(residual @ residual)
     )

@@ -20,7 +20,7 @@ LEAST_PROBABILITY = 1e-15
 class Loss:
     """A named function of the targets and of predictions with a row each and a column a knob.
 
-    For classes, a target is its class's place, and a third axis holds each class's probability.
+    For classes, a target is its class's position, and a third axis holds each class's probability.
     """
 
     name: str

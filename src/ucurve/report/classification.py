@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.assess.classified import Classified
-from ucurve.data.classes import Classes
+from ucurve.data.encoding.classes import Classes
 from ucurve.numerics.arrays import ratio
 from ucurve.report.text import Figure, brief, table
 

@@ -9,9 +9,9 @@ from scipy.special import stdtrit
 
 from ucurve.assess.classified import Classified
 from ucurve.assess.inspection import Residuals
-from ucurve.assess.records import Contest, Estimate, Fit
+from ucurve.assess.records import Estimate, Fit, Ranking
 from ucurve.assess.selection import choose
-from ucurve.data.classes import Classes
+from ucurve.data.encoding.classes import Classes
 from ucurve.methods.base import Effect
 from ucurve.numerics.arrays import Floats
 from ucurve.report import phrases, tables
@@ -23,17 +23,17 @@ MOST_BARS = 15
 _MOST_PATHS, _MOST_LEVELS = 30, 12
 
 
-def leaderboard_rows(contest: Contest) -> list[tuple[str, Estimate, str]]:
+def leaderboard_rows(ranking: Ranking) -> list[tuple[str, Estimate, str]]:
     rows = [
-        (short(e.label), e.estimate, phrases.standing(contest, e).partition(",")[0])
-        for e in contest.entries
+        (short(e.label), e.estimate, phrases.standing(ranking, e).partition(",")[0])
+        for e in ranking.entries
     ]
-    extra = [("(boosting)", contest.yardstick, "")] if contest.yardstick else []
-    return [*rows, *extra, ("(baseline)", contest.baseline, "")]
+    extra = [("(boosting)", ranking.yardstick, "")] if ranking.yardstick else []
+    return [*rows, *extra, ("(baseline)", ranking.baseline, "")]
 
 
-def leaderboard(contest: Contest, ax: Axes) -> None:
-    rows = leaderboard_rows(contest)
+def leaderboard(ranking: Ranking, ax: Axes) -> None:
+    rows = leaderboard_rows(ranking)
     looks = {"winner": (RED, "D", RED), "tied": (BLUE, "o", BLUE), "": (GREY, "o", "white")}
     for mark, (colour, shape, face) in looks.items():
         if own := [(y, e.low, e.error, e.high) for y, (_, e, m) in enumerate(rows) if m == mark]:
@@ -41,13 +41,13 @@ def leaderboard(contest: Contest, ax: Axes) -> None:
             ax.hlines(y, low, high, color=colour)
             ax.plot(error, y, shape, color=colour, mfc=face, label=mark or None)
     # One erratic method's interval must not squeeze the others.
-    reach = 1.2 * np.nanmax([contest.baseline.high, *(e.error for _, e, _ in rows)])
+    reach = 1.2 * np.nanmax([ranking.baseline.high, *(e.error for _, e, _ in rows)])
     if ax.get_xlim()[1] > reach > 0:
         ax.set_xlim(0, reach)
     ax.set_yticks(range(len(rows)), [label for label, *_ in rows])
     ax.set(
         ylim=(len(rows) - 0.5, -0.7),
-        xlabel=f"{phrases.loss_name(contest.winner.fit.loss)}, with 95% interval",
+        xlabel=f"{phrases.loss_name(ranking.winner.fit.loss)}, with 95% interval",
     )
     ax.legend(loc="lower left", bbox_to_anchor=(0, 0.99), ncols=2, borderaxespad=0)
     plain_ticks(ax, "x")

@@ -59,7 +59,7 @@ def _tests(coefficients: pl.DataFrame) -> str:
 
 
 def _deviances(fit: Fit) -> str:
-    s, classes = fit.predictor.statistics(), fit.design.classes
+    s, classes = fit.model.statistics(), fit.design.classes
     assert classes is not None
     odds = f"each class against {classes.labels[0]!r}"
     if len(classes) == 2:
@@ -74,7 +74,7 @@ def _deviances(fit: Fit) -> str:
 
 
 def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:
-    s = fit.predictor.statistics()
+    s = fit.model.statistics()
     about = "" if fit.design.intercept else " (about zero, as there is no intercept)"
     lines = [
         f"Residual standard error: {number(s['sigma'])} on {s['df_residual']:,} degrees of freedom",

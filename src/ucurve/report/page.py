@@ -12,12 +12,12 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ucurve import __version__
 from ucurve.assess.inspection import Inspection
-from ucurve.assess.records import Contest, Fit
+from ucurve.assess.records import Fit, Ranking
 from ucurve.report import classification, figures, inference, phrases, tables, terminal
 from ucurve.report.style import as_svg, margin_for, short
 from ucurve.report.text import Figure, clean, number
+from ucurve.version import __version__
 
 _SMALL = (3.7, 2.6)
 _MOST_ROWS, _MOST_EFFECTS = 40, 12
@@ -39,24 +39,24 @@ class Grid:
 
 
 @dataclass
-class Part:
+class Section:
     """A heading, and under it words, tables, pictures and folded parts."""
 
     title: str
     words: list[str] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    folded: list["Part"] = field(default_factory=list)
+    folded: list["Section"] = field(default_factory=list)
 
 
-def render(fit: Fit, contest: Contest | None, seen: Inspection, command: str) -> str:
+def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) -> str:
     fits = (
-        {entry.label: entry.fit for entry in contest.entries}
-        if contest
+        {entry.label: entry.fit for entry in ranking.entries}
+        if ranking
         else {fit.method.label: fit}
     )
     parts = [
-        *([_leaderboard(contest, pictured=True)] if contest else []),
+        *([_leaderboard(ranking, pictured=True)] if ranking else []),
         _curves(fits),
         _winner(fits, seen),
         _diagnostics(fit, seen),
@@ -72,19 +72,19 @@ def render(fit: Fit, contest: Contest | None, seen: Inspection, command: str) ->
     }
     return _template("report.html").render(  # type: ignore[no-any-return]
         target=fit.recipe.target,
-        verdict=_verdict(fit, contest),
-        notes=contest.notes if contest else fit.notes,
+        verdict=_verdict(fit, ranking),
+        notes=ranking.notes if ranking else fit.notes,
         parts=[part for part in parts if part.words or part.grids or part.pictures],
         repeat=repeat,
     )
 
 
-def snippet(fit: Fit, contest: Contest | None) -> str:
+def snippet(fit: Fit, ranking: Ranking | None) -> str:
     """A result as a notebook shows it."""
-    grids = _leaderboard(contest, pictured=False).grids if contest else _findings(fit)
-    notes = contest.notes if contest else fit.notes
+    grids = _leaderboard(ranking, pictured=False).grids if ranking else _findings(fit)
+    notes = ranking.notes if ranking else fit.notes
     return str(
-        _template("snippet.html").render(verdict=_verdict(fit, contest), grids=grids, notes=notes)
+        _template("snippet.html").render(verdict=_verdict(fit, ranking), grids=grids, notes=notes)
     )
 
 
@@ -105,8 +105,8 @@ def _template(name: str) -> Any:
     return pages.get_template(name)
 
 
-def _verdict(fit: Fit, contest: Contest | None) -> list[str]:
-    return phrases.verdict(contest) if contest else [*phrases.fitted(fit), *phrases.leaks(fit)]
+def _verdict(fit: Fit, ranking: Ranking | None) -> list[str]:
+    return phrases.verdict(ranking) if ranking else [*phrases.fitted(fit), *phrases.leaks(fit)]
 
 
 def _grid(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Grid:
@@ -132,18 +132,18 @@ def _picture(
     return Picture(Markup(as_svg(draw, size, **margins)), caption)  # Matplotlib escapes its text.
 
 
-def _leaderboard(contest: Contest, *, pictured: bool) -> Part:
-    part = Part("Leaderboard", phrases.skipped(contest))
-    part.grids = [_grid(*terminal.leaderboard_rows(contest), phrases.legend(contest))]
+def _leaderboard(ranking: Ranking, *, pictured: bool) -> Section:
+    part = Section("Leaderboard", phrases.skipped(ranking))
+    part.grids = [_grid(*terminal.leaderboard_rows(ranking), phrases.legend(ranking))]
     if pictured:
-        labels = [label for label, *_ in figures.leaderboard_rows(contest)]
+        labels = [label for label, *_ in figures.leaderboard_rows(ranking)]
         caption = (
             "A method is tied if the interval for its difference from the "
             "winner, row by row, reaches 0."
         )
         part.pictures = [
             _picture(
-                partial(figures.leaderboard, contest),
+                partial(figures.leaderboard, ranking),
                 caption,
                 (5, 0.9 + 0.22 * len(labels)),
                 left=margin_for(labels),
@@ -152,7 +152,7 @@ def _leaderboard(contest: Contest, *, pictured: bool) -> Part:
     return part
 
 
-def _curves(fits: dict[str, Fit]) -> Part:
+def _curves(fits: dict[str, Fit]) -> Section:
     pictures = [
         _picture(partial(figures.curve, fit), f"{label}: {phrases.setting(fit)}")
         for label, fit in fits.items()
@@ -162,7 +162,7 @@ def _curves(fits: dict[str, Fit]) -> Part:
         "As a model grows more flexible, its training error falls and its "
         "error on held-out rows draws a U."
     )
-    return Part("How flexible?", [words] * bool(pictures), pictures=pictures)
+    return Section("How flexible?", [words] * bool(pictures), pictures=pictures)
 
 
 def _findings(fit: Fit) -> list[Grid]:
@@ -195,9 +195,9 @@ def _findings(fit: Fit) -> list[Grid]:
     return [_grid(table.columns, table.rows(), caption + largest)]
 
 
-def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
+def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
     label, fit = next(iter(fits.items()))
-    part = Part(f"What the {label} model says", grids=_findings(fit))
+    part = Section(f"What the {label} model says", grids=_findings(fit))
     if "nodes" in tables.findings(fit):
         size = 5.6, 0.9 + 0.21 * len(figures.tree_nodes(fit))
         part.pictures.append(
@@ -220,9 +220,7 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
                 left=margin_for(labels),
             )
         )
-    effects = sorted(
-        fit.predictor.effects(fit.design, 80), key=lambda effect: -np.ptp(effect.effect)
-    )
+    effects = sorted(fit.model.effects(fit.design, 80), key=lambda effect: -np.ptp(effect.effect))
     # A straight line with no band says no more than its coefficient.
     design = fit.design
     lines = {
@@ -249,7 +247,7 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Part:
     return part
 
 
-def _along_the_knob(label: str, fit: Fit) -> Part | None:
+def _along_the_knob(label: str, fit: Fit) -> Section | None:
     if len(fit.curve) < 2 or not fit.design.width:
         return None
     if fit.curve.terms is not None:
@@ -259,7 +257,7 @@ def _along_the_knob(label: str, fit: Fit) -> Part | None:
             (*row, short(", ".join(terms), 160))
             for row, terms in zip(curve[names].rows(), fit.curve.terms, strict=True)
         ]
-        return Part(
+        return Section(
             f"{label}: terms and criteria by size",
             grids=[_grid(["size", *names[1:], "terms"], rows)],
         )
@@ -268,11 +266,11 @@ def _along_the_knob(label: str, fit: Fit) -> Part | None:
     picture = _picture(
         partial(figures.path, fit), "The dotted line is the chosen model.", (5.4, 2.8), right=1.45
     )
-    return Part(f"{label}: coefficient paths", pictures=[picture])
+    return Section(f"{label}: coefficient paths", pictures=[picture])
 
 
-def _diagnostics(fit: Fit, seen: Inspection) -> Part:
-    part, classes = Part("On held-out rows"), fit.design.classes
+def _diagnostics(fit: Fit, seen: Inspection) -> Section:
+    part, classes = Section("On held-out rows"), fit.design.classes
     if classes is not None and fit.evidence and (found := fit.evidence.classified):
         part.grids = [
             _grid(*classification.metric_rows(found, fit.baseline_evidence, classes)),

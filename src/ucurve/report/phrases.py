@@ -2,7 +2,7 @@
 
 import math
 
-from ucurve.assess.records import Contest, Entry, Estimate, Fit, Validation
+from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
 from ucurve.report.text import brief, number
 
@@ -107,17 +107,17 @@ def against_baseline(error: float, baseline: float, fit: Fit) -> str:
     return f"{text}, so the model removes {share:.0%} of that."
 
 
-def verdict(contest: Contest) -> list[str]:
+def verdict(ranking: Ranking) -> list[str]:
     """Who won, what error to expect, and how that compares with knowing nothing."""
-    winner, estimate = contest.winner, contest.estimate
+    winner, estimate = ranking.winner, ranking.estimate
     loss, target = winner.fit.loss, winner.fit.recipe.target
     units = f" in the units of {target}" * (loss in ("squared", "absolute"))
     return [
         f"{winner.label} predicts {target} best, {flexibility(winner.fit)}.",
         f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
         f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
-        against_baseline(estimate.error, contest.baseline.error, winner.fit),
-        *_ties(contest),
+        against_baseline(estimate.error, ranking.baseline.error, winner.fit),
+        *_ties(ranking),
         *leaks(winner.fit),
     ]
 
@@ -126,26 +126,26 @@ def leaks(fit: Fit) -> list[str]:
     return [f"BEWARE: {note}" for note in fit.notes if note.code == "leak"]
 
 
-def standing(contest: Contest, entry: Entry) -> str:
-    mark = "winner" if entry is contest.winner else "tied" * entry.is_tied
-    return mark + ", simplest" * (entry is contest.simplest and bool(_ties(contest)))
+def standing(ranking: Ranking, entry: Entry) -> str:
+    mark = "winner" if entry is ranking.winner else "tied" * entry.is_tied
+    return mark + ", simplest" * (entry is ranking.simplest and bool(_ties(ranking)))
 
 
-def _ties(contest: Contest) -> list[str]:
-    if not (tied := sum(entry.is_tied for entry in contest.entries[1:])):
+def _ties(ranking: Ranking) -> list[str]:
+    if not (tied := sum(entry.is_tied for entry in ranking.entries[1:])):
         return []
-    simplest = contest.simplest
+    simplest = ranking.simplest
     which = "none that is near it is simpler"
-    if simplest is not contest.winner:
+    if simplest is not ranking.winner:
         which = f"the simplest is {simplest.label}, {flexibility(simplest.fit)}"
     return [f"The data can't tell it from {count(tied, 'other method')}; {which}."]
 
 
-def skipped(contest: Contest) -> list[str]:
+def skipped(ranking: Ranking) -> list[str]:
     """A sentence for each reason that methods did not run."""
     dear = "Too much work for the budget. Name one in --methods, or raise --budget."
     by_reason: dict[str, list[str]] = {}
-    for each in contest.skipped:
+    for each in ranking.skipped:
         by_reason.setdefault(dear if each.over_budget else each.reason, []).append(each.label)
     return [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
 
@@ -156,10 +156,10 @@ def _interval(estimate: Estimate, loss: str) -> str:
     return f" (95% interval {in_units(estimate.low, loss)} to {in_units(estimate.high, loss)})"
 
 
-def legend(contest: Contest) -> str:
+def legend(ranking: Ranking) -> str:
     """What the leaderboard's figures are."""
-    fit = contest.winner.fit
-    nesting = f" It comes from {contest.splits} folds." * (fit.validation.scheme == "loo")
+    fit = ranking.winner.fit
+    nesting = f" It comes from {ranking.splits} folds." * (fit.validation.scheme == "loo")
     return (
         f"Figures are the {loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
         f"{scheme(fit.validation)}. cv picks the knob and the winner, which flatters them. "

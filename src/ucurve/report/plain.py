@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from ucurve.assess.records import Contest, Fit
+from ucurve.assess.records import Fit, Ranking
 from ucurve.errors import Note
 from ucurve.report import classification, tables
 from ucurve.report.phrases import explained
@@ -21,7 +21,7 @@ def of_fit(fit: Fit) -> dict[str, Any]:
             "method": fit.method.label,
             "select": fit.select,
             **{"cv": None, "se": None, **fit.point, "knob": fit.knob},
-            "statistics": fit.predictor.statistics() or None,
+            "statistics": fit.model.statistics() or None,
             "selected": None if fit.selection is None else list(fit.selection.terms),
             "curve": tables.curve(fit).to_dicts(),
             **{name: table.to_dicts() for name, table in said.items()},
@@ -30,17 +30,17 @@ def of_fit(fit: Fit) -> dict[str, Any]:
     )
 
 
-def of_contest(contest: Contest) -> dict[str, Any]:
-    winner, estimate = contest.winner, contest.estimate
+def of_ranking(ranking: Ranking) -> dict[str, Any]:
+    winner, estimate = ranking.winner, ranking.estimate
     methods = [
         row | {"knob": entry.fit.knob}
-        for row, entry in zip(tables.leaderboard(contest).to_dicts(), contest.entries, strict=True)
+        for row, entry in zip(tables.leaderboard(ranking).to_dicts(), ranking.entries, strict=True)
     ]
     squared = winner.fit.loss == "squared"
     return finite(
         {
             **_problem(winner.fit),
-            "baseline": contest.baseline.error,
+            "baseline": ranking.baseline.error,
             "winner": {
                 "method": winner.label,
                 "knob": winner.fit.knob,
@@ -48,17 +48,17 @@ def of_contest(contest: Contest) -> dict[str, Any]:
                 "error": estimate.error,
                 "interval": [estimate.low, estimate.high],
                 "rmse": math.sqrt(estimate.error) if squared else None,
-                "r2": explained(estimate.error, contest.baseline.error) if squared else None,
+                "r2": explained(estimate.error, ranking.baseline.error) if squared else None,
             },
-            "simplest": contest.simplest.label,
-            "yardstick": contest.yardstick
+            "simplest": ranking.simplest.label,
+            "yardstick": ranking.yardstick
             and {
-                "error": contest.yardstick.error,
-                "interval": [contest.yardstick.low, contest.yardstick.high],
+                "error": ranking.yardstick.error,
+                "interval": [ranking.yardstick.low, ranking.yardstick.high],
             },
             "methods": methods,
-            "skipped": [{"method": s.label, "reason": s.reason} for s in contest.skipped],
-            "warnings": of_notes(contest.notes),
+            "skipped": [{"method": s.label, "reason": s.reason} for s in ranking.skipped],
+            "warnings": of_notes(ranking.notes),
         }
     )
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from ucurve.assess.records import Contest, Fit
-from ucurve.data.design import INTERCEPT
+from ucurve.assess.records import Fit, Ranking
+from ucurve.data.encoding.design import INTERCEPT
 from ucurve.methods.base import Effect
 
 
@@ -26,7 +26,7 @@ def curve(fit: Fit) -> pl.DataFrame:
 def fold_errors(fit: Fit) -> pl.DataFrame | None:
     if (folds := fit.curve.folds) is None:
         return None
-    fold, place = np.indices(folds.errors.shape).reshape(2, -1)
+    fold, position = np.indices(folds.errors.shape).reshape(2, -1)
     labels = pl.Series(folds.labels)
     if not (numbers := labels.cast(pl.Int64, strict=False)).null_count():
         labels = numbers
@@ -35,7 +35,7 @@ def fold_errors(fit: Fit) -> pl.DataFrame | None:
             "repeat": folds.repeat[fold],
             "fold": labels[fold],
             "rows": folds.rows[fold],
-            "knob": _knobs(fit)[place],
+            "knob": _knobs(fit)[position],
             "error": folds.errors.ravel(),
         }
     ).fill_nan(None)
@@ -47,8 +47,8 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
         return None
     first = int(not fit.design.intercept)
     terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[..., first:]
-    place, *logit, term = np.indices(path.shape).reshape(path.ndim, -1)
-    table = {"knob": _knobs(fit)[place], "term": terms[term], "estimate": path.ravel()}
+    position, *logit, term = np.indices(path.shape).reshape(path.ndim, -1)
+    table = {"knob": _knobs(fit)[position], "term": terms[term], "estimate": path.ravel()}
     if (classes := fit.design.classes) is not None and len(classes) > 2:
         table = {"knob": table["knob"], "class": classes.values[-path.shape[1] :][logit[0]]} | table
     return pl.DataFrame(table).fill_nan(None)
@@ -56,7 +56,7 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
 
 def findings(fit: Fit) -> dict[str, pl.DataFrame]:
     """What the model says of the predictors, by the name of the property that shows it."""
-    tables = fit.predictor.tables(fit.design)
+    tables = fit.model.tables(fit.design)
     if fit.selection is not None and (moves := fit.selection.moves) is not None:
         rows = [(f"{'+' if m.enters else '-'} {m.term}", m.term, m.df, m.score) for m in moves]
         schema = {
@@ -88,7 +88,7 @@ def effects(fit: Fit, found: list[Effect], level: float) -> pl.DataFrame:
     return pl.concat(tables).fill_nan(None)
 
 
-def leaderboard(contest: Contest) -> pl.DataFrame:
+def leaderboard(ranking: Ranking) -> pl.DataFrame:
     rows = [
         {
             "method": entry.label,
@@ -104,6 +104,6 @@ def leaderboard(contest: Contest) -> pl.DataFrame:
             "tied": entry.is_tied,
             "wins": entry.wins,
         }
-        for entry in contest.entries
+        for entry in ranking.entries
     ]
     return pl.DataFrame(rows).fill_nan(None)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from ucurve.assess.records import Contest, Fit
+from ucurve.assess.records import Fit, Ranking
 from ucurve.errors import Note, count
 from ucurve.report import classification, phrases, tables
 from ucurve.report.inference import coefficient_sections
@@ -16,8 +16,8 @@ _CURVE_ROWS = 12
 _TABLE_ROWS = 60
 
 
-def leaderboard_rows(contest: Contest) -> tuple[list[str], list[tuple[object, ...]]]:
-    fit, baseline = contest.winner.fit, contest.baseline
+def leaderboard_rows(ranking: Ranking) -> tuple[list[str], list[tuple[object, ...]]]:
+    fit, baseline = ranking.winner.fit, ranking.baseline
     rows: list[tuple[object, ...]] = [
         (
             entry.label,
@@ -25,11 +25,11 @@ def leaderboard_rows(contest: Contest) -> tuple[list[str], list[tuple[object, ..
             Figure(brief(entry.fit.point["df"], 3)),
             entry.fit.cv,
             *(entry.estimate.error, entry.estimate.low, entry.estimate.high),
-            phrases.standing(contest, entry),
+            phrases.standing(ranking, entry),
         )
-        for entry in contest.entries
+        for entry in ranking.entries
     ]
-    if boosting := contest.yardstick:
+    if boosting := ranking.yardstick:
         rows.append(
             ("(boosting)", "", None, None, boosting.error, boosting.low, boosting.high, "yardstick")
         )
@@ -39,16 +39,16 @@ def leaderboard_rows(contest: Contest) -> tuple[list[str], list[tuple[object, ..
     return ["method", "knob", "df", "cv", "error", "low", "high", ""], rows
 
 
-def of_contest(contest: Contest) -> str:
-    fit = contest.winner.fit
+def of_ranking(ranking: Ranking) -> str:
+    fit = ranking.winner.fit
     return sections(
         [
-            "\n".join(map(paragraph, phrases.verdict(contest))),
-            table(*leaderboard_rows(contest)),
-            paragraph(phrases.legend(contest)),
+            "\n".join(map(paragraph, phrases.verdict(ranking))),
+            table(*leaderboard_rows(ranking)),
+            paragraph(phrases.legend(ranking)),
             *_classified(fit),
             _repeats(fit),
-            "\n".join(paragraph(line, "  ") for line in phrases.skipped(contest)),
+            "\n".join(paragraph(line, "  ") for line in phrases.skipped(ranking)),
         ]
     )
 
@@ -119,10 +119,10 @@ def _curve(fit: Fit) -> str:
     wanted = ("knob", "df", "train", "cv", "se", "spread", "proven", "terms", fit.select)
     curve = curve.select(name for name in curve.columns if name in wanted)
     chosen = np.flatnonzero(fit.curve.columns["knob"] == fit.point["knob"])
-    places = np.union1d(np.linspace(0, len(curve) - 1, _CURVE_ROWS).round().astype(int), chosen)
+    positions = np.union1d(np.linspace(0, len(curve) - 1, _CURVE_ROWS).round().astype(int), chosen)
     rows = [
-        ("chosen" * (place in chosen), knob, Figure(brief(df, 3)), *map(_cell, rest))
-        for place, (knob, df, *rest) in zip(places, curve[places].iter_rows(), strict=True)
+        ("chosen" * (position in chosen), knob, Figure(brief(df, 3)), *map(_cell, rest))
+        for position, (knob, df, *rest) in zip(positions, curve[positions].iter_rows(), strict=True)
     ]
     return table(
         [

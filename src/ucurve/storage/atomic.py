@@ -16,7 +16,7 @@ UNFINISHED: set[Path] = set()
 
 
 def write_files(writers: Mapping[Path, Writer]) -> None:
-    """Write every file in full beside its place, and only then move them all there."""
+    """Write every file in full beside its position, and only then move them all there."""
     drafts: dict[Path, Path] = {}
     try:
         for path, write in writers.items():

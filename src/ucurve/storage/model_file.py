@@ -11,11 +11,11 @@ from typing import IO, Any
 import numpy as np
 
 import ucurve.methods.registry  # noqa: F401  (the codec finds methods by their kind)
-from ucurve import __version__
 from ucurve.assess.records import Fit
-from ucurve.data.files import check_exists
+from ucurve.data.reading.files import check_exists
 from ucurve.errors import InputError
 from ucurve.storage.codec import decode, encode
+from ucurve.version import __version__
 
 FORMAT = 1
 FILE_NAME = "model.ucurve"

@@ -9,21 +9,21 @@ from dataclasses import fields
 from ucurve.assess.classified import Classified, OneClass
 from ucurve.assess.held_out import Evidence
 from ucurve.assess.records import Curve, Fit, FoldErrors, Validation
-from ucurve.data.bases import Poly, Steps
-from ucurve.data.classes import Classes
-from ucurve.data.design import Design, Factor, Term
-from ucurve.data.features import Feature
+from ucurve.data.bases.basis import Poly, Steps
+from ucurve.data.bases.splines import Piecewise, Smooth
+from ucurve.data.encoding.classes import Classes
+from ucurve.data.encoding.design import Design, Factor, Term
+from ucurve.data.encoding.features import Feature
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.syntax import Expression
-from ucurve.data.sample import Recipe
-from ucurve.data.splines import Piecewise, Smooth
 from ucurve.errors import Note
 from ucurve.methods.base import Method, Move, Selection
-from ucurve.methods.knn import KNNPredictor
+from ucurve.methods.knn import KNNModel
 from ucurve.methods.knn.index import Metric, Votes
 from ucurve.methods.linear.inference import Inference
 from ucurve.methods.linear.predictor import Bands, LinearPredictor
 from ucurve.methods.logistic.predictor import Deviances, LogisticPredictor
-from ucurve.methods.smoother.predictor import SplinePredictor
+from ucurve.methods.smoother.predictor import SplineModel
 from ucurve.methods.tree.nodes import Nodes
 
 
@@ -34,8 +34,9 @@ def _keys(alike: str, **renamed: str) -> dict[str, str]:
 
 SCHEMA: dict[type, dict[str, str]] = {
     Fit: _keys(
-        "method recipe design predictor curve point select loss validation baseline rows "
-        "fingerprint notes selection evidence baseline_evidence"
+        "method recipe design curve point select loss validation baseline rows fingerprint "
+        "notes selection evidence baseline_evidence",
+        predictor="model",
     ),
     Note: _keys("code message columns"),
     # The data
@@ -58,8 +59,8 @@ SCHEMA: dict[type, dict[str, str]] = {
     Bands: _keys("root df"),
     Inference: _keys("rows intercept rss tss log_weights hat vif robust"),
     Deviances: _keys("rows parameters null_parameters deviance null_deviance runaway"),
-    SplinePredictor: _keys("knots W Wy level q sigma df_residual"),
-    KNNPredictor: _keys("k metric points votes"),
+    SplineModel: _keys("knots W Wy level q sigma df_residual"),
+    KNNModel: _keys("k metric points votes"),
     Metric: _keys("scales caps"),
     Votes: _keys("tallies smoothing"),
     Nodes: _keys("column right threshold cut sides_from value rows risk link sides"),

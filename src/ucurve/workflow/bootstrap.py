@@ -10,7 +10,7 @@ import numpy as np
 
 from ucurve.assess.bootstrap.resampling import Resampler, in_batches
 from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
-from ucurve.data.table import Data, Table, as_column, as_table
+from ucurve.data.reading.table import Data, Table, as_column, as_table
 from ucurve.errors import InputError, check_choice, check_level
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.cluster import Client, cluster

@@ -5,14 +5,14 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from ucurve.assess.plan import FOLDS, make_plan
-from ucurve.data.files import Reading, ReadingOptions
-from ucurve.data.table import Data, as_table
+from ucurve.assess.plan import make_plan
+from ucurve.data.reading.files import Reading, ReadingOptions
+from ucurve.data.reading.table import Data, as_table
 from ucurve.errors import Note
 from ucurve.methods.base import Workspace
 from ucurve.numerics.threads import threads
 from ucurve.workflow.checks import findings
-from ucurve.workflow.inputs import Column, Inputs, Names, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn
 
 
 def check(
@@ -33,10 +33,12 @@ def check(
     **reading: Unpack[ReadingOptions],
 ) -> list[Note]:
     """What would make a result mislead. :func:`compare` and :func:`fit` warn of the same."""
-    inputs = Inputs.among(locals())
+    roles = Roles(drop, categorical, weights, group, time, fold)
+    options = TargetOptions(task, positive, costs)
+    inputs = Inputs(data, target, example, roles, options, missing, reading=reading)
     with threads(None):
         table, sample = inputs.read()
-        plan = make_plan(sample, inputs.scheme(table, sample.kept, FOLDS, 1, None, 0), nest=False)
+        plan = make_plan(sample, inputs.scheme(table, sample.kept, Splitting()), nest=False)
         return findings(Workspace(sample, plan.everything, plan.fewest), plan)
 
 

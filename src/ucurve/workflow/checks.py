@@ -9,9 +9,9 @@ from scipy.special import fdtrc
 
 from ucurve.assess.plan import Plan
 from ucurve.assess.rarities import rarities
-from ucurve.data.design import fill_gaps
+from ucurve.data.encoding.design import fill_gaps
+from ucurve.data.reading.table import folded
 from ucurve.data.sample import Sample
-from ucurve.data.table import folded
 from ucurve.errors import Note, count, listing
 from ucurve.methods.base import Workspace
 from ucurve.methods.linear.least_squares import LeastSquaresFamily
@@ -96,10 +96,10 @@ def _lookalikes(sample: Sample) -> Iterator[Note]:
 
 
 def _collinear(space: Workspace) -> Iterator[Note]:
-    family = LeastSquaresFamily(space, space.sample.design, hc3=False)
-    live, kept = family.whole.live, family.whole_triangle.kept
-    if names := tuple(family.design.names[j] for j in np.setdiff1d(live, kept)):
-        first = int(family.design.intercept)
+    prepared = LeastSquaresFamily(space, space.sample.design, hc3=False)
+    live, kept = prepared.whole.live, prepared.whole_factor.kept
+    if names := tuple(prepared.design.names[j] for j in np.setdiff1d(live, kept)):
+        first = int(prepared.design.intercept)
         message = (
             f"The predictors have rank {len(kept) + first} of {len(live) + first}: earlier columns "
             f"determine {listing(names)}. Predictions are unharmed, but these effects can't be "
@@ -147,11 +147,12 @@ def _codes(sample: Sample, probe: Probe) -> Iterator[Note]:
             or (sample.X[probe.index, j] % 1 > 0).any()
         ):
             continue
-        place: Ints = np.unique(X[:, j], return_inverse=True)[1]
-        if not 3 <= (levels := int(place.max()) + 1) <= min(_MOST_CODES, n // 10):
+        position: Ints = np.unique(X[:, j], return_inverse=True)[1]
+        if not 3 <= (levels := int(position.max()) + 1) <= min(_MOST_CODES, n // 10):
             continue
         share = min(
-            float((np.bincount(place, e) ** 2 / np.bincount(place)).sum() / (e @ e)), 1 - 1e-12
+            float((np.bincount(position, e) ** 2 / np.bincount(position)).sum() / (e @ e)),
+            1 - 1e-12,
         )
         spare = n - probe.rank - levels
         if (

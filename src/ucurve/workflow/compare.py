@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, Unpack
 
-from ucurve.assess.nesting import run_contest
-from ucurve.assess.records import Contest
+from ucurve.assess.nesting import rank_methods
+from ucurve.assess.records import Ranking
 from ucurve.assess.selection import RULES
-from ucurve.data.bases import BasisFunction
-from ucurve.data.files import ReadingOptions
-from ucurve.data.table import Data
+from ucurve.data.bases.basis import BasisFunction
+from ucurve.data.reading.files import ReadingOptions
+from ucurve.data.reading.table import Data
 from ucurve.errors import InputError, Note, check_between, check_choice
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
@@ -21,8 +21,8 @@ from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.comparison import Comparison
-from ucurve.workflow.inputs import Column, Names, warn
-from ucurve.workflow.setting import Setting
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn
+from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
 
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
@@ -100,21 +100,37 @@ def compare(
         progress: Whether to show a progress bar.
         **reading: For a file: sheet, encoding, separator, header_row, decimal and date_format.
     """
-    call = call_text(compare, locals())
+    roles = Roles(drop, categorical, weights, group, time, fold)
+    options = TargetOptions(task, positive, costs)
+    setting = Setting(
+        Inputs(data, target, example, roles, options, missing, bases, reading),
+        Splitting(cv, repeats, test_share, seed),
+        Resources(stream, sample, jobs, client),
+        loss,
+        select,
+    )
+    call = call_text(
+        compare,
+        setting.arguments(),
+        methods=methods,
+        budget=budget,
+        yardstick=yardstick,
+        progress=progress,
+    )
     labelled = _label(methods)
     check_choice("way to select", select, RULES)
     if cv is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
-    setting, stages = Setting.among(locals()), len(labelled) + bool(yardstick)
+    stages = len(labelled) + bool(yardstick)
     with threads(jobs), cluster(client), progress_bar(stages, shown=progress) as stage:
         table, study = setting.study(labelled.values(), nest=True)
         boosting = wrapped.yardstick(study.sample.classes is not None) if yardstick else None
         budget = _budget(budget, methods, len(study.sample))
-        contest = run_contest(labelled, study, budget, stage, boosting)
-        contest = _with_notes(contest, findings(study.space, study.plan))
-    warn(contest.notes)
-    source = Source(study.sample, study.loss, study.plan, table, contest.held_out, call)
-    return Comparison(contest, source)
+        ranking = rank_methods(labelled, study, budget, stage, boosting)
+        ranking = _with_notes(ranking, findings(study.space, study.plan))
+    warn(ranking.notes)
+    source = Source(study.sample, study.loss, study.plan, table, ranking.held_out, call)
+    return Comparison(ranking, source)
 
 
 def _budget(given: float | None, methods: Methods | None, rows: int) -> float:
@@ -143,11 +159,11 @@ def _label(methods: Methods | None) -> dict[str, Method]:
     return labelled
 
 
-def _with_notes(contest: Contest, of_data: list[Note]) -> Contest:
+def _with_notes(ranking: Ranking, of_data: list[Note]) -> Ranking:
     """Give each model the notes on the data, and the comparison everyone's."""
-    fit = contest.winner.fit
+    fit = ranking.winner.fit
     # Of a method that lost, only doubts about its search bear on the verdict.
-    doubts = (note for entry in contest.entries for note in entry.fit.notes if note.code in _DOUBTS)
+    doubts = (note for entry in ranking.entries for note in entry.fit.notes if note.code in _DOUBTS)
     notes = list(merge_notes(of_data, (*fit.notes, *doubts)))
     if fit.rows < _FEW_ROWS:
         message = f"With {fit.rows} rows, the winner and its error are largely chance."
@@ -155,11 +171,11 @@ def _with_notes(contest: Contest, of_data: list[Note]) -> Contest:
     if fit.validation.scheme == "loo":
         message = (
             f"Leave-one-out chose the knobs and the winner. Their errors come from "
-            f"{contest.splits} nested folds: nesting it would take a fit for each pair of rows."
+            f"{ranking.splits} nested folds: nesting it would take a fit for each pair of rows."
         )
         notes.append(Note("nested-folds", message))
     entries = tuple(
         replace(entry, fit=replace(entry.fit, notes=merge_notes(of_data, entry.fit.notes)))
-        for entry in contest.entries
+        for entry in ranking.entries
     )
-    return replace(contest, entries=entries, notes=tuple(dict.fromkeys(notes)))
+    return replace(ranking, entries=entries, notes=tuple(dict.fromkeys(notes)))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ucurve.assess.held_out import Evidence
-from ucurve.assess.records import Contest
-from ucurve.data.classes import Classes
+from ucurve.assess.records import Ranking
+from ucurve.data.encoding.classes import Classes
 from ucurve.errors import Note
 from ucurve.report import plain, tables, terminal
 from ucurve.report.text import sections
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 class Comparison(HeldOutViews):
     """Several methods tuned on the same folds, and the error to expect of the winner."""
 
-    def __init__(self, contest: Contest, source: Source) -> None:
-        self._contest = contest
+    def __init__(self, ranking: Ranking, source: Source) -> None:
+        self._ranking = ranking
         self._source, others = source, replace(source, held_out=None)
         self._models = {
-            entry.label: Model(entry.fit, source if entry is contest.winner else others)
-            for entry in contest.entries
+            entry.label: Model(entry.fit, source if entry is ranking.winner else others)
+            for entry in ranking.entries
         }
 
     @property
@@ -38,17 +38,17 @@ class Comparison(HeldOutViews):
 
         ``diff`` is its error less the winner's, with an interval; it is ``tied`` if that reaches 0.
         """
-        return tables.leaderboard(self._contest)
+        return tables.leaderboard(self._ranking)
 
     @property
     def best(self) -> Model:
         """The winner, fitted on all rows."""
-        return self._models[self._contest.winner.label]
+        return self._models[self._ranking.winner.label]
 
     @property
     def simplest(self) -> Model:
         """Of the models that the data can't tell from the winner, the one with the least df."""
-        return self._models[self._contest.simplest.label]
+        return self._models[self._ranking.simplest.label]
 
     @property
     def models(self) -> dict[str, Model]:
@@ -58,38 +58,38 @@ class Comparison(HeldOutViews):
     @property
     def error(self) -> float:
         """The loss to expect of the winner on new rows. It allows for the whole search."""
-        return self._contest.estimate.error
+        return self._ranking.estimate.error
 
     @property
     def interval(self) -> tuple[float, float]:
         """A 95% interval for :attr:`error`."""
-        return self._contest.estimate.low, self._contest.estimate.high
+        return self._ranking.estimate.low, self._ranking.estimate.high
 
     @property
     def baseline(self) -> float:
         """The loss of ignoring the predictors, on the same folds."""
-        return self._contest.baseline.error
+        return self._ranking.baseline.error
 
     @property
     def skipped(self) -> dict[str, str]:
         """The methods that did not run, and why."""
-        return {skipped.label: skipped.reason for skipped in self._contest.skipped}
+        return {skipped.label: skipped.reason for skipped in self._ranking.skipped}
 
     @property
     def warnings(self) -> list[Note]:
-        return list(self._contest.notes)
+        return list(self._ranking.notes)
 
     def summary(self) -> str:
         """The verdict, the leaderboard and the warnings, as text."""
-        return sections([terminal.of_contest(self._contest), terminal.of_notes(self.warnings)])
+        return sections([terminal.of_ranking(self._ranking), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
         """What ``ucurve compare --json`` prints."""
-        return plain.of_contest(self._contest)
+        return plain.of_ranking(self._ranking)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``."""
-        save_results(folder, self._contest.winner.fit, self.to_dict(), self._page())
+        save_results(folder, self._ranking.winner.fit, self.to_dict(), self._page())
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the report, as one HTML file."""
@@ -100,15 +100,15 @@ class Comparison(HeldOutViews):
         from ucurve.report import figures, style
 
         size = 5.5, 1.4 + 0.22 * len(self._models)
-        return style.on_axes(lambda ax: figures.leaderboard(self._contest, ax), ax, size)
+        return style.on_axes(lambda ax: figures.leaderboard(self._ranking, ax), ax, size)
 
     def _page(self, command: str | None = None) -> bytes:
-        return page_of(self._contest.winner.fit, self._contest, self._source, command)
+        return page_of(self._ranking.winner.fit, self._ranking, self._source, command)
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
 
-        return snippet(self._contest.winner.fit, self._contest)
+        return snippet(self._ranking.winner.fit, self._ranking)
 
     def _evidence(self) -> tuple[Evidence | None, Classes | None]:
         return self.best._evidence()

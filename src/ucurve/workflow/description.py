@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.assess.records import Fit
-from ucurve.data.classes import Classes
+from ucurve.data.encoding.classes import Classes
 from ucurve.errors import AbsentError, Note
 from ucurve.report import tables, terminal
 from ucurve.report.text import Summary

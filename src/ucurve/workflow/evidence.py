@@ -6,7 +6,7 @@ import polars as pl
 
 from ucurve.assess.classified import Classified
 from ucurve.assess.held_out import Evidence
-from ucurve.data.classes import Classes
+from ucurve.data.encoding.classes import Classes
 from ucurve.errors import AbsentError
 from ucurve.report import classification
 

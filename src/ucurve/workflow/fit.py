@@ -7,9 +7,9 @@ from typing import Any, Unpack
 from ucurve.assess.plan import FOLDS
 from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
-from ucurve.data.bases import BasisFunction
-from ucurve.data.files import ReadingOptions
-from ucurve.data.table import Data
+from ucurve.data.bases.basis import BasisFunction
+from ucurve.data.reading.files import ReadingOptions
+from ucurve.data.reading.table import Data
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
@@ -18,9 +18,9 @@ from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.workflow.checks import findings, merge_notes
-from ucurve.workflow.inputs import Column, Names, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn
 from ucurve.workflow.model import Model
-from ucurve.workflow.setting import Setting
+from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
 
 
@@ -61,10 +61,18 @@ def fit(
     ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
     out. The other arguments are those of :func:`compare`.
     """
-    call = call_text(fit, locals())
+    roles = Roles(drop, categorical, weights, group, time, fold)
+    options = TargetOptions(task, positive, costs)
+    setting = Setting(
+        Inputs(data, target, example, roles, options, missing, bases, reading),
+        Splitting(cv, repeats, test_share, seed),
+        Resources(stream, sample, jobs, client),
+        loss,
+        select,
+    )
+    call = call_text(fit, setting.arguments(), method=method, grid=grid, progress=progress)
     method = _with_grid(resolve_method(method), grid)
     check_choice("way to select", select, RULES)
-    setting = Setting.among(locals())
     with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
         table, study = setting.study([method], nest=False)
         report = stage(method.kind)

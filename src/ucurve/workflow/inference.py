@@ -18,21 +18,21 @@ from ucurve.report.phrases import why_untested
 
 
 def statistics(fit: Fit) -> dict[str, float]:
-    if not (found := fit.predictor.statistics()):
+    if not (found := fit.model.statistics()):
         raise AbsentError(f"This model has no standard errors or tests: {why_untested(fit)}.")
     return found
 
 
 def coefficients(fit: Fit, level: float) -> pl.DataFrame:
     statistics(fit)
-    assert isinstance(fit.predictor, LinearPredictor | LogisticPredictor)
-    return fit.predictor.coefficients(fit.design, level)
+    assert isinstance(fit.model, LinearPredictor | LogisticPredictor)
+    return fit.model.coefficients(fit.design, level)
 
 
 def tested(fit: Fit) -> tuple[LinearPredictor, Inference]:
     """A least-squares model and its inference, if that is valid."""
     statistics(fit)
-    predictor = fit.predictor
+    predictor = fit.model
     if not isinstance(predictor, LinearPredictor) or predictor.inference is None:
         raise AbsentError("That is for least squares, and this model is of classes.")
     return predictor, predictor.inference
@@ -43,9 +43,9 @@ def intervals(fit: Fit, X: Floats, level: float, kind: str, weights: Any) -> pl.
     check_choice("kind of interval", kind, ("prediction", "confidence"))
     if fit.design.classes is not None:
         return _probability_band(fit, X, level, kind)
-    predicted, band = fit.predictor.predict(X, fit.design), None
-    if kind == "confidence" or fit.predictor.statistics():
-        band = fit.predictor.band(X, fit.design)
+    predicted, band = fit.model.predict(X, fit.design), None
+    if kind == "confidence" or fit.model.statistics():
+        band = fit.model.band(X, fit.design)
     if kind == "confidence":
         if band is None:
             raise AbsentError(
@@ -83,7 +83,7 @@ def _conformal(fit: Fit, level: float) -> float:
 
 
 def _probability_band(fit: Fit, X: Floats, level: float, kind: str) -> pl.DataFrame:
-    logistic = fit.predictor if isinstance(fit.predictor, LogisticPredictor) else None
+    logistic = fit.model if isinstance(fit.model, LogisticPredictor) else None
     if (
         kind == "confidence"
         and logistic
@@ -152,9 +152,7 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
 
 def _columns(fit: Fit, sample: Sample) -> Floats:
     """A model's columns, with any intercept, at unit length."""
-    model = (
-        fit.predictor.logits[0] if isinstance(fit.predictor, LogisticPredictor) else fit.predictor
-    )
+    model = fit.model.logits[0] if isinstance(fit.model, LogisticPredictor) else fit.model
     assert isinstance(model, LinearPredictor)
     X = np.delete(
         model.own_design(fit.design).matrix(sample.X) - model.origin, model.dropped, axis=1

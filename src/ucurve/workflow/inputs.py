@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,14 +12,16 @@ import numpy as np
 import polars as pl
 
 from ucurve.assess.plan import FOLDS, Labels, Scheme
-from ucurve.data import values
-from ucurve.data.bases import BasisFunction
-from ucurve.data.design import Design
-from ucurve.data.examples import load_example
-from ucurve.data.files import Reading
+from ucurve.data.bases.basis import BasisFunction
+from ucurve.data.encoding.columns import side_column
+from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.syntax import parse_formula
-from ucurve.data.sample import Recipe, Sample, make_sample, side_column
-from ucurve.data.table import Data, Table, as_column, as_table
+from ucurve.data.reading import values
+from ucurve.data.reading.examples import load_example
+from ucurve.data.reading.files import Reading
+from ucurve.data.reading.table import Data, Table, as_column, as_table
+from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.losses import Loss, LossFunction, resolve_loss
@@ -30,35 +32,55 @@ Column: TypeAlias = Any
 Names: TypeAlias = str | Sequence[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Inputs:
-    """The arguments that say what the data is, and what each column is for."""
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not plain predictors, by what each is for."""
 
-    data: Data
-    target: Column
-    example: str | None = None
     drop: Names = ()
     categorical: Names = ()
     weights: Column = None
     group: Column = None
     time: Column = None
     fold: Column = None
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    """What the caller says of the target."""
+
     task: str | None = None
     positive: Any = None
     costs: Any = None
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """How rows are held out."""
+
+    cv: Any = FOLDS
+    repeats: int = 1
+    test_share: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments that say what the data is, and what each column is for."""
+
+    data: Data
+    target: Column
+    example: str | None = None
+    roles: Roles = Roles()
+    options: TargetOptions = TargetOptions()
     missing: str = "impute"
     bases: Mapping[str, BasisFunction] | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
 
-    @classmethod
-    def among(cls, arguments: dict[str, Any]) -> "Inputs":
-        """From a public call's arguments, by name."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
-
     def read(self) -> tuple[Table, Sample]:
         table, target = self.table()
         recipe, target = self.recipe(table, target)
-        return table, make_sample(table, recipe, target, self.weights, self.positive, self.costs)
+        weights, options = self.roles.weights, self.options
+        return table, make_sample(table, recipe, target, weights, options.positive, options.costs)
 
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
         """What each of a table's columns is for, and the target by its own name."""
@@ -66,22 +88,22 @@ class Inputs:
             raise InputError("Which column should be predicted?", hint="Name it with --target.")
         if isinstance(target, str) and (target in table or "~" not in target):
             target = table.resolve(target, "to use as the target")
-        given = {"weights": self.weights, "group": self.group, "time": self.time, "fold": self.fold}
+        given = {role: getattr(self.roles, role) for role in ("weights", "group", "time", "fold")}
         roles = {
             role: table.resolve(name, f"to use as the {role}")
             for role, name in given.items()
             if isinstance(name, str)
         }
-        dropped = column_names(table, self.drop, "to drop")
+        dropped = column_names(table, self.roles.drop, "to drop")
         taken = {*dropped, *roles.values(), *[target] * isinstance(target, str)}
-        categorical = column_names(table, self.categorical, "to treat as a category")
+        categorical = column_names(table, self.roles.categorical, "to treat as a category")
         recipe = Recipe(
             target=_name_of(target),
             predictors=tuple(name for name in table.names if name not in taken),
             categorical=tuple(categorical),
             weights=roles.get("weights"),
             missing=self.missing,
-            task=self.task,
+            task=self.options.task,
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
@@ -89,21 +111,19 @@ class Inputs:
             raise InputError("The data has no column to predict from.")
         return recipe, target
 
-    def scheme(
-        self, table: Table, kept: Flags, cv: Any, repeats: int, test_share: float | None, seed: int
-    ) -> Scheme:
+    def scheme(self, table: Table, kept: Flags, splitting: Splitting) -> Scheme:
         """The way to split, with its columns cut down to the rows that are kept."""
-        cv = FOLDS if is_auto(cv) else cv
-        if self.fold is not None:
+        cv = FOLDS if is_auto(splitting.cv) else splitting.cv
+        if self.roles.fold is not None:
             if not isinstance(cv, int) or cv != FOLDS:
                 raise InputError("Give the folds in --fold or in --cv, not both.")
-            cv = _labels(_kept(table, self.fold, "fold", kept))
+            cv = _labels(_kept(table, self.roles.fold, "fold", kept))
         elif not (cv is None or isinstance(cv, str | Number) or hasattr(cv, "get_n_splits")):
             cv = _labels(_kept(table, cv, "fold", kept))
-        groups, times = codes_of(table, self.group, "group", kept), None
-        if self.time is not None:
-            times = _times(_kept(table, self.time, "time", kept))
-        return Scheme(cv, groups, times, repeats, test_share, seed)
+        groups, times = codes_of(table, self.roles.group, "group", kept), None
+        if self.roles.time is not None:
+            times = _times(_kept(table, self.roles.time, "time", kept))
+        return Scheme(cv, groups, times, splitting.repeats, splitting.test_share, splitting.seed)
 
     def table(self) -> tuple[Table, Column]:
         data, target = self.data, self.target

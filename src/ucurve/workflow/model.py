@@ -12,10 +12,10 @@ import polars as pl
 from ucurve.assess.held_out import Evidence
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import fresh_evidence, move
-from ucurve.data.classes import Classes
-from ucurve.data.features import outside_range
-from ucurve.data.files import ReadingOptions
-from ucurve.data.table import Data, as_table
+from ucurve.data.encoding.classes import Classes
+from ucurve.data.encoding.features import outside_range
+from ucurve.data.reading.files import ReadingOptions
+from ucurve.data.reading.table import Data, as_table
 from ucurve.errors import AbsentError, InputError, check_level, check_whole
 from ucurve.numerics.arrays import Flags, Floats, frozen
 from ucurve.numerics.cluster import Client, cluster
@@ -75,7 +75,7 @@ class Model(Description, HeldOutViews):
     def derivative(self, data: Data, order: int = 1) -> Floats:
         """A smoothing spline's first or second derivative at new rows."""
         order = check_whole("The order", order, 0, 2)
-        return self._fit.predictor.derivative(self._encode(data), self._fit.design, order)
+        return self._fit.model.derivative(self._encode(data), self._fit.design, order)
 
     def outside(self, data: Data) -> Flags:
         """Whether each new row has a number outside the range of the training rows."""
@@ -85,7 +85,7 @@ class Model(Description, HeldOutViews):
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
         """Each main effect's curve about its mean, with a pointwise band if the model has one."""
-        effects = self._fit.predictor.effects(self._fit.design, check_whole("points", points, 2))
+        effects = self._fit.model.effects(self._fit.design, check_whole("points", points, 2))
         if not effects:
             raise AbsentError(f"This {self.method} model has no main effects to show.")
         return tables.effects(self._fit, effects, check_level(level))
@@ -219,10 +219,10 @@ class Model(Description, HeldOutViews):
         return batches[0] if len(batches) == 1 else frozen(np.concatenate(batches))
 
     def _predict(self, data: Data, reading: Mapping[str, Any]) -> Floats:
-        predictor, design = self._fit.predictor, self._fit.design
+        model, design = self._fit.model, self._fit.design
         with threads(None):
             batches = encoded(self._fit, data, reading)
-            return np.concatenate([predictor.predict(X, design) for _, X in batches])
+            return np.concatenate([model.predict(X, design) for _, X in batches])
 
     def _evidence(self) -> tuple[Evidence | None, Classes | None]:
         return self._complete().evidence, self._fit.design.classes

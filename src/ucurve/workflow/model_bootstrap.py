@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucurve.assess.bootstrap.counts import CountRefitter
-from ucurve.assess.bootstrap.refits import Batch, Refitter, ResidualDraws, prediction_errors
+from ucurve.assess.bootstrap.refits import Refits, Refitter, ResidualDraws, prediction_errors
 from ucurve.assess.bootstrap.resampling import Resampler, in_batches
 from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
 from ucurve.assess.crossval import Progress
@@ -51,7 +51,7 @@ def bootstrap_model(
     kind = how.interval or ("bca" if smooth else "percentile")
     check_choice("interval", kind, INTERVALS)
 
-    def work(rngs: list[np.random.Generator]) -> Batch:
+    def work(rngs: list[np.random.Generator]) -> Refits:
         draws: list[tuple[Ints, Floats | None]] = [
             (np.arange(n), residuals.draw(rng)) if residuals else (resampler.draw(rng), None)
             for rng in rngs
@@ -59,7 +59,7 @@ def bootstrap_model(
         return refitter.run(draws, [int(rng.integers(2**32)) for rng in rngs])
 
     size = 10 if refitter is plain else int(np.clip(2_000_000 // n, 4, 64))
-    total, values, used = Batch(np.empty(0), np.zeros(n), np.zeros(n)), [], Counter[str]()
+    total, values, used = Refits(np.empty(0), np.zeros(n), np.zeros(n)), [], Counter[str]()
     for batch in in_batches(work, how.replicates, how.seed, size, progress):
         values.append(batch.values)
         used.update(term for terms in batch.used for term in terms)
@@ -90,7 +90,7 @@ def bootstrap_model(
 def _coefficient_names(fit: Fit, refitter: Refitter) -> list[str]:
     if not refitter.has_coefficients:
         return []
-    table = fit.predictor.tables(fit.design)["coefficients"]
+    table = fit.model.tables(fit.design)["coefficients"]
     if "class" in table:
         return [f"{label}: {term}" for label, term in table["class", "term"].iter_rows()]
     return table["term"].to_list()
@@ -98,7 +98,7 @@ def _coefficient_names(fit: Fit, refitter: Refitter) -> list[str]:
 
 def _by_counts(plain: Refitter) -> CountRefitter | None:
     """The fast path, for least squares on fixed columns. Their gaps keep the fill of all rows."""
-    model, design = plain.fit.predictor, plain.fit.design
+    model, design = plain.fit.model, plain.fit.design
     if not isinstance(model, LinearPredictor) or model.inference is None or model.terms is not None:
         return None
     hat = model.inference.hat

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ucurve.assess.records import Fit
-from ucurve.data.dataset import Batch, Dataset, files_of
-from ucurve.data.features import encode, extrapolation
-from ucurve.data.files import Reading
-from ucurve.data.table import Data, Table, table_of
+from ucurve.data.encoding.features import encode, extrapolation
+from ucurve.data.reading.dataset import Batch, Dataset, files_of
+from ucurve.data.reading.files import Reading
+from ucurve.data.reading.table import Data, Table, table_of
 from ucurve.numerics.arrays import Floats
 from ucurve.workflow.inputs import new_table, warn
 
@@ -21,7 +21,7 @@ def encoded(
     fit: Fit, data: Data, reading: Mapping[str, Any], *, quiet: bool = False
 ) -> Iterator[tuple[Table, Floats]]:
     """Each batch, and its features. A warning comes once, from the first batch that earns it."""
-    features, rules = fit.design.features, fit.predictor.beyond(fit.design)
+    features, rules = fit.design.features, fit.model.beyond(fit.design)
     said = set[tuple[str, tuple[str, ...]]]()
     for table, batch in _tables(fit, data, reading):
         with batch.located() if batch else nullcontext():
@@ -31,7 +31,9 @@ def encoded(
         new = [note for note in notes if (note.code, note.columns) not in said]
         said.update((note.code, note.columns) for note in new)
         later = "{} {} Later rows may be so too."
-        warn(replace(n, message=later.format(batch.place, n.message)) if batch else n for n in new)
+        warn(
+            replace(n, message=later.format(batch.location, n.message)) if batch else n for n in new
+        )
         yield table, X
 
 

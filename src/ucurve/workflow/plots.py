@@ -33,7 +33,7 @@ def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspec
         classified = fit.evidence and fit.evidence.classified
         return classified and partial(getattr(figures, kind), classified, fit.design.classes)
     if kind == "effect":
-        effects = fit.predictor.effects(fit.design, 200)
+        effects = fit.model.effects(fit.design, 200)
         names = {
             name: e for e in effects[::-1] for name in (e.term, fit.design.features[e.feature].name)
         }

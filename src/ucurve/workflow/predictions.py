@@ -9,7 +9,7 @@ from typing import IO, Any
 import polars as pl
 
 from ucurve.assess.records import Fit
-from ucurve.data.table import Data
+from ucurve.data.reading.table import Data
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
 from ucurve.report.text import for_spreadsheets
@@ -57,7 +57,7 @@ class Predictions:
         fit, classes = self.fit, self.fit.design.classes
         if self.level is not None:
             return inference.intervals(fit, X, self.level, "prediction", 1)
-        predicted = fit.predictor.predict(X, fit.design)
+        predicted = fit.model.predict(X, fit.design)
         if classes is None:
             return pl.DataFrame({"prediction": predicted})
         each = {f"p_{label}": predicted[:, c] for c, label in enumerate(classes.labels)}

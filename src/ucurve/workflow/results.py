@@ -4,17 +4,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ucurve.assess.records import Contest, Fit
+from ucurve.assess.records import Fit, Ranking
 from ucurve.report.plain import to_json
 from ucurve.storage.atomic import check_folder, write_files
 from ucurve.storage.model_file import FILE_NAME, write_model
 from ucurve.workflow.source import Source
 
 
-def page_of(fit: Fit, contest: Contest | None, source: Source, command: str | None = None) -> bytes:
+def page_of(fit: Fit, ranking: Ranking | None, source: Source, command: str | None = None) -> bytes:
     from ucurve.report.page import render  # Matplotlib is slow to import.
 
-    return render(fit, contest, source.inspect(fit), command or source.call).encode()
+    return render(fit, ranking, source.inspect(fit), command or source.call).encode()
 
 
 def write_page(path: str | PathLike[str], page: bytes) -> None:

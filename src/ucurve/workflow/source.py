@@ -10,8 +10,8 @@ from ucurve.assess.held_out import HeldOut
 from ucurve.assess.inspection import Inspection, inspect
 from ucurve.assess.plan import Plan
 from ucurve.assess.records import Fit
+from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
-from ucurve.data.table import Table
 from ucurve.errors import InputError
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import threads
@@ -35,7 +35,7 @@ class Source:
             return inspect(fit, self.sample, self.plan, self.loss, self.held_out)
 
 
-def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
+def call_text(function: Callable[..., Any], shared: Mapping[str, Any], **own: Any) -> str:
     """A public call as Python, with the arguments that differ from their defaults."""
 
     def written(value: Any) -> str:
@@ -44,6 +44,7 @@ def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str
         is_data = hasattr(value, "shape") or len(text := repr(value)) > 200
         return f"<{type(value).__name__}>" if is_data else text
 
+    arguments = {**shared, **own}
     defaults = {name: each.default for name, each in signature(function).parameters.items()}
     given = {name: arguments[name] for name in defaults if name != "reading"} | arguments["reading"]
     shown = [

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.assess.bootstrap.refits import Batch, Refitter
+from ucurve.assess.bootstrap.refits import Refits, Refitter
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import SQUARED
 
@@ -22,19 +22,19 @@ class CountRefitter:
         sample, fit = plain.sample, plain.fit
         self.plain, self.basis, self.to_values = plain, basis, to_values
         self.root_w = np.sqrt(sample.w * sample.mean_weight)
-        self.fitted = fit.predictor.predict(sample.X, sample.design)
+        self.fitted = fit.model.predict(sample.X, sample.design)
         self.rows = np.column_stack([basis, sample.y - self.fitted]) * self.root_w[:, None]
         self.upper = np.triu_indices(self.rows.shape[1])
         held = len(sample) * len(self.upper[0]) <= _MOST_HELD
         self._products = self._products_of(np.arange(len(sample))) if held else None
 
-    def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Batch:
+    def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Refits:
         sample, n, rank = self.plain.sample, len(self.rows), self.basis.shape[1]
         if draws[0][1] is not None:  # The same rows, with new targets.
             change = (
                 (np.array([y for _, y in draws]) - self.fitted) * self.root_w @ self.rows[:, :-1]
             )
-            return Batch(self.plain.estimate + change @ self.to_values.T, np.zeros(n), np.zeros(n))
+            return Refits(self.plain.estimate + change @ self.to_values.T, np.zeros(n), np.zeros(n))
         counts = np.array([np.bincount(index, minlength=n) for index, _ in draws], dtype=np.float64)
         M = self._moments(counts)
         sound = np.linalg.eigvalsh(M[:, :rank, :rank])[:, 0] > 1e-10
@@ -47,7 +47,7 @@ class CountRefitter:
             )
         else:
             losses = self.plain.loss.of(sample.y, (predicted + self.fitted).T).T
-        return Batch(
+        return Refits(
             self.plain.estimate + change @ self.to_values.T,
             np.einsum("bi,bi->i", losses, out),
             out.sum(axis=0, dtype=np.float64),

@@ -12,13 +12,13 @@ from ucurve.assess.scores import curve_columns
 from ucurve.assess.selection import choose_by
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError
-from ucurve.methods.base import Predictor, Selection, Tunable
+from ucurve.methods.base import FittedModel, Selection, Tunable
 from ucurve.numerics.arrays import Floats, Ints, frozen
 from ucurve.numerics.losses import Loss
 
 
 @dataclass
-class Batch:
+class Refits:
     """Some replicates' values, and each row's total loss and count in those that left it out."""
 
     values: Floats
@@ -39,26 +39,26 @@ class Refitter:
         if fit.select == "given" and isinstance(fit.method, Tunable) and len(fit.curve) > 1:
             self.method = fit.method.fixed_at(fit.point["knob"])
         self.has_coefficients = fit.curve.coefficients is not None
-        self.estimate = self.values(fit.predictor)
+        self.estimate = self.values(fit.model)
 
-    def values(self, predictor: Predictor) -> Floats:
+    def values(self, model: FittedModel) -> Floats:
         design = self.fit.design
-        fitted = predictor.predict(self.at, design) if len(self.at) else np.empty(0)
+        fitted = model.predict(self.at, design) if len(self.at) else np.empty(0)
         if design.classes is not None and len(self.at):
             fitted = fitted[:, design.classes.positive]
-        return np.append(predictor.estimates(design) if self.has_coefficients else [], fitted)
+        return np.append(model.estimates(design) if self.has_coefficients else [], fitted)
 
-    def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Batch:
+    def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Refits:
         """Refit on each set of rows, with its own targets if it has them."""
         sample, n = self.sample, len(self.sample)
-        batch = Batch(np.full((len(draws), len(self.estimate)), np.nan), np.zeros(n), np.zeros(n))
+        batch = Refits(np.full((len(draws), len(self.estimate)), np.nan), np.zeros(n), np.zeros(n))
         for b, ((index, y), seed) in enumerate(zip(draws, seeds, strict=True)):
             try:
-                predictor, selection = self._refit(index, y, seed)
+                model, selection = self._refit(index, y, seed)
             except InputError as error:
                 batch.why = error.message.rstrip(".")
                 continue
-            values = self.values(predictor)
+            values = self.values(model)
             if (
                 values.shape != self.estimate.shape
                 or np.isnan(values[~np.isnan(self.estimate)]).any()
@@ -66,18 +66,16 @@ class Refitter:
                 batch.why = "a level or a class was not drawn, or columns became collinear"
                 continue
             batch.values[b] = values
-            batch.used.append(
-                predictor.uses(sample.design) if selection is None else selection.terms
-            )
+            batch.used.append(model.uses(sample.design) if selection is None else selection.terms)
             if len(out := np.flatnonzero(np.bincount(index, minlength=n) == 0)):
-                predicted = predictor.predict(sample.X[out], sample.design)
+                predicted = model.predict(sample.X[out], sample.design)
                 batch.out_loss[out] += self.loss.of(sample.y[out], predicted[:, None])[:, 0]
                 batch.out_count[out] += 1
         return batch
 
     def _refit(
         self, index: Ints, y: Floats | None, seed: int
-    ) -> tuple[Predictor, Selection | None]:
+    ) -> tuple[FittedModel, Selection | None]:
         sample, rule = self.sample, self.fit.select
         y, w = sample.y[index] if y is None else y, sample.w[index]
         if sample.classes is not None and len(np.unique(y)) < len(sample.classes):
@@ -93,16 +91,16 @@ class Refitter:
             scheme = Scheme(min(folds, int(units.max()) + 1), units, seed=seed)
             rule = "1se" if rule == "1se" else "min"
         study = Study.of(drawn, make_plan(drawn, scheme, nest=False), self.loss, rule)
-        family = self.method.prepare(study.space)
-        path = family.fit(study.plan.everything, self.method.knobs(family))
+        prepared = self.method.prepare(study.space)
+        path = prepared.fit(study.plan.everything, self.method.knobs(prepared))
         if rule == "given" or len(path.knobs) == 1:
-            place = len(path.knobs) - 1
+            position = len(path.knobs) - 1
         elif study.plan.rounds:
-            scores = CrossValidation(study, family, path.knobs, nest=False)
-            place = choose_by(rule, curve_columns([scores.score(study.plan.splits)]))
+            scores = CrossValidation(study, prepared, path.knobs, nest=False)
+            position = choose_by(rule, curve_columns([scores.score(study.plan.splits)]))
         else:
-            place = choose_by(rule, family.criteria(path))
-        return path.predictor(place), path.selection(place)
+            position = choose_by(rule, prepared.criteria(path))
+        return path.model(position), path.selection(position)
 
 
 class ResidualDraws:
@@ -115,7 +113,7 @@ class ResidualDraws:
             raise InputError(
                 "The model fits every row exactly, so it has no residuals to resample."
             )
-        self.fitted, self.root_w = fit.predictor.predict(sample.X, sample.design), np.sqrt(sample.w)
+        self.fitted, self.root_w = fit.model.predict(sample.X, sample.design), np.sqrt(sample.w)
         residuals = (sample.y - self.fitted) * self.root_w
         self.residuals = (residuals - residuals.mean()) / np.sqrt(1 - fit.point["df"] / len(sample))
         self.resampler = resampler
@@ -130,7 +128,7 @@ def prediction_errors(
     """The apparent, out-of-bag, .632 and .632+ errors (Efron and Tibshirani, 1997)."""
     if not (seen := out_count > 0).any():
         return {}
-    fitted, y, w = fit.predictor.predict(sample.X, sample.design), sample.y, sample.w
+    fitted, y, w = fit.model.predict(sample.X, sample.design), sample.y, sample.w
     apparent = float(w @ loss.of(y, fitted[:, None])[:, 0] / w.sum())
     out = float(np.average(out_loss[seen] / out_count[seen], weights=w[seen]))
     # With no information, any target meets any prediction.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
 from ucurve.data.formula.syntax import COMPARISONS, Expression
-from ucurve.data.table import Table
+from ucurve.data.reading import values
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
 

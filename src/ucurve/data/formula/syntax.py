@@ -85,38 +85,38 @@ class _Parser:
             )
         self.text = text
         self.tokens = list(_TOKEN.finditer(text))
-        self.place = 0
+        self.position = 0
 
     def expression(self, least_power: int, depth: int) -> Expression:
-        first = self.place
+        first = self.position
         left = self._operand(depth)
         while (power := _POWERS.get(op := self._peek(), 0)) > least_power:
             depth += 1
             if op in "+-":
                 parts = [left]
                 while (sign := self._peek()) in ("+", "-"):
-                    start, self.place = self.place, self.place + 1
+                    start, self.position = self.position, self.position + 1
                     part = self.expression(power, depth)
                     parts.append(part if sign == "+" else self._node(start, "neg", part))
                 left = self._node(first, "+", *parts)
             else:
-                self.place += 1
+                self.position += 1
                 left = self._node(first, op, left, self.expression(power - (op == "^"), depth))
         return left
 
     def expect(self, symbol: str) -> None:
         if self._peek() != symbol:
             self._fail(repr(symbol) if symbol else "an operator")
-        self.place += 1
+        self.position += 1
 
     def _operand(self, depth: int) -> Expression:
         if depth > MOST_DEPTH:
             raise InputError(f"The formula is nested more than {MOST_DEPTH} deep.")
-        first, word = self.place, self._peek()
+        first, word = self.position, self._peek()
         kind = self.tokens[first].lastgroup if word else "symbol"
         if kind == "symbol" and word not in ("(", "[", *_PREFIX_POWERS):
             self._fail("a name")
-        self.place += 1
+        self.position += 1
         if word in _PREFIX_POWERS:
             inner = self.expression(_PREFIX_POWERS[word], depth + 1)
             return inner if word == "+" else self._node(first, "neg" if word == "-" else "!", inner)
@@ -131,7 +131,7 @@ class _Parser:
         if kind != "name":
             return self._node(first, "text" if kind == "text" else "column", name=word[1:-1])
         if self._peek() == "(":
-            self.place += 1
+            self.position += 1
             return self._node(first, "call", *self._arguments(")", depth), name=word)
         return self._node(first, "dot") if word == "." else self._node(first, "column", name=word)
 
@@ -141,27 +141,27 @@ class _Parser:
             if items:
                 if self._peek() != ",":
                     self._fail(repr(closer))
-                self.place += 1
-            first, name = self.place, self._peek()
+                self.position += 1
+            first, name = self.position, self._peek()
             named = self._peek(ahead=1) == "="
-            self.place += 2 * named
+            self.position += 2 * named
             item = self.expression(0, depth + 1)
             items.append(self._node(first, "=", item, name=name) if named else item)
-        self.place += 1
+        self.position += 1
         return items
 
     def _peek(self, ahead: int = 0) -> str:
-        place = self.place + ahead
-        word = self.tokens[place][0] if place < len(self.tokens) else ""
+        position = self.position + ahead
+        word = self.tokens[position][0] if position < len(self.tokens) else ""
         return "^" if word == "**" else word
 
     def _node(self, first: int, op: str, *args: Expression, name: str = "") -> Expression:
-        source = self.text[self.tokens[first].start() : self.tokens[self.place - 1].end()]
+        source = self.text[self.tokens[first].start() : self.tokens[self.position - 1].end()]
         return Expression(op, args, name, source=source)
 
     def _fail(self, wanted: str) -> NoReturn:
         word = self._peek()
-        before = self.text[: self.tokens[self.place].start() if word else None].strip()
+        before = self.text[: self.tokens[self.position].start() if word else None].strip()
         raise InputError(
             f"Can't read the formula: {f'after {before[-40:]!r}' if before else 'at its start'} "
             f"it needs {wanted}, but {f'has {word!r}' if word else 'ends'}.",

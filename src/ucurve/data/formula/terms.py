@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ucurve.data.bases import Basis, BasisFunction
+from ucurve.data.bases.basis import Basis, BasisFunction
 from ucurve.data.formula import evaluate
 from ucurve.data.formula.calls import BASES, basis_of
 from ucurve.data.formula.syntax import Expression, parse_formula
@@ -27,7 +27,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Part:
+class FactorSpec:
     """A variable in a term, and how to ``learn`` its basis from its values."""
 
     variable: int
@@ -39,13 +39,15 @@ class Part:
 class Formula:
     response: Expression | None
     variables: tuple[Variable, ...]
-    terms: tuple[tuple[Part, ...], ...]
+    terms: tuple[tuple[FactorSpec, ...], ...]
     intercept: bool = True
 
     @classmethod
     def additive(cls, names: Sequence[str]) -> "Formula":
         """Each of these columns as it is."""
-        return cls(None, tuple(map(Variable, names)), tuple((Part(j),) for j in range(len(names))))
+        return cls(
+            None, tuple(map(Variable, names)), tuple((FactorSpec(j),) for j in range(len(names)))
+        )
 
     @classmethod
     def parse(cls, text: str, dot: Sequence[str], bases: Mapping[str, BasisFunction]) -> "Formula":
@@ -61,7 +63,7 @@ class Formula:
             raise InputError("The formula has neither a term nor an intercept.")
         variables: dict[Variable, int] = {}
 
-        def part(factor: Expression) -> Part:
+        def part(factor: Expression) -> FactorSpec:
             inner, learn = factor, None
             if factor.is_call(*BASES, *bases):
                 inner, learn = basis_of(factor, bases)
@@ -76,8 +78,8 @@ class Formula:
                 variable = Variable(str(factor), inner, categorical=True)
             else:
                 variable = Variable(str(inner), None if inner.op == "column" else inner)
-            place = variables.setdefault(variable, len(variables))
-            return Part(place, str(factor) if learn else "", learn)
+            position = variables.setdefault(variable, len(variables))
+            return FactorSpec(position, str(factor) if learn else "", learn)
 
         used = {factor for product in products for factor in product}
         parts = {factor: part(factor) for factor in algebra.factors if factor in used}

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ucurve.data.bases import MOST_COLUMNS
-from ucurve.data.splines import SMOOTH_KNOTS
+from ucurve.data.bases.basis import MOST_COLUMNS
+from ucurve.data.bases.splines import SMOOTH_KNOTS
 from ucurve.errors import InputError, check_flag, check_whole
 from ucurve.methods.additive.family import AdditiveFamily
 from ucurve.methods.additive.layout import Layout, planned_width
-from ucurve.methods.base import Family, Knob, Tunable, Workspace
+from ucurve.methods.base import Knob, PreparedMethod, Tunable, Workspace
 
 _MOST_WIDTH = 4_000
 
@@ -32,7 +32,7 @@ class Additive(Tunable):
         object.__setattr__(self, "k", check_whole("k", self.k, 3, MOST_COLUMNS))
         object.__setattr__(self, "shrink", check_flag("shrink", self.shrink))
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         if (width := planned_width(space, self.k)) > _MOST_WIDTH:
             raise InputError(
                 f"An additive model of these predictors has {width:,} columns; the limit is "
@@ -42,5 +42,5 @@ class Additive(Tunable):
         # It builds on this package's other modules.
         from ucurve.methods.logistic.additive import LogisticAdditive
 
-        family = AdditiveFamily if space.sample.classes is None else LogisticAdditive
-        return family(space, Layout(space, self.k, self.shrink))
+        prepared = AdditiveFamily if space.sample.classes is None else LogisticAdditive
+        return prepared(space, Layout(space, self.k, self.shrink))

@@ -86,33 +86,33 @@ class AdditiveFamily(LinearFamily):
         rss = n * path.mean_loss(path.rows, SQUARED)
         return {"gcv": criteria.gcv(rss, path.df, n)} | criteria.information(rss, path.df, w)
 
-    def is_limit(self, path: Path, place: int) -> bool:
+    def is_limit(self, path: Path, position: int) -> bool:
         """The default grid is narrow on purpose."""
-        return bool(not MULTIPLIERS[-1] < path.knobs[place] < MULTIPLIERS[0])
+        return bool(not MULTIPLIERS[-1] < path.knobs[position] < MULTIPLIERS[0])
 
 
 class AdditivePath(LinearPath):
     def __init__(
-        self, family: AdditiveFamily, training: Training, knobs: Floats, smoothness: Smoothness
+        self, prepared: AdditiveFamily, training: Training, knobs: Floats, smoothness: Smoothness
     ) -> None:
         self.training, self.smoothness = training, smoothness
         beta, df = np.zeros((training.width, len(knobs))), np.full(len(knobs), np.nan)
         for k, multiplier in enumerate(knobs):
             beta[smoothness.columns, k] = smoothness.at(multiplier)[0].solve(smoothness.c)
-            if training.rows.is_everything or family.space.criterion:
+            if training.rows.is_everything or prepared.space.criterion:
                 df[k] = smoothness.df(multiplier).sum()
         super().__init__(training, knobs, beta, df)
 
-    def predictor(self, place: int) -> LinearPredictor:
-        training, smoothness, multiplier = self.training, self.smoothness, self.knobs[place]
+    def model(self, position: int) -> LinearPredictor:
+        training, smoothness, multiplier = self.training, self.smoothness, self.knobs[position]
         df, inverse = np.zeros(training.width), np.zeros((training.width, len(smoothness.columns)))
         df[smoothness.columns] = smoothness.df(multiplier)
         # The Bayesian covariance σ²A⁻¹/n allows for the bias of smoothing (Wahba, 1983).
         inverse[smoothness.columns] = dtrtri(smoothness.at(multiplier)[0].R)[0]
         spare = max(training.n - df.sum() - training.intercept, 1e-3)
-        scale = np.sqrt(self.mean_loss(self.rows, SQUARED)[place] / spare)
+        scale = np.sqrt(self.mean_loss(self.rows, SQUARED)[position] / spare)
         return replace(
-            super().predictor(place),
+            super().model(position),
             bands=Bands(training.covariance_root(inverse) * scale, float(spare)),
             column_df=df,
         )

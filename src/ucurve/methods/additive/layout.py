@@ -4,9 +4,9 @@ from math import prod
 
 import numpy as np
 
-from ucurve.data import splines
-from ucurve.data.bases import Basis
-from ucurve.data.design import Design, Term
+from ucurve.data.bases import splines
+from ucurve.data.bases.basis import Basis
+from ucurve.data.encoding.design import Design, Term
 from ucurve.methods.additive.reml import Penalties
 from ucurve.methods.base import Workspace
 from ucurve.methods.expansion import distinct_values, with_bases, with_every_level
@@ -37,10 +37,10 @@ class Layout:
             if shrink:
                 self._block[span.start : span.stop], self._block[columns] = 3 * t + 2, 3 * t
             self._in_units[columns] = design.is_category(term)
-            if (place := _smooth_factor(term)) is not None:
+            if (position := _smooth_factor(term)) is not None:
                 widths = [design.factor_width(factor) for factor in term.factors]
                 wiggles = columns[
-                    np.arange(len(columns)) // prod(widths[:place]) % widths[place] > 0
+                    np.arange(len(columns)) // prod(widths[:position]) % widths[position] > 0
                 ]
                 self._block[wiggles], self._in_units[wiggles] = 3 * t + 1, True
 
@@ -79,5 +79,5 @@ def planned_width(space: Workspace, knots: int) -> int:
 
 
 def _smooth_factor(term: Term) -> int | None:
-    places = (k for k, f in enumerate(term.factors) if isinstance(f.basis, splines.Smooth))
-    return next(places, None)
+    positions = (k for k, f in enumerate(term.factors) if isinstance(f.basis, splines.Smooth))
+    return next(positions, None)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.data.design import Design
-from ucurve.data.flat import Flat
+from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.flat import Flat
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, check_between, check_flag, count
 from ucurve.methods.base import (
     GRID_SIZE,
-    Family,
+    FittedModel,
     Knob,
     Path,
-    Predictor,
+    PreparedMethod,
     Shortcut,
     Tunable,
     Workspace,
@@ -46,12 +46,12 @@ class KNN(Tunable):
         object.__setattr__(self, "scale", check_flag("scale", self.scale))
         object.__setattr__(self, "smoothing", check_between("smoothing", self.smoothing, 0, 1e6))
 
-    def prepare(self, space: Workspace) -> Family:
-        return KNNFamily(space, self.scale, self.smoothing)
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        return PreparedKNN(space, self.scale, self.smoothing)
 
 
 @dataclass(frozen=True, eq=False)
-class KNNPredictor(Predictor):
+class KNNModel(FittedModel):
     """The distinct training points, and what the rows at each vote for."""
 
     kind = "knn"
@@ -89,7 +89,7 @@ class KNNPredictor(Predictor):
             raise ValueError("k is out of range")
 
 
-class KNNFamily(Family):
+class PreparedKNN(PreparedMethod):
     """Equal rows are one point, so heavy ties cost nothing. Folds only change the tallies."""
 
     def __init__(self, space: Workspace, scale: bool, smoothing: float) -> None:
@@ -137,9 +137,9 @@ class KNNFamily(Family):
         n = len(path.rows)
         return {"gcv": criteria.gcv(n * path.mean_loss(path.rows, SQUARED), path.df, n)}
 
-    def is_limit(self, path: Path, place: int) -> bool:
+    def is_limit(self, path: Path, position: int) -> bool:
         return bool(
-            path.knobs[place] >= self.space.fewest - 1 if place == 0 else path.knobs[-1] == 1
+            path.knobs[position] >= self.space.fewest - 1 if position == 0 else path.knobs[-1] == 1
         )
 
     def neighbours(self, k: int) -> Neighbours:
@@ -155,37 +155,43 @@ class KNNFamily(Family):
 
 
 class KNNPath(Path):
-    def __init__(self, family: KNNFamily, rows: Rows, knobs: Floats) -> None:
-        super().__init__(family.sample, rows, knobs, df=len(rows) / knobs)
-        self.family = family
+    def __init__(self, prepared: PreparedKNN, rows: Rows, knobs: Floats) -> None:
+        super().__init__(prepared.sample, rows, knobs, df=len(rows) / knobs)
+        self.prepared = prepared
         self.ks = knobs.astype(np.int64)
         index = rows.index
-        points, n_points = family.point_of_row[index], len(family.points)
-        tallies = [np.bincount(points, column, n_points) for column in family.row_tallies[index].T]
+        points, n_points = prepared.point_of_row[index], len(prepared.points)
+        tallies = [
+            np.bincount(points, column, n_points) for column in prepared.row_tallies[index].T
+        ]
         self.votes = Votes(
-            np.column_stack(tallies).astype(np.float64, copy=False), family.smoothing
+            np.column_stack(tallies).astype(np.float64, copy=False), prepared.smoothing
         )
 
     def predict(self, index: Ints) -> Floats:
         return self.average(index, np.zeros((len(index), self.votes.tallies.shape[1])), self.ks)
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
+    def predict_at(self, index: Ints, position: int) -> Floats:
         nothing = np.zeros((len(index), self.votes.tallies.shape[1]))
-        return self.average(index, nothing, self.ks[place : place + 1])[:, 0]
+        return self.average(index, nothing, self.ks[position : position + 1])[:, 0]
 
     def average(self, index: Ints, own: Floats, ks: Ints) -> Floats:
         """Predictions for rows of the sample, each with a tally of its ``own`` left out."""
-        points = self.family.point_of_row[index]
-        out = self.family.neighbours(self.ks[0]).average(points, self.votes, own, ks)
+        points = self.prepared.point_of_row[index]
+        out = self.prepared.neighbours(self.ks[0]).average(points, self.votes, own, ks)
         if (short := is_short(out)).any():  # Their near neighbours were mostly held out.
             training, votes = self._training()
-            queries = self.family.points[points[short]]
-            out[short] = Index(training, self.family.metric).average(queries, votes, own[short], ks)
+            queries = self.prepared.points[points[short]]
+            out[short] = Index(training, self.prepared.metric).average(
+                queries, votes, own[short], ks
+            )
         return out
 
-    def predictor(self, place: int) -> Predictor:
-        return KNNPredictor(int(self.ks[place]), self.family.metric, *self._training())
+    def model(self, position: int) -> FittedModel:
+        return KNNModel(int(self.ks[position]), self.prepared.metric, *self._training())
 
     def _training(self) -> tuple[Floats, Votes]:
         present = self.votes.tallies[:, 0] > 0
-        return self.family.points[present], Votes(self.votes.tallies[present], self.votes.smoothing)
+        return self.prepared.points[present], Votes(
+            self.votes.tallies[present], self.votes.smoothing
+        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.data.flat import FlatColumn
+from ucurve.data.encoding.flat import FlatColumn
 from ucurve.methods.knn import scan
 from ucurve.numerics.arrays import Codes, Flags, Floats, Ints, Singles, chunks, frozen
 from ucurve.numerics.columns import central_row, varies
@@ -134,7 +134,7 @@ class Index:
 
 
 def distinct_points(flat: Floats, metric: Metric) -> tuple[Floats, Ints]:
-    """The distinct rows, ordered as the leaves of a k-d tree, and each row's place among them."""
+    """The distinct rows, ordered as the leaves of a k-d tree, and which of them each row is."""
     flat = flat + 0.0  # −0 becomes 0, so equal rows have equal bytes.
     as_bytes = flat.view(np.dtype((np.void, flat.itemsize * flat.shape[1]))).ravel()
     _, first, point_of_row = np.unique(as_bytes, return_index=True, return_inverse=True)

@@ -103,19 +103,19 @@ def average(
     """
     for i in range(len(lists)):
         rows, weight, total = -own[i, 0], -own[i, 1], -own[i, 2]
-        place = len(ks) - 1
+        position = len(ks) - 1
         for rank in range(nearest.shape[1]):
             point = nearest[lists[i], rank]
             rows += tallies[point, 0]
             weight += tallies[point, 1]
             total += tallies[point, 2]
             if closes[lists[i], rank]:
-                while place >= 0 and ks[place] <= rows:
-                    out[i, place] = total / weight
-                    place -= 1
-                if place < 0:
+                while position >= 0 and ks[position] <= rows:
+                    out[i, position] = total / weight
+                    position -= 1
+                if position < 0:
                     break
-        for short in range(place + 1):
+        for short in range(position + 1):
             out[i, short] = np.nan
 
 
@@ -138,20 +138,20 @@ def vote(
     for i in range(len(lists)):
         for c in range(len(total)):
             total[c] = -own[i, c]
-        place = len(ks) - 1
+        position = len(ks) - 1
         for rank in range(nearest.shape[1]):
             point = nearest[lists[i], rank]
             for c in range(len(total)):
                 total[c] += tallies[point, c]
-            while closes[lists[i], rank] and place >= 0 and ks[place] <= total[0]:
+            while closes[lists[i], rank] and position >= 0 and ks[position] <= total[0]:
                 per_row = 1 / (total[0] + smoothing)
                 for c in range(classes):
                     votes = max(total[2 + c], 0.0) / total[1] * total[0]
-                    out[i, place, c] = (votes + smoothing / classes) * per_row
-                place -= 1
-            if place < 0:
+                    out[i, position, c] = (votes + smoothing / classes) * per_row
+                position -= 1
+            if position < 0:
                 break
-        for short in range(place + 1):
+        for short in range(position + 1):
             for c in range(classes):
                 out[i, short, c] = np.nan
 

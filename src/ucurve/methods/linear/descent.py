@@ -117,7 +117,7 @@ def _trade(
     """Column j is a ``mix`` of the active ones, so weight can move between them at no cost in fit.
 
     Move it the way that lowers the penalty (on a tie, off j) until a coefficient reaches zero.
-    Returns that one's place among the active, or -1 for j itself.
+    Returns that one's position among the active, or -1 for j itself.
     """
     saving = factors[j]
     for i in range(size):
@@ -165,13 +165,13 @@ def _solve(
 
 
 @kernel
-def _remove(L: Floats, active: Ints, size: int, place: int) -> int:
+def _remove(L: Floats, active: Ints, size: int, position: int) -> int:
     """Delete a row of the factor, and rotate the rows below it back into a triangle."""
-    for i in range(place, size - 1):
+    for i in range(position, size - 1):
         active[i] = active[i + 1]
         for k in range(i + 2):
             L[i, k] = L[i + 1, k]
-    for k in range(place, size - 1):
+    for k in range(position, size - 1):
         length = np.sqrt(L[k, k] ** 2 + L[k, k + 1] ** 2)
         cos, sin = L[k, k] / length, L[k, k + 1] / length
         for i in range(k, size - 1):

@@ -4,19 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.errors import Note, count, listing
-from ucurve.methods.base import Family, Path, Shortcut, Workspace
+from ucurve.methods.base import Path, PreparedMethod, Shortcut, Workspace
 from ucurve.methods.linear.regression import Regression
 from ucurve.methods.linear.training import Training
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.factor import Triangle
+from ucurve.numerics.factor import CholeskyFactor
 from ucurve.numerics.losses import SQUARED
 
 
-class LinearFamily(Family):
+class LinearFamily(PreparedMethod):
     """A family that is fitted to a design matrix: the sample's, unless it has its own."""
 
     def __init__(self, space: Workspace, design: Design | None = None) -> None:
@@ -35,10 +35,10 @@ class LinearFamily(Family):
         )
 
     @cached_property
-    def whole_triangle(self) -> Triangle:
+    def whole_factor(self) -> CholeskyFactor:
         """Least squares on all rows and columns."""
         return self.space.shared.get(
-            (Triangle, self.design),
+            (CholeskyFactor, self.design),
             lambda: self.whole.least_squares(self.whole.live, by_rows=False),
         )
 
@@ -50,9 +50,7 @@ class LinearFamily(Family):
         if len(training.live) + training.intercept >= training.n:
             return None
         whole = training is self.whole
-        full = (
-            self.whole_triangle if whole else training.least_squares(training.live, by_rows=False)
-        )
+        full = self.whole_factor if whole else training.least_squares(training.live, by_rows=False)
         spare = training.n - len(full.kept) - training.intercept
         return training.n * training.y_sd**2 * full.rss / spare
 

@@ -9,7 +9,7 @@ from scipy.special import fdtrc, stdtr, stdtrit
 from ucurve.methods.linear.regression import Regression
 from ucurve.methods.linear.training import Training
 from ucurve.numerics.arrays import Floats, ratio
-from ucurve.numerics.factor import Triangle
+from ucurve.numerics.factor import CholeskyFactor
 
 # A row with less room than this to differ from its own fit is fitted exactly.
 EXACT = 1e-10
@@ -33,9 +33,9 @@ class Inference:
     robust: Floats | None = None
 
     @classmethod
-    def of(cls, training: Training, triangle: Triangle, rss: float) -> "Inference":
+    def of(cls, training: Training, factor: CholeskyFactor, rss: float) -> "Inference":
         """``rss`` is for weights of mean 1."""
-        regression, inverse = training.regression, triangle.axes(training.width)
+        regression, inverse = training.regression, factor.axes(training.width)
         w, scale = regression.weights(training.rows), regression.sample.mean_weight
         vif = np.square(inverse).sum(axis=1)
         return cls(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.errors import Note, check_between
-from ucurve.methods.base import Family, Path, Workspace
+from ucurve.methods.base import Path, PreparedMethod, Workspace
 from ucurve.methods.linear.path import LinearPath
 from ucurve.methods.linear.penalised import Penalised, PenalisedFamily
 from ucurve.methods.linear.ridge import Spectrum
@@ -31,7 +31,7 @@ class Lasso(Penalised):
     allowance = np.inf
     df_unit = ("coefficient", "coefficients")
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         if space.sample.classes is not None:
             return LogisticLasso(space, self.penalty(space.sample.design), 1)
         return LassoFamily(space, self, l1_ratio=1)
@@ -53,7 +53,7 @@ class ElasticNet(Penalised):
         super().__post_init__()
         object.__setattr__(self, "l1_ratio", check_between("l1_ratio", self.l1_ratio, 0, 1))
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         if space.sample.classes is not None:
             return LogisticLasso(space, self.penalty(space.sample.design), self.l1_ratio)
         return LassoFamily(space, self, self.l1_ratio)
@@ -74,7 +74,7 @@ class RelaxedLasso(Penalised):
         super().__post_init__()
         object.__setattr__(self, "gamma", check_between("gamma", self.gamma, 0, 1))
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         if space.sample.classes is not None:
             return LogisticLasso(space, self.penalty(space.sample.design), 1, self.gamma)
         return RelaxedFamily(space, self)
@@ -136,7 +136,7 @@ class RelaxedFamily(LassoFamily):
         return {}
 
     def knob_at(self, quantity: str, value: float) -> float:
-        return Family.knob_at(self, quantity, value)
+        return PreparedMethod.knob_at(self, quantity, value)
 
     def _finish(self, training: Training, penalties: Floats, beta: Floats) -> tuple[Floats, Floats]:
         refitted, df = training.refit([np.flatnonzero(column) for column in beta.T])

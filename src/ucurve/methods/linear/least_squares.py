@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, Note, check_choice
-from ucurve.methods.base import Family, Method, Path, Shortcut, Workspace
+from ucurve.methods.base import Method, Path, PreparedMethod, Shortcut, Workspace
 from ucurve.methods.linear.family import (
     LinearFamily,
     leverage_shortcut,
@@ -21,7 +21,7 @@ from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.methods.linear.training import Training
 from ucurve.methods.logistic.unpenalised import MaximumLikelihoodFamily
 from ucurve.numerics.arrays import Floats, Ints, chunks
-from ucurve.numerics.factor import Triangle
+from ucurve.numerics.factor import CholeskyFactor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Linear(Method):
         check_choice("kind of standard error", str(self.se).lower(), ("classical", "hc3"))
         object.__setattr__(self, "se", self.se.lower())
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         return least_squares_family(space, space.sample.design, hc3=self.se == "hc3")
 
 
@@ -66,12 +66,12 @@ class LeastSquaresFamily(LinearFamily):
 
     def leave_one_out(self, path: Path) -> Shortcut:
         training = self.training(path.rows)
-        triangle = self.reduce(training)
-        axes = triangle.axes(training.width)
-        return leverage_shortcut(training, axes, triangle.qty, np.ones((len(triangle.kept), 1)))
+        factor = self.reduce(training)
+        axes = factor.axes(training.width)
+        return leverage_shortcut(training, axes, factor.qty, np.ones((len(factor.kept), 1)))
 
-    def reduce(self, training: Training) -> Triangle:
-        full = self.whole_triangle
+    def reduce(self, training: Training) -> CholeskyFactor:
+        full = self.whole_factor
         if training is self.whole:
             return full
         columns = training.live
@@ -82,37 +82,35 @@ class LeastSquaresFamily(LinearFamily):
 
 
 class LeastSquaresPath(LinearPath):
-    def __init__(self, family: LeastSquaresFamily, rows: Rows, knobs: Floats) -> None:
-        self.family = family
-        self.training = training = family.training(rows)
-        triangle = family.reduce(training)
-        self.kept = triangle.kept
+    def __init__(self, prepared: LeastSquaresFamily, rows: Rows, knobs: Floats) -> None:
+        self.prepared = prepared
+        self.training = training = prepared.training(rows)
+        factor = prepared.reduce(training)
+        self.kept = factor.kept
         beta = np.zeros((training.width, 1))
-        beta[self.kept, 0] = triangle.solve(triangle.qty)
+        beta[self.kept, 0] = factor.solve(factor.qty)
         super().__init__(training, knobs, beta, df=np.array([float(len(self.kept))]))
 
-    def notes_at(self, place: int) -> list[Note]:
-        return redundancy_notes(self.family.design, self.kept, len(self.sample))
+    def notes_at(self, position: int) -> list[Note]:
+        return redundancy_notes(self.prepared.design, self.kept, len(self.sample))
 
-    def predictor(self, place: int) -> LinearPredictor:
+    def model(self, position: int) -> LinearPredictor:
         training = self.training
         # A basis's QR would take a stream another long pass, so it is made only if need be.
-        own = training.regression.stream and self.family.design is not self.sample.design
-        predictor, triangle, rss = shown_fit(training, self.kept, tested=not own)
+        own = training.regression.stream and self.prepared.design is not self.sample.design
+        model, factor, rss = shown_fit(training, self.kept, tested=not own)
         inference = None
-        if self.rows.is_everything and len(triangle.kept) + training.intercept < training.n:
-            inference = Inference.of(training, triangle, rss)
-            if self.family.hc3:
-                inference = inference.with_hc3(
-                    training.regression, predictor.level, predictor.slopes
-                )
-        dropped = np.setdiff1d(np.arange(training.width), triangle.kept)
-        return replace(predictor, dropped=dropped, inference=inference)
+        if self.rows.is_everything and len(factor.kept) + training.intercept < training.n:
+            inference = Inference.of(training, factor, rss)
+            if self.prepared.hc3:
+                inference = inference.with_hc3(training.regression, model.level, model.slopes)
+        dropped = np.setdiff1d(np.arange(training.width), factor.kept)
+        return replace(model, dropped=dropped, inference=inference)
 
 
 def shown_fit(
     training: Training, columns: Ints, *, tested: bool
-) -> tuple[LinearPredictor, Triangle, float]:
+) -> tuple[LinearPredictor, CholeskyFactor, float]:
     """Least squares as accurately as the data allows, and its RSS: by QR, refined once.
 
     If a large fit is well conditioned and needs no covariance to be ``tested``, refining the
@@ -120,17 +118,17 @@ def shown_fit(
     """
     regression = training.regression
     small = training.n * training.width <= 200_000 and not regression.stream
-    triangle = training.least_squares(columns, by_rows=small or tested)
-    inverse = triangle.axes(training.width)
-    level, slopes = (part[..., 0] for part in training.restore(inverse @ triangle.qty[:, None]))
-    rss = triangle.rss * training.weight * training.y_sd**2
+    factor = training.least_squares(columns, by_rows=small or tested)
+    inverse = factor.axes(training.width)
+    level, slopes = (part[..., 0] for part in training.restore(inverse @ factor.qty[:, None]))
+    rss = factor.rss * training.weight * training.y_sd**2
     if small or not (tested or regression.stream):
         exact = np.longdouble if small else np.float64  # Large tables seldom need more.
         hat = training.covariance_root(inverse)
         step = hat @ (_residual_sums(training, level, slopes, exact)[1:] @ hat) / training.weight
         level, slopes = level + step[0], slopes + step[1:]
         rss = _residual_sums(training, level, slopes, exact)[0] if tested else rss
-    return single_model(regression, training.mean, level, slopes), triangle, float(rss)
+    return single_model(regression, training.mean, level, slopes), factor, float(rss)
 
 
 def _residual_sums(training: Training, level: Floats, slopes: Floats, exact: Any) -> Floats:

@@ -38,16 +38,18 @@ class LinearPath(Path):
     def predict(self, index: Ints) -> Floats:
         return self.level + self.regression.shifted(index) @ self.slopes
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
-        slopes = self.slopes[:, place].copy()
+    def predict_at(self, index: Ints, position: int) -> Floats:
+        slopes = self.slopes[:, position].copy()
         parts = [self.regression.shifted(chunk) @ slopes for chunk in chunks(index, 512)]
-        return np.asarray(self.level[place] + np.concatenate(parts))
+        return np.asarray(self.level[position] + np.concatenate(parts))
 
-    def predictor(self, place: int) -> LinearPredictor:
-        return self.plain_predictor(place)
+    def model(self, position: int) -> LinearPredictor:
+        return self.plain_model(position)
 
-    def plain_predictor(self, place: int) -> LinearPredictor:
-        return single_model(self.regression, self.mean, self.level[place], self.slopes[:, place])
+    def plain_model(self, position: int) -> LinearPredictor:
+        return single_model(
+            self.regression, self.mean, self.level[position], self.slopes[:, position]
+        )
 
     def coefficients(self) -> Floats | None:
         if self.regression.design is not self.sample.design:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, check_between, check_names
 from ucurve.methods.base import Knob, Path, Tunable, Workspace
@@ -87,13 +87,13 @@ class PenalisedFamily(LinearFamily):
         norm = self._norm(path)
         return {"budget": norm**self.q, "shrinkage": ratio(norm, self._norm(self._least_penalised))}
 
-    def is_limit(self, path: Path, place: int) -> bool:
+    def is_limit(self, path: Path, position: int) -> bool:
         """Whether the fit there is that of an infinite penalty, or of none, to within 0.1%."""
-        error = path.mean_loss(path.rows, SQUARED)[place]
-        if place == 0:
+        error = path.mean_loss(path.rows, SQUARED)[position]
+        if position == 0:
             return bool(error > 0.999 * self._alone(np.inf).mean_loss(path.rows, SQUARED)[0])
         least = self._least_penalised.mean_loss(path.rows, SQUARED)[0]
-        return bool(path.knobs[place] == 0 or error < 1.001 * least)
+        return bool(path.knobs[position] == 0 or error < 1.001 * least)
 
     def knob_at(self, quantity: str, value: float) -> float:
         from scipy.optimize import brentq  # Slow to import, and seldom needed.

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ucurve.data.design import INTERCEPT, Design, Term
-from ucurve.methods.base import Effect, Predictor
+from ucurve.data.encoding.design import INTERCEPT, Design, Term
+from ucurve.methods.base import Effect, FittedModel
 from ucurve.methods.linear.inference import Inference, wald_tests
 from ucurve.numerics.arrays import Floats, Ints, chunks
 
@@ -23,7 +23,7 @@ class Bands:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearPredictor(Predictor):
+class LinearPredictor(FittedModel):
     """level + (x − origin) · slopes, which keeps the digits that an intercept would cancel.
 
     The training mean of x is origin + ``centre``. ``dropped`` lists the columns that least squares
@@ -66,12 +66,12 @@ class LinearPredictor(Predictor):
         predicted, alike = np.empty((len(X), len(models))), defaultdict(list)
         for k, model in enumerate(models):
             alike[id(model.terms), model.origin.tobytes()].append(k)
-        for places in alike.values():
-            first, slopes = models[places[0]], np.array([models[k].slopes for k in places]).T
-            levels, own = [models[k].level for k in places], first.own_design(design)
+        for positions in alike.values():
+            first, slopes = models[positions[0]], np.array([models[k].slopes for k in positions]).T
+            levels, own = [models[k].level for k in positions], first.own_design(design)
             for start in range(0, len(X), 1024):
                 rows = slice(start, start + 1024)
-                predicted[rows, places] = levels + (own.matrix(X[rows]) - first.origin) @ slopes
+                predicted[rows, positions] = levels + (own.matrix(X[rows]) - first.origin) @ slopes
         return predicted
 
     def spread(self, X: Floats, design: Design, root: Floats) -> Floats:
@@ -93,7 +93,7 @@ class LinearPredictor(Predictor):
             own = slice(span.start, span.stop - term.marked)
             if len(term.factors) > 1 or not self.slopes[own].any():
                 continue
-            feature = design.features[place := term.factors[0].feature]
+            feature = design.features[position := term.factors[0].feature]
             x = np.linspace(feature.low, feature.high, points)
             x = np.arange(len(feature.levels), dtype=np.float64) if feature.levels else x
             rows = np.broadcast_to(x[:, None], (len(x), len(design.features)))
@@ -101,7 +101,7 @@ class LinearPredictor(Predictor):
             se, df = np.full(len(x), np.nan), np.nan
             if bands is not None:
                 se, df = np.linalg.norm(columns @ bands.root[1:][own], axis=1), bands.df
-            effects.append(Effect(name, place, x, columns @ self.slopes[own], se, df))
+            effects.append(Effect(name, position, x, columns @ self.slopes[own], se, df))
         return effects
 
     def beyond(self, design: Design) -> dict[int, str]:

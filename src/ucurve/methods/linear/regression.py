@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
-from ucurve.data.stream import Block
+from ucurve.data.stream.stream import Block
 from ucurve.errors import InputError
 from ucurve.methods.base import Workspace
 from ucurve.numerics.arrays import Floats, Ints, chunks
@@ -29,7 +29,7 @@ _MOST_HELD = 4_000_000
 
 
 class Regression:
-    """The one place where linear methods read rows. All is relative to ``origin``, y's last."""
+    """The one position where linear methods read rows. All is relative to ``origin``, y's last."""
 
     def __init__(self, space: Workspace, design: Design) -> None:
         self.sample = sample = space.sample

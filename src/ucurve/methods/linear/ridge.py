@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
-from ucurve.methods.base import GRID_SIZE, Family, Path, Shortcut, Workspace
+from ucurve.methods.base import GRID_SIZE, Path, PreparedMethod, Shortcut, Workspace
 from ucurve.methods.linear.family import leverage_shortcut
 from ucurve.methods.linear.path import LinearPath
 from ucurve.methods.linear.penalised import Penalised, PenalisedFamily, Penalty
@@ -26,11 +26,11 @@ class Ridge(Penalised):
     kind = "ridge"
     allowance = np.inf
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         return ridge_family(space, space.sample.design, self.penalty(space.sample.design))
 
 
-def ridge_family(space: Workspace, design: Design, penalty: Penalty) -> Family:
+def ridge_family(space: Workspace, design: Design, penalty: Penalty) -> PreparedMethod:
     return (RidgeFamily if design.classes is None else LogisticRidge)(space, design, penalty)
 
 
@@ -168,9 +168,11 @@ class _BandedPath(LinearPath):
         super().__init__(training, knobs, *spectrum.solve(knobs / training.n))
         self.training, self.spectrum = training, spectrum
 
-    def predictor(self, place: int) -> LinearPredictor:
-        training, spare = self.training, max(self.training.n - self.df[place], 1e-3)
-        root = self.spectrum.axes * np.sqrt(self.spectrum.keep(self.knobs / training.n)[:, place])
-        scale = np.sqrt(self.mean_loss(self.rows, SQUARED)[place] / spare)
+    def model(self, position: int) -> LinearPredictor:
+        training, spare = self.training, max(self.training.n - self.df[position], 1e-3)
+        root = self.spectrum.axes * np.sqrt(
+            self.spectrum.keep(self.knobs / training.n)[:, position]
+        )
+        scale = np.sqrt(self.mean_loss(self.rows, SQUARED)[position] / spare)
         bands = Bands(training.covariance_root(root) * scale, float(spare))
-        return replace(super().predictor(place), bands=bands)
+        return replace(super().model(position), bands=bands)

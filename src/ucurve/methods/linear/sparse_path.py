@@ -41,7 +41,7 @@ def sparse_path(
 
 
 def with_warm_starts(l1: Floats, top: float) -> tuple[Floats, np.ndarray]:
-    """Add penalties wherever the path would leap. Returns all, and the places of those asked for.
+    """Add penalties wherever the path would leap. Returns all, and where those asked for are.
 
     Zero is approached from above too, so that it gives the least-squares fit of least ‖β‖₁.
     """

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ucurve.data import splines
-from ucurve.data.bases import Basis
+from ucurve.data.bases import splines
+from ucurve.data.bases.basis import Basis
 from ucurve.errors import InputError
-from ucurve.methods.base import Family, Tunable, Workspace
+from ucurve.methods.base import PreparedMethod, Tunable, Workspace
 from ucurve.methods.expansion import distinct_values, with_bases, with_every_level
 from ucurve.methods.linear.penalised import Penalised, Penalty
 from ucurve.methods.linear.ridge import ridge_family
@@ -27,7 +27,7 @@ class SplineRidge(Tunable):
     knob = Penalised.knob
     untestable = Penalised.untestable
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         def bumps(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
             return splines.bumps(x), f"bumps({name})"
 

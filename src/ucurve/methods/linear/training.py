@@ -9,7 +9,7 @@ from ucurve.data.rows import Rows
 from ucurve.methods.linear.regression import Regression
 from ucurve.numerics.arrays import EPSILON, Floats, Ints
 from ucurve.numerics.columns import varies
-from ucurve.numerics.factor import Triangle, by_cholesky, by_qr
+from ucurve.numerics.factor import CholeskyFactor, by_cholesky, by_qr
 
 # A level with a smaller share of the training rows has none of them.
 _ABSENT = 1e-13
@@ -87,12 +87,12 @@ class Training:
             self._root = root * self._inverse_sd
         return self._root
 
-    def least_squares(self, columns: Ints, *, by_rows: bool) -> Triangle:
+    def least_squares(self, columns: Ints, *, by_rows: bool) -> CholeskyFactor:
         """Reduce least squares on some columns: from the moments if that is allowed and safe."""
         if not by_rows and len(columns) < self.n and not self.regression.is_wide:
-            triangle = by_cholesky(self.gram(), columns, self.rounding)
-            if triangle is not None:
-                return triangle
+            factor = by_cholesky(self.gram(), columns, self.rounding)
+            if factor is not None:
+                return factor
         return by_qr(self.root(), columns, self.rounding)
 
     def refit(self, sets: Sequence[Ints]) -> tuple[Floats, Floats]:
@@ -105,9 +105,9 @@ class Training:
         for start, stop in pairwise([0, *breaks.tolist(), len(sets)]):
             run, columns = inside[start:stop], np.flatnonzero(inside[stop - 1])
             order = columns[np.argsort(run[:, columns].argmax(axis=0), kind="stable")]
-            triangle = self.least_squares(order, by_rows=False)
-            used = run[:, triangle.kept].T
-            beta[triangle.kept, start:stop] = triangle.solve(used * triangle.qty[:, None])
+            factor = self.least_squares(order, by_rows=False)
+            used = run[:, factor.kept].T
+            beta[factor.kept, start:stop] = factor.solve(used * factor.qty[:, None])
             ranks[start:stop] = used.sum(axis=0)
         return beta, ranks
 
@@ -138,11 +138,11 @@ class Training:
         return out
 
     def restore(self, beta: Floats) -> tuple[Floats, Floats]:
-        """As :meth:`place`, for coefficients of the standardised y."""
+        """As :meth:`in_design_units`, for coefficients of the standardised y."""
         mean = self.regression.origin[-1] + self.intercept * self.mean[-1]
-        return self.place(beta * self.y_sd, mean)
+        return self.in_design_units(beta * self.y_sd, mean)
 
-    def place(self, beta: Floats, at_mean: Floats) -> tuple[Floats, Floats]:
+    def in_design_units(self, beta: Floats, at_mean: Floats) -> tuple[Floats, Floats]:
         """The level and slopes with which at_mean + Z·beta is level + (X − origin) · slopes."""
         origin, slopes = self.regression.origin, self.unscale(beta)
         level = at_mean - self.intercept * self.mean[:-1] @ slopes

@@ -59,31 +59,31 @@ class LogisticAdditive(LogisticFamily, AdditiveFamily):
 
 
 class LogisticAdditivePath(LogisticPath):
-    def __init__(self, family: LogisticAdditive, rows: Rows, knobs: Floats) -> None:
-        self.family, data = family, family.class_training(rows)
-        self.used, likelihood, start, self.penalty, converged = family.smoothness(data)
+    def __init__(self, prepared: LogisticAdditive, rows: Rows, knobs: Floats) -> None:
+        self.prepared, data = prepared, prepared.class_training(rows)
+        self.used, likelihood, start, self.penalty, converged = prepared.smoothness(data)
         self.theta, df = np.zeros((len(knobs), *data.null().shape)), np.full(len(knobs), np.nan)
         hessian = None
         for k, multiplier in enumerate(knobs if start.size else ()):
             solution = newton(likelihood, start, self.penalty * multiplier, 1e-16, hessian)
             start, hessian = solution.point.theta + solution.step, solution.hessian
             self.theta[k][:, self.used] = start
-            if rows.is_everything or family.space.criterion:
+            if rows.is_everything or prepared.space.criterion:
                 H = likelihood.hessian(likelihood.at(start))
                 df[k] = ridged_df(H, self.penalty * multiplier).sum()
         super().__init__(data, knobs, self.theta, df, symmetric=True)
         self.notes += [NOT_CONVERGED] * (not converged)
         live = data.training.live
-        if len(free := live[family.layout.is_free(live)]):
+        if len(free := live[prepared.layout.is_free(live)]):
             blamed = separating_terms(data, [data.maximise(free)])
             self.separated = dict.fromkeys(range(len(knobs)), blamed[0]) if blamed else {}
 
-    def predictor(self, place: int) -> LogisticPredictor:
-        data, penalty = self.family.class_training(self.rows), self.penalty * self.knobs[place]
-        H = data.likelihood.hessian(data.likelihood.at(self.theta[place]), self.used)
+    def model(self, position: int) -> LogisticPredictor:
+        data, penalty = self.prepared.class_training(self.rows), self.penalty * self.knobs[position]
+        H = data.likelihood.hessian(data.likelihood.at(self.theta[position]), self.used)
         axes = np.eye(data.training.width + 1)[:, self.used]
         df = axes @ ridged_df(H, penalty).reshape(-1, len(self.used)).sum(axis=0)
-        model = super().predictor(place)
+        model = super().model(position)
         model = replace(
             model, logits=tuple(replace(logit, column_df=df[1:]) for logit in model.logits)
         )

@@ -72,17 +72,17 @@ class LogisticPath(Path):
             theta[:, :, 0] = (theta[:, :, 0] @ (Q - Q.mean(axis=0)).T) @ Q
         self.to_logits = Q[self.modelled]
         beta = (self.to_logits @ theta).reshape(-1, training.width + 1).T
-        self.level, self.slopes = training.place(beta[1:], beta[0])
+        self.level, self.slopes = training.in_design_units(beta[1:], beta[0])
 
     def predict(self, index: Ints) -> Floats:
         return self._probabilities(index, slice(None), len(self.knobs))
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
-        own = slice(place * len(self.modelled), (place + 1) * len(self.modelled))
+    def predict_at(self, index: Ints, position: int) -> Floats:
+        own = slice(position * len(self.modelled), (position + 1) * len(self.modelled))
         return np.concatenate([self._probabilities(rows, own, 1)[:, 0] for rows in chunks(index)])
 
-    def predictor(self, place: int) -> LogisticPredictor:
-        own = range(place * len(self.modelled), (place + 1) * len(self.modelled))
+    def model(self, position: int) -> LogisticPredictor:
+        own = range(position * len(self.modelled), (position + 1) * len(self.modelled))
         logits = (
             single_model(self.regression, self.mean, self.level[k], self.slopes[:, k]) for k in own
         )
@@ -150,11 +150,11 @@ def refit(data: ClassTraining, sets: Sequence[Ints]) -> list[Estimate]:
 def separating_terms(
     data: ClassTraining, estimates: Sequence[Estimate]
 ) -> dict[int, tuple[str, ...]]:
-    """The terms to blame at each place: those that separate a class alone, or all that help."""
+    """The terms to blame at each position: those that separate a class alone, or all that help."""
     design, found = data.training.regression.design, {}
     Z, y = data.likelihood.Z, data.likelihood.y
     owner = np.repeat(np.arange(len(design.terms)), [len(span) for span in design.spans])
-    for place, estimate in enumerate(estimates):
+    for position, estimate in enumerate(estimates):
         if not len(columns := np.flatnonzero(estimate.runaway[1:])):
             continue
         part, alone = Z[:, columns + 1], np.zeros(len(columns), dtype=np.bool_)
@@ -165,5 +165,5 @@ def separating_terms(
             )
         # Where only some rows are separated, every flagged column has a part in it.
         blamed = columns[alone] if alone.any() and len(columns) == len(estimate.kept) else columns
-        found[place] = tuple(design.term_names[t] for t in np.unique(owner[blamed]))
+        found[position] = tuple(design.term_names[t] for t in np.unique(owner[blamed]))
     return found

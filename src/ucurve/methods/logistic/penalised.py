@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dpotri
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.methods.base import GRID_SIZE, Path, Workspace
 from ucurve.methods.linear.penalised import Penalty
@@ -30,11 +30,11 @@ class PenalisedLogistic(LogisticFamily):
         super().__init__(space, design)
         self.penalty = penalty
 
-    def is_limit(self, path: Path, place: int) -> bool:
+    def is_limit(self, path: Path, position: int) -> bool:
         """Whether the fit has stopped changing there: a tenfold λ moves its loss by under 0.1%."""
-        knob = path.knobs[place] * (10 if place == 0 else 0.1)
+        knob = path.knobs[position] * (10 if position == 0 else 0.1)
         beyond = self.fit(path.rows, np.array([knob])).mean_loss(path.rows, LOG)[0]
-        return bool(abs(beyond - path.mean_loss(path.rows, LOG)[place]) < 1e-3 * beyond)
+        return bool(abs(beyond - path.mean_loss(path.rows, LOG)[position]) < 1e-3 * beyond)
 
     def wants_df(self, rows: Rows) -> bool:
         return rows.is_everything or self.space.criterion in ("aic", "bic")

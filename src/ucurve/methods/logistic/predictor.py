@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc, expit, ndtri, softmax
 
-from ucurve.data.design import Design
-from ucurve.methods.base import Effect, Predictor
+from ucurve.data.encoding.design import Design
+from ucurve.methods.base import Effect, FittedModel
 from ucurve.methods.linear.inference import wald_tests
 from ucurve.methods.linear.predictor import LinearPredictor
 from ucurve.numerics.arrays import Flags, Floats, Ints
@@ -41,7 +41,7 @@ class Deviances:
 
 
 @dataclass(frozen=True, eq=False)
-class LogisticPredictor(Predictor):
+class LogisticPredictor(FittedModel):
     """A linear model for the logit of each of the ``modelled`` classes. Any other's logit is 0."""
 
     kind = "logistic"
@@ -53,8 +53,8 @@ class LogisticPredictor(Predictor):
     def predict(self, X: Floats, design: Design) -> Floats:
         assert design.classes is not None
         logits = np.zeros((len(X), len(design.classes)))
-        for place, model in zip(self.modelled, self.logits, strict=True):
-            logits[:, place] = model.predict(X, design)
+        for position, model in zip(self.modelled, self.logits, strict=True):
+            logits[:, position] = model.predict(X, design)
         return np.asarray(softmax(logits, axis=1)) if len(X) else logits
 
     def untested(self) -> "LogisticPredictor":
@@ -71,8 +71,8 @@ class LogisticPredictor(Predictor):
 
     def effects(self, design: Design, points: int) -> list[Effect]:
         return [
-            replace(effect, of_class=int(place))
-            for place, model in zip(self.modelled, self.logits, strict=True)
+            replace(effect, of_class=int(position))
+            for position, model in zip(self.modelled, self.logits, strict=True)
             for effect in model.effects(design, points)
         ]
 
@@ -105,7 +105,7 @@ class LogisticPredictor(Predictor):
     def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
         assert design.classes is not None
         tables = []
-        for place, model in zip(self.modelled, self.logits, strict=True):
+        for position, model in zip(self.modelled, self.logits, strict=True):
             table = model.coefficients(design)
             if self.deviances is not None and model.bands is not None:
                 estimates = np.where(self.deviances.runaway, np.nan, model.with_intercept())
@@ -119,7 +119,7 @@ class LogisticPredictor(Predictor):
                     tests |= {name: np.exp(end) for name, end in ends.items()}
                 table = table.hstack(pl.DataFrame(tests).fill_nan(None).slice(not design.intercept))
             if len(design.classes) > 2:
-                label = design.classes.values[place].item()
+                label = design.classes.values[position].item()
                 table = table.select(pl.lit(label).alias("class"), pl.all())
             tables.append(table)
         return pl.concat(tables)

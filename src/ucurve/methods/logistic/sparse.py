@@ -82,10 +82,10 @@ class SparseSolver:
         active[np.argpartition(pull, -spare)[-spare:]] = True
         self._working = np.flatnonzero(active & self.usable)
         contrast, column = np.divmod(self._working, self.shape[1])
-        columns, place = np.unique(column, return_inverse=True)
+        columns, position = np.unique(column, return_inverse=True)
         H = self.likelihood.hessian(point, None if len(columns) == self.shape[1] else columns)
-        place += contrast * len(columns)
-        return H.take(place, 0).take(place, 1) + 1e-10 * np.eye(len(place))
+        position += contrast * len(columns)
+        return H.take(position, 0).take(position, 1) + 1e-10 * np.eye(len(position))
 
     def _search(self, point: Point, moved: Floats, l1: float, l2: float, promised: float) -> Point:
         def value(point: Point) -> float:

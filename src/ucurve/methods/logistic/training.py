@@ -63,13 +63,13 @@ class ClassTraining:
     def maximise(self, columns: Ints, start: Floats | None = None) -> Estimate:
         """Maximum likelihood on some columns of the design, less any that are redundant."""
         training, first = self.training, int(self.training.intercept)
-        triangle = training.least_squares(columns, by_rows=False)
-        used, rank = self.with_ones(triangle.kept), len(triangle.kept) + first
+        factor = training.least_squares(columns, by_rows=False)
+        used, rank = self.with_ones(factor.kept), len(factor.kept) + first
         # On orthonormal columns, Newton's method is well conditioned and a prior is the same
         # however the model is coded.
         root, inverse = np.eye(rank), np.eye(rank)
-        root[first:, first:] = triangle.R
-        inverse[first:, first:] = triangle.solve(np.eye(rank - first))
+        root[first:, first:] = factor.R
+        inverse[first:, first:] = factor.solve(np.eye(rank - first))
         axes = np.zeros((training.width + 1, rank))
         axes[used] = inverse
         likelihood = self.likelihood.on((inverse.T @ self.likelihood.Z.T[used]).T)
@@ -77,7 +77,7 @@ class ClassTraining:
         flat = np.empty((rank, 0))
         if not null.size:
             solution = Solution(likelihood.at(null), np.empty((0, 0)), null, True)
-            return Estimate(self.null(), rank, triangle.kept, axes, solution, likelihood, flat)
+            return Estimate(self.null(), rank, factor.kept, axes, solution, likelihood, flat)
         warm = None if start is None else start[:, used] @ root.T
         solution = newton(
             likelihood, null if warm is None else warm, 0, 1e-10, until_separated=True
@@ -97,7 +97,7 @@ class ClassTraining:
                 likelihood, solution.point.theta + solution.step, hessian=solution.hessian
             )
         theta = (solution.point.theta + solution.step) @ axes.T
-        return Estimate(theta, rank, triangle.kept, axes, solution, likelihood, flat)
+        return Estimate(theta, rank, factor.kept, axes, solution, likelihood, flat)
 
 
 def _flat_directions(likelihood: Likelihood, solution: Solution) -> Floats:

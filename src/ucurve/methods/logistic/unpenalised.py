@@ -28,8 +28,8 @@ class MaximumLikelihoodFamily(LogisticFamily):
 
 
 class MaximumLikelihoodPath(LogisticPath):
-    def __init__(self, family: MaximumLikelihoodFamily, rows: Rows, knobs: Floats) -> None:
-        self.family, data = family, family.class_training(rows)
+    def __init__(self, prepared: MaximumLikelihoodFamily, rows: Rows, knobs: Floats) -> None:
+        self.prepared, data = prepared, prepared.class_training(rows)
         estimate = data.maximise(data.training.live)
         super().__init__(
             data,
@@ -41,15 +41,15 @@ class MaximumLikelihoodPath(LogisticPath):
         self.notes += [NOT_CONVERGED] * (not estimate.solution.converged)
         self.kept = estimate.kept
 
-    def notes_at(self, place: int) -> list[Note]:
-        return redundancy_notes(self.family.design, self.kept, len(self.sample))
+    def notes_at(self, position: int) -> list[Note]:
+        return redundancy_notes(self.prepared.design, self.kept, len(self.sample))
 
-    def predictor(self, place: int) -> LogisticPredictor:
-        model = super().predictor(place)
+    def model(self, position: int) -> LogisticPredictor:
+        model = super().model(position)
         if not self.rows.is_everything:
             return model
         # A path keeps no rows, so the one model that is shown is fitted again.
-        data = self.family.class_training(self.rows)
+        data = self.prepared.class_training(self.rows)
         estimate = data.maximise(data.training.live)
         dropped = np.setdiff1d(np.arange(data.training.width), self.kept)
         model = replace(
@@ -72,7 +72,7 @@ class MaximumLikelihoodPath(LogisticPath):
         """The intercept is the logit where every column is 0, not at their means as in Z."""
         if not estimate.runaway.any():
             return estimate.runaway
-        training = self.family.whole
+        training = self.prepared.whole
         at_zero = np.append(
             1,
             -(self.mean + self.regression.origin)[:-1] / np.where(training.sd > 0, training.sd, 1),

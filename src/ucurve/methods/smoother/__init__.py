@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucurve.errors import InputError
-from ucurve.methods.base import Family, Knob, Tunable, Workspace
-from ucurve.methods.smoother.family import SmootherFamily
+from ucurve.methods.base import Knob, PreparedMethod, Tunable, Workspace
+from ucurve.methods.smoother.family import PreparedSmoother
 from ucurve.numerics.arrays import Floats
 
 
@@ -32,13 +32,13 @@ class SmoothingSpline(Tunable):
             penalties = Knob("λ", large_is_simple=True).arrange(self.penalty)
             object.__setattr__(self, "penalty", tuple(penalties.tolist()))
 
-    def prepare(self, space: Workspace) -> Family:
-        return SmootherFamily(space)
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        return PreparedSmoother(space)
 
-    def knobs(self, family: Family) -> Floats:
+    def knobs(self, prepared: PreparedMethod) -> Floats:
         if self.penalty is None:
-            return super().knobs(family)
-        return np.unique([family.knob_at("penalty", penalty) for penalty in self.penalty])
+            return super().knobs(prepared)
+        return np.unique([prepared.knob_at("penalty", penalty) for penalty in self.penalty])
 
     def fixed_at(self, knob: float) -> Tunable:
         return SmoothingSpline(grid=[knob])

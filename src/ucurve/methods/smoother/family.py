@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data.design import fill_gaps
+from ucurve.data.encoding.design import fill_gaps
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, check_between, count
-from ucurve.methods.base import Family, Path, Predictor, Shortcut, Workspace
+from ucurve.methods.base import FittedModel, Path, PreparedMethod, Shortcut, Workspace
 from ucurve.methods.smoother.filters import DF, ERRORS, LANES, LOOCV, PRECISION, PULL
 from ucurve.methods.smoother.points import Points, Tallies
-from ucurve.methods.smoother.predictor import SplinePredictor
+from ucurve.methods.smoother.predictor import SplineModel
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import SQUARED, Loss
@@ -22,7 +22,7 @@ _GRID_SIZE = 3 * LANES
 _MOST_Q = 1e60
 
 
-class SmootherFamily(Family):
+class PreparedSmoother(PreparedMethod):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         sample, design = self.sample, self.sample.design
@@ -101,8 +101,8 @@ class SmootherFamily(Family):
         with np.errstate(divide="ignore", over="ignore"):
             return {"penalty": np.float64(self.span) ** 3 / q}
 
-    def is_limit(self, path: Path, place: int) -> bool:
-        return bool(path.knobs[place] < 2.001 or path.knobs[place] >= len(self.knots))
+    def is_limit(self, path: Path, position: int) -> bool:
+        return bool(path.knobs[position] < 2.001 or path.knobs[position] >= len(self.knots))
 
     def knob_at(self, quantity: str, value: float) -> float:
         if quantity != "penalty":
@@ -174,32 +174,32 @@ def _spread(df: Floats, knots: int) -> Floats:
 class SmootherPath(Path):
     def __init__(
         self,
-        family: SmootherFamily,
+        prepared: PreparedSmoother,
         rows: Rows,
         knobs: Floats,
         q: Floats,
         points: Points,
         sums: Floats,
     ) -> None:
-        super().__init__(family.sample, rows, knobs, df=sums[DF])
-        self.family, self.q, self.points, self.sums = family, q, points, sums
+        super().__init__(prepared.sample, rows, knobs, df=sums[DF])
+        self.prepared, self.q, self.points, self.sums = prepared, q, points, sums
         self.chunk = max(self.chunk, len(self.sample) // 8)  # Any prediction takes a whole pass.
 
     def fitted(self, index: Ints, q: Floats, own: Floats) -> Floats:
         """Predictions for rows of the sample, each without a weight of its ``own`` at its x."""
-        family, point = self.family, self.family.point_of_row[index]
+        prepared, point = self.prepared, self.prepared.point_of_row[index]
         state = self.points.states(q, point)
-        total = self.points.Wy[point] - own * (self.sample.y[index] - family.level)
+        total = self.points.Wy[point] - own * (self.sample.y[index] - prepared.level)
         weight = self.points.W[point] - own
-        return family.level + ratio(
+        return prepared.level + ratio(
             state[PULL] + total[:, None], state[PRECISION] + weight[:, None]
         )
 
     def predict(self, index: Ints) -> Floats:
         return self.fitted(index, self.q, np.zeros(len(index)))
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
-        return self.fitted(index, self.q[place : place + 1], np.zeros(len(index)))[:, 0]
+    def predict_at(self, index: Ints, position: int) -> Floats:
+        return self.fitted(index, self.q[position : position + 1], np.zeros(len(index)))[:, 0]
 
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         if loss != SQUARED or rows.partition is not self.rows.partition:
@@ -211,12 +211,12 @@ class SmootherPath(Path):
             return None
         return np.asarray(self.sums[LOOCV] / self.points.W.sum())
 
-    def predictor(self, place: int) -> Predictor:
-        knots, points, spare = self.family.knots, self.points, len(self.rows) - self.df[place]
-        used, rss = points.W > 0, self.rows.chosen @ self.sums[ERRORS:, place]
-        return SplinePredictor(
-            *(knots[used], points.W[used], points.Wy[used], self.family.level),
-            q=float(self.q[place] * (np.ptp(knots[used]) / self.family.span) ** 3),
+    def model(self, position: int) -> FittedModel:
+        knots, points, spare = self.prepared.knots, self.points, len(self.rows) - self.df[position]
+        used, rss = points.W > 0, self.rows.chosen @ self.sums[ERRORS:, position]
+        return SplineModel(
+            *(knots[used], points.W[used], points.Wy[used], self.prepared.level),
+            q=float(self.q[position] * (np.ptp(knots[used]) / self.prepared.span) ** 3),
             sigma=float(np.sqrt(ratio(rss, spare))),
             df_residual=float(spare),
         )

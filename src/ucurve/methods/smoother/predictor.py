@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.data.design import Design, fill_gaps
-from ucurve.methods.base import Effect, Predictor
+from ucurve.data.encoding.design import Design, fill_gaps
+from ucurve.methods.base import Effect, FittedModel
 from ucurve.methods.smoother.filters import CURVATURE, PRECISION, PULL, SLOPE
 from ucurve.methods.smoother.points import Points
 from ucurve.numerics.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class SplinePredictor(Predictor):
+class SplineModel(FittedModel):
     """The knots, with Σw and Σw(y − level) at each, and q = range³ / λ.
 
     A new x is a knot of weight 0, so one pass gives its value, derivatives and variance alike.
@@ -58,10 +58,10 @@ class SplinePredictor(Predictor):
 
     def _at(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """g, g′, g″ and the standard error of g."""
-        union, place = np.unique(np.append(x, self.knots), return_inverse=True)
+        union, position = np.unique(np.append(x, self.knots), return_inverse=True)
         W, Wy = np.zeros((2, len(union)))
-        W[place[len(x) :]], Wy[place[len(x) :]] = self.W, self.Wy
-        span, new = float(np.ptp(self.knots)), place[: len(x)]
+        W[position[len(x) :]], Wy[position[len(x) :]] = self.W, self.Wy
+        span, new = float(np.ptp(self.knots)), position[: len(x)]
         state = Points(Points.gaps_of(union, span), W, Wy).states(np.array([self.q]), new)[..., 0]
         variance = 1 / (state[PRECISION] + W[new])
         inside = (x > self.knots[0]) & (x < self.knots[-1])

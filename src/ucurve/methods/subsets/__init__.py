@@ -15,7 +15,7 @@ from ucurve.errors import (
     check_whole,
     count,
 )
-from ucurve.methods.base import Family, Knob, Method, Tunable, Workspace
+from ucurve.methods.base import Knob, Method, PreparedMethod, Tunable, Workspace
 from ucurve.methods.subsets import greedy
 from ucurve.methods.subsets.candidates import Found
 from ucurve.methods.subsets.family import LogisticSubsets, Problem, SubsetFamily
@@ -45,7 +45,7 @@ class Subset(Method):
         if self.max_size is not None:
             object.__setattr__(self, "max_size", check_whole("max_size", self.max_size, 0))
 
-    def prepare(self, space: Workspace) -> Family:
+    def prepare(self, space: Workspace) -> PreparedMethod:
         return (SubsetFamily if space.sample.classes is None else LogisticSubsets)(space, self)
 
     @property

@@ -150,11 +150,14 @@ def _dive(
                 cost = b[start] ** 2 / d[start]
             else:
                 cost = _group_cost(inverse, V, rest - first, b, start, width, block)
-            place = k
-            while place and sorted_costs[place - 1] < cost:
-                sorted_costs[place], order[place] = sorted_costs[place - 1], order[place - 1]
-                place -= 1
-            sorted_costs[place], order[place] = cost, i + 1 + k
+            position = k
+            while position and sorted_costs[position - 1] < cost:
+                sorted_costs[position], order[position] = (
+                    sorted_costs[position - 1],
+                    order[position - 1],
+                )
+                position -= 1
+            sorted_costs[position], order[position] = cost, i + 1 + k
         # Candidates too dear to drop at any size are as good as fixed.
         dear = 0
         while dear < free and fixed + dear <= most:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ucurve.data.design import Design
+from ucurve.data.encoding.design import Design
 from ucurve.errors import Note
 from ucurve.methods.base import Move
 from ucurve.numerics.arrays import Flags, Floats, Ints
@@ -61,8 +61,8 @@ def _margins(design: Design) -> list[tuple[int, int]]:
         return []
     keys = [frozenset((f.feature, f.label) for f in term.factors) for term in design.terms]
     with_factor: dict[tuple[int, str], list[int]] = {}
-    for place, key in enumerate(keys):
-        with_factor.setdefault(min(key), []).append(place)
+    for position, key in enumerate(keys):
+        with_factor.setdefault(min(key), []).append(position)
     return [
         (big, small)
         for big, key in enumerate(keys)

@@ -81,10 +81,10 @@ class DevianceProblem:
             sets = [inside & (np.arange(len(inside)) != term) for term in free]
             trials, fits = [self.fit(each, theta) for each in sets], fits - len(free)
             order = np.argsort([-trial[0] for trial in trials], kind="stable")
-            for place, k in enumerate(order.tolist()):
+            for position, k in enumerate(order.tolist()):
                 if size - 1 in best and trials[k][0] < best[size - 1][1] - _MARGIN:
                     best[size - 1] = sets[k], trials[k][0]
-                stack.append((sets[k], free[order[place + 1 :]], *trials[k]))
+                stack.append((sets[k], free[order[position + 1 :]], *trials[k]))
         lower = np.full(most + 1, np.inf)
         for inside, free, misfit, _ in stack:
             covered = lower[int(inside.sum()) - len(free) : int(inside.sum())]

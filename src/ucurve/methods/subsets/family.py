@@ -101,8 +101,8 @@ class SubsetFamily(LinearFamily):
         most = self.most if np.isnan(sizes[-1]) else int(sizes[-1])
         return self.settings.trials(len(self.candidates), most), most
 
-    def is_limit(self, path: Path, place: int) -> bool:
-        return bool(path.knobs[place] in (self.least, len(self.candidates)))
+    def is_limit(self, path: Path, position: int) -> bool:
+        return bool(path.knobs[position] in (self.least, len(self.candidates)))
 
     def _search(self, training: Training, knobs: Floats) -> tuple[Found, Path]:
         found = self.settings.find(LeastSquaresProblem(training, self.candidates), knobs)
@@ -131,8 +131,8 @@ class SubsetPath(LinearPath):
         super().__init__(training, knobs, *training.refit(columns))
         self.training, self.columns = training, columns
 
-    def predictor(self, place: int) -> LinearPredictor:
-        return shown_fit(self.training, self.columns[place], tested=False)[0]
+    def model(self, position: int) -> LinearPredictor:
+        return shown_fit(self.training, self.columns[position], tested=False)[0]
 
 
 def _unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:

@@ -189,11 +189,11 @@ def _try_each(
     starts: Ints,
     offsets: Ints,
 ) -> None:
-    widest, place = 1, np.full(B.shape[1], -1)
+    widest, position = 1, np.full(B.shape[1], -1)
     for t in range(len(allowed)):
         widest = max(widest, starts[t + 1] - starts[t])
     for i in range(rank):
-        place[active[i]] = i
+        position[active[i]] = i
     A, rss = np.empty((widest, widest + 1)), with_y[-1]
     for t in range(len(allowed)):
         misfits[t], ranks[t] = np.inf, rank
@@ -202,10 +202,10 @@ def _try_each(
         first, width = starts[t], starts[t + 1] - starts[t]
         # Entering gains cᵀ·block⁻¹·c, and leaving costs βᵀ·H⁻¹·β.
         for a in range(width):
-            i = place[first + a]
+            i = position[first + a]
             for b in range(a, width):
                 if inside[t]:
-                    A[a, b] = H[i, place[first + b]] if min(i, place[first + b]) >= 0 else 0.0
+                    A[a, b] = H[i, position[first + b]] if min(i, position[first + b]) >= 0 else 0.0
                 else:
                     A[a, b] = blocks[offsets[t] + a * width + b]
             A[a, width] = B[i, -1] if inside[t] and i >= 0 else with_y[first + a]

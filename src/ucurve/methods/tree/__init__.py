@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ucurve.data.flat import Flat
+from ucurve.data.encoding.flat import Flat
 from ucurve.data.rows import Rows
 from ucurve.errors import InputError, check_between, check_choice, check_whole
-from ucurve.methods.base import Family, Knob, Path, Predictor, Tunable, Workspace, thin
+from ucurve.methods.base import FittedModel, Knob, Path, PreparedMethod, Tunable, Workspace, thin
 from ucurve.methods.tree import grow, prune
 from ucurve.methods.tree.nodes import Nodes
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
@@ -54,11 +54,11 @@ class Tree(Tunable):
         check_choice("criterion", self.criterion, ("gini", "entropy"))
         check_choice("way to prune", self.prune, ("loss", "error"))
 
-    def prepare(self, space: Workspace) -> Family:
-        return TreeFamily(space, self)
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        return PreparedTree(space, self)
 
 
-class TreeFamily(Family):
+class PreparedTree(PreparedMethod):
     """Each column is sorted once, and every training set takes its rows from that order."""
 
     def __init__(self, space: Workspace, settings: Tree) -> None:
@@ -88,8 +88,10 @@ class TreeFamily(Family):
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         return TreePath(self, rows, knobs, self._whole if rows.is_everything else self._grow(rows))
 
-    def is_limit(self, path: Path, place: int) -> bool:
-        return bool(path.df[place] == (1 if place == 0 else self._whole.leaves(np.zeros(1))[0]))
+    def is_limit(self, path: Path, position: int) -> bool:
+        return bool(
+            path.df[position] == (1 if position == 0 else self._whole.leaves(np.zeros(1))[0])
+        )
 
     @cached_property
     def _whole(self) -> Nodes:
@@ -154,16 +156,16 @@ def _midpoints(below: Floats, above: Floats) -> tuple[Floats, Floats]:
 
 
 class TreePath(Path):
-    def __init__(self, family: TreeFamily, rows: Rows, knobs: Floats, tree: Nodes) -> None:
-        super().__init__(family.sample, rows, knobs, df=tree.leaves(knobs))
-        self.flat = family.flat
+    def __init__(self, prepared: PreparedTree, rows: Rows, knobs: Floats, tree: Nodes) -> None:
+        super().__init__(prepared.sample, rows, knobs, df=tree.leaves(knobs))
+        self.flat = prepared.flat
         self.tree = tree
 
     def predict(self, index: Ints) -> Floats:
         return self.tree.predict_pruned(self.flat[index], self.knobs)
 
-    def predict_at(self, index: Ints, place: int) -> Floats:
-        return self.tree.predict_pruned(self.flat[index], self.knobs[place : place + 1])[:, 0]
+    def predict_at(self, index: Ints, position: int) -> Floats:
+        return self.tree.predict_pruned(self.flat[index], self.knobs[position : position + 1])[:, 0]
 
-    def predictor(self, place: int) -> Predictor:
-        return self.tree.pruned(float(self.knobs[place]))
+    def model(self, position: int) -> FittedModel:
+        return self.tree.pruned(float(self.knobs[position]))

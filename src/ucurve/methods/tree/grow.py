@@ -29,7 +29,7 @@ _MOST_LEVELS_TO_TRY_ALL = 12
 
 @kernel
 def restrict(order: Codes, chosen: Flags, out: Codes) -> None:
-    """Write each column's sorted rows, less those not chosen. ``out`` has one spare place a row."""
+    """Write each column's sorted rows, less those not chosen. ``out`` has one spare cell a row."""
     for j in range(len(order)):
         source, target, size = order[j], out[j], np.uint64(0)
         for i in range(len(source)):
@@ -59,7 +59,7 @@ def grow(
 
     A numeric split records the rows just ``BELOW`` and ``ABOVE`` its threshold. A categorical one
     records where in ``sides`` the side of each of its levels starts. For classes, y holds their
-    places, and ``counts`` gets each node's weight in each.
+    positions, and ``counts`` gets each node's weight in each.
     """
     p, n = lists.shape[0], lists.shape[1] - 1
     pull, goes_left, spare = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty(n, np.uint32)
@@ -137,8 +137,13 @@ def grow(
 
 
 @kernel
-def _push(stack: Ints, place: int, start: int, stop: int, depth: int, parent: int) -> None:
-    stack[place, 0], stack[place, 1], stack[place, 2], stack[place, 3] = start, stop, depth, parent
+def _push(stack: Ints, position: int, start: int, stop: int, depth: int, parent: int) -> None:
+    stack[position, 0], stack[position, 1], stack[position, 2], stack[position, 3] = (
+        start,
+        stop,
+        depth,
+        parent,
+    )
 
 
 @kernel
@@ -212,13 +217,13 @@ def _scan_levels(
             run_weight += w[rows[i]]
             run_pull += pull[rows[i]]
             i += 1
-        place = found
-        while place and runs[place - 1, 3] * run_weight > run_pull * runs[place - 1, 2]:
+        position = found
+        while position and runs[position - 1, 3] * run_weight > run_pull * runs[position - 1, 2]:
             for k in range(4):
-                runs[place, k] = runs[place - 1, k]
-            place -= 1
-        runs[place, 0], runs[place, 1] = code, i - first
-        runs[place, 2], runs[place, 3] = run_weight, run_pull
+                runs[position, k] = runs[position - 1, k]
+            position -= 1
+        runs[position, 0], runs[position, 1] = code, i - first
+        runs[position, 2], runs[position, 3] = run_weight, run_pull
         found += 1
     size, left, total, best, cut = 0.0, 0.0, 0.0, 0.0, 0
     for k in range(found - 1):

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ucurve.data.design import Design
-from ucurve.data.flat import Flat
-from ucurve.methods.base import Predictor
+from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.flat import Flat
+from ucurve.methods.base import FittedModel
 from ucurve.methods.tree import prune
 from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
 from ucurve.numerics.arrays import TIE, Floats, Ints, frozen
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes(Predictor):
+class Nodes(FittedModel):
     """A tree's nodes, depth first, so that a node's left child is the next one.
 
     A number goes left if it is below ``cut``, which is ``threshold`` less a rounding margin. A
@@ -155,11 +155,11 @@ class Nodes(Predictor):
         parents = np.flatnonzero(self.column != LEAF)
         gains = self.risk[parents] - self.risk[parents + 1] - self.risk[self.right[parents]]
         names = [column.name for column in Flat(design).columns]
-        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-        sources = np.array([places[name] for name in names])
-        totals = np.bincount(sources[self.column[parents]], gains, len(places))
+        positions = {name: position for position, name in enumerate(dict.fromkeys(names))}
+        sources = np.array([positions[name] for name in names])
+        totals = np.bincount(sources[self.column[parents]], gains, len(positions))
         table = {
-            "variable": list(places),
+            "variable": list(positions),
             "gain": totals.astype(np.float64),
             "share": totals / (totals.sum() or 1),
         }

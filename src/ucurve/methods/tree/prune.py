@@ -52,11 +52,11 @@ def descend(
 ) -> None:
     """Write each row's leaf at each of the falling ``prices``, in one walk from the root."""
     for i in range(len(X)):
-        node, place, leaves = 0, 0, out[i]
+        node, position, leaves = 0, 0, out[i]
         while column[node] != LEAF:
-            while place < len(prices) and link[node] <= prices[place]:
-                leaves[place] = node
-                place += 1
+            while position < len(prices) and link[node] <= prices[position]:
+                leaves[position] = node
+                position += 1
             x = X[i, column[node]]
             if sides_from[node] < 0:
                 node = node + 1 if x < cut[node] else right[node]
@@ -65,5 +65,5 @@ def descend(
             if side == ABSENT:  # The node never saw this level, so its mean is the best guess.
                 break
             node = node + 1 if side == LEFT_SIDE else right[node]
-        for rest in range(place, len(prices)):
+        for rest in range(position, len(prices)):
             leaves[rest] = node

@@ -5,26 +5,21 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
-from ucurve.data.census import Census, Surveyor
-from ucurve.data.dataset import Batch, Dataset
-from ucurve.data.features import Feature
+from ucurve.data.encoding.columns import read_outcome, read_predictors
+from ucurve.data.encoding.features import Feature
+from ucurve.data.encoding.learning import MOST_LEVELS
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Formula
-from ucurve.data.hashing import Folding
-from ucurve.data.passes import Readers
+from ucurve.data.reading import values
+from ucurve.data.reading.dataset import Batch, Dataset
+from ucurve.data.reading.table import table_of
 from ucurve.data.rows import Partition
-from ucurve.data.sample import (
-    MOST_LEVELS,
-    Recipe,
-    Sample,
-    check_enough,
-    make_sample,
-    read_outcome,
-    read_predictors,
-)
-from ucurve.data.sketch import DRAW, FOLD, ID, Lottery
-from ucurve.data.stream import Encoder, Request, Stream
-from ucurve.data.table import table_of
+from ucurve.data.sample import Sample, check_enough, make_sample
+from ucurve.data.stream.hashing import Folding
+from ucurve.data.stream.passes import Readers
+from ucurve.data.stream.profile import Profile, Profiler
+from ucurve.data.stream.sketch import DRAW, FOLD, ID, RandomDraw
+from ucurve.data.stream.stream import Encoder, Request, Stream
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import frozen
 from ucurve.numerics.columns import central_row
@@ -37,30 +32,30 @@ _SKETCH_CELLS = 5_000_000
 DRAW_INSTEAD = "--sample N works on N rows drawn at random, and --no-stream reads all at once."
 
 
-def survey(
+def first_pass(
     dataset: Dataset, head: Batch, recipe: Recipe, folding: Folding, readers: Readers, roots: bool
 ) -> Sample:
     """Find the features, the folds and a sketch; and for plain numbers, moments and any roots."""
     with head.located():
-        surveyor = _surveyor(dataset, head, recipe, folding, roots)
-    census = readers.total(dataset, surveyor, "for their columns and folds")
-    formula, pinned = surveyor.formula, surveyor.recipe
-    left_out = census.left_out.notes(recipe.target, formula.variables)
-    labels = values.levels_of(pl.Series(list(census.folds), dtype=pl.String))
-    sizes, *weights = np.array([census.folds[label] for label in labels]).reshape(-1, 3).T
-    check_enough(rows := int(sizes.sum()), census.sketch.heights.total(), left_out)
+        profiler = _profiler(dataset, head, recipe, folding, roots)
+    profile = readers.total(dataset, profiler, "for their columns and folds")
+    formula, pinned = profiler.formula, profiler.recipe
+    left_out = profile.left_out.notes(recipe.target, formula.variables)
+    labels = values.levels_of(pl.Series(list(profile.folds), dtype=pl.String))
+    sizes, *weights = np.array([profile.folds[label] for label in labels]).reshape(-1, 3).T
+    check_enough(rows := int(sizes.sum()), profile.sketch.heights.total(), left_out)
 
-    drawn = census.sketch.winners()
-    frame = pl.concat([drawn, census.witnesses.rows()], how="diagonal_relaxed")
+    drawn = profile.sketch.drawn()
+    frame = pl.concat([drawn, profile.examples.rows()], how="diagonal_relaxed")
     frame = frame.unique(ID, keep="first").sort(ID)
-    table = pinned.prime(census.sketch.table(frame, head.contents, dataset))
+    table = pinned.prime(profile.sketch.table(frame, head.contents, dataset))
     sample = make_sample(table, pinned, recipe.target, recipe.weights)
     if sample.classes is not None:
         raise _classes(recipe.target, "has two values", "--task regression takes it as a number. ")
-    features = tuple(_of_all_rows(feature, formula, census) for feature in sample.features)
+    features = tuple(_of_all_rows(feature, formula, profile) for feature in sample.features)
     design = replace(sample.design, features=features)
 
-    # A witness that was not drawn is in no fold, so that each fold's rows at hand are uniform.
+    # An example row that was not drawn is in no fold, so that each fold's rows at hand are uniform.
     blocks = np.where(frame[DRAW].is_null(), -1, values.codes(frame[FOLD], labels))
     stream = Stream(
         Encoder(dataset, pinned, formula, folding, design),
@@ -71,7 +66,7 @@ def survey(
         np.append(central_row(sample.X), central_row(sample.y)),
     )
     is_plain = design.is_plain and len(features) == len(formula.variables)
-    stream.remember([stream.null, design][: 1 + is_plain], surveyor.requests, census.summaries)
+    stream.remember([stream.null, design][: 1 + is_plain], profiler.requests, profile.summaries)
     message = (
         f"The {rows:,} rows were streamed. Fits and errors use them all; knots, checks, figures "
         f"and conformal intervals use {len(drawn):,}, drawn at random."
@@ -87,9 +82,9 @@ def survey(
     )
 
 
-def _surveyor(
+def _profiler(
     dataset: Dataset, head: Batch, recipe: Recipe, folding: Folding, roots: bool
-) -> Surveyor:
+) -> Profiler:
     """The first rows settle which columns are categories, and how numbers and dates are spelt."""
     formula, table = recipe.parse(), table_of(head.contents, dataset.reading)
     outcome, _ = read_outcome(table, recipe, formula, recipe.target, recipe.weights)
@@ -110,16 +105,16 @@ def _surveyor(
         )
         requests.append(Request(X.shape[1], origin, roots=roots))
     size = min(SKETCH_ROWS, max(_SKETCH_CELLS // len(dataset.columns), 2_000))
-    lottery = Lottery.of(dataset, size, folding.seed)
-    return Surveyor(dataset.reading, pinned, formula, folding, lottery, tuple(requests))
+    draw = RandomDraw.of(dataset, size, folding.seed)
+    return Profiler(dataset.reading, pinned, formula, folding, draw, tuple(requests))
 
 
-def _of_all_rows(feature: Feature, formula: Formula, census: Census) -> Feature:
+def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Feature:
     """A feature of the sketch, with the mean or the shares of the whole stream."""
     j = [variable.name for variable in formula.variables].index(feature.name)
     if not feature.is_categorical:
-        return replace(feature, mean=float(census.mean[j]))
-    if (weights := census.levels[j]) is None:
+        return replace(feature, mean=float(profile.mean[j]))
+    if (weights := profile.levels[j]) is None:
         raise InputError(
             f"The column {feature.name!r} has more than {MOST_LEVELS:,} levels, the limit.",
             hint="Leave it out with --drop, or merge its rare levels.",

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
-from ucurve.data.files import Reading, check_exists, read_file
+from ucurve.data.reading import values
+from ucurve.data.reading.files import Reading, check_exists, read_file
 from ucurve.errors import InputError, check_between, listing, suggest
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import decide
@@ -25,7 +25,7 @@ _TYPES: dict[str, Any] = {"text": str, "bool": "true".__eq__, "int": int, "float
 class Classes:
     """The ``labels`` in order, as text, and the ``type`` that they had.
 
-    ``costs[true, predicted]`` is the caller's cost matrix. ``positive`` is a place among the
+    ``costs[true, predicted]`` is the caller's cost matrix. ``positive`` is a position among the
     labels; of two classes it is the second, unless the caller names it.
     """
 
@@ -54,7 +54,7 @@ class Classes:
     def decide(self, probabilities: Floats) -> Ints:
         return decide(probabilities, self.costs)
 
-    def place(self, label: object, role: str) -> int:
+    def index(self, label: object, role: str) -> int:
         """Where a class is, however its label is typed: 1, 1.0 and "1" are one."""
         if str(label) in self.labels:
             return self.labels.index(str(label))
@@ -71,7 +71,7 @@ class Classes:
         default = 1 if len(self) == 2 else None
         return replace(
             self,
-            positive=default if positive is None else self.place(positive, "to call positive"),
+            positive=default if positive is None else self.index(positive, "to call positive"),
             costs=None if costs is None else self._cost_matrix(costs),
         )
 
@@ -89,7 +89,7 @@ class Classes:
         matrix = 1 - np.eye(len(self))
         for true, row in given.items():
             for predicted, cost in row.items():
-                cell = self.place(true, "in the costs"), self.place(predicted, "in the costs")
+                cell = self.index(true, "in the costs"), self.index(predicted, "in the costs")
                 what = f"The cost of predicting {predicted!r} for {true!r}"
                 matrix[cell] = check_between(what, cost, -1e15, 1e15)
         return matrix
@@ -117,7 +117,7 @@ def _read_costs(path: Path) -> Any:
 
 
 def learn_classes(column: pl.Series, is_text: bool) -> tuple[Floats, Classes]:
-    """The place of each row's class, from a column with no gaps."""
+    """The position of each row's class, from a column with no gaps."""
     if is_text:
         text, kind = column.cast(pl.String), "text"
     elif set((text := values.labels(column).str.to_lowercase()).unique()) <= {"true", "false"}:

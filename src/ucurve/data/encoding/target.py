@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
-from ucurve.data.classes import Classes, learn_classes
-from ucurve.data.features import LARGEST, check_size
+from ucurve.data.encoding.classes import Classes, learn_classes
+from ucurve.data.encoding.features import LARGEST, check_size
+from ucurve.data.reading import values
 from ucurve.errors import InputError, Note, listing
 from ucurve.numerics.arrays import Flags, Floats
 
@@ -30,7 +30,7 @@ class Target:
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
 
     def learn(self, kept: Flags) -> tuple[Floats, Classes | None, list[Note]]:
-        """The target of the kept rows: numbers, or the places of their classes."""
+        """The target of the kept rows: numbers, or the positions of their classes."""
         name = self.column.name
         if not self.is_text:
             y = self.numbers[kept]

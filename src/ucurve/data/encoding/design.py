@@ -8,10 +8,10 @@ from math import prod
 
 import numpy as np
 
-from ucurve.data.bases import Basis, Steps
-from ucurve.data.classes import Classes
-from ucurve.data.features import UNSEEN, Feature
-from ucurve.data.formula.terms import Formula, Part
+from ucurve.data.bases.basis import Basis, Steps
+from ucurve.data.encoding.classes import Classes
+from ucurve.data.encoding.features import UNSEEN, Feature
+from ucurve.data.formula.terms import FactorSpec, Formula
 from ucurve.errors import InputError, suggest
 from ucurve.numerics.arrays import Floats, frozen
 
@@ -73,13 +73,13 @@ class Design:
         cls, formula: Formula, features: Mapping[int, Feature], X: Floats, classes: Classes | None
     ) -> "Design":
         """A formula's design on some rows. ``features`` holds the variables that can be used."""
-        place = {variable: j for j, variable in enumerate(features)}
-        products = [parts for parts in formula.terms if all(p.variable in place for p in parts)]
-        bases: dict[Part, Basis] = {}
+        position = {variable: j for j, variable in enumerate(features)}
+        products = [parts for parts in formula.terms if all(p.variable in position for p in parts)]
+        bases: dict[FactorSpec, Basis] = {}
         for part in dict.fromkeys(part for parts in products for part in parts if part.learn):
             if features[part.variable].is_categorical:
                 raise InputError(f"{part.label} needs numbers, but its column is a category.")
-            x = X[:, place[part.variable]]
+            x = X[:, position[part.variable]]
             assert part.learn is not None
             bases[part] = part.learn(x[~np.isnan(x)])
 
@@ -95,7 +95,7 @@ class Design:
                     full = rest not in margins if rest else not has_constant
                     has_constant |= not rest
                     levelled.append(part)
-                factors.append(Factor(place[part.variable], basis, part.label, full))
+                factors.append(Factor(position[part.variable], basis, part.label, full))
             feature = features[variable := parts[0].variable]
             mark = len(parts) == 1 and feature.needs_indicator and variable not in marked
             marked.update([variable] * mark)
@@ -175,7 +175,7 @@ class Design:
         return len(term.factors) == 1 and self.features[term.factors[0].feature].is_categorical
 
     def find(self, name: str, role: str) -> int:
-        """The place of a term, by its name: spaces and the order of its factors aside."""
+        """The position of a term, by its name: spaces and the order of its factors aside."""
         if name in self.term_names:
             return self.term_names.index(name)
         spellings = [_spelling(known) for known in self.term_names]

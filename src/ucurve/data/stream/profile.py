@@ -1,6 +1,6 @@
 """What the first pass over a stream counts. It adds over batches.
 
-Besides sums it keeps *witnesses*: the first row with each level, each gap and each extreme. A
+Besides sums it keeps *example rows*: the first row with each level, each gap and each extreme. A
 table that has them has the same features as the whole, so it is encoded as any table is.
 """
 
@@ -12,42 +12,48 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from ucurve.data.dataset import Batch
-from ucurve.data.features import LARGEST, MISSING, check_size
-from ucurve.data.files import Reading
+from ucurve.data.encoding.columns import LeftOut, read_outcome, read_predictors
+from ucurve.data.encoding.features import LARGEST, MISSING, check_size
+from ucurve.data.encoding.learning import MOST_LEVELS
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Formula
-from ucurve.data.hashing import Folding, check_folds, row_ids
-from ucurve.data.sample import MOST_LEVELS, LeftOut, Recipe, read_outcome, read_predictors
-from ucurve.data.sketch import FOLD, ID, Lottery, Sketch, detached
-from ucurve.data.stream import Block, Request, Summaries, blocks_of, summarise
-from ucurve.data.table import Table, table_of
+from ucurve.data.reading.dataset import Batch
+from ucurve.data.reading.files import Reading
+from ucurve.data.reading.table import Table, table_of
+from ucurve.data.stream.hashing import Folding, check_folds, row_ids
+from ucurve.data.stream.sketch import FOLD, ID, RandomDraw, Sketch, detached
+from ucurve.data.stream.stream import Block, Request, Summaries, blocks_of, summarise
 from ucurve.errors import InputError
 from ucurve.numerics import columns
 from ucurve.numerics.arrays import Flags, Floats, Ints
 
 Fact: TypeAlias = tuple[int, str]
-"""A variable's place, or −1 for the target, and what is true of it."""
+"""A variable's position, or −1 for the target, and what is true of it."""
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class ExampleRows:
     """For each fact, the id of the row that shows it best: that of the least value, and first."""
 
     best: dict[Fact, tuple[float, int]]
     frames: tuple[pl.DataFrame, ...]
 
-    def __add__(self, other: "Witnesses") -> "Witnesses":
+    def __add__(self, other: "ExampleRows") -> "ExampleRows":
         better = {
-            fact: claim
-            for fact, claim in other.best.items()
-            if fact not in self.best or claim < self.best[fact]
+            fact: candidate
+            for fact, candidate in other.best.items()
+            if fact not in self.best or candidate < self.best[fact]
         }
-        both = Witnesses(self.best | better, self.frames + other.frames if better else self.frames)
-        return Witnesses(both.best, (both.rows(),)) if len(both.frames) > 16 else both
+        both = ExampleRows(
+            self.best | better, self.frames + other.frames if better else self.frames
+        )
+        return ExampleRows(both.best, (both.rows(),)) if len(both.frames) > 16 else both
 
-    def without(self, variables: set[int]) -> "Witnesses":
-        best = {fact: claim for fact, claim in self.best.items() if fact[0] not in variables}
-        return Witnesses(best, self.frames)
+    def without(self, variables: set[int]) -> "ExampleRows":
+        best = {
+            fact: candidate for fact, candidate in self.best.items() if fact[0] not in variables
+        }
+        return ExampleRows(best, self.frames)
 
     def rows(self) -> pl.DataFrame:
         frame = pl.concat(self.frames, how="vertical_relaxed", rechunk=True)
@@ -55,7 +61,7 @@ class Witnesses:
 
 
 @dataclass(frozen=True)
-class Census:
+class Profile:
     """Of each variable, the ``weight`` of its values and their ``mean``, or its levels' weights.
 
     A category with too many ``levels`` has None. ``folds`` holds each one's rows, Σw and Σ log w.
@@ -67,40 +73,40 @@ class Census:
     levels: dict[int, Counter[str] | None]
     folds: dict[str, Floats]
     summaries: Summaries
-    witnesses: Witnesses
+    examples: ExampleRows
     sketch: Sketch
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "Profile") -> "Profile":
         weight, levels = self.weight + other.weight, dict.fromkeys(self.levels)
         for j, own in self.levels.items():
             if own is not None and (more := other.levels[j]) is not None:
                 levels[j] = both if len(both := own + more) <= MOST_LEVELS else None
         folds = self.folds | {k: sums + self.folds.get(k, 0) for k, sums in other.folds.items()}
         check_folds(len(folds))
-        return Census(
+        return Profile(
             self.left_out + other.left_out,
             weight,
             self.mean + (other.mean - self.mean) * (other.weight / np.maximum(weight, 1e-300)),
             levels,
             folds,
             self.summaries + other.summaries,
-            self.witnesses + other.witnesses.without({j for j in levels if levels[j] is None}),
+            self.examples + other.examples.without({j for j in levels if levels[j] is None}),
             self.sketch + other.sketch,
         )
 
 
 @dataclass(frozen=True)
-class Surveyor:
-    """Takes a batch's census. Its recipe names every category, as the first rows showed them."""
+class Profiler:
+    """Takes a batch's profile. Its recipe names every category, as the first rows showed them."""
 
     reading: Reading
     recipe: Recipe
     formula: Formula
     folding: Folding
-    lottery: Lottery
+    draw: RandomDraw
     requests: tuple[Request, ...]  # The target's, then any of plain columns, in case they stay so.
 
-    def __call__(self, batch: Batch) -> Census:
+    def __call__(self, batch: Batch) -> Profile:
         recipe, variables, ids = self.recipe, self.formula.variables, row_ids(batch)
         table = recipe.prime(table_of(batch.contents, self.reading))
         outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
@@ -111,28 +117,30 @@ class Surveyor:
         kept, left_out = LeftOut.among(X, np.isnan(y), w, recipe.missing)
         blocks = blocks_of(self.folding, table, ids, kept, (X, y, w))
         frame = self._labelled(batch, ids, kept, blocks)
-        sketch = Sketch.of(self.lottery, batch, frame)
+        sketch = Sketch.of(self.draw, batch, frame)
         if not blocks:
-            zero, nobody = np.zeros(len(variables)), Witnesses({}, ())
+            zero, no_rows = np.zeros(len(variables)), ExampleRows({}, ())
             no_levels: dict[int, Counter[str] | None] = {j: Counter() for j in levels}
-            return Census(left_out, zero, zero, no_levels, {}, Summaries(), nobody, sketch)
+            return Profile(left_out, zero, zero, no_levels, {}, Summaries(), no_rows, sketch)
 
         X, y, w = blocks[0].X, blocks[0].y, blocks[0].w
-        summary, places = columns.summarise(X, w), np.flatnonzero(kept)
+        summary, positions = columns.summarise(X, w), np.flatnonzero(kept)
         if (np.maximum(summary.high, -summary.low) > LARGEST).any():
-            check_size(X, [variable.name for variable in variables], places)
-        check_size(y[:, None], [recipe.target], places)
-        claims = dict(_claims(X, y, summary, levels))
-        shown = frame[sorted({row for _, row in claims.values()})]
-        best = {fact: (value, int(ids[places[row]])) for fact, (value, row) in claims.items()}
-        return Census(
+            check_size(X, [variable.name for variable in variables], positions)
+        check_size(y[:, None], [recipe.target], positions)
+        candidates = dict(_evidence(X, y, summary, levels))
+        shown = frame[sorted({row for _, row in candidates.values()})]
+        best = {
+            fact: (value, int(ids[positions[row]])) for fact, (value, row) in candidates.items()
+        }
+        return Profile(
             left_out,
             summary.weight,
             np.nan_to_num(summary.mean),
             {j: _level_weights(X[:, j], w, names) for j, names in levels.items()},
             {block.fold: _weights(w[block.index]) for block in blocks},
             summarise(self.requests[: 1 if summary.gaps.any() else 2], blocks),
-            Witnesses(best, (detached(shown),)),
+            ExampleRows(best, (detached(shown),)),
             sketch,
         )
 
@@ -160,19 +168,19 @@ def _weights(w: Floats) -> Floats:
     return np.array([len(w), w.sum(), np.log(w).sum()])
 
 
-def _level_weights(places: Floats, w: Floats, levels: list[str]) -> Counter[str] | None:
-    totals = np.bincount(np.nan_to_num(places, nan=len(levels)).astype(np.int64), w)
+def _level_weights(positions: Floats, w: Floats, levels: list[str]) -> Counter[str] | None:
+    totals = np.bincount(np.nan_to_num(positions, nan=len(levels)).astype(np.int64), w)
     found = Counter(dict(zip([*levels, MISSING], totals.tolist(), strict=False)))
     return +found if len(levels) <= MOST_LEVELS else None
 
 
-def _claims(
+def _evidence(
     X: Floats, y: Floats, summary: columns.ColumnSummary, levels: dict[int, list[str]]
 ) -> Iterator[tuple[Fact, tuple[float, int]]]:
     """Each fact about these rows, how well they show it, and the row that does."""
     yield (-1, "low"), (float(y.min()), int(y.argmin()))
     yield (-1, "high"), (-float(y.max()), int(y.argmax()))
-    lowest, highest = columns.first_places(X, summary.low, summary.high).tolist()
+    lowest, highest = columns.first_positions(X, summary.low, summary.high).tolist()
     for j in range(X.shape[1]):
         if summary.gaps[j]:
             yield (j, "gap"), (0, int(np.isnan(X[:, j]).argmax()))

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.dataset import Batch, Dataset
-from ucurve.data.design import Design
-from ucurve.data.features import matrix_of
+from ucurve.data.encoding.columns import read_outcome, read_predictors
+from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.features import matrix_of
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Formula
-from ucurve.data.hashing import Folding, row_ids
-from ucurve.data.passes import PassError, Readers, Sum
+from ucurve.data.reading.dataset import Batch, Dataset
+from ucurve.data.reading.table import Table, table_of
 from ucurve.data.rows import Partition
-from ucurve.data.sample import Recipe, read_outcome, read_predictors
-from ucurve.data.table import Table, table_of
+from ucurve.data.stream.hashing import Folding, row_ids
+from ucurve.data.stream.passes import PassError, Readers, Sum
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
 from ucurve.numerics.threads import Memo
@@ -36,20 +37,20 @@ class Block:
 def blocks_of(
     folding: Folding, table: Table, ids: Ints, kept: Flags, arrays: Sequence[Floats]
 ) -> list[Block]:
-    """Deal the kept rows of X, y and w into their folds."""
-    codes, labels, groups = folding.deal(table, ids, kept)
+    """Assign the kept rows of X, y and w to their folds."""
+    codes, labels, groups = folding.assign(table, ids, kept)
     X, y, w = arrays if kept.all() else (part[kept] for part in arrays)
-    places = (np.flatnonzero(codes == k) for k in range(len(labels)))
+    positions = (np.flatnonzero(codes == k) for k in range(len(labels)))
     return [
         Block(label, index, X, y, w, groups)
-        for label, index in zip(labels, places, strict=True)
+        for label, index in zip(labels, positions, strict=True)
         if len(index)
     ]
 
 
 @dataclass(frozen=True)
 class Summaries:
-    """Moments or triangular roots, by the place of their columns in a request and by fold."""
+    """Moments or triangular roots, by the position of their columns in a request and by fold."""
 
     moments: dict[tuple[int, str], Moments] = field(default_factory=dict)
     roots: dict[tuple[int, str], Floats] = field(default_factory=dict)
@@ -107,7 +108,7 @@ def summarise(requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries
 
 @dataclass(frozen=True)
 class Encoder:
-    """From a batch to its usable rows, as the features that the survey found."""
+    """From a batch to its usable rows, as the features that the first pass found."""
 
     dataset: Dataset
     recipe: Recipe

@@ -7,7 +7,7 @@ from functools import reduce
 from operator import add
 from typing import TypeVar
 
-from ucurve.data.dataset import Batch, Dataset, Part
+from ucurve.data.reading.dataset import Batch, Dataset, FilePart
 from ucurve.errors import InputError
 from ucurve.numerics.cluster import Client, cluster, spread
 from ucurve.numerics.threads import threads
@@ -41,7 +41,7 @@ class Readers:
             raise PassError(error.message, error.hint) from error
 
 
-def _of_part(shared: tuple[Dataset, Callable[[Batch], Sum]], part: Part) -> Sum:
+def _of_part(shared: tuple[Dataset, Callable[[Batch], Sum]], part: FilePart) -> Sum:
     dataset, of = shared
 
     def located(batch: Batch) -> Sum:

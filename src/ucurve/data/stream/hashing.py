@@ -6,13 +6,13 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
-from ucurve.data.dataset import Batch
-from ucurve.data.table import Table
+from ucurve.data.reading import values
+from ucurve.data.reading.dataset import Batch
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Flags, Floats, Ints
 
-# A row's id is its file's place, and then this many bits for its own.
+# A row's id is its file's position, and then this many bits for its own.
 ROW_BITS = 40
 
 MOST_FOLDS = 64
@@ -38,8 +38,8 @@ class Folding:
     group: str | None = None
     column: str | None = None
 
-    def deal(self, table: Table, ids: Ints, kept: Flags) -> tuple[Ints, list[str], Ints | None]:
-        """Each kept row's place among some folds' labels, those labels, and any groups' hashes."""
+    def assign(self, table: Table, ids: Ints, kept: Flags) -> tuple[Ints, list[str], Ints | None]:
+        """Each kept row's fold as a position among labels, those labels, and any groups' hashes."""
         if self.column is not None:
             codes, labels = _labelled(table, self.column, "fold", kept)
             check_folds(len(labels))

@@ -13,10 +13,10 @@ from typing import IO, Any
 
 import polars as pl
 
-from ucurve.data.files import (
+from ucurve.data.reading.files import (
     Contents,
-    Layout,
     Reading,
+    TextLayout,
     check_exists,
     decoded,
     is_parquet,
@@ -39,7 +39,7 @@ _SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt", ".gz")
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePart:
     """What one task reads: a whole text file, or so many ``rows`` of a Parquet one."""
 
     path: Path
@@ -52,12 +52,12 @@ class Part:
 class Batch:
     """Rows of a part's file, from the row ``start``, which is 0 below the header."""
 
-    part: Part
+    part: FilePart
     start: int
     contents: Contents
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         skipped = f", counting rows after the first {self.start:,}" * bool(self.start)
         return f"In {str(self.part.path)!r}{skipped}:"
 
@@ -66,7 +66,7 @@ class Batch:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.place} {error.message}", hint=error.hint) from error
+            raise InputError(f"{self.location} {error.message}", hint=error.hint) from error
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Dataset:
     Reading them whole would take about ``size`` bytes.
     """
 
-    parts: tuple[Part, ...]
+    parts: tuple[FilePart, ...]
     columns: tuple[str, ...]
     reading: Reading
     rows: float
@@ -107,7 +107,7 @@ class Dataset:
     def select(self, names: set[str | None]) -> "Dataset":
         return replace(self, columns=tuple(name for name in self.columns if name in names))
 
-    def batches(self, part: Part) -> Iterator[Batch]:
+    def batches(self, part: FilePart) -> Iterator[Batch]:
         start = part.start
         with reading_errors(part.path):
             for contents in (
@@ -135,7 +135,7 @@ class Dataset:
         notes = dict.fromkeys(note for contents in found for note in contents.notes)
         return replace(found[0], frame=frame, notes=list(notes))
 
-    def _of_parquet(self, part: Part) -> Iterator[Contents]:
+    def _of_parquet(self, part: FilePart) -> Iterator[Contents]:
         scan = pl.scan_parquet(part.path, glob=False).select(
             map(pl.selectors.by_name, self.columns)
         )
@@ -146,9 +146,9 @@ class Dataset:
         frames = scan.collect_batches(chunk_size=size) if part.rows else [scan.collect()]
         return (Contents(frame, typed=True) for frame in frames)
 
-    def _of_text(self, part: Part) -> Iterator[Contents]:
+    def _of_text(self, part: FilePart) -> Iterator[Contents]:
         with _opened(part.path, self.reading) as file:
-            layout, body = Layout.find(_records(file, _HEAD_CHARACTERS), self.reading)
+            layout, body = TextLayout.find(_records(file, _HEAD_CHARACTERS), self.reading)
             notes, above, size = list(layout.notes), layout.lines, BATCH_CELLS * _CHARACTERS_A_CELL
             while True:
                 following = _records(file, size)
@@ -217,17 +217,17 @@ def _look_at(path: Path, reading: Reading) -> tuple[pl.Schema, float]:
             scan = pl.scan_parquet(path, glob=False)
             return scan.collect_schema(), scan.select(pl.len()).collect().item()
         with _opened(path, reading) as file:
-            layout, body = Layout.find(_records(file, _HEAD_CHARACTERS), reading)
+            layout, body = TextLayout.find(_records(file, _HEAD_CHARACTERS), reading)
         frame = without_row_names(tidy(layout.cells(body, layout.lines), layout.names, []))
         size = path.stat().st_size * (_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
         return frame.schema, len(frame) * max(size / max(len(body.encode()), _HEAD_CHARACTERS), 1)
 
 
-def _parts(path: Path, file: int, rows: int, width: int) -> list[Part]:
+def _parts(path: Path, file: int, rows: int, width: int) -> list[FilePart]:
     if not is_parquet(path):
-        return [Part(path, file)]
+        return [FilePart(path, file)]
     cuts = [*range(0, rows or 1, max(1, _BATCHES * BATCH_CELLS // width)), rows]
-    return [Part(path, file, start, stop - start) for start, stop in pairwise(cuts)]
+    return [FilePart(path, file, start, stop - start) for start, stop in pairwise(cuts)]
 
 
 def _check_schema(

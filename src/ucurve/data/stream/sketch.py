@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from ucurve.data.dataset import Batch, Dataset
-from ucurve.data.files import Contents
-from ucurve.data.hashing import ROW_BITS, draws, row_ids
-from ucurve.data.passes import Readers
-from ucurve.data.table import Table, table_of
+from ucurve.data.reading.dataset import Batch, Dataset
+from ucurve.data.reading.files import Contents
+from ucurve.data.reading.table import Table, table_of
+from ucurve.data.stream.hashing import ROW_BITS, draws, row_ids
+from ucurve.data.stream.passes import Readers
 from ucurve.errors import Note
 from ucurve.numerics.arrays import Ints
 
@@ -20,15 +20,15 @@ ID, DRAW, FOLD = "\0id", "\0draw", "\0fold"
 
 
 @dataclass(frozen=True)
-class Lottery:
-    """Each row draws a number, and the ``size`` lowest win. Those above ``rate`` are not kept."""
+class RandomDraw:
+    """Each row draws a number, and the ``size`` lowest are taken. None is above ``rate``."""
 
     size: int
     rate: float
     seed: int
 
     @classmethod
-    def of(cls, dataset: Dataset, size: int, seed: int) -> "Lottery":
+    def of(cls, dataset: Dataset, size: int, seed: int) -> "RandomDraw":
         """A rate that is wide enough for chance, and for the estimate of a text's rows."""
         margin = 4 if dataset.parts[0].rows is None else 1.1
         return cls(size, (margin * size + 500) / max(dataset.rows, 1), seed)
@@ -44,24 +44,24 @@ class Sketch:
     notes: tuple[Note, ...]
 
     @classmethod
-    def of(cls, lottery: Lottery, batch: Batch, frame: pl.DataFrame | None = None) -> "Sketch":
-        """``frame`` holds the rows that may win, with their ids, if not all may."""
+    def of(cls, draw: RandomDraw, batch: Batch, frame: pl.DataFrame | None = None) -> "Sketch":
+        """``frame`` holds the rows that may be drawn, with their ids, if not all may."""
         contents = batch.contents
         if frame is None:
             frame = contents.frame.with_columns(pl.Series(ID, row_ids(batch)))
-        drawn = draws(frame[ID].to_numpy(), lottery.seed)
-        wins = np.flatnonzero(drawn < lottery.rate)
-        frame = frame[wins].with_columns(pl.Series(DRAW, drawn[wins]))
+        drawn = draws(frame[ID].to_numpy(), draw.seed)
+        lowest = np.flatnonzero(drawn < draw.rate)
+        frame = frame[lowest].with_columns(pl.Series(DRAW, drawn[lowest]))
         heights = Counter({batch.part.file: len(contents.frame)})
-        return cls(lottery.size, (detached(frame),), heights, tuple(contents.notes))
+        return cls(draw.size, (detached(frame),), heights, tuple(contents.notes))
 
     def __add__(self, other: "Sketch") -> "Sketch":
         notes = tuple(dict.fromkeys(self.notes + other.notes))
         both = Sketch(self.size, self.frames + other.frames, self.heights + other.heights, notes)
         crowded = len(both.frames) > 64 or sum(map(len, both.frames)) > 2 * self.size
-        return replace(both, frames=(both.winners(),)) if crowded else both
+        return replace(both, frames=(both.drawn(),)) if crowded else both
 
-    def winners(self) -> pl.DataFrame:
+    def drawn(self) -> pl.DataFrame:
         frame = pl.concat(self.frames, how="vertical_relaxed", rechunk=True)
         return frame.bottom_k(self.size, by=DRAW) if len(frame) > self.size else frame
 
@@ -69,10 +69,10 @@ class Sketch:
         """Some rows, which are in order, as a table that knows where they came from."""
         cells = frame.drop(ID, DRAW, FOLD, strict=False)
         table = table_of(replace(like, frame=cells, notes=list(self.notes)), dataset.reading)
-        table.positions = self._positions(frame[ID].to_numpy())
+        table.source_rows = self._source_rows(frame[ID].to_numpy())
         return table
 
-    def _positions(self, ids: Ints) -> Ints:
+    def _source_rows(self, ids: Ints) -> Ints:
         heights = [self.heights[file] for file in range(max(self.heights, default=0))]
         return np.asarray(np.cumsum([0, *heights])[ids >> ROW_BITS] + ids % 2**ROW_BITS)
 
@@ -84,9 +84,9 @@ def detached(frame: pl.DataFrame) -> pl.DataFrame:
 
 def draw_table(dataset: Dataset, size: int, seed: int, readers: Readers) -> Table:
     """So many rows at random, in their order."""
-    head, lottery = dataset.head(), Lottery.of(dataset, size, seed)
-    sketch = readers.total(dataset, partial(Sketch.of, lottery), "to draw a sample")
-    table = sketch.table(sketch.winners().sort(ID), head.contents, dataset)
+    head, draw = dataset.head(), RandomDraw.of(dataset, size, seed)
+    sketch = readers.total(dataset, partial(Sketch.of, draw), "to draw a sample")
+    table = sketch.table(sketch.drawn().sort(ID), head.contents, dataset)
     if table.height < (rows := sketch.heights.total()):
         message = (
             f"All results are for {table.height:,} of the {rows:,} rows, drawn at random. "

@@ -11,10 +11,10 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
-from ucurve.data.dataset import Dataset, files_of, is_pattern
-from ucurve.data.files import Contents, Reading, read_file
-from ucurve.data.spelling import Spelling, meaning
+from ucurve.data.reading import values
+from ucurve.data.reading.dataset import Dataset, files_of, is_pattern
+from ucurve.data.reading.files import Contents, Reading, read_file
+from ucurve.data.reading.spelling import Spelling, meaning
 from ucurve.errors import InputError, Note, count, listing, suggest
 from ucurve.numerics.arrays import Floats, Ints
 
@@ -39,28 +39,30 @@ class Table:
         self.typed = typed
         self.named = named
         self.notes: list[Note] = []
-        self.positions: Ints | None = None  # Its rows' places, if it was drawn from a larger one.
+        self.source_rows: Ints | None = (
+            None  # Its rows' positions, if it was drawn from a larger one.
+        )
         self.spelling = spelling or Spelling()
         self._meant: dict[str, pl.Series] = {}
         if matrix is None:
             self.height = len(columns[0]) if columns else 0
-            self._places = {column.name: j for j, column in enumerate(columns)}
+            self._positions = {column.name: j for j, column in enumerate(columns)}
         else:
             self.height = len(matrix)
-            self._places = {f"x{j}": j for j in range(matrix.shape[1])}
+            self._positions = {f"x{j}": j for j in range(matrix.shape[1])}
 
     @property
     def names(self) -> list[str]:
-        return list(self._places)
+        return list(self._positions)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._places
+        return name in self._positions
 
     def require(self, name: str, role: str) -> None:
         """Refuse a name that is no column's; ``role`` says what it was wanted for."""
         if name not in self:
             raise InputError(
-                f"There is no column {name!r} {role}.", hint=suggest(name, self._places)
+                f"There is no column {name!r} {role}.", hint=suggest(name, self._positions)
             )
 
     def resolve(self, name: str, role: str) -> str:
@@ -72,24 +74,24 @@ class Table:
     def _alike(self, name: str) -> str | None:
         if name in self:
             return name
-        alike = [own for own in self._places if folded(own) == folded(name)]
+        alike = [own for own in self._positions if folded(own) == folded(name)]
         return alike[0] if len(alike) == 1 else None
 
     def provide(self, names: Sequence[str]) -> None:
         """Make sure of the columns that a model needs. An array's are taken in their order."""
-        if not self.named and len(names) == len(self._places):
-            self._places = {name: j for j, name in enumerate(names)}
+        if not self.named and len(names) == len(self._positions):
+            self._positions = {name: j for j, name in enumerate(names)}
         wanted = set(names)
         for name in [name for name in names if name not in self][:100]:
             if (own := self._alike(name)) is not None and own not in wanted:
-                self._places[name] = self._places.pop(own)
+                self._positions[name] = self._positions.pop(own)
         if absent := [name for name in names if name not in self]:
             if not self.named:
                 raise InputError(
-                    f"The array has {count(len(self._places), 'column')}, "
+                    f"The array has {count(len(self._positions), 'column')}, "
                     f"and the model takes {len(names)}: {listing(names)}."
                 )
-            spare = [name for name in self._places if name not in wanted]
+            spare = [name for name in self._positions if name not in wanted]
             raise InputError(
                 f"The data lacks {count(len(absent), 'column')} that the model uses: "
                 f"{listing(absent)}.",
@@ -99,8 +101,8 @@ class Table:
     def cells(self, name: str) -> pl.Series:
         """A column as it was given."""
         if self._matrix is None:
-            return self._columns[self._places[name]].alias(name)
-        return pl.Series(name, self._matrix[:, self._places[name]])
+            return self._columns[self._positions[name]].alias(name)
+        return pl.Series(name, self._matrix[:, self._positions[name]])
 
     def column(self, name: str) -> pl.Series:
         """A column as what it means: a file's text may be numbers, booleans or dates."""

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.data.design import Design, fill_gaps
-from ucurve.data.features import Feature
+from ucurve.data.encoding.design import Design, fill_gaps
+from ucurve.data.encoding.features import Feature
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats, Ints, frozen
 
 
 @dataclass(frozen=True)
 class FlatColumn:
-    """The product of the features at ``places``, or the indicator of one's gaps."""
+    """The product of the features at ``positions``, or the indicator of one's gaps."""
 
     name: str
-    places: tuple[int, ...]
+    positions: tuple[int, ...]
     feature: Feature | None = None
     is_indicator: bool = False
 
@@ -31,12 +31,12 @@ class Flat:
         self.features = features = design.features
         alone, products = set[int](), []
         for term, name in zip(design.terms, design.term_names, strict=True):
-            places = tuple(factor.feature for factor in term.factors)
+            positions = tuple(factor.feature for factor in term.factors)
             plain = not any(f.basis or features[f.feature].is_categorical for f in term.factors)
-            if plain and len(places) > 1:
-                products.append(FlatColumn(name, places))
+            if plain and len(positions) > 1:
+                products.append(FlatColumn(name, positions))
             else:
-                alone.update(places)
+                alone.update(positions)
         self.columns = [
             *(FlatColumn(features[j].name, (j,), features[j]) for j in sorted(alone)),
             *products,
@@ -62,7 +62,7 @@ class Flat:
         out = np.empty((len(X), len(self.columns)))
         for j, column in enumerate(self.columns):
             if column.is_indicator:
-                out[:, j] = np.isnan(X[:, column.places[0]])
+                out[:, j] = np.isnan(X[:, column.positions[0]])
             else:
-                out[:, j] = filled[:, column.places].prod(axis=1)
+                out[:, j] = filled[:, column.positions].prod(axis=1)
         return frozen(out)

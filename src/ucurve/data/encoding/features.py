@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ucurve.data import values
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import Expression
-from ucurve.data.table import Table, stack
+from ucurve.data.reading import values
+from ucurve.data.reading.table import Table, stack
 from ucurve.errors import InputError, Note, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 
@@ -25,7 +25,7 @@ class Feature:
     """A predictor, and what the training rows showed of it.
 
     A number has a range, and a weighted ``mean`` that fills its gaps. A category has ``levels``
-    with their weighted ``shares``, and its column holds their places. If the training rows had
+    with their weighted ``shares``, and its column holds their positions. If the training rows had
     ``gaps``, a number gets an indicator and a category one more level, the last. A feature is the
     column of its ``name``, unless a formula gave it an ``expression``.
     """
@@ -71,7 +71,7 @@ def matrix_of(table: Table, features: Sequence[Feature], notes: list[Note]) -> F
     X = None if any(f.is_categorical or f.expression for f in features) else table.view(names)
     if X is None:
         columns = [
-            _places(table, f, notes)
+            _positions(table, f, notes)
             if f.is_categorical
             else values.numbers(f.read(table), table.spelling)
             for f in features
@@ -129,23 +129,23 @@ def check_size(X: Floats, names: Sequence[str], rows: Ints | None = None) -> Non
         )
 
 
-def _places(table: Table, feature: Feature, notes: list[Note]) -> Floats:
+def _positions(table: Table, feature: Feature, notes: list[Note]) -> Floats:
     text = values.labels(feature.read(table))
-    places = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))
-    if (unseen := np.isnan(places)).any():  # A file's text is stripped, and a frame's is not.
+    positions = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))
+    if (unseen := np.isnan(positions)).any():  # A file's text is stripped, and a frame's is not.
         stripped = {level.strip(): k for k, level in enumerate(feature.levels)}
         again = text.filter(unseen).str.strip_chars()
-        places[unseen] = again.replace_strict(
+        positions[unseen] = again.replace_strict(
             stripped, default=None, return_dtype=pl.Float64
         ).to_numpy()
     if feature.gaps:
-        places[text.is_null().to_numpy()] = len(feature.levels) - 1
-    if (unseen := np.isnan(places)).any():
+        positions[text.is_null().to_numpy()] = len(feature.levels) - 1
+    if (unseen := np.isnan(positions)).any():
         new = text.filter(unseen).fill_null(MISSING).unique(maintain_order=True)
         message = (
             f"{feature.name!r} has levels that the training rows did not, in "
             f"{count(int(unseen.sum()), 'row')}: {listing(new)}. They get the average effect."
         )
         notes.append(Note("unseen-level", message, (feature.name,)))
-        places[unseen] = UNSEEN
-    return places
+        positions[unseen] = UNSEEN
+    return positions

@@ -128,7 +128,7 @@ def read_file(path: Path, reading: Reading, row_names: bool = False) -> Contents
             found = _read_sheet(content, reading)
         else:
             with decoded(io.BytesIO(content), reading) as file:
-                layout, body = Layout.find(file.read(), reading)
+                layout, body = TextLayout.find(file.read(), reading)
             notes = list(layout.notes)
             cells = tidy(layout.cells(body, layout.lines), layout.names, notes)
             found = Contents(cells, separator=layout.separator, notes=notes)
@@ -157,7 +157,7 @@ def decoded(content: IO[bytes] | gzip.GzipFile, reading: Reading) -> Iterator[IO
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """Where the table is in a text: below so many ``lines``, in rows of at most ``width`` cells."""
 
     separator: str
@@ -167,7 +167,7 @@ class Layout:
     notes: list[Note]
 
     @classmethod
-    def find(cls, text: str, reading: Reading) -> tuple["Layout", str]:
+    def find(cls, text: str, reading: Reading) -> tuple["TextLayout", str]:
         """From the start of a file or all of it. Also returns the text below the header."""
         if "\0" in text:
             raise InputError(
@@ -181,14 +181,14 @@ class Layout:
         for row in islice(reader, most):
             head.append([cell.strip() for cell in row])
             lines.append(reader.line_num)
-        place, notes = _find_header(head, reading.header_row)
-        width = max(map(len, head[max(place, 0) :]))
-        names = head[place] if place >= 0 else [f"x{j}" for j in range(width)]
+        position, notes = _find_header(head, reading.header_row)
+        width = max(map(len, head[max(position, 0) :]))
+        names = head[position] if position >= 0 else [f"x{j}" for j in range(width)]
         if len(names) == width - 1 and all(
-            len(row) in (0, width) and (not row or row[-1]) for row in head[place + 1 :]
+            len(row) in (0, width) and (not row or row[-1]) for row in head[position + 1 :]
         ):
             names = ["", *names]  # R's write.table gives its row names no header.
-        above = lines[place + 1]
+        above = lines[position + 1]
         return cls(separator, names, width, above, notes), "".join(text.split("\n", above)[above:])
 
     def cells(self, body: str, above: int) -> pl.DataFrame:
@@ -235,27 +235,27 @@ def _find_separator(start: str) -> str:
 
 
 def _find_header(head: list[list[str]], given: int | None) -> tuple[int, list[Note]]:
-    """The header's place among the first rows: the first that is nearly as full as any."""
+    """The header's position among the first rows: the first that is nearly as full as any."""
     filled = [sum(map(bool, row)) for row in head]
     if not any(filled) or (given is not None and given > len(head)):
         raise InputError("it is empty." if given is None else f"it has no row {given}.")
     if given is not None:
         return given - 1, []
     width = max(filled)
-    place = next(i for i, n in enumerate(filled) if n >= max(0.7 * (width - 1), min(width, 2)))
-    names = pl.Series([name for name in head[place] if name])
+    position = next(i for i, n in enumerate(filled) if n >= max(0.7 * (width - 1), min(width, 2)))
+    names = pl.Series([name for name in head[position] if name])
     numbers = names.str.replace(",", ".").cast(pl.Float64, strict=False)
     if not numbers.null_count() and numbers.to_list() != list(range(len(names))):
         raise InputError(
-            f"row {place + 1} should name the columns, but holds numbers.",
+            f"row {position + 1} should name the columns, but holds numbers.",
             hint="Give the header's row in --header-row, or 0 if there is none.",
         )
-    above = sum(map(bool, filled[:place]))
+    above = sum(map(bool, filled[:position]))
     message = (
-        f"Took row {place + 1} as the header, and skipped {count(above, 'line')} above it. "
+        f"Took row {position + 1} as the header, and skipped {count(above, 'line')} above it. "
         "--header-row overrides that."
     )
-    return place, [Note("title", message)] * bool(above)
+    return position, [Note("title", message)] * bool(above)
 
 
 def _misshapen(text: str, above: int, separator: str, width: int) -> InputError:
@@ -300,10 +300,10 @@ def _read_sheet(content: bytes, reading: Reading) -> Contents:
             sheet, header_row=None, skip_rows=0, n_rows=most, dtypes="string"
         ).to_polars()
         head = [[(cell or "").strip() for cell in row] for row in top.iter_rows()]
-        place, notes = _find_header(head, reading.header_row)
-        names = head[place] if place >= 0 else [f"x{j}" for j in range(top.width)]
+        position, notes = _find_header(head, reading.header_row)
+        names = head[position] if position >= 0 else [f"x{j}" for j in range(top.width)]
         cells = book.load_sheet(
-            sheet, header_row=None, skip_rows=place + 1, schema_sample_rows=None
+            sheet, header_row=None, skip_rows=position + 1, schema_sample_rows=None
         ).to_polars()
     except fastexcel.FastExcelError as error:
         raise InputError(f"it is no sound workbook ({str(error).splitlines()[0]}).") from error

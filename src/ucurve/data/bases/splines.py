@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.bases import MOST_COLUMNS, Basis, sorted_numbers
+from ucurve.data.bases.basis import MOST_COLUMNS, Basis, sorted_numbers
 from ucurve.errors import InputError, check_choice, check_whole, count
 from ucurve.numerics.arrays import Floats, distinct, frozen
 from ucurve.numerics.kernel import kernel
@@ -84,8 +84,8 @@ def b_spline(
         if spare:
             raise InputError(f"df must be {degree} and {each} more for each knot, not {df}.")
     edges = _edges(x, inner, knots, boundary_knots)
-    places, times = np.unique(edges[1:-1], return_counts=True)
-    inside = np.repeat(places, np.minimum(times * each, degree + 1))
+    positions, times = np.unique(edges[1:-1], return_counts=True)
+    inside = np.repeat(positions, np.minimum(times * each, degree + 1))
     basis = _b_splines(np.concatenate([edges[:1], inside, edges[-1:]]), degree)
     return replace(basis, table=basis.table[:, :, 1:].copy())
 
@@ -96,8 +96,8 @@ def natural_spline(
     """R's ``ns``: cubic, and a straight line beyond the boundary knots."""
     inner = None if df is None else check_whole("df", df, 1, MOST_COLUMNS) - 1
     edges = _edges(x, inner, knots, boundary_knots)
-    places, times = np.unique(edges, return_counts=True)
-    basis = _b_splines(np.repeat(places, np.minimum(times, 3)), 3)
+    positions, times = np.unique(edges, return_counts=True)
+    basis = _b_splines(np.repeat(positions, np.minimum(times, 3)), 3)
     return Piecewise(basis.edges, _straighten(basis.table[:, :, 1:]))
 
 

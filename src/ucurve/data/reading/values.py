@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ucurve.data.spelling import Spelling, strays
+from ucurve.data.reading.spelling import Spelling, strays
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
 
@@ -51,6 +51,6 @@ def levels_of(text: pl.Series) -> list[str]:
 
 
 def codes(text: pl.Series, levels: list[str]) -> Floats:
-    """Each label's place among the levels; NaN if it is missing or is none of them."""
-    places = text.cast(pl.Enum(levels), strict=False).to_physical()
-    return places.cast(pl.Float64).to_numpy(writable=True)
+    """Each label's position among the levels; NaN if it is missing or is none of them."""
+    positions = text.cast(pl.Enum(levels), strict=False).to_physical()
+    return positions.cast(pl.Float64).to_numpy(writable=True)

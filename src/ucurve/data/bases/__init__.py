@@ -1,0 +1,1 @@
+"""Ways to turn one number into several columns."""

@@ -1,0 +1,1 @@
+"""From a table to numbers: features, the design, and the target."""

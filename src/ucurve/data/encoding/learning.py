@@ -1,0 +1,81 @@
+"""What the training rows show of each predictor."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ucurve.data.encoding.features import LARGEST, MISSING, Feature, check_size
+from ucurve.data.formula.terms import Variable
+from ucurve.errors import InputError, Note, listing
+from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.columns import summarise
+
+MOST_LEVELS = 5_000
+
+# With fewer rows, labels that never repeat may be chance.
+_ROWS_TO_KNOW_AN_IDENTIFIER = 20
+
+
+def learn_features(
+    X: Floats, w: Floats, variables: Sequence[Variable], levels: dict[int, list[str]], kept: Flags
+) -> tuple[Floats, dict[int, Feature], list[Note]]:
+    """Learn each feature from the usable rows, and leave out those that say nothing."""
+    summary = summarise(X, w)
+    if (np.maximum(summary.high, -summary.low) > LARGEST).any():
+        check_size(X, [variable.name for variable in variables], np.flatnonzero(kept))
+    features = {}
+    empty, identifiers = [], []
+    means, lows, highs, _, gaps = (column.tolist() for column in summary)
+    for j, variable in enumerate(variables):
+        figures = {} if j in levels else {"mean": means[j], "low": lows[j], "high": highs[j]}
+        feature = Feature(
+            variable.name, gaps=gaps[j] > 0, expression=variable.expression, **figures
+        )
+        if not summary.weight[j]:
+            empty.append(feature.name)
+        elif j not in levels:
+            features[j] = feature
+        elif len(np.unique(X[:, j])) == len(X) >= _ROWS_TO_KNOW_AN_IDENTIFIER:
+            identifiers.append(feature.name)
+        else:
+            X[:, j], features[j] = _category(feature, X[:, j], w, levels[j])
+    gappy = [feature.name for feature in features.values() if feature.gaps]
+    notes = [
+        Note(code, message.format(listing(columns)), tuple(columns))
+        for code, columns, message in (
+            ("missing", empty, "Left out {}: every value is missing."),
+            (
+                "identifier",
+                identifiers,
+                "Left out {}: a label that never repeats predicts nothing. --drop does the same.",
+            ),
+            (
+                "missing",
+                gappy,
+                "Values are missing in {}. A number gets the mean and an indicator, and a category "
+                "a level of its own; --missing drop takes complete rows instead.",
+            ),
+        )
+        if columns
+    ]
+    if variables and not any(f.gaps or lows[j] < highs[j] for j, f in features.items()):
+        raise InputError("No predictor is left that varies.", hint=" ".join(map(str, notes)))
+    return X if len(features) == len(variables) else X[:, list(features)], features, notes
+
+
+def _category(
+    feature: Feature, positions: Floats, w: Floats, levels: Sequence[str]
+) -> tuple[Ints, Feature]:
+    """Renumber a category by the levels that occur, with its gaps as one more."""
+    found, renumbered = np.unique(np.nan_to_num(positions, nan=len(levels)), return_inverse=True)
+    if len(found) > MOST_LEVELS:
+        raise InputError(
+            f"The column {feature.name!r} has {len(found):,} levels; the limit is {MOST_LEVELS:,}.",
+            hint="Leave it out with --drop, or merge its rare levels.",
+        )
+    named = [*levels, MISSING]
+    shares = np.bincount(renumbered, w) / w.sum()
+    return renumbered, replace(
+        feature, levels=tuple(named[int(k)] for k in found), shares=tuple(shares.tolist())
+    )

@@ -1,0 +1,1 @@
+"""From a file, or any kind of data frame, to a table."""

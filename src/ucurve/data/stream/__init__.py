@@ -1,0 +1,1 @@
+"""Rows that stay in their files, and the passes that sum them up."""
