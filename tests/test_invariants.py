@@ -14,7 +14,7 @@ from support import as_classes, assert_close, codes, mixed, suited
 
 import ucurve as uc
 from ucurve.data.rows import Partition
-from ucurve.methods.base import Workspace
+from ucurve.engines.workspace import Workspace
 from ucurve.methods.registry import METHODS
 
 pytestmark = pytest.mark.parametrize(
@@ -59,8 +59,8 @@ def refit_losses(model, method, train, knob):
     sample, loss = model._source.sample, model._source.loss
     prepared = method.prepare(Workspace.whole(sample, loss))
     path = prepared.fit(Partition(train.astype(int)).rows(1), np.array([knob], dtype=float))
-    predicted = path.model(0).predict(sample.X, sample.design)
-    if sample.classes is None:
+    predicted = path.model(0).predict(sample.X, sample.design, sample.offset)
+    if predicted.ndim == 1:
         return sample.w * (predicted - sample.y) ** 2
     return -sample.w * np.log(np.maximum(predicted[np.arange(90), sample.y.astype(int)], 1e-15))
 

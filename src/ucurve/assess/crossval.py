@@ -15,8 +15,11 @@ from ucurve.assess.scores import Score, score_by_unit
 from ucurve.assess.splits import Split
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
+from ucurve.engines.path import Path
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note
-from ucurve.methods.base import FittedModel, Path, PreparedMethod, Workspace
+from ucurve.methods.base import PreparedMethod
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import spread
 from ucurve.numerics.criteria import CRITERIA

@@ -4,24 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.assess.classified import Classified
 from ucurve.data.sample import Sample
-from ucurve.methods.base import FittedModel
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """For classes, how they were ``classified``. For numbers, the sorted sizes of √w·residual."""
-
-    classified: Classified | None = None
-    residuals: Floats | None = None
-
-    def __post_init__(self) -> None:
-        if self.residuals is not None and (
-            self.residuals.ndim != 1 or (np.diff(self.residuals) < 0).any()
-        ):
-            raise ValueError("the residuals are not in order")
+from ucurve.responses.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -43,8 +29,4 @@ class HeldOut:
     def evidence(self, sample: Sample) -> Evidence:
         rows = self if np.bincount(self.index).max() == 1 else self.once()
         y, w = sample.y[rows.index], sample.w[rows.index]
-        if sample.classes is not None:
-            return Evidence(classified=Classified.of(y, w, rows.predicted, sample.classes))
-        return Evidence(
-            residuals=np.sort(np.abs(y - rows.predicted) * np.sqrt(w * sample.mean_weight))
-        )
+        return sample.response.evidence(y, w, sample.mean_weight, rows.predicted)

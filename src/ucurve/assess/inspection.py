@@ -54,7 +54,7 @@ def inspect(
         return Inspection({}, None, None, rugs, hashed)
     importance, refitted = _importance(fit, sample, plan, loss)
     some = worst = None
-    if sample.classes is None and (rows := held_out or refitted) is not None:
+    if sample.response.is_ordered and (rows := held_out or refitted) is not None:
         rows = rows.once()
         y, positions = sample.y[rows.index], sample.row_numbers[rows.index]
         order = np.argsort(-sample.w[rows.index] * (y - rows.predicted) ** 2)[:_WORST]
@@ -83,7 +83,8 @@ def _importance(
         X = np.tile(sample.X[index], (1 + len(features), 1, 1))
         for k, j in enumerate(features, start=1):
             X[k, :, j] = sample.X[rng.choice(len(sample.y), len(index)), j]
-        predicted = model.predict(np.concatenate(X), sample.design)
+        offset = sample.offset_of(np.tile(index, len(X)))
+        predicted = model.predict(np.concatenate(X), sample.design, offset)
         losses = loss.of(np.tile(sample.y[index], len(X)), predicted[:, None]).reshape(len(X), -1)
         return losses @ sample.w[index], index, predicted[: len(index)]
 

@@ -1,14 +1,16 @@
 """Leave-one-out predictions: by a method's shortcut where that is exact, and else by refitting."""
 
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from ucurve.assess.plan import MOST_SPLITS
 from ucurve.assess.scores import Score, score_by_unit
 from ucurve.data.rows import Partition
+from ucurve.engines.path import Path, Shortcut
 from ucurve.errors import InputError
-from ucurve.methods.base import Path, PreparedMethod, Shortcut
+from ucurve.methods.base import PreparedMethod
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
@@ -63,9 +65,10 @@ class LeaveOneOut:
     def remembered(self) -> "LeaveOneOut":
         """The same, computed once, if its predictions take no more room than the table does."""
         sample, index = self.path.sample, self.path.rows.index
-        if (outcomes := len(sample.classes or [0])) * len(self.path.knobs) > sample.X.shape[1]:
+        shape = len(self.path.knobs), *sample.response.shape
+        if prod(shape) > sample.X.shape[1]:
             return self
-        known = np.empty((len(sample), len(self.path.knobs), *[outcomes] * (outcomes > 1)))
+        known = np.empty((len(sample), *shape))
 
         def fill(rows: Ints) -> None:
             known[rows] = self.predict(rows)

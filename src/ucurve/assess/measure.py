@@ -13,7 +13,7 @@ from ucurve.assess.held_out import HeldOut
 from ucurve.assess.intervals import Mean
 from ucurve.data.encoding.design import Design
 from ucurve.data.stream.stream import Block, Stream
-from ucurve.methods.base import FittedModel
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats
 
 Contrast: TypeAlias = tuple[int, int | None]

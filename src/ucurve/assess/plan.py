@@ -92,9 +92,7 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     """Split a sample's rows. Only with ``nest`` is each training set split again."""
     name, n = _name(scheme), len(sample)
     seed = check_whole("seed", scheme.seed, least=0)
-    assigner = FoldAssigner(
-        n, scheme.groups, seed, sample.y.astype(np.int64) if sample.classes else None
-    )
+    assigner = FoldAssigner(n, scheme.groups, seed, sample.response.strata(sample.y))
     if name != "none" and assigner.units < 2:
         raise InputError("All rows are in one group, so none can be held out.")
     nest_with = assigner if nest else None

@@ -6,6 +6,7 @@ from ucurve.assess.plan import Plan
 from ucurve.data.sample import Sample
 from ucurve.errors import Note, count, listing
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.responses.classes import Classes
 
 
 def rarities(sample: Sample, plan: Plan) -> list[Note]:
@@ -23,9 +24,9 @@ def rarities(sample: Sample, plan: Plan) -> list[Note]:
 
 
 def _rare_classes(sample: Sample, plan: Plan) -> list[Note]:
-    if sample.classes is None:
+    if not isinstance(classes := sample.response, Classes):
         return []
-    labels, target, notes = sample.classes.labels, (sample.recipe.target,), []
+    labels, target, notes = classes.labels, (sample.recipe.target,), []
     codes: Ints = sample.y.astype(np.int64)
     rows, shares = np.bincount(codes), np.bincount(codes, sample.w) / len(sample)
     if shares[rarest := shares.argmin()] < 0.2 / len(labels):

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.assess.classified import Classified
-from ucurve.assess.held_out import Evidence, HeldOut
+from ucurve.assess.held_out import HeldOut
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.recipe import Recipe
+from ucurve.engines.path import Selection
 from ucurve.errors import Note
-from ucurve.methods.base import FittedModel, Method, Selection
+from ucurve.methods.base import Method
+from ucurve.models.base import FittedModel
+from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import TIE, Floats, Ints
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified, Evidence
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class FoldErrors:
 class Curve:
     """A method along its knob, simplest first.
 
-    ``coefficients`` has a row a knob, and for classes one within it for each logit.
+    ``coefficients`` goes by knob, linear predictor and column.
     ``choices`` holds the position that each repeat would have chosen alone.
     """
 
@@ -100,26 +104,21 @@ class Fit:
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
             raise ValueError("the model has no position on its curve")
-        path = self.curve.coefficients
-        if path is not None and (
-            path.ndim != 2 + bool(self.design.classes) or path.shape[-1] != 1 + self.design.width
-        ):
-            raise ValueError("the coefficient path does not match the design")
 
     def check(self) -> None:
         """Raise ``ValueError`` unless the parts of a saved model fit together."""
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
         self.model.check(design)
-        if (not design.classes and self.model.kind == "logistic") or (
-            design.classes and self.model.kind in ("linear", "smoothing-spline")
-        ):
-            raise ValueError("the model does not match its target")
+        if (path := curve.coefficients) is not None:
+            outputs = len(self.model.link.outputs) if isinstance(self.model, LinearModel) else 0
+            if path.shape != (len(curve), outputs, 1 + design.width):
+                raise ValueError("the coefficient path does not match the design")
         if self.method.knob is not None:
             self.method.knob.arrange([*knobs, self.point["knob"]])
         if not {name for f in design.features for name in f.columns} <= set(self.recipe.predictors):
             raise ValueError("a feature names no column")
         for classified in (self.evidence and self.evidence.classified, self.baseline_evidence):
-            if classified and len(classified.each) != len(design.classes or ()):
+            if classified and (len(classified.each),) != design.response.shape:
                 raise ValueError("the results do not match the classes")
         errors = [self.point["train"], self.cv, self.baseline]
         if self.loss == "squared" and any(error < 0 for error in errors):
@@ -140,6 +139,18 @@ class Fit:
         """The columns that new rows need, in the training table's order."""
         used = {name for feature in self.design.features for name in feature.columns}
         return [name for name in self.recipe.predictors if name in used]
+
+    @property
+    def classes(self) -> Classes | None:
+        """The target's classes, for what is shown of classes alone."""
+        response = self.design.response
+        return response if isinstance(response, Classes) else None
+
+    @property
+    def classified(self) -> tuple[Classified, Classes] | None:
+        """How held-out rows were classified, if they were."""
+        found, classes = self.evidence and self.evidence.classified, self.classes
+        return (found, classes) if found and classes else None
 
     @property
     def cv(self) -> float:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ucurve.methods.base import Path
+from ucurve.engines.path import Path
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map

@@ -17,7 +17,7 @@ _INNER_FOLDS = 5
 
 @dataclass(frozen=True)
 class Split:
-    """Training and test rows. The ``inner`` splits divide the training rows alone."""
+    """TrainingSet and test rows. The ``inner`` splits divide the training rows alone."""
 
     train: Rows
     test: Rows

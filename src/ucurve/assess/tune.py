@@ -5,22 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ucurve.assess.classified import Classified
 from ucurve.assess.crossval import CrossValidation, Progress, Study
-from ucurve.assess.held_out import Evidence, HeldOut
+from ucurve.assess.held_out import HeldOut
 from ucurve.assess.leave_one_out import LeaveOneOut, cheap_loocv
 from ucurve.assess.plan import Plan
 from ucurve.assess.records import Curve, Fit, FoldErrors
 from ucurve.assess.scores import Score, curve_columns
 from ucurve.assess.selection import choose, choose_by
 from ucurve.data.sample import Sample
+from ucurve.engines.path import Path
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, Note, listing
-from ucurve.methods.base import Method, Path, PreparedMethod, Workspace
+from ucurve.methods.base import Method, PreparedMethod
 from ucurve.methods.baseline import Baseline
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import interruptible
+from ucurve.responses.evidence import Classified, Evidence
 
 # Leave-one-out keeps each row's loss at each knob only up to this many.
 _MOST_FOLD_ERRORS = 2_000_000
@@ -101,9 +103,7 @@ def score_baseline(study: Study) -> BaselineScore:
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
     rounds, held_out = _scores(folds, left_out)[0], _held_out(folds, left_out, 0)
-    classified = (
-        held_out.evidence(study.sample).classified if held_out and study.sample.classes else None
-    )
+    classified = held_out.evidence(study.sample).classified if held_out else None
     return BaselineScore(
         float(Score.pool(rounds).mean[0]) if rounds else np.nan, held_out, classified
     )
@@ -181,11 +181,12 @@ def _separation_notes(path: Path, position: int, in_folds: Collection[str]) -> l
     terms = path.separated.get(position)
     if not terms and not in_folds:
         return []
+    finding = path.sample.response.separation
+    start = finding.capitalize() if terms else f"In some folds, {finding}"
+    withheld = ", and such estimates have no p-value" if terms else ""
     message = (
-        f"{'The classes are' if terms else 'In some folds, the classes are'} separated by "
-        f"{listing(terms or in_folds)}, wholly or in part, so maximum likelihood has no finite "
-        "answer. A weak prior keeps the predictions "
-        f"usable{', and such estimates have no p-value' * bool(terms)}. "
+        f"{start} by {listing(terms or in_folds)}, wholly or in part, so maximum likelihood has "
+        f"no finite answer. A weak prior keeps the predictions usable{withheld}. "
         "Ridge or the lasso may predict better."
     )
     return [Note("separation", message, tuple(terms or in_folds))]

@@ -50,7 +50,7 @@ def first_pass(
     frame = frame.unique(ID, keep="first").sort(ID)
     table = pinned.prime(profile.sketch.table(frame, head.contents, dataset))
     sample = make_sample(table, pinned, recipe.target, recipe.weights)
-    if sample.classes is not None:
+    if not sample.response.is_least_squares:
         raise _classes(recipe.target, "has two values", "--task regression takes it as a number. ")
     features = tuple(_of_all_rows(feature, formula, profile) for feature in sample.features)
     design = replace(sample.design, features=features)

@@ -1,13 +1,13 @@
 """A table and a target, made into the numbers that every method fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
-from ucurve.data.encoding.classes import Classes
 from ucurve.data.encoding.columns import LeftOut, read_outcome, read_predictors
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
@@ -17,6 +17,8 @@ from ucurve.data.reading.table import Table
 from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
+from ucurve.responses.base import Response
+from ucurve.responses.likelihood import Likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class Sample:
     notes: tuple[Note, ...]
     source_rows: Ints | None = None
     stream: Stream | None = None
+    offset: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y) if self.stream is None else int(self.stream.partition.sizes.sum())
@@ -52,12 +55,36 @@ class Sample:
         return self.design.features
 
     @property
-    def classes(self) -> Classes | None:
-        return self.design.classes
+    def response(self) -> Response:
+        return self.design.response
 
-    @property
-    def is_weighted(self) -> bool:
-        return bool(self.w.min() < self.w.max())
+    @cached_property
+    def rates(self) -> tuple[Floats, Floats]:
+        """Targets and weights that need no offset, for the methods that only take means."""
+        if self.offset is None:
+            return self.y, self.w
+        y, w = self.response.without_offset(self.y, self.w, self.offset)
+        return frozen(y), frozen(w)
+
+    def offset_of(self, index: Ints) -> Floats | None:
+        return None if self.offset is None else self.offset[index]
+
+    def with_offset(self, predicted: Floats, index: Ints) -> Floats:
+        """Predictions for these rows, from those that leave their offsets out."""
+        if self.offset is None:
+            return predicted
+        return self.response.with_offset(predicted, self.offset[index])
+
+    def likelihood(self, index: Ints) -> Likelihood:
+        w = self.w[index] * self.mean_weight
+        return self.response.likelihood(self.y[index], w, self.offset_of(index))
+
+    def take(self, index: Ints) -> "Sample":
+        """These rows, which may repeat, encoded as they are here."""
+        mean = float(self.w[index].mean())
+        X, y, w = (frozen(part) for part in (self.X[index], self.y[index], self.w[index] / mean))
+        weight = self.mean_weight * mean
+        return replace(self, X=X, y=y, w=w, mean_weight=weight, offset=self.offset_of(index))
 
     def fingerprint(self) -> str:
         """A hash of the targets, the means and some rows: cheap, and enough to catch a slip.
@@ -87,18 +114,11 @@ def make_sample(
     check_enough(int(kept.sum()), len(kept), notes)
     if not kept.all():
         X, w = X[kept], w[kept]
-    y, classes, target_notes = outcome.learn(kept)
-    if classes is not None:
-        classes = classes.with_choices(positive, costs)
-    elif positive is not None or costs is not None:
-        raise InputError(
-            f"--positive and --costs are for classes, and {recipe.target!r} is taken as a number.",
-            hint="Add --task classification.",
-        )
+    y, response, target_notes = outcome.learn(kept, positive, costs)
     mean_weight = float(w.mean())
     w = w / mean_weight
     X, features, feature_notes = learn_features(X, w, formula.variables, levels, kept)
-    design = Design.learn(formula, features, X, classes)
+    design = Design.learn(formula, features, X, response)
     said = (*table.notes, *notes, *target_notes, *feature_notes)
     arrays = frozen(X), frozen(y), frozen(w)
     return Sample(

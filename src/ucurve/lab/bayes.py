@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ucurve.data.encoding.classes import Classes
+from ucurve.data.encoding.classes import with_choices
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, mean_and_error, repeat
 from ucurve.lab.truths import make_truth
@@ -15,6 +15,7 @@ from ucurve.methods.base import Method
 from ucurve.methods.registry import resolve_method
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.report.style import BLUE, GREY, RED
+from ucurve.responses.classes import Classes
 from ucurve.workflow.fit import fit
 
 _POINTS, _PIXELS = 20_000, 120
@@ -35,7 +36,7 @@ def bayes(
         world.draw(check_whole("n", n, 20, 1_000_000), rng),
         world.predictors(_POINTS, rng),
     )
-    classes = Classes(("0", "1"), "int").with_choices(None, costs)
+    classes = with_choices(Classes(("0", "1"), "int"), None, costs)
     across, up = np.meshgrid(*(np.linspace(x.min(), x.max(), _PIXELS) for x in X[:, :2].T))
     rows = np.vstack(
         [points, np.pad(np.column_stack([across.ravel(), up.ravel()]), ((0, 0), (0, world.p - 2)))]

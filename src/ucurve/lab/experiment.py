@@ -15,9 +15,10 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ucurve.data.sample import Sample
+from ucurve.engines.path import Path as ModelPath
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import UcurveWarning, check_whole
-from ucurve.methods import base
-from ucurve.methods.base import Method, Tunable, Workspace
+from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.cluster import Client, cluster, spread
@@ -26,7 +27,7 @@ from ucurve.report.plain import finite, to_json
 from ucurve.report.style import styled
 from ucurve.report.text import frame, paragraph, sections
 from ucurve.storage.atomic import write_files
-from ucurve.workflow.inputs import Inputs, TargetOptions, loss_for
+from ucurve.workflow.inputs import Inputs, TargetOptions
 
 Result = TypeVar("Result")
 
@@ -103,8 +104,8 @@ def sample_of(X: Floats, y: Floats, task: str) -> Sample:
     return Inputs(data=X, target=y, options=TargetOptions(task)).read()[1]
 
 
-def path_of(sample: Sample, method: Method, fewest: int | None = None) -> base.Path:
-    space = Workspace.whole(sample, loss_for(sample.design, None))
+def path_of(sample: Sample, method: Method, fewest: int | None = None) -> ModelPath:
+    space = Workspace.whole(sample, sample.design.response.loss())
     prepared = method.prepare(replace(space, fewest=fewest or space.fewest))
     return prepared.fit(space.everything, method.knobs(prepared))
 
@@ -126,8 +127,10 @@ def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tu
 def predictions(X: Floats, y: Floats, task: str, method: Method, new: Floats) -> Floats:
     """A row a knob: the fitted mean at each new row, which for two classes is a probability."""
     path = path_of(sample := sample_of(X, y, task), method)
-    found = np.array([path.model(k).predict(new, sample.design) for k in range(len(path.knobs))])
-    return found if sample.classes is None else found[..., 1]
+    found = np.array(
+        [path.model(k).predict(new, sample.design, None) for k in range(len(path.knobs))]
+    )
+    return sample.response.of_interest(found)
 
 
 def mean_and_error(values: Any) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from ucurve.lab.experiment import Experiment, generator, mean_and_error, predict
 from ucurve.lab.truths import Function, make_truth
 from ucurve.methods.base import Method
 from ucurve.methods.knn import KNN
-from ucurve.methods.linear.least_squares import Linear
+from ucurve.methods.linear import Linear
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import Client
 from ucurve.report.style import BLUE, GREY, RED

@@ -1,6 +1,5 @@
 """How well each way of estimating test error does it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ucurve.data.rows import Partition
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import (
     Experiment,
@@ -19,10 +19,9 @@ from ucurve.lab.experiment import (
     with_fixed_grid,
 )
 from ucurve.lab.truths import Function, make_truth
-from ucurve.methods.base import Method, Workspace
-from ucurve.numerics.arrays import Floats, frozen
+from ucurve.methods.base import Method
+from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import Client
-from ucurve.numerics.losses import BRIER, SQUARED
 from ucurve.report.style import BLUE, GREY
 from ucurve.workflow.fit import fit
 
@@ -33,6 +32,7 @@ _SCHEMES: dict[str, dict[str, Any]] = {
     "LOOCV": {"cv": "loo"},
 }
 _REPLICATES, _GOOD = 20, 1.05
+_LOSSES = {"regression": "squared", "classification": "brier"}
 
 
 def resampling(
@@ -53,7 +53,7 @@ def resampling(
         method, *world.draw(n := check_whole("n", n, 20, 10_000), rng), world.task
     )
     points = world.predictors(1_000, rng)
-    loss = "squared" if world.task == "regression" else "brier"
+    loss = _LOSSES[world.task]
 
     def trial(rng: np.random.Generator) -> dict[str, Floats]:
         X, y = world.draw(n, rng)
@@ -120,13 +120,11 @@ def _out_of_bag(
 ) -> Floats:
     """The mean error, at each knob, on the rows that resamples leave out."""
     whole, n, errors = sample_of(X, y, task), len(y), []
-    loss = SQUARED if whole.classes is None else BRIER
+    loss = whole.response.loss(_LOSSES[task])
     for _ in range(_REPLICATES):
         drawn = rng.integers(n, size=n)
         index = np.append(drawn, np.setdiff1d(np.arange(n), drawn))
-        sample = replace(
-            whole, X=frozen(X[index]), y=frozen(whole.y[index]), w=frozen(np.ones(len(index)))
-        )
+        sample = whole.take(index)
         roles = Partition((np.arange(len(index)) >= n).astype(np.int64))
         prepared = method.prepare(Workspace(sample, roles.without(), n, loss=loss))
         errors.append(prepared.fit(roles.rows(0), knobs).mean_loss(roles.rows(1), loss))

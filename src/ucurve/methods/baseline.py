@@ -1,20 +1,15 @@
-"""The model to beat: predict the training mean, or the classes' shares."""
+"""The model to beat: the same prediction for every row, but for its offset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ucurve.data.rows import Rows
-from ucurve.methods.base import (
-    FittedModel,
-    Method,
-    Path,
-    PreparedMethod,
-    Shortcut,
-    Workspace,
-    unseen_probability,
-)
-from ucurve.methods.linear.least_squares import least_squares_family
+from ucurve.engines.path import Path, Shortcut
+from ucurve.engines.workspace import Workspace
+from ucurve.methods.base import Method, PreparedMethod
+from ucurve.methods.linear import PreparedLinear
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints, ratio
 
 
@@ -25,15 +20,19 @@ class Baseline(Method):
     kind = "baseline"
 
     def prepare(self, space: Workspace) -> PreparedMethod:
-        stream = space.sample.stream
-        return least_squares_family(space, stream.null) if stream else _PreparedBaseline(space)
+        sample = space.sample
+        if sample.stream is not None:
+            return PreparedLinear(space, sample.stream.null)
+        if sample.offset is not None and not sample.response.absorbs_offset:
+            return PreparedLinear(space, replace(sample.design, terms=(), intercept=True))
+        return _PreparedBaseline(space)
 
 
 class _PreparedBaseline(PreparedMethod):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
-        y, classes = self.sample.y, self.sample.classes
-        self.outcomes = y[:, None] if classes is None else np.eye(len(classes))[y.astype(np.int64)]
+        y, self.w = self.sample.rates
+        self.outcomes = self.sample.response.outcomes(y)
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         return _BaselinePath(self, rows, knobs)
@@ -42,14 +41,14 @@ class _PreparedBaseline(PreparedMethod):
         return len(self.sample) < 100_000
 
     def leave_one_out(self, path: Path) -> Shortcut:
-        y, w = self.outcomes, self.sample.w
-        weight = w[path.rows.index].sum()
         assert isinstance(path, _BaselinePath)
+        sample, weight = self.sample, self.w[path.rows.index].sum()
 
         def predict(index: Ints) -> Floats:
-            own = w[index, None]
-            means = path.mean + ratio(own * (path.mean - y[index]), weight - own)
-            return path.shaped(means, len(path.rows) - 1)
+            own = self.w[index, None]
+            means = path.mean + ratio(own * (path.mean - self.outcomes[index]), weight - own)
+            found = sample.response.from_means(means[:, None], len(path.rows) - 1)
+            return sample.with_offset(found, index)
 
         return predict
 
@@ -57,18 +56,12 @@ class _PreparedBaseline(PreparedMethod):
 class _BaselinePath(Path):
     def __init__(self, prepared: _PreparedBaseline, rows: Rows, knobs: Floats) -> None:
         super().__init__(prepared.sample, rows, knobs, df=np.ones(1))
-        w = self.sample.w * rows.mask
+        w = prepared.w * rows.mask
         self.mean = w @ prepared.outcomes / w.sum()
 
-    def predict(self, index: Ints) -> Floats:
-        return self.shaped(np.tile(self.mean, (len(index), 1)), len(self.rows))
-
-    def shaped(self, means: Floats, rows: int) -> Floats:
-        if self.sample.classes is None:
-            return means
-        absent, unseen = means < 1e-14, unseen_probability(rows, means.shape[1])
-        shares = np.where(absent, unseen, means * (1 - unseen * absent.sum(axis=1, keepdims=True)))
-        return shares[:, None]
+    def without_offset(self, index: Ints) -> Floats:
+        means = np.tile(self.mean, (len(index), 1, 1))
+        return self.sample.response.from_means(means, len(self.rows))
 
     def model(self, position: int) -> FittedModel:
         raise TypeError("The baseline is only scored.")

@@ -1,4 +1,4 @@
-"""Least squares with every numeric predictor in a basis: polynomials, steps and splines."""
+"""The linear model with every numeric predictor in a basis: polynomials, steps and splines."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -9,19 +9,13 @@ import numpy as np
 from ucurve.data.bases import splines
 from ucurve.data.bases.basis import MOST_COLUMNS, MOST_DEGREE, Basis, Poly, Steps
 from ucurve.data.rows import Rows
+from ucurve.engines.path import Path, Shortcut
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, Note, check_whole
-from ucurve.methods.base import (
-    FittedModel,
-    Knob,
-    Path,
-    PreparedMethod,
-    Shortcut,
-    Tunable,
-    Workspace,
-)
+from ucurve.methods.base import Knob, PreparedMethod, Tunable
 from ucurve.methods.expansion import distinct_values, with_bases
-from ucurve.methods.linear.family import LinearFamily
-from ucurve.methods.linear.least_squares import least_squares_family
+from ucurve.methods.linear import PreparedLinear
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 
@@ -118,7 +112,7 @@ class NaturalSpline(Curves):
 
 
 class PreparedCurves(PreparedMethod):
-    """A least-squares family for each knob. Folds share its basis and its moments."""
+    """A linear model for each knob. Folds share its basis and its moments."""
 
     def __init__(self, space: Workspace, settings: Curves) -> None:
         super().__init__(space)
@@ -139,7 +133,7 @@ class PreparedCurves(PreparedMethod):
         paths = [self.at(knob).fit(rows, knobs[k : k + 1]) for k, knob in enumerate(knobs)]
         return CurvesPath(self, rows, knobs, paths)
 
-    def at(self, knob: float) -> LinearFamily:
+    def at(self, knob: float) -> PreparedLinear:
         return self.space.shared.get((self, knob), lambda: self._prepare(int(knob)))
 
     def objection(self) -> str | None:
@@ -188,12 +182,12 @@ class PreparedCurves(PreparedMethod):
         """The most coefficients that the model can have."""
         return 1 + self.sample.design.width + sum(min(knob, n - 1) - 1 for n in self.distinct)
 
-    def _prepare(self, knob: int) -> LinearFamily:
+    def _prepare(self, knob: int) -> PreparedLinear:
         def basis(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
             return self.settings.basis(name, x, distinct, knob)
 
         design = with_bases(self.space, self.settings.least_distinct, basis)
-        return least_squares_family(self.space, design)
+        return PreparedLinear(self.space, design)
 
 
 class CurvesPath(Path):
@@ -205,11 +199,11 @@ class CurvesPath(Path):
         self.notes += [note for path in paths for note in path.notes]
         self.separated = {k: path.separated[0] for k, path in enumerate(paths) if path.separated}
 
-    def predict(self, index: Ints) -> Floats:
-        return np.concatenate([path.predict(index) for path in self.paths], axis=1)
+    def without_offset(self, index: Ints) -> Floats:
+        return np.concatenate([path.without_offset(index) for path in self.paths], axis=1)
 
-    def predict_at(self, index: Ints, position: int) -> Floats:
-        return self.paths[position].predict_at(index, 0)
+    def without_offset_at(self, index: Ints, position: int) -> Floats:
+        return self.paths[position].without_offset_at(index, 0)
 
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         return np.concatenate([path.mean_loss(rows, loss) for path in self.paths])

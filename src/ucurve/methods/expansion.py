@@ -7,7 +7,7 @@ import numpy as np
 
 from ucurve.data.bases.basis import Basis, Steps
 from ucurve.data.encoding.design import Design, Factor, Term
-from ucurve.methods.base import Workspace
+from ucurve.engines.workspace import Workspace
 from ucurve.numerics.arrays import Floats, distinct
 from ucurve.numerics.threads import parallel_map
 

@@ -7,10 +7,9 @@ from ucurve.methods.additive import Additive
 from ucurve.methods.base import Method
 from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
 from ucurve.methods.knn import KNN
-from ucurve.methods.linear.lasso import ElasticNet, Lasso, RelaxedLasso
-from ucurve.methods.linear.least_squares import Linear
-from ucurve.methods.linear.ridge import Ridge
-from ucurve.methods.linear.spline_ridge import SplineRidge
+from ucurve.methods.lasso import ElasticNet, Lasso, RelaxedLasso
+from ucurve.methods.linear import Linear
+from ucurve.methods.ridge import Ridge, SplineRidge
 from ucurve.methods.smoother import SmoothingSpline
 from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
 from ucurve.methods.tree import Tree

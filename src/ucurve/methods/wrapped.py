@@ -2,24 +2,20 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
+from ucurve.engines.path import Path
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_choice
-from ucurve.methods.base import (
-    FittedModel,
-    Knob,
-    Method,
-    Path,
-    PreparedMethod,
-    Tunable,
-    Workspace,
-    unseen_probability,
-)
+from ucurve.methods.base import Knob, Method, PreparedMethod, Tunable
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.responses.base import Response
+from ucurve.responses.multinomial import unseen_probability
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,40 +64,64 @@ class Estimator(Tunable):
         return type(self.estimator).__name__
 
     def prepare(self, space: Workspace) -> PreparedMethod:
-        if space.sample.classes is not None and not hasattr(self.estimator, "predict_proba"):
-            raise InputError(f"{self.label} gives no probabilities for the classes.")
+        adapter = _ADAPTERS[space.sample.response.task]
+        if not hasattr(self.estimator, adapter.needs):
+            raise InputError(f"{self.label} gives no {adapter.gives}.")
         return _PreparedEstimator(space, self)
 
 
-def yardstick(classes: bool) -> Method:
+def yardstick(response: Response) -> Method:
     """Gradient boosting as scikit-learn sets it, stopped early to suit small tables."""
-    from sklearn import ensemble
-
-    kind = (
-        ensemble.HistGradientBoostingClassifier
-        if classes
-        else ensemble.HistGradientBoostingRegressor
+    boosting = _ADAPTERS[response.task].boosting(response)
+    return Estimator(
+        estimator=boosting.set_params(max_iter=500, early_stopping=True, random_state=0)
     )
-    return Estimator(estimator=kind(max_iter=500, early_stopping=True, random_state=0))
 
 
 @dataclass(frozen=True, eq=False)
-class _Fitted(FittedModel):
+class _Regressor(FittedModel):
+    needs: ClassVar[str] = "predict"
+    gives: ClassVar[str] = "predictions"
+    target_type: ClassVar[type] = np.float64
+
     estimator: Any
     rows: int
 
-    def predict(self, X: Floats, design: Design) -> Floats:
-        if design.classes is None:
-            return np.asarray(self.estimator.predict(design.matrix(X)), dtype=np.float64).ravel()
-        classes, present = len(design.classes), self.estimator.classes_
-        found = np.full((len(X), classes), unseen := unseen_probability(self.rows, classes))
-        found[:, present] = self.estimator.predict_proba(design.matrix(X)) * (
-            1 - unseen * (classes - len(present))
-        )
-        return found
+    @staticmethod
+    def boosting(response: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        losses = {0: "squared_error", 2: "gamma"}
+        return HistGradientBoostingRegressor(loss=losses.get(response.variance_power, "poisson"))
+
+    def without_offset(self, X: Floats, design: Design) -> Floats:
+        return np.asarray(self.estimator.predict(design.matrix(X)), dtype=np.float64).ravel()
 
     def check(self, design: Design) -> None:
         raise ValueError("a scikit-learn estimator is never saved")
+
+
+@dataclass(frozen=True, eq=False)
+class _Classifier(_Regressor):
+    needs = "predict_proba"
+    gives = "probabilities for the classes"
+    target_type = np.int64
+
+    @staticmethod
+    def boosting(response: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        return HistGradientBoostingClassifier()
+
+    def without_offset(self, X: Floats, design: Design) -> Floats:
+        (classes,), present = design.response.shape, self.estimator.classes_
+        found = np.full((len(X), classes), unseen := unseen_probability(self.rows, classes))
+        seen = 1 - unseen * (classes - len(present))
+        found[:, present] = self.estimator.predict_proba(design.matrix(X)) * seen
+        return found
+
+
+_ADAPTERS: dict[str, type[_Regressor]] = {"regression": _Regressor, "classification": _Classifier}
 
 
 class _PreparedEstimator(PreparedMethod):
@@ -113,8 +133,9 @@ class _PreparedEstimator(PreparedMethod):
         from sklearn.base import clone
 
         sample, settings, index, models = self.sample, self.settings, rows.index, []
-        X, y = sample.design.matrix(sample.X[index]), sample.y[index]
-        weights = {"sample_weight": sample.w[index]} if sample.is_weighted else {}
+        adapter, (y, w) = _ADAPTERS[sample.response.task], sample.rates
+        X, y = sample.design.matrix(sample.X[index]), y[index].astype(adapter.target_type)
+        weights = {"sample_weight": w[index]} if w.min() < w.max() else {}
         for knob in knobs.tolist():
             chosen = (
                 {settings.parameter: int(knob) if settings.whole else knob}
@@ -123,23 +144,23 @@ class _PreparedEstimator(PreparedMethod):
             )
             try:
                 fitted = clone(settings.estimator).set_params(**chosen)
-                fitted.fit(X, y if sample.classes is None else y.astype(np.int64), **weights)
+                fitted.fit(X, y, **weights)
             except (TypeError, ValueError) as error:
                 raise InputError(f"{settings.label} failed: {error}") from error
-            models.append(_Fitted(fitted, len(rows)))
+            models.append(adapter(fitted, len(rows)))
         return _WrappedPath(self, rows, knobs, models)
 
 
 class _WrappedPath(Path):
     def __init__(
-        self, prepared: PreparedMethod, rows: Rows, knobs: Floats, models: list[_Fitted]
+        self, prepared: PreparedMethod, rows: Rows, knobs: Floats, models: list[_Regressor]
     ) -> None:
         super().__init__(prepared.sample, rows, knobs, df=np.full(len(knobs), np.nan))
         self.models = models
 
-    def predict(self, index: Ints) -> Floats:
+    def without_offset(self, index: Ints) -> Floats:
         X, design = self.sample.X[index], self.sample.design
-        return np.stack([model.predict(X, design) for model in self.models], axis=1)
+        return np.stack([model.without_offset(X, design) for model in self.models], axis=1)
 
     def model(self, position: int) -> FittedModel:
         return self.models[position]

@@ -53,3 +53,8 @@ def information(rss: Floats, df: Floats, w: Weights) -> dict[str, Floats]:
 def adjusted_r2(rss: Floats, df: Floats, n: int, tss: float, intercept: bool) -> Floats:
     """1 − (RSS / (n − df)) / (TSS / (n − 1)), with n for n − 1 if there is no intercept."""
     return 1 - ratio(rss * (n - intercept), (n - df) * tss)
+
+
+def of_smoother(rss: Floats, df: Floats, w: Weights) -> dict[str, Floats]:
+    """The criteria that need no full model."""
+    return {"gcv": gcv(rss, df, w.n)} | information(rss, df, w)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ucurve.errors import InputError, check_choice
+from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats, Ints
 
 LossFunction: TypeAlias = Callable[[np.ndarray, Floats], ArrayLike]
@@ -73,37 +73,17 @@ def _cost(costs: Floats, y: Floats, probabilities: Floats) -> Floats:
 SQUARED, LOG = Loss("squared", _squared), Loss("log", _log)
 BRIER, MISCLASSIFICATION = Loss("brier", _brier), Loss("misclassification", _misclassification)
 
-_OF_NUMBERS = {loss.name: loss for loss in (SQUARED, Loss("absolute", _absolute))}
-_OF_CLASSES = {loss.name: loss for loss in (LOG, BRIER, MISCLASSIFICATION)}
-_ALIASES = {
-    "log-loss": "log",
-    "logloss": "log",
-    "error": "misclassification",
-    "expected-cost": "cost",
-}
+ABSOLUTE = Loss("absolute", _absolute)
 
 
-def resolve_loss(
-    loss: str | LossFunction | None, classes: bool, costs: Floats | None = None
-) -> Loss:
-    """The loss of this name, or the caller's own ``loss(y, predicted)``."""
-    if loss is None:
-        return LOG if classes else SQUARED
-    if callable(loss):
-        return Loss("custom", partial(_checked, loss))
-    name = str(loss).lower().replace("_", "-")
-    name = _ALIASES.get(name, name)
-    if classes and name == "cost":
-        if costs is None:
-            raise InputError("The loss 'cost' needs a cost matrix.", hint="Give it in --costs.")
-        return Loss("cost", partial(_cost, costs))
-    known = _OF_CLASSES if classes else _OF_NUMBERS
-    check_choice(
-        f"loss for {'classes' if classes else 'numbers'} called",
-        name,
-        [*known, *["cost"] * classes],
-    )
-    return known[name]
+def cost_loss(costs: Floats) -> Loss:
+    """The cost of the Bayes decision."""
+    return Loss("cost", partial(_cost, costs))
+
+
+def custom_loss(function: LossFunction) -> Loss:
+    """The caller's own ``loss(y, predicted)``."""
+    return Loss("custom", partial(_checked, function))
 
 
 class LossError(InputError):

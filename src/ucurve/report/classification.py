@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.assess.classified import Classified
-from ucurve.data.encoding.classes import Classes
 from ucurve.numerics.arrays import ratio
 from ucurve.report.text import Figure, brief, table
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified
 
 _MOST_COLUMNS = 12
 NAMES = {
@@ -63,10 +63,10 @@ def calibration(classified: Classified, classes: Classes) -> pl.DataFrame:
 
 
 def to_dict(
-    classified: Classified, baseline: Classified | None, classes: Classes
+    classified: Classified, classes: Classes, baseline: Classified | None
 ) -> dict[str, Any]:
     return {
-        **classified.metrics(classes),
+        **classified.metrics(classes.positive, classes.costs),
         "baseline": None if baseline is None else _baseline_metrics(baseline, classes),
         "confusion": _counts(classified).tolist(),
         "per_class": per_class(classified, classes).to_dicts(),
@@ -76,13 +76,13 @@ def to_dict(
 
 def _baseline_metrics(baseline: Classified, classes: Classes) -> dict[str, float]:
     """Class shares rank no row above another, whatever they were in each fold."""
-    return baseline.metrics(classes) | {"auc": 0.5}
+    return baseline.metrics(classes.positive, classes.costs) | {"auc": 0.5}
 
 
 def metric_rows(
-    classified: Classified, baseline: Classified | None, classes: Classes
+    classified: Classified, classes: Classes, baseline: Classified | None
 ) -> tuple[list[str], list[tuple[object, ...]]]:
-    found = {"model": classified.metrics(classes)}
+    found = {"model": classified.metrics(classes.positive, classes.costs)}
     if baseline is not None:
         found["class shares"] = _baseline_metrics(baseline, classes)
     rows = [(name, *(Figure(f"{v:.4f}") for v in each.values())) for name, each in found.items()]
@@ -109,8 +109,8 @@ def class_rows(
     return ["true class", *(f"as {label}" for label in shown), "recall", "precision"], list(rows)
 
 
-def to_text(classified: Classified, baseline: Classified | None, classes: Classes) -> list[str]:
+def to_text(classified: Classified, classes: Classes, baseline: Classified | None) -> list[str]:
     return [
-        table(*metric_rows(classified, baseline, classes)),
+        table(*metric_rows(classified, classes, baseline)),
         table(*class_rows(classified, classes)),
     ]

@@ -7,17 +7,17 @@ import polars as pl
 from matplotlib.axes import Axes
 from scipy.special import stdtrit
 
-from ucurve.assess.classified import Classified
 from ucurve.assess.inspection import Residuals
 from ucurve.assess.records import Estimate, Fit, Ranking
 from ucurve.assess.selection import choose
-from ucurve.data.encoding.classes import Classes
-from ucurve.methods.base import Effect
+from ucurve.models.base import Effect
 from ucurve.numerics.arrays import Floats
 from ucurve.report import phrases, tables
 from ucurve.report.classification import shown_classes
 from ucurve.report.style import BLUE, COLOURS, GREEN, GREY, RED, plain_ticks, short
 from ucurve.report.text import brief, number
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified
 
 MOST_BARS = 15
 _MOST_PATHS, _MOST_LEVELS = 30, 12
@@ -133,13 +133,8 @@ def column_spans(fit: Fit) -> Floats:
 
 
 def effect(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
-    feature, classes = fit.design.features[found.feature], fit.design.classes
-    margin = stdtrit(found.df, 0.975) * found.se
-    what = (
-        "effect"
-        if classes is None
-        else f"logit of {short(classes.labels[found.of_class or 0], 14)}"
-    )
+    feature, margin = fit.design.features[found.feature], stdtrit(found.df, 0.975) * found.se
+    what = short(fit.design.response.effect_name(found.output), 23)
     ax.set_title(short(found.term, 30))
     if feature.levels:
         shown = np.sort(np.argsort(feature.shares)[::-1][:_MOST_LEVELS])

@@ -21,7 +21,9 @@ def p_value(p: float | None) -> Figure:
 
 def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
     if "se" in coefficients:
-        overall = _deviances(fit) if fit.design.classes else _overall(fit, coefficients)
+        overall = (
+            _overall(fit, coefficients) if "rss" in fit.model.statistics() else _deviances(fit)
+        )
         return [_tests(coefficients), overall]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." * zero.any()
@@ -59,13 +61,9 @@ def _tests(coefficients: pl.DataFrame) -> str:
 
 
 def _deviances(fit: Fit) -> str:
-    s, classes = fit.model.statistics(), fit.design.classes
-    assert classes is not None
-    odds = f"each class against {classes.labels[0]!r}"
-    if len(classes) == 2:
-        odds = repr(classes.labels[classes.positive or 0])
+    s = fit.model.statistics()
     lines = [
-        clean(f"The odds are of {odds}."),
+        clean(fit.design.response.reading_guide()),
         f"Deviance: {s['deviance']:,.2f} on {s['df_residual']:,} degrees of freedom; null: "
         f"{s['null_deviance']:,.2f}" + f", p {p_value(s['chi2_p'])}" * bool(s["chi2_df"]),
         f"AIC: {s['aic']:,.1f}, BIC: {s['bic']:,.1f}",

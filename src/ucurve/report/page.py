@@ -270,10 +270,11 @@ def _along_the_knob(label: str, fit: Fit) -> Section | None:
 
 
 def _diagnostics(fit: Fit, seen: Inspection) -> Section:
-    part, classes = Section("On held-out rows"), fit.design.classes
-    if classes is not None and fit.evidence and (found := fit.evidence.classified):
+    part = Section("On held-out rows")
+    if fit.classified is not None:
+        found, classes = fit.classified
         part.grids = [
-            _grid(*classification.metric_rows(found, fit.baseline_evidence, classes)),
+            _grid(*classification.metric_rows(found, classes, fit.baseline_evidence)),
             _grid(*classification.class_rows(found, classes)),
         ]
         part.pictures = [

@@ -91,7 +91,7 @@ def explained(error: float, baseline: float) -> float:
 
 
 def against_baseline(error: float, baseline: float, fit: Fit) -> str:
-    loss, guess = fit.loss, "the class shares" if fit.design.classes else "the mean"
+    loss, guess = fit.loss, fit.design.response.baseline
     text = f"Always predicting {guess} gives {in_units(baseline, loss)}"
     share = explained(error, baseline)
     if error >= baseline:

@@ -72,17 +72,12 @@ def to_json(result: dict[str, Any]) -> str:
 
 
 def _problem(fit: Fit) -> dict[str, Any]:
-    found: dict[str, Any] = {"task": "regression"}
-    if (classes := fit.design.classes) is not None:
-        classified, labels = fit.evidence and fit.evidence.classified, classes.values.tolist()
-        found = {
-            "task": "classification",
-            "classes": labels,
-            "positive": None if classes.positive is None else labels[classes.positive],
-            "costs": None if classes.costs is None else classes.costs.tolist(),
-            "classification": classified
-            and classification.to_dict(classified, fit.baseline_evidence, classes),
-        }
+    found = fit.design.response.to_dict()
+    if "classes" in found:
+        held_out = fit.classified
+        found["classification"] = held_out and classification.to_dict(
+            *held_out, fit.baseline_evidence
+        )
     return found | {
         "target": fit.recipe.target,
         "formula": fit.recipe.formula,

@@ -6,7 +6,8 @@ from scipy.special import stdtrit
 
 from ucurve.assess.records import Fit, Ranking
 from ucurve.data.encoding.design import INTERCEPT
-from ucurve.methods.base import Effect
+from ucurve.models.base import Effect
+from ucurve.models.linear import LinearModel
 
 
 def _knobs(fit: Fit) -> pl.Series:
@@ -47,10 +48,15 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
         return None
     first = int(not fit.design.intercept)
     terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[..., first:]
-    position, *logit, term = np.indices(path.shape).reshape(path.ndim, -1)
-    table = {"knob": _knobs(fit)[position], "term": terms[term], "estimate": path.ravel()}
-    if (classes := fit.design.classes) is not None and len(classes) > 2:
-        table = {"knob": table["knob"], "class": classes.values[-path.shape[1] :][logit[0]]} | table
+    position, predictor, term = np.indices(path.shape).reshape(3, -1)
+    assert isinstance(fit.model, LinearModel)
+    outputs = fit.design.response.output_columns(np.array(fit.model.link.outputs)[predictor])
+    table = {
+        "knob": _knobs(fit)[position],
+        **outputs,
+        "term": terms[term],
+        "estimate": path.ravel(),
+    }
     return pl.DataFrame(table).fill_nan(None)
 
 
@@ -82,9 +88,8 @@ def effects(fit: Fit, found: list[Effect], level: float) -> pl.DataFrame:
             "low": effect.effect - margin,
             "high": effect.effect + margin,
         }
-        if (classes := fit.design.classes) is not None and len(classes) > 2:
-            table = {"class": classes.values[effect.of_class].item()} | table
-        tables.append(pl.DataFrame(table))
+        outputs = fit.design.response.output_columns(np.full(len(effect.x), effect.output))
+        tables.append(pl.DataFrame(outputs | table))
     return pl.concat(tables).fill_nan(None)
 
 

@@ -84,11 +84,7 @@ def rules(nodes: pl.DataFrame, target: str) -> str:
 
 
 def _classified(fit: Fit) -> list[str]:
-    if fit.evidence is None or fit.evidence.classified is None or fit.design.classes is None:
-        return []
-    return classification.to_text(
-        fit.evidence.classified, fit.baseline_evidence, fit.design.classes
-    )
+    return classification.to_text(*fit.classified, fit.baseline_evidence) if fit.classified else []
 
 
 def _repeats(fit: Fit) -> str:

@@ -15,9 +15,9 @@ from ucurve.assess.records import Fit
 from ucurve.data.reading.files import check_exists
 from ucurve.errors import InputError
 from ucurve.storage.codec import decode, encode
+from ucurve.storage.migrations import FORMAT, migrate
 from ucurve.version import __version__
 
-FORMAT = 1
 FILE_NAME = "model.ucurve"
 MOST_BYTES = 8 * 2**30
 
@@ -56,7 +56,12 @@ def read_model(path: Path) -> Fit:
     check_exists(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            fit: Fit = decode(Fit, _manifest(archive)["model"], lambda name: _array(archive, name))
+            manifest = _manifest(archive)
+            arrays = {
+                name: _array(archive, name) for name in archive.namelist() if name.endswith(".npy")
+            }
+        migrate(manifest["format"], manifest["model"], arrays)
+        fit: Fit = decode(Fit, manifest["model"], arrays.__getitem__)
         fit.check()
     except _Refused as error:
         raise InputError(f"Can't open {str(path)!r}: {error}") from error

@@ -6,25 +6,27 @@ the key. To add a key its attribute needs a default, and any other change needs 
 
 from dataclasses import fields
 
-from ucurve.assess.classified import Classified, OneClass
-from ucurve.assess.held_out import Evidence
 from ucurve.assess.records import Curve, Fit, FoldErrors, Validation
 from ucurve.data.bases.basis import Poly, Steps
 from ucurve.data.bases.splines import Piecewise, Smooth
-from ucurve.data.encoding.classes import Classes
 from ucurve.data.encoding.design import Design, Factor, Term
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.syntax import Expression
+from ucurve.engines.path import Move, Selection
 from ucurve.errors import Note
-from ucurve.methods.base import Method, Move, Selection
+from ucurve.methods.base import Method
 from ucurve.methods.knn import KNNModel
 from ucurve.methods.knn.index import Metric, Votes
-from ucurve.methods.linear.inference import Inference
-from ucurve.methods.linear.predictor import Bands, LinearPredictor
-from ucurve.methods.logistic.predictor import Deviances, LogisticPredictor
-from ucurve.methods.smoother.predictor import SplineModel
+from ucurve.methods.smoother.model import SplineModel
 from ucurve.methods.tree.nodes import Nodes
+from ucurve.models.inference import Bands, Deviances, SumsOfSquares
+from ucurve.models.linear import LinearModel, LinearPredictor
+from ucurve.responses.classes import Classes
+from ucurve.responses.distribution import Distribution
+from ucurve.responses.evidence import Classified, Evidence, OneClass
+from ucurve.responses.links import Identity, Logit
+from ucurve.responses.multinomial import Softmax
 
 
 def _keys(alike: str, **renamed: str) -> dict[str, str]:
@@ -43,7 +45,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     Recipe: _keys(
         "target predictors categorical weights missing task formula decimal date_format bases"
     ),
-    Design: _keys("features terms intercept classes"),
+    Design: _keys("features terms intercept response"),
     Classes: _keys("labels type positive costs"),
     Feature: _keys("name mean levels shares gaps low high expression"),
     Expression: _keys("op args name number source"),
@@ -54,12 +56,18 @@ SCHEMA: dict[type, dict[str, str]] = {
     Piecewise: _keys("edges table"),
     Smooth: _keys("edges table"),
     # The models
-    LinearPredictor: _keys("level origin slopes centre dropped terms inference bands column_df"),
-    LogisticPredictor: _keys("modelled logits deviances"),
+    LinearModel: _keys("link predictors dropped inference", terms="own_terms"),
+    LinearPredictor: _keys("level origin slopes centre bands column_df"),
     Bands: _keys("root df"),
-    Inference: _keys("rows intercept rss tss log_weights hat vif robust"),
-    Deviances: _keys("rows parameters null_parameters deviance null_deviance runaway"),
-    SplineModel: _keys("knots W Wy level q sigma df_residual"),
+    SumsOfSquares: _keys("rows intercept rss tss log_weights hat vif robust"),
+    Deviances: _keys(
+        "rows parameters null_parameters deviance null_deviance runaway dispersion "
+        "log_likelihood has_scale"
+    ),
+    Identity: {},
+    Logit: {},
+    Softmax: _keys("classes modelled absent unseen"),
+    SplineModel: _keys("link knots W Wy level q sigma df_residual"),
     KNNModel: _keys("k metric points votes"),
     Metric: _keys("scales caps"),
     Votes: _keys("tallies smoothing"),
@@ -78,6 +86,6 @@ SCHEMA: dict[type, dict[str, str]] = {
 
 def keys_of(cls: type) -> dict[str, str] | None:
     """A record's attribute for each key, or None if it is never saved."""
-    if issubclass(cls, Method):  # Its settings are public arguments, which keep their names.
+    if issubclass(cls, Method | Distribution):  # Settings keep their names.
         return {field.name: field.name for field in fields(cls)}
     return SCHEMA.get(cls)

@@ -8,8 +8,8 @@ import polars as pl
 from ucurve.assess.plan import make_plan
 from ucurve.data.reading.files import Reading, ReadingOptions
 from ucurve.data.reading.table import Data, as_table
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note
-from ucurve.methods.base import Workspace
 from ucurve.numerics.threads import threads
 from ucurve.workflow.checks import findings
 from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn

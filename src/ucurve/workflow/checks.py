@@ -12,9 +12,9 @@ from ucurve.assess.rarities import rarities
 from ucurve.data.encoding.design import fill_gaps
 from ucurve.data.reading.table import folded
 from ucurve.data.sample import Sample
+from ucurve.engines.choice import engine_for
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note, count, listing
-from ucurve.methods.base import Workspace
-from ucurve.methods.linear.least_squares import LeastSquaresFamily
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.report.text import number
 from ucurve.workflow.leaks import Probe, exact_sum, single_leaks
@@ -96,10 +96,10 @@ def _lookalikes(sample: Sample) -> Iterator[Note]:
 
 
 def _collinear(space: Workspace) -> Iterator[Note]:
-    prepared = LeastSquaresFamily(space, space.sample.design, hc3=False)
-    live, kept = prepared.whole.live, prepared.whole_factor.kept
-    if names := tuple(prepared.design.names[j] for j in np.setdiff1d(live, kept)):
-        first = int(prepared.design.intercept)
+    engine = engine_for(space, space.sample.design)
+    live, kept = engine.whole.live, engine.whole_factor.kept
+    if names := tuple(engine.design.names[j] for j in np.setdiff1d(live, kept)):
+        first = int(engine.design.intercept)
         message = (
             f"The predictors have rank {len(kept) + first} of {len(live) + first}: earlier columns "
             f"determine {listing(names)}. Predictions are unharmed, but these effects can't be "
@@ -170,7 +170,7 @@ def _codes(sample: Sample, probe: Probe) -> Iterator[Note]:
 def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
     e, steps = probe.residuals, np.diff(sample.y)
     # A table that is merely sorted by its target, or by its one predictor, hides nothing.
-    by_class = sample.classes is not None and np.count_nonzero(steps) < 2 * len(sample.classes)
+    by_class = np.count_nonzero(steps) < 2 * sum(sample.response.shape)
     if len(sample.features) < 2 or by_class or (steps >= 0).all() or (steps <= 0).all():
         return
     if (likeness := float(e[1:] @ e[:-1] / (e @ e))) > max(0.3, 5 / np.sqrt(len(e))):
@@ -184,7 +184,7 @@ def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
 
 
 def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
-    if sample.classes is not None or len(sample) < 50:
+    if not sample.response.is_least_squares or len(sample) < 50:
         return
     losses = sample.w * probe.all_residuals(sample) ** 2 if probe.is_cheap else probe.residuals**2
     rows = sample.row_numbers[slice(None) if probe.is_cheap else probe.index]

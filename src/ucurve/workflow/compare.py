@@ -124,7 +124,7 @@ def compare(
     stages = len(labelled) + bool(yardstick)
     with threads(jobs), cluster(client), progress_bar(stages, shown=progress) as stage:
         table, study = setting.study(labelled.values(), nest=True)
-        boosting = wrapped.yardstick(study.sample.classes is not None) if yardstick else None
+        boosting = wrapped.yardstick(study.sample.response) if yardstick else None
         budget = _budget(budget, methods, len(study.sample))
         ranking = rank_methods(labelled, study, budget, stage, boosting)
         ranking = _with_notes(ranking, findings(study.space, study.plan))

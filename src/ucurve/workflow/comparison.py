@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ucurve.assess.held_out import Evidence
-from ucurve.assess.records import Ranking
-from ucurve.data.encoding.classes import Classes
+from ucurve.assess.records import Fit, Ranking
 from ucurve.errors import Note
 from ucurve.report import plain, tables, terminal
 from ucurve.report.text import sections
@@ -110,8 +108,8 @@ class Comparison(HeldOutViews):
 
         return snippet(self._ranking.winner.fit, self._ranking)
 
-    def _evidence(self) -> tuple[Evidence | None, Classes | None]:
-        return self.best._evidence()
+    def _evaluated(self) -> Fit:
+        return self.best._evaluated()
 
     def __repr__(self) -> str:
         return str(self.summary())

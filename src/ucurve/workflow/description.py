@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from ucurve.assess.records import Fit
-from ucurve.data.encoding.classes import Classes
 from ucurve.errors import AbsentError, Note
 from ucurve.report import tables, terminal
 from ucurve.report.text import Summary
+from ucurve.responses.classes import Classes
 from ucurve.workflow import inference
 
 
@@ -128,6 +128,6 @@ class Description:
         return table
 
     def _classes(self) -> Classes:
-        if self._fit.design.classes is None:
+        if (classes := self._fit.classes) is None:
             raise AbsentError(f"The target {self.target!r} is a number, so it has no classes.")
-        return self._fit.design.classes
+        return classes

@@ -4,22 +4,23 @@ from abc import ABC, abstractmethod
 
 import polars as pl
 
-from ucurve.assess.classified import Classified
-from ucurve.assess.held_out import Evidence
-from ucurve.data.encoding.classes import Classes
+from ucurve.assess.records import Fit
 from ucurve.errors import AbsentError
 from ucurve.report import classification
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified
 
 
 class HeldOutViews(ABC):
     @abstractmethod
-    def _evidence(self) -> tuple[Evidence | None, Classes | None]: ...
+    def _evaluated(self) -> Fit:
+        """The model, with what is known of its held-out predictions."""
 
     @property
     def metrics(self) -> dict[str, float]:
         """The held-out error rate, AUC, log loss, Brier score and any cost."""
         classified, classes = self._classified()
-        return classified.metrics(classes)
+        return classified.metrics(classes.positive, classes.costs)
 
     @property
     def confusion(self) -> pl.DataFrame:
@@ -37,9 +38,9 @@ class HeldOutViews(ABC):
         return classification.calibration(*self._classified())
 
     def _classified(self) -> tuple[Classified, Classes]:
-        evidence, classes = self._evidence()
-        if classes is None:
-            raise AbsentError("The target is a number, so nothing was classified.")
-        if evidence is None or evidence.classified is None:
+        fit = self._evaluated()
+        if fit.classified is not None:
+            return fit.classified
+        if fit.evidence is None:
             raise AbsentError("No rows were held out for this model.", hint="Fit it with cv=10.")
-        return evidence.classified, classes
+        raise AbsentError("The target is a number, so nothing was classified.")

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import chdtrc, fdtrc, stdtrit
+from scipy.special import stdtrit
 
 from ucurve.assess.records import Fit
+from ucurve.data.encoding.features import Encoded
 from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError, InputError, check_choice, check_level
-from ucurve.methods.linear.inference import Inference
-from ucurve.methods.linear.predictor import LinearPredictor
-from ucurve.methods.logistic.predictor import LogisticPredictor
-from ucurve.numerics.arrays import Floats, ratio
+from ucurve.models.inference import Inference, SumsOfSquares
+from ucurve.models.linear import LinearModel
+from ucurve.numerics.arrays import Floats
 from ucurve.report.phrases import why_untested
 
 
@@ -24,44 +24,54 @@ def statistics(fit: Fit) -> dict[str, float]:
 
 
 def coefficients(fit: Fit, level: float) -> pl.DataFrame:
-    statistics(fit)
-    assert isinstance(fit.model, LinearPredictor | LogisticPredictor)
-    return fit.model.coefficients(fit.design, level)
+    return _with_tests(fit)[0].coefficients(fit.design, level)
 
 
-def tested(fit: Fit) -> tuple[LinearPredictor, Inference]:
+def tested(fit: Fit) -> tuple[LinearModel, SumsOfSquares]:
     """A least-squares model and its inference, if that is valid."""
+    model, inference = _with_tests(fit)
+    if not isinstance(inference, SumsOfSquares):
+        noun = fit.design.response.noun
+        raise AbsentError(f"That is for least squares, and this model is of {noun}.")
+    return model, inference
+
+
+def _with_tests(fit: Fit) -> tuple[LinearModel, Inference]:
     statistics(fit)
-    predictor = fit.model
-    if not isinstance(predictor, LinearPredictor) or predictor.inference is None:
-        raise AbsentError("That is for least squares, and this model is of classes.")
-    return predictor, predictor.inference
+    assert isinstance(fit.model, LinearModel)
+    assert fit.model.inference is not None
+    return fit.model, fit.model.inference
 
 
-def intervals(fit: Fit, X: Floats, level: float, kind: str, weights: Any) -> pl.DataFrame:
+def intervals(fit: Fit, rows: Encoded, level: float, kind: str, weights: Any) -> pl.DataFrame:
     level = check_level(level)
     check_choice("kind of interval", kind, ("prediction", "confidence"))
-    if fit.design.classes is not None:
-        return _probability_band(fit, X, level, kind)
-    predicted, band = fit.model.predict(X, fit.design), None
-    if kind == "confidence" or fit.model.statistics():
-        band = fit.model.band(X, fit.design)
-    if kind == "confidence":
-        if band is None:
-            raise AbsentError(
-                f"This model has no confidence interval: {why_untested(fit)}.",
-                hint="model.bootstrap(at=rows) gives a band.",
-            )
-        margin = stdtrit(band[1], (1 + level) / 2) * band[0]
-    elif band is not None:
-        noise = tested(fit)[1].sigma / np.sqrt(_weights(weights, len(X)))
-        margin = stdtrit(band[1], (1 + level) / 2) * np.hypot(band[0], noise)
-    else:
-        margin = _conformal(fit, level) / np.sqrt(_weights(weights, len(X)))
-    table = {"prediction": predicted, "low": predicted - margin, "high": predicted + margin}
-    return pl.DataFrame(
-        table | {"se": band[0]} if band and kind == "confidence" else table
-    ).fill_nan(None)
+    if kind == "prediction":
+        return _prediction_intervals(fit, rows, level, _weights(weights, len(rows.X)))
+    if (columns := fit.model.confidence(rows.X, fit.design, rows.offset, level)) is None:
+        why = "it has several logits" if fit.model.statistics() else why_untested(fit)
+        raise AbsentError(
+            f"This model has no confidence interval: {why}.",
+            hint="model.bootstrap(at=rows) gives a band.",
+        )
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def _prediction_intervals(fit: Fit, rows: Encoded, level: float, w: Floats) -> pl.DataFrame:
+    """Normal theory's for least squares, and else from the held-out residuals."""
+    model, design = fit.model, fit.design
+    predicted = model.predict(rows.X, design, rows.offset)
+
+    def residual() -> Floats:
+        if not isinstance(model, LinearModel) or not isinstance(model.inference, SumsOfSquares):
+            return _conformal(fit, level) / np.sqrt(w)
+        band = model.band(rows.X, design)
+        assert band is not None
+        noise = model.inference.sigma / np.sqrt(w)
+        return np.asarray(stdtrit(band[1], (1 + level) / 2) * np.hypot(band[0], noise))
+
+    low, high = design.response.prediction_interval(predicted, residual)
+    return pl.DataFrame({"prediction": predicted, "low": low, "high": high}).fill_nan(None)
 
 
 def _conformal(fit: Fit, level: float) -> float:
@@ -82,20 +92,6 @@ def _conformal(fit: Fit, level: float) -> float:
     return float(residuals[max(rank, 1) - 1])
 
 
-def _probability_band(fit: Fit, X: Floats, level: float, kind: str) -> pl.DataFrame:
-    logistic = fit.model if isinstance(fit.model, LogisticPredictor) else None
-    if (
-        kind == "confidence"
-        and logistic
-        and (band := logistic.probability_band(X, fit.design, level))
-    ):
-        return pl.DataFrame(band)
-    raise AbsentError(
-        "A class has no prediction interval; its probabilities say how sure the model is.",
-        hint='For two classes, plain logistic regression has kind="confidence".',
-    )
-
-
 def _weights(given: Any, rows: int) -> Floats:
     try:
         w = np.broadcast_to(np.asarray(given, dtype=np.float64), rows)
@@ -107,9 +103,9 @@ def _weights(given: Any, rows: int) -> Floats:
 
 
 def diagnostics(fit: Fit, sample: Sample) -> pl.DataFrame:
-    predictor, inference = tested(fit)
-    fitted, w = predictor.predict(sample.X, fit.design), sample.w * sample.mean_weight
-    leverage = np.minimum(w * predictor.spread(sample.X, fit.design, inference.hat) ** 2, 1)
+    model, inference = tested(fit)
+    fitted, w = model.predict(sample.X, fit.design, sample.offset), sample.w * sample.mean_weight
+    leverage = np.minimum(w * model.spread(sample.X, fit.design, inference.hat) ** 2, 1)
     table = {
         "row": np.flatnonzero(sample.kept),
         "fitted": fitted,
@@ -121,7 +117,7 @@ def diagnostics(fit: Fit, sample: Sample) -> pl.DataFrame:
 
 
 def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
-    """One row: the F test, or for classes the likelihood-ratio test, of the smaller model."""
+    """One row: the F test of the smaller model, or the likelihood-ratio test."""
     (small, rows), (large, same_rows) = sorted(
         models, key=lambda model: statistics(model[0])["rank"]
     )
@@ -138,25 +134,14 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
             "Neither model is a special case of the other, so no test applies.",
             hint="Compare their AIC, or their cross-validated errors.",
         )
-    df, spare = full["rank"] - reduced["rank"], full["df_residual"]
-    name = "rss" if "rss" in full else "deviance"
-    gain = max(reduced[name] - full[name], 0)
-    row = {f"{name}_reduced": reduced[name], name: full[name], "df": df, "df_residual": spare}
-    if name == "rss":
-        f = float(ratio(gain / df, full["sigma"] ** 2))
-        row |= {"f": f, "p": float(fdtrc(df, spare, f))}
-    else:
-        row |= {"chi2": gain, "p": float(chdtrc(df, gain))}
-    return pl.DataFrame([row]).fill_nan(None)
+    return pl.DataFrame([_with_tests(large)[1].test(reduced)]).fill_nan(None)
 
 
 def _columns(fit: Fit, sample: Sample) -> Floats:
     """A model's columns, with any intercept, at unit length."""
-    model = fit.model.logits[0] if isinstance(fit.model, LogisticPredictor) else fit.model
-    assert isinstance(model, LinearPredictor)
-    X = np.delete(
-        model.own_design(fit.design).matrix(sample.X) - model.origin, model.dropped, axis=1
-    )
+    model = _with_tests(fit)[0]
+    X = model.own_design(fit.design).matrix(sample.X) - model.predictors[0].origin
+    X = np.delete(X, model.dropped, axis=1)
     X = np.column_stack([np.ones((len(X), int(fit.design.intercept))), X])
     return np.asarray(X / np.linalg.norm(X, axis=0))
 

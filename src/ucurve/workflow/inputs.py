@@ -24,7 +24,6 @@ from ucurve.data.reading.table import Data, Table, as_column, as_table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.losses import Loss, LossFunction, resolve_loss
 
 Column: TypeAlias = Any
 """The name of a column of the table, or a value for each of its rows."""
@@ -171,9 +170,9 @@ def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
     sample = make_sample(
         table, recipe, given.get("y", recipe.target), given.get("w", recipe.weights)
     )
-    if len(sample.classes or ()) != len(design.classes or ()):
+    if sample.response.shape != design.response.shape:
         return sample
-    return replace(sample, design=replace(sample.design, classes=design.classes))
+    return replace(sample, design=replace(sample.design, response=design.response))
 
 
 def codes_of(table: Table, given: Column, role: str, kept: Flags) -> Ints | None:
@@ -184,11 +183,6 @@ def codes_of(table: Table, given: Column, role: str, kept: Flags) -> Ints | None
 def new_table(recipe: Recipe, data: Data, reading: Mapping[str, Any]) -> Table:
     """More rows for a model, spelt like its training rows unless they show otherwise."""
     return recipe.prime(as_table(data, Reading.of(reading)))
-
-
-def loss_for(design: Design, loss: str | LossFunction | None) -> Loss:
-    classes = design.classes
-    return resolve_loss(loss, classes is not None, None if classes is None else classes.costs)
 
 
 def check_rows(sample: Sample, least: int, purpose: str) -> None:

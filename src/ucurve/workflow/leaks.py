@@ -41,9 +41,8 @@ class Probe:
     @classmethod
     def of(cls, sample: Sample, without: Sequence[str]) -> "Probe | None":
         design, index = sample.design, some_rows(sample)
-        X, y, w = design.matrix(sample.X[index]), sample.y[index], sample.w[index]
-        if sample.classes is not None:
-            y = (y == np.bincount(y.astype(np.int64)).argmax()).astype(np.float64)
+        y, w = sample.rates if sample.response.absorbs_offset else (sample.y, sample.w)
+        X, y, w = design.matrix(sample.X[index]), sample.response.as_number(y[index]), w[index]
         if len(index) < max(design.width + 12, _FEWEST_ROWS) or not np.ptp(y):
             return None
         Z = np.column_stack([X, y])
@@ -68,7 +67,7 @@ class Probe:
             (sample.design.matrix(sample.X[rows]) - self.centre[:-1]) @ self.slopes
             for rows in parts
         ]
-        return np.asarray(sample.y - self.centre[-1] - np.concatenate(fitted))
+        return np.asarray(sample.rates[0] - self.centre[-1] - np.concatenate(fitted))
 
 
 def exact_sum(sample: Sample, probe: Probe) -> Note | None:
@@ -98,7 +97,7 @@ def single_leaks(sample: Sample) -> list[Note]:
     index = index[np.argsort(sample.y[index], kind="stable")]
     y = sample.y[index]
     suspects: Any = np.ones(len(sample.features), dtype=np.bool_)
-    if sample.classes is None:  # A few rows rule out nearly every column.
+    if sample.response.is_ordered:  # A few rows rule out nearly every column.
         few = index[np.unique(y, return_index=True)[1]]
         steps = np.diff(sample.X[few[:: max(1, len(few) // 32)]], axis=0)
         suspects = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
@@ -128,7 +127,7 @@ def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
         )
         return "is fixed by the level of" * decided
     low, high = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
-    if sample.classes is not None:
+    if not sample.response.is_ordered:
         order, smallest = np.argsort(low), np.diff(starts, append=len(y)).min()
         return "is told without error by" * bool(
             smallest >= 10 and (high[order][:-1] < low[order][1:]).all()

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from ucurve.assess.held_out import Evidence
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import fresh_evidence, move
-from ucurve.data.encoding.classes import Classes
-from ucurve.data.encoding.features import outside_range
+from ucurve.data.encoding.features import Encoded, outside_range
 from ucurve.data.reading.files import ReadingOptions
 from ucurve.data.reading.table import Data, as_table
 from ucurve.errors import AbsentError, InputError, check_level, check_whole
@@ -28,7 +26,7 @@ from ucurve.storage.model_file import read_model, write_model
 from ucurve.workflow import inference
 from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
-from ucurve.workflow.inputs import Column, codes_of, loss_for, read_again, warn
+from ucurve.workflow.inputs import Column, codes_of, read_again, warn
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
 from ucurve.workflow.new_rows import encoded
 from ucurve.workflow.resampled import Bootstrap
@@ -51,8 +49,7 @@ class Model(Description, HeldOutViews):
 
         For classes it is the class of least expected cost: without costs, the most probable.
         """
-        predicted, classes = self._predict(data, reading), self._fit.design.classes
-        return predicted if classes is None else classes.values[classes.decide(predicted)]
+        return self._fit.design.response.decide(self._predict(data, reading))
 
     def predict_proba(self, data: Data, **reading: Unpack[ReadingOptions]) -> Floats:
         """Each new row's probability of each of the :attr:`classes`."""
@@ -67,20 +64,22 @@ class Model(Description, HeldOutViews):
         It holds a new observation of these ``weights`` with chance ``level``, or, with
         ``kind="confidence"``, the mean at that row.
         """
-        fit, whole = self._complete(), np.ndim(weights) > 0
-        batches = [self._encode(data)] if whole else (X for _, X in encoded(fit, data, {}))
+        fit, whole = self._evaluated(), np.ndim(weights) > 0
+        batches = [self._encode(data)] if whole else (rows for _, rows in encoded(fit, data, {}))
         with threads(None):
-            return pl.concat(inference.intervals(fit, X, level, kind, weights) for X in batches)
+            return pl.concat(
+                inference.intervals(fit, rows, level, kind, weights) for rows in batches
+            )
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
         """A smoothing spline's first or second derivative at new rows."""
         order = check_whole("The order", order, 0, 2)
-        return self._fit.model.derivative(self._encode(data), self._fit.design, order)
+        return self._fit.model.derivative(self._encode(data).X, self._fit.design, order)
 
     def outside(self, data: Data) -> Flags:
         """Whether each new row has a number outside the range of the training rows."""
         return np.asarray(
-            outside_range(self._encode(data, quiet=True), self._fit.design.features).any(axis=1)
+            outside_range(self._encode(data, quiet=True).X, self._fit.design.features).any(axis=1)
         )
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
@@ -167,7 +166,7 @@ class Model(Description, HeldOutViews):
         how = Resampling(
             replicates, check_level(level), interval, residuals, by[0], groups, block, seed
         )
-        rows = source.sample.X[:0] if at is None else self._encode(at)
+        rows = Encoded(source.sample.X[:0]) if at is None else self._encode(at)
         with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
             return bootstrap_model(
                 self._fit, source.sample, source.loss, rows, how, stage("bootstrap")
@@ -183,7 +182,7 @@ class Model(Description, HeldOutViews):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which :func:`load` and ``ucurve predict`` read."""
-        write_files({Path(path).expanduser(): lambda file: write_model(self._complete(), file)})
+        write_files({Path(path).expanduser(): lambda file: write_model(self._evaluated(), file)})
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the report, as one HTML file."""
@@ -200,11 +199,11 @@ class Model(Description, HeldOutViews):
         from ucurve.workflow.plots import plot  # Matplotlib is slow to import.
 
         return plot(
-            self._complete(), kind, term, lambda: self._source_with(None).inspect(self._fit), ax
+            self._evaluated(), kind, term, lambda: self._source_with(None).inspect(self._fit), ax
         )
 
     def _page(self, command: str | None = None) -> bytes:
-        return page_of(self._complete(), None, self._source_with(None), command)
+        return page_of(self._evaluated(), None, self._source_with(None), command)
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
@@ -214,20 +213,20 @@ class Model(Description, HeldOutViews):
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
 
-    def _encode(self, data: Data, *, quiet: bool = False) -> Floats:
-        batches = [X for _, X in encoded(self._fit, data, {}, quiet=quiet)]
-        return batches[0] if len(batches) == 1 else frozen(np.concatenate(batches))
+    def _encode(self, data: Data, *, quiet: bool = False) -> Encoded:
+        X, offsets = zip(
+            *(rows for _, rows in encoded(self._fit, data, {}, quiet=quiet)), strict=True
+        )
+        offset = None if offsets[0] is None else np.concatenate(offsets)
+        return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
 
     def _predict(self, data: Data, reading: Mapping[str, Any]) -> Floats:
         model, design = self._fit.model, self._fit.design
         with threads(None):
             batches = encoded(self._fit, data, reading)
-            return np.concatenate([model.predict(X, design) for _, X in batches])
+            return np.concatenate([model.predict(X, design, offset) for _, (X, offset) in batches])
 
-    def _evidence(self) -> tuple[Evidence | None, Classes | None]:
-        return self._complete().evidence, self._fit.design.classes
-
-    def _complete(self) -> Fit:
+    def _evaluated(self) -> Fit:
         """A model from :meth:`at` is cross-validated only once that is needed."""
         if self._fit.evidence is None and self._source and self._source.plan:
             source = self._source_with(None)
@@ -253,7 +252,7 @@ class Model(Description, HeldOutViews):
             )
         if data is not None:
             sample = read_again(fit.recipe, fit.design, data)
-            loss = None if fit.loss == "custom" else loss_for(fit.design, fit.loss)
+            loss = None if fit.loss == "custom" else fit.design.response.loss(fit.loss)
             source = (
                 Source(sample, loss, None) if source is None else replace(source, sample=sample)
             )

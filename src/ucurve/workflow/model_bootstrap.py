@@ -11,9 +11,11 @@ from ucurve.assess.bootstrap.resampling import Resampler, in_batches
 from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
 from ucurve.assess.crossval import Progress
 from ucurve.assess.records import Fit
+from ucurve.data.encoding.features import Encoded
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError, check_choice
-from ucurve.methods.linear.predictor import LinearPredictor
+from ucurve.models.inference import SumsOfSquares
+from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
@@ -33,13 +35,11 @@ class Resampling:
 
 
 def bootstrap_model(
-    fit: Fit, sample: Sample, loss: Loss, at: Floats, how: Resampling, progress: Progress | None
+    fit: Fit, sample: Sample, loss: Loss, at: Encoded, how: Resampling, progress: Progress | None
 ) -> Bootstrap:
     strata, n = how.strata, len(sample)
-    if sample.classes is not None and len(at) and sample.classes.positive is None:
-        raise InputError("Bands are for one class's probability.", hint="Name it with positive=.")
-    if sample.classes is not None and strata is None and how.groups is None and how.block is None:
-        strata = sample.y.astype(np.int64)
+    if strata is None and how.groups is None and how.block is None:
+        strata = sample.response.strata(sample.y)
     if how.residuals and how.groups is not None:
         raise InputError("Residuals can't be resampled by group.")
     resampler = Resampler(n, strata, how.groups, how.block)
@@ -75,7 +75,7 @@ def bootstrap_model(
             return refitter.run([(rest(), None) for rest in some], [0] * len(some)).values
 
         jackknife = np.concatenate(list(parallel_map(leave_out, range(0, len(rests), size))))
-    names = (*_coefficient_names(fit, plain), *(f"row {i + 1}" for i in range(len(at))))
+    names = (*_coefficient_names(fit, plain), *(f"row {i + 1}" for i in range(len(at.X))))
     found, notes = Replicates.of(
         names, plain.estimate, np.concatenate(values), jackknife, total.why
     )
@@ -83,7 +83,7 @@ def bootstrap_model(
     shares = {term: used[term] / len(found.values) for term in dict.fromkeys([*terms, *used])}
     errors = prediction_errors(fit, sample, loss, total.out_loss, total.out_count)
     return Bootstrap(
-        found, kind, how.level, notes, OfModel(len(at), shares if selects else None, errors)
+        found, kind, how.level, notes, OfModel(len(at.X), shares if selects else None, errors)
     )
 
 
@@ -99,13 +99,13 @@ def _coefficient_names(fit: Fit, refitter: Refitter) -> list[str]:
 def _by_counts(plain: Refitter) -> CountRefitter | None:
     """The fast path, for least squares on fixed columns. Their gaps keep the fill of all rows."""
     model, design = plain.fit.model, plain.fit.design
-    if not isinstance(model, LinearPredictor) or model.inference is None or model.terms is not None:
+    if not isinstance(model, LinearModel) or not isinstance(model.inference, SumsOfSquares):
         return None
-    hat = model.inference.hat
+    if model.own_terms is not None:
+        return None
+    hat, origin = model.inference.hat, model.predictors[0].origin
     basis, at = (
-        hat[0] + (design.matrix(X) - model.origin) @ hat[1:] for X in (plain.sample.X, plain.at)
+        hat[0] + (design.matrix(X) - origin) @ hat[1:] for X in (plain.sample.X, plain.at.X)
     )
-    coefficients = np.vstack([hat[0] - model.origin @ hat[1:], hat[1:]])[
-        int(not design.intercept) :
-    ]
+    coefficients = np.vstack([hat[0] - origin @ hat[1:], hat[1:]])[int(not design.intercept) :]
     return CountRefitter(plain, basis, np.vstack([coefficients, at]))

@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ucurve.assess.records import Fit
-from ucurve.data.encoding.features import encode, extrapolation
+from ucurve.data.encoding.features import Encoded, encode, extrapolation
 from ucurve.data.reading.dataset import Batch, Dataset, files_of
 from ucurve.data.reading.files import Reading
 from ucurve.data.reading.table import Data, Table, table_of
-from ucurve.numerics.arrays import Floats
 from ucurve.workflow.inputs import new_table, warn
 
 # A single file of fewer bytes is read whole.
@@ -19,7 +18,7 @@ SMALL = 2**22
 
 def encoded(
     fit: Fit, data: Data, reading: Mapping[str, Any], *, quiet: bool = False
-) -> Iterator[tuple[Table, Floats]]:
+) -> Iterator[tuple[Table, Encoded]]:
     """Each batch, and its features. A warning comes once, from the first batch that earns it."""
     features, rules = fit.design.features, fit.model.beyond(fit.design)
     said = set[tuple[str, tuple[str, ...]]]()
@@ -34,7 +33,7 @@ def encoded(
         warn(
             replace(n, message=later.format(batch.location, n.message)) if batch else n for n in new
         )
-        yield table, X
+        yield table, Encoded(X)
 
 
 def _tables(

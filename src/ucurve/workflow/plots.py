@@ -30,8 +30,7 @@ def plot(
 
 def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspection]) -> Any:
     if kind in _OF_CLASSES:
-        classified = fit.evidence and fit.evidence.classified
-        return classified and partial(getattr(figures, kind), classified, fit.design.classes)
+        return fit.classified and partial(getattr(figures, kind), *fit.classified)
     if kind == "effect":
         effects = fit.model.effects(fit.design, 200)
         names = {

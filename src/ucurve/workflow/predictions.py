@@ -9,9 +9,9 @@ from typing import IO, Any
 import polars as pl
 
 from ucurve.assess.records import Fit
+from ucurve.data.encoding.features import Encoded
 from ucurve.data.reading.table import Data
 from ucurve.errors import InputError
-from ucurve.numerics.arrays import Floats
 from ucurve.report.text import for_spreadsheets
 from ucurve.workflow import inference
 from ucurve.workflow.inputs import Names, column_names
@@ -30,9 +30,9 @@ class Predictions:
     rows: int = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        for table, X in encoded(self.fit, self.data, self.reading):
+        for table, rows in encoded(self.fit, self.data, self.reading):
             kept = [table.cells(name) for name in column_names(table, self.keep, "to keep")]
-            found = self._of(X)
+            found = self._of(rows)
             if clash := [column.name for column in kept if column.name in found]:
                 raise InputError(f"Can't keep {clash[0]!r}: the output has a column of that name.")
             self.rows += len(found)
@@ -53,12 +53,8 @@ class Predictions:
                 parts.append(pl.scan_ipc(part))
             pl.concat(parts, how="vertical_relaxed").sink_parquet(file)
 
-    def _of(self, X: Floats) -> pl.DataFrame:
-        fit, classes = self.fit, self.fit.design.classes
+    def _of(self, rows: Encoded) -> pl.DataFrame:
+        fit, design = self.fit, self.fit.design
         if self.level is not None:
-            return inference.intervals(fit, X, self.level, "prediction", 1)
-        predicted = fit.model.predict(X, fit.design)
-        if classes is None:
-            return pl.DataFrame({"prediction": predicted})
-        each = {f"p_{label}": predicted[:, c] for c, label in enumerate(classes.labels)}
-        return pl.DataFrame({"prediction": classes.values[classes.decide(predicted)], **each})
+            return inference.intervals(fit, rows, self.level, "prediction", 1)
+        return pl.DataFrame(design.response.columns(fit.model.predict(rows.X, design, rows.offset)))

@@ -17,11 +17,11 @@ from ucurve.data.stream.passes import Readers
 from ucurve.data.stream.sketch import draw_table
 from ucurve.errors import InputError, Note, check_flag, check_whole
 from ucurve.methods.base import Method
-from ucurve.methods.linear.least_squares import Linear
+from ucurve.methods.linear import Linear
 from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import SQUARED, LossFunction
 from ucurve.numerics.threads import memory
-from ucurve.workflow.inputs import Inputs, Splitting, check_rows, is_auto, loss_for
+from ucurve.workflow.inputs import Inputs, Splitting, check_rows, is_auto
 
 _MANY_ROWS, _FEWER_FOLDS = 50_000, 5
 _FEWER = Note(
@@ -75,7 +75,7 @@ class Setting:
             size = check_whole("The sample's size", self.resources.sample, least=2)
             inputs = replace(inputs, data=draw_table(dataset, size, seed, readers))
         table, sample = inputs.read()
-        loss, cv = loss_for(sample.design, self.loss), self.splitting.cv
+        loss, cv = sample.design.response.loss(self.loss), self.splitting.cv
         self._check_rows(sample, nest)
         dear = nest and loss != SQUARED and len(sample) >= _MANY_ROWS
         if dear and is_auto(cv) and inputs.roles.fold is None:

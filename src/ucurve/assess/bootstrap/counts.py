@@ -22,7 +22,7 @@ class CountRefitter:
         sample, fit = plain.sample, plain.fit
         self.plain, self.basis, self.to_values = plain, basis, to_values
         self.root_w = np.sqrt(sample.w * sample.mean_weight)
-        self.fitted = fit.model.predict(sample.X, sample.design)
+        self.fitted = fit.model.predict(sample.X, sample.design, sample.offset)
         self.rows = np.column_stack([basis, sample.y - self.fitted]) * self.root_w[:, None]
         self.upper = np.triu_indices(self.rows.shape[1])
         held = len(sample) * len(self.upper[0]) <= _MOST_HELD

@@ -1,6 +1,7 @@
 """Replicates of a model: everything that chose it is done again on each resample."""
 
 from dataclasses import dataclass, field, replace
+from math import prod
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from ucurve.assess.plan import FOLDS, Scheme, make_plan
 from ucurve.assess.records import Fit
 from ucurve.assess.scores import curve_columns
 from ucurve.assess.selection import choose_by
+from ucurve.data.encoding.features import Encoded
 from ucurve.data.sample import Sample
+from ucurve.engines.path import Selection
 from ucurve.errors import InputError
-from ucurve.methods.base import FittedModel, Selection, Tunable
+from ucurve.methods.base import Tunable
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints, frozen
 from ucurve.numerics.losses import Loss
 
@@ -32,7 +36,7 @@ class Refitter:
     """A replicate's values are any coefficients that all share, and then its fit ``at`` rows."""
 
     def __init__(
-        self, fit: Fit, sample: Sample, loss: Loss, at: Floats, groups: Ints | None
+        self, fit: Fit, sample: Sample, loss: Loss, at: Encoded, groups: Ints | None
     ) -> None:
         self.fit, self.sample, self.loss, self.at, self.groups = fit, sample, loss, at, groups
         self.method = fit.method
@@ -43,9 +47,10 @@ class Refitter:
 
     def values(self, model: FittedModel) -> Floats:
         design = self.fit.design
-        fitted = model.predict(self.at, design) if len(self.at) else np.empty(0)
-        if design.classes is not None and len(self.at):
-            fitted = fitted[:, design.classes.positive]
+        X, offset = self.at
+        fitted = np.empty(0)
+        if len(X):
+            fitted = design.response.of_interest(model.predict(X, design, offset))
         return np.append(model.estimates(design) if self.has_coefficients else [], fitted)
 
     def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Refits:
@@ -68,7 +73,7 @@ class Refitter:
             batch.values[b] = values
             batch.used.append(model.uses(sample.design) if selection is None else selection.terms)
             if len(out := np.flatnonzero(np.bincount(index, minlength=n) == 0)):
-                predicted = model.predict(sample.X[out], sample.design)
+                predicted = model.predict(sample.X[out], sample.design, sample.offset_of(out))
                 batch.out_loss[out] += self.loss.of(sample.y[out], predicted[:, None])[:, 0]
                 batch.out_count[out] += 1
         return batch
@@ -77,10 +82,11 @@ class Refitter:
         self, index: Ints, y: Floats | None, seed: int
     ) -> tuple[FittedModel, Selection | None]:
         sample, rule = self.sample, self.fit.select
-        y, w = sample.y[index] if y is None else y, sample.w[index]
-        if sample.classes is not None and len(np.unique(y)) < len(sample.classes):
+        drawn = sample.take(index) if y is None else replace(sample.take(index), y=frozen(y))
+        if (own := sample.response.strata(drawn.y)) is not None and len(np.unique(own)) < prod(
+            sample.response.shape
+        ):
             raise InputError("a class was not drawn")
-        drawn = replace(sample, X=frozen(sample.X[index]), y=frozen(y), w=frozen(w / w.mean()))
         scheme = Scheme(None)
         if rule in ("min", "1se", "loocv"):
             # Copies of a row form a group, or a fold would test on rows that it trained on.
@@ -107,13 +113,19 @@ class ResidualDraws:
     """New targets on the same rows: the fit, plus resampled residuals of the right size."""
 
     def __init__(self, fit: Fit, sample: Sample, resampler: Resampler) -> None:
-        if sample.classes is not None:
-            raise InputError("Classes have no residuals to resample.")
+        if not sample.response.is_least_squares:
+            raise InputError(
+                f"{sample.response.noun.capitalize()} have no residuals to resample.",
+                hint="Resample their rows, which is the default.",
+            )
         if fit.point["df"] >= len(sample):
             raise InputError(
                 "The model fits every row exactly, so it has no residuals to resample."
             )
-        self.fitted, self.root_w = fit.model.predict(sample.X, sample.design), np.sqrt(sample.w)
+        self.fitted, self.root_w = (
+            fit.model.predict(sample.X, sample.design, sample.offset),
+            np.sqrt(sample.w),
+        )
         residuals = (sample.y - self.fitted) * self.root_w
         self.residuals = (residuals - residuals.mean()) / np.sqrt(1 - fit.point["df"] / len(sample))
         self.resampler = resampler
@@ -128,7 +140,7 @@ def prediction_errors(
     """The apparent, out-of-bag, .632 and .632+ errors (Efron and Tibshirani, 1997)."""
     if not (seen := out_count > 0).any():
         return {}
-    fitted, y, w = fit.model.predict(sample.X, sample.design), sample.y, sample.w
+    fitted, y, w = fit.model.predict(sample.X, sample.design, sample.offset), sample.y, sample.w
     apparent = float(w @ loss.of(y, fitted[:, None])[:, 0] / w.sum())
     out = float(np.average(out_loss[seen] / out_count[seen], weights=w[seen]))
     # With no information, any target meets any prediction.

@@ -1,8 +1,8 @@
-"""A target of classes: their labels, the one of interest, and what mistakes cost."""
+"""From a column of labels, and what the caller says of them, to classes."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,86 +13,52 @@ import polars as pl
 from ucurve.data.reading import values
 from ucurve.data.reading.files import Reading, check_exists, read_file
 from ucurve.errors import InputError, check_between, listing, suggest
-from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.losses import decide
+from ucurve.numerics.arrays import Floats
+from ucurve.responses.classes import Classes
 
 MOST_CLASSES = 100
 
-_TYPES: dict[str, Any] = {"text": str, "bool": "true".__eq__, "int": int, "float": float}
+
+def with_choices(classes: Classes, positive: object, costs: Any) -> Classes:
+    """The classes, with the caller's class of interest and costs."""
+    default = 1 if len(classes) == 2 else None
+    return replace(
+        classes,
+        positive=default if positive is None else _index(classes, positive, "to call positive"),
+        costs=None if costs is None else _cost_matrix(classes, costs),
+    )
 
 
-@dataclass(frozen=True, eq=False)
-class Classes:
-    """The ``labels`` in order, as text, and the ``type`` that they had.
-
-    ``costs[true, predicted]`` is the caller's cost matrix. ``positive`` is a position among the
-    labels; of two classes it is the second, unless the caller names it.
-    """
-
-    labels: tuple[str, ...]
-    type: str
-    positive: int | None = None
-    costs: Floats | None = None
-
-    def __post_init__(self) -> None:
-        n = len(self.labels)
-        if n < 2 or self.type not in _TYPES or self.positive not in (None, *range(n)):
-            raise ValueError("the classes are inconsistent")
-        if self.costs is not None and (
-            self.costs.shape != (n, n) or not np.isfinite(self.costs).all()
-        ):
-            raise ValueError("the costs do not match the classes")
-        self.values  # noqa: B018  (a label that is not of its type raises here)
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    @property
-    def values(self) -> np.ndarray:
-        return np.array([_TYPES[self.type](label) for label in self.labels])
-
-    def decide(self, probabilities: Floats) -> Ints:
-        return decide(probabilities, self.costs)
-
-    def index(self, label: object, role: str) -> int:
-        """Where a class is, however its label is typed: 1, 1.0 and "1" are one."""
-        if str(label) in self.labels:
-            return self.labels.index(str(label))
-        *known, wanted = values.labels(pl.Series([*self.labels, str(label).strip()]))
-        if self.type == "bool":
-            wanted = {"0": "false", "1": "true"}.get(wanted, wanted)
-        if wanted not in known:
-            raise InputError(
-                f"There is no class {label!r} {role}.", hint=suggest(label, self.labels)
-            )
-        return list(known).index(wanted)
-
-    def with_choices(self, positive: object, costs: Any) -> "Classes":
-        default = 1 if len(self) == 2 else None
-        return replace(
-            self,
-            positive=default if positive is None else self.index(positive, "to call positive"),
-            costs=None if costs is None else self._cost_matrix(costs),
+def _index(classes: Classes, label: object, role: str) -> int:
+    """Where a class is, however its label is typed: 1, 1.0 and "1" are one."""
+    if str(label) in classes.labels:
+        return classes.labels.index(str(label))
+    *known, wanted = values.labels(pl.Series([*classes.labels, str(label).strip()]))
+    if classes.type == "bool":
+        wanted = {"0": "false", "1": "true"}.get(wanted, wanted)
+    if wanted not in known:
+        raise InputError(
+            f"There is no class {label!r} {role}.", hint=suggest(label, classes.labels)
         )
+    return list(known).index(wanted)
 
-    def _cost_matrix(self, given: Any) -> Floats:
-        """A pair that is not given costs 1 if it is a mistake, and else 0."""
-        if isinstance(given, str | PathLike):
-            given = _read_costs(Path(given).expanduser())
-        if not isinstance(given, Mapping) or not all(
-            isinstance(r, Mapping) for r in given.values()
-        ):
-            raise InputError(
-                "costs must map each true class to the cost of each predicted one.",
-                hint=f"For example {{{self.labels[1]!r}: {{{self.labels[0]!r}: 5}}}}.",
-            )
-        matrix = 1 - np.eye(len(self))
-        for true, row in given.items():
-            for predicted, cost in row.items():
-                cell = self.index(true, "in the costs"), self.index(predicted, "in the costs")
-                what = f"The cost of predicting {predicted!r} for {true!r}"
-                matrix[cell] = check_between(what, cost, -1e15, 1e15)
-        return matrix
+
+def _cost_matrix(classes: Classes, given: Any) -> Floats:
+    """A pair that is not given costs 1 if it is a mistake, and else 0."""
+    if isinstance(given, str | PathLike):
+        given = _read_costs(Path(given).expanduser())
+    if not isinstance(given, Mapping) or not all(isinstance(r, Mapping) for r in given.values()):
+        raise InputError(
+            "costs must map each true class to the cost of each predicted one.",
+            hint=f"For example {{{classes.labels[1]!r}: {{{classes.labels[0]!r}: 5}}}}.",
+        )
+    matrix = 1 - np.eye(len(classes))
+    for true, row in given.items():
+        for predicted, cost in row.items():
+            cell = _index(classes, true, "in the costs"), _index(classes, predicted, "in the costs")
+            what = f"The cost of predicting {predicted!r} for {true!r}"
+            matrix[cell] = check_between(what, cost, -1e15, 1e15)
+    return matrix
 
 
 def _read_costs(path: Path) -> Any:

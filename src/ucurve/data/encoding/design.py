@@ -1,7 +1,7 @@
 """The design matrix: the columns that linear methods fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -9,11 +9,12 @@ from math import prod
 import numpy as np
 
 from ucurve.data.bases.basis import Basis, Steps
-from ucurve.data.encoding.classes import Classes
 from ucurve.data.encoding.features import UNSEEN, Feature
 from ucurve.data.formula.terms import FactorSpec, Formula
 from ucurve.errors import InputError, suggest
 from ucurve.numerics.arrays import Floats, frozen
+from ucurve.responses.base import Response
+from ucurve.responses.gaussian import Gaussian
 
 INTERCEPT = "(Intercept)"
 
@@ -46,7 +47,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How features become columns, and any ``classes`` of the target.
+    """How features become columns, and the ``response`` that they predict.
 
     A gap takes the mean, and an unseen level the dummies' means.
     """
@@ -54,7 +55,7 @@ class Design:
     features: tuple[Feature, ...]
     terms: tuple[Term, ...]
     intercept: bool = True
-    classes: Classes | None = None
+    response: Response = field(default_factory=Gaussian)
 
     def __post_init__(self) -> None:
         for term in self.terms:
@@ -70,7 +71,7 @@ class Design:
 
     @classmethod
     def learn(
-        cls, formula: Formula, features: Mapping[int, Feature], X: Floats, classes: Classes | None
+        cls, formula: Formula, features: Mapping[int, Feature], X: Floats, response: Response
     ) -> "Design":
         """A formula's design on some rows. ``features`` holds the variables that can be used."""
         position = {variable: j for j, variable in enumerate(features)}
@@ -102,7 +103,7 @@ class Design:
             terms.append(Term(tuple(factors), mark))
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)
-        return cls(tuple(features.values()), tuple(terms), formula.intercept, classes)
+        return cls(tuple(features.values()), tuple(terms), formula.intercept, response)
 
     @property
     def width(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -63,6 +64,13 @@ class Feature:
         return evaluate(
             self.expression or Expression("column", name=self.name), table, as_labels=True
         )
+
+
+class Encoded(NamedTuple):
+    """Rows as a model takes them: a column for each feature, and any offset."""
+
+    X: Floats
+    offset: Floats | None = None
 
 
 def matrix_of(table: Table, features: Sequence[Feature], notes: list[Note]) -> Floats:

@@ -1,13 +1,17 @@
 """What the target is: a number to estimate, or classes to tell apart."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from ucurve.data.encoding.classes import Classes, learn_classes
+from ucurve.data.encoding.classes import learn_classes, with_choices
 from ucurve.data.encoding.features import LARGEST, check_size
 from ucurve.data.reading import values
 from ucurve.errors import InputError, Note, listing
 from ucurve.numerics.arrays import Flags, Floats
+from ucurve.responses.base import Response
+from ucurve.responses.gaussian import Gaussian
 
 TASKS = ("regression", "classification")
 
@@ -29,8 +33,8 @@ class Target:
         self.numbers = np.empty(0) if self.is_text else values.numbers(column)
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
 
-    def learn(self, kept: Flags) -> tuple[Floats, Classes | None, list[Note]]:
-        """The target of the kept rows: numbers, or the positions of their classes."""
+    def learn(self, kept: Flags, positive: Any, costs: Any) -> tuple[Floats, Response, list[Note]]:
+        """The target of the kept rows, as numbers or the positions of classes, and its response."""
         name = self.column.name
         if not self.is_text:
             y = self.numbers[kept]
@@ -38,8 +42,15 @@ class Target:
             few = np.unique(y) if len(np.unique(y[:1000])) <= _FEW_VALUES else y
             if self.task == "regression" or (self.task is None and len(few) != 2):
                 _check_varies(y, name)
-                return y, None, _maybe_classes(few, len(y), name) if self.task is None else []
-        return *learn_classes(self.column.filter(kept), self.is_text), []
+                if positive is not None or costs is not None:
+                    raise InputError(
+                        f"--positive and --costs are for classes, and {name!r} is taken as a "
+                        "number.",
+                        hint="Add --task classification.",
+                    )
+                return y, Gaussian(), _maybe_classes(few, len(y), name) if self.task is None else []
+        y, classes = learn_classes(self.column.filter(kept), self.is_text)
+        return y, with_choices(classes, positive, costs), []
 
 
 def _maybe_classes(distinct: Floats, rows: int, name: str) -> list[Note]:

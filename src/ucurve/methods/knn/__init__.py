@@ -1,24 +1,19 @@
 """k nearest neighbours: every k and every fold from one search."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.flat import Flat
 from ucurve.data.rows import Rows
+from ucurve.engines.path import GRID_SIZE, Path, Shortcut
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_between, check_flag, count
-from ucurve.methods.base import (
-    GRID_SIZE,
-    FittedModel,
-    Knob,
-    Path,
-    PreparedMethod,
-    Shortcut,
-    Tunable,
-    Workspace,
-)
+from ucurve.methods.base import Knob, PreparedMethod, Tunable
 from ucurve.methods.knn.index import Index, Metric, Neighbours, Votes, distinct_points, is_short
+from ucurve.models.base import FittedModel
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
@@ -61,7 +56,7 @@ class KNNModel(FittedModel):
     points: Floats
     votes: Votes
 
-    def predict(self, X: Floats, design: Design) -> Floats:
+    def without_offset(self, X: Floats, design: Design) -> Floats:
         index, nothing = (
             Index(self.points, self.metric),
             np.zeros((len(X), self.votes.tallies.shape[1])),
@@ -72,10 +67,7 @@ class KNNModel(FittedModel):
         n, p = len(self.points), len(Flat(design).columns)
         scales, caps, tallies = self.metric.scales, self.metric.caps, self.votes.tallies
         shapes = [part.shape for part in (self.points, tallies, scales, caps)]
-        if (
-            shapes != [(n, p), (n, 2 + (len(design.classes) if design.classes else 1)), (p,), (p,)]
-            or not p
-        ):
+        if shapes != [(n, p), (n, 2 + prod(design.response.shape)), (p,), (p,)] or not p:
             raise ValueError("the training points do not match the features")
         if not all(np.isfinite(part).all() for part in (self.points, tallies, scales)):
             raise ValueError("a training point is not finite")
@@ -99,11 +91,9 @@ class PreparedKNN(PreparedMethod):
         flat = layout.matrix(sample.X)
         self.metric = Metric.learn(flat, sample.w, layout.columns, scale)
         self.points, self.point_of_row = distinct_points(flat, self.metric)
-        y = sample.y[:, None]
-        outcomes = y if sample.classes is None else y == np.arange(len(sample.classes))
-        self.row_tallies = np.column_stack(
-            [np.ones(len(y)), sample.w, sample.w[:, None] * outcomes]
-        )
+        y, w = sample.rates
+        outcomes = sample.response.outcomes(y)
+        self.row_tallies = np.column_stack([np.ones(len(y)), w, w[:, None] * outcomes])
 
     def default_grid(self) -> Floats:
         most = min(GRID_SIZE, self.space.fewest, len(self.sample) - 1)
@@ -129,10 +119,15 @@ class PreparedKNN(PreparedMethod):
         assert isinstance(path, KNNPath)
         if path.knobs[0] >= len(path.rows):
             return None
-        return lambda index: path.average(index, self.row_tallies[index], path.ks)
+
+        def predict(index: Ints) -> Floats:
+            found = path.average(index, self.row_tallies[index], path.ks)
+            return self.sample.with_offset(found, index)
+
+        return predict
 
     def criteria(self, path: Path) -> dict[str, Floats]:
-        if self.sample.classes is not None:
+        if not self.sample.response.is_least_squares:
             return {}
         n = len(path.rows)
         return {"gcv": criteria.gcv(n * path.mean_loss(path.rows, SQUARED), path.df, n)}
@@ -168,10 +163,10 @@ class KNNPath(Path):
             np.column_stack(tallies).astype(np.float64, copy=False), prepared.smoothing
         )
 
-    def predict(self, index: Ints) -> Floats:
+    def without_offset(self, index: Ints) -> Floats:
         return self.average(index, np.zeros((len(index), self.votes.tallies.shape[1])), self.ks)
 
-    def predict_at(self, index: Ints, position: int) -> Floats:
+    def without_offset_at(self, index: Ints, position: int) -> Floats:
         nothing = np.zeros((len(index), self.votes.tallies.shape[1]))
         return self.average(index, nothing, self.ks[position : position + 1])[:, 0]
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
-from ucurve.methods.base import Knob, PreparedMethod, Tunable, Workspace
-from ucurve.methods.smoother.family import PreparedSmoother
+from ucurve.methods.base import Knob, PreparedMethod, Tunable
+from ucurve.methods.smoother.prepared import PreparedSmoother
 from ucurve.numerics.arrays import Floats
 
 

@@ -7,10 +7,13 @@ import numpy as np
 
 from ucurve.data.encoding.flat import Flat
 from ucurve.data.rows import Rows
+from ucurve.engines.path import Path
+from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_between, check_choice, check_whole
-from ucurve.methods.base import FittedModel, Knob, Path, PreparedMethod, Tunable, Workspace, thin
+from ucurve.methods.base import Knob, PreparedMethod, Tunable, thin
 from ucurve.methods.tree import grow, prune
 from ucurve.methods.tree.nodes import Nodes
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
 from ucurve.numerics.losses import MISCLASSIFICATION
 from ucurve.numerics.threads import parallel_map
@@ -68,6 +71,8 @@ class PreparedTree(PreparedMethod):
         self.min_split = min(n + 1, settings.min_split or 2 * self.min_leaf)
         self.max_depth = n if settings.max_depth is None else min(n, settings.max_depth)
         self.settings = settings
+        self.y, self.w = self.sample.rates
+        self.is_weighted = bool((self.w != 1).any())
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
         self.order, self.ranks = np.empty((2, len(self.levels), n), dtype=np.uint32)
@@ -104,15 +109,15 @@ class PreparedTree(PreparedMethod):
         self.ranks[j, order] = x if self.levels[j] else np.cumsum(np.append(False, x[1:] > x[:-1]))
 
     def _grow(self, rows: Rows) -> Nodes:
-        n, sample, mask = len(rows), self.sample, rows.mask
+        n, response, mask = len(rows), self.sample.response, rows.mask
         lists = np.empty((len(self.levels), n + 1), dtype=np.uint32)
         grow.restrict(self.order, mask, lists)
         leaves = n // self.min_leaf + 1
         shape, figures = np.zeros((2 * leaves, 6), dtype=np.int64), np.zeros((2 * leaves, 3))
         sides = np.empty(leaves * self.levels.max(), dtype=np.int8)
-        counts = None if sample.classes is None else np.zeros((2 * leaves, len(sample.classes)))
+        counts = None if response.is_ordered else np.zeros((2 * leaves, *response.shape))
         rules = self.min_split, self.min_leaf, self.max_depth, self.settings.min_gain
-        data = self.ranks, self.levels, sample.y, sample.w, sample.is_weighted
+        data = self.ranks, self.levels, self.y, self.w, self.is_weighted
         entropy = self.settings.criterion == "entropy"
         size, used = grow.grow(lists, *data, *rules, shape, figures, sides, counts, entropy)
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
@@ -122,7 +127,7 @@ class PreparedTree(PreparedMethod):
             gain = np.where(column == grow.LEAF, 0, risk - np.roll(risk, -1) - risk[right])
             gain[np.abs(gain) < 1e-12 * np.abs(risk).max()] = 0
         link = np.empty(size)
-        prune.weakest_links(column, right, gain / sample.w[mask].sum(), link)
+        prune.weakest_links(column, right, gain / self.sample.w[mask].sum(), link)
         threshold, cut = _midpoints(self.flat[below, column], self.flat[above, column])
         sides_from[(column == grow.LEAF) | (self.levels[column] == 0)] = -1
         return Nodes(
@@ -161,10 +166,10 @@ class TreePath(Path):
         self.flat = prepared.flat
         self.tree = tree
 
-    def predict(self, index: Ints) -> Floats:
+    def without_offset(self, index: Ints) -> Floats:
         return self.tree.predict_pruned(self.flat[index], self.knobs)
 
-    def predict_at(self, index: Ints, position: int) -> Floats:
+    def without_offset_at(self, index: Ints, position: int) -> Floats:
         return self.tree.predict_pruned(self.flat[index], self.knobs[position : position + 1])[:, 0]
 
     def model(self, position: int) -> FittedModel:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.flat import Flat
-from ucurve.methods.base import FittedModel
 from ucurve.methods.tree import prune
 from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import TIE, Floats, Ints, frozen
 
 
@@ -36,7 +36,7 @@ class Nodes(FittedModel):
     link: Floats
     sides: NDArray[np.int8]
 
-    def predict(self, X: Floats, design: Design) -> Floats:
+    def without_offset(self, X: Floats, design: Design) -> Floats:
         return self.predict_pruned(Flat(design).matrix(X), np.array([-1.0]))[:, 0]
 
     def predict_pruned(self, flat: Floats, alphas: Floats) -> Floats:
@@ -78,7 +78,7 @@ class Nodes(FittedModel):
         shapes = {
             getattr(self, f.name).shape for f in fields(self) if f.name not in ("sides", "value")
         }
-        value = (n, len(design.classes)) if design.classes else (n,)
+        value = (n, *design.response.shape)
         if not n or shapes != {(n,)} or self.value.shape != value or self.sides.ndim != 1:
             raise ValueError("the tree's arrays differ in length")
         if not all(
@@ -132,23 +132,13 @@ class Nodes(FittedModel):
                 "depth": depth,
                 "rule": rule,
                 "rows": self.rows,
-                **self._outcomes(design),
+                **design.response.leaf_columns(self.value, self.risk),
                 "leaf": self.column == LEAF,
                 "variable": pl.Series(variable, dtype=pl.String),
                 "threshold": pl.Series(threshold, dtype=pl.Float64),
                 "alpha": np.where(self.column == LEAF, np.nan, self.link),
             }
         ).fill_nan(None)
-
-    def _outcomes(self, design: Design) -> dict[str, np.ndarray]:
-        if (classes := design.classes) is None:
-            return {"prediction": self.value, "rss": self.risk}
-        decision = classes.decide(self.value)
-        return {
-            "prediction": classes.values[decision],
-            "probability": self.value[np.arange(len(decision)), decision],
-            "loss": self.risk,
-        }
 
     def _importance(self, design: Design) -> pl.DataFrame:
         """The RSS, or loss, that each feature's splits remove, and its share of the total."""

@@ -1,0 +1,1 @@
+"""Engines: how a design is fitted to a response, plain or under a penalty."""

@@ -1,0 +1,134 @@
+"""What every engine provides. Methods ask for these fits, and so are each written once."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+from ucurve.data.encoding.design import Design
+from ucurve.data.rows import Rows
+from ucurve.engines.linear_path import LinearPath, Solutions
+from ucurve.engines.path import Path, Shortcut
+from ucurve.engines.penalty import Blocks, Penalty
+from ucurve.engines.regression import Regression
+from ucurve.engines.search.candidates import Candidates, SubsetProblem
+from ucurve.engines.training import TrainingSet
+from ucurve.engines.workspace import Workspace
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.factor import CholeskyFactor
+from ucurve.numerics.losses import SQUARED
+
+
+class Engine(ABC):
+    """Fits one design to the sample's response. It is called from several threads at once.
+
+    D stands for a training set's deviance, with weights of mean 1, and β for the coefficients of
+    its standardised columns.
+    """
+
+    # Whether any penalty's fit, even that of none, is a plain solve.
+    is_exact: ClassVar[bool]
+
+    def __init__(self, space: Workspace, design: Design) -> None:
+        self.space, self.sample, self.design = space, space.sample, design
+
+    @cached_property
+    def regression(self) -> Regression:
+        y, copies = (self.sample.rates[0], 0) if self.is_exact else (self.sample.y, 4)
+        return self.space.shared.get(
+            (Regression, self.design), lambda: Regression(self.space, self.design, y, copies)
+        )
+
+    @cached_property
+    def whole(self) -> TrainingSet:
+        """The training set of all rows."""
+        return self.space.shared.get(
+            (TrainingSet, self.design), lambda: TrainingSet(self.regression, self.space.everything)
+        )
+
+    @cached_property
+    def whole_factor(self) -> CholeskyFactor:
+        """Least squares on all rows and columns."""
+        return self.space.shared.get(
+            (CholeskyFactor, self.design),
+            lambda: self.whole.least_squares(self.whole.live, by_rows=False),
+        )
+
+    def training(self, rows: Rows) -> TrainingSet:
+        return self.whole if rows.is_everything else TrainingSet(self.regression, rows)
+
+    def path(self, training: TrainingSet, knobs: Floats, found: Solutions) -> LinearPath:
+        return LinearPath(training, knobs, found)
+
+    # Fits
+
+    @abstractmethod
+    def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
+        """Minimise D over all columns. The model of all rows gets standard errors of this kind."""
+
+    @abstractmethod
+    def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
+        """Minimise D over each set of columns. If ``symmetric``, no class is the reference."""
+
+    @abstractmethod
+    def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
+        """Minimise D + λ Σ factor·β², for each of some falling λ."""
+
+    @abstractmethod
+    def ridge_grid(self, penalty: Penalty) -> Floats:
+        """Values of λ, from one that leaves next to nothing of the fit to one that leaves all."""
+
+    @abstractmethod
+    def elastic_net(
+        self, training: TrainingSet, penalty: Penalty, knobs: Floats, l1_ratio: float, *, df: bool
+    ) -> Solutions:
+        """Minimise D/2n + λ Σ factor·(a|β| + (1 − a)β²/2), as glmnet does, for falling λ.
+
+        Without ``df``, the degrees of freedom may be only a count of the coefficients.
+        """
+
+    @abstractmethod
+    def lasso_top(self, penalty: Penalty) -> float:
+        """The least λ at which the lasso of all rows has no penalised coefficient."""
+
+    @abstractmethod
+    def smooth(self, training: TrainingSet, blocks: Blocks, multipliers: Floats) -> Solutions:
+        """Ridge with the penalties that REML chooses for some blocks, times each multiplier."""
+
+    @abstractmethod
+    def subset_problem(self, training: TrainingSet, candidates: Candidates) -> SubsetProblem: ...
+
+    # Assessment
+
+    @abstractmethod
+    def criteria(self, path: Path, flexible: Path | None = None) -> dict[str, Floats]:
+        """AIC and its kin. σ² is the full model's, or else that of a ``flexible`` path's last."""
+
+    def smooth_criteria(self, path: Path) -> dict[str, Floats]:
+        """Those that need no full model."""
+        return self.criteria(path)
+
+    def leave_one_out(self, path: Path, ridge: Penalty | None = None) -> Shortcut | None:
+        """An exact shortcut for an unpenalised path, or a ``ridge`` one, if there is one."""
+        return None
+
+    def wants_df(self, training: TrainingSet) -> bool:
+        """Folds need degrees of freedom, which may be dear, only to select by a criterion."""
+        return training.rows.is_everything or self.space.criterion is not None
+
+    # Work, in about nanoseconds for all fits
+
+    @abstractmethod
+    def work(self, width: float, hessians: float, gradients: float) -> float:
+        """That of fits on so many columns, if Newton's method would take so many of these."""
+
+    @abstractmethod
+    def smooth_work(self) -> float: ...
+
+    @abstractmethod
+    def search_work(self, trials: float, size: int, width: float) -> float:
+        """That of weighing so many subsets, of up to this size and of about this width."""
+
+    def is_light(self) -> bool:
+        reads_rows = not self.is_exact or self.space.loss != SQUARED or self.regression.is_wide
+        cells = len(self.sample) * self.design.width if reads_rows else 0
+        return self.design.width < 150 and cells < 1e5

@@ -1,0 +1,200 @@
+"""The least-squares engine."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.engines.base import Engine
+from ucurve.engines.least_squares.lasso import (
+    LASSO_UNSETTLED,
+    elastic_net_df,
+    least_penalty_for_none,
+    sparse_path,
+)
+from ucurve.engines.least_squares.ridge import Spectrum, with_bands
+from ucurve.engines.least_squares.smooth import Smoothness
+from ucurve.engines.least_squares.subsets import LeastSquaresProblem
+from ucurve.engines.least_squares.unpenalised import leverage_shortcut, refined, with_tests
+from ucurve.engines.linear_path import LinearPath, Solutions
+from ucurve.engines.path import GRID_SIZE, Path, Shortcut
+from ucurve.engines.penalty import Blocks, Penalty
+from ucurve.engines.reml import REML_UNSETTLED
+from ucurve.engines.search.candidates import Candidates, SubsetProblem
+from ucurve.engines.training import TrainingSet
+from ucurve.numerics import criteria
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.factor import WELL_CONDITIONED, CholeskyFactor
+from ucurve.numerics.losses import SQUARED, Loss
+from ucurve.numerics.threads import Memo
+from ucurve.responses.links import Identity
+
+
+class LeastSquares(Engine):
+    is_exact = True
+
+    def path(self, training: TrainingSet, knobs: Floats, found: Solutions) -> LinearPath:
+        return _MomentsPath(training, knobs, found)
+
+    def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
+        factor, beta = self._reduce(training), np.zeros((training.width, 1))
+        beta[factor.kept, 0] = factor.solve(factor.qty)
+        found = _solutions(training, beta, np.array([float(len(factor.kept))]))
+        found.kept, found.complete = factor.kept, partial(with_tests, training, factor.kept, se)
+        return found
+
+    def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
+        found = _solutions(training, *training.refit(sets))
+        found.complete = lambda path, k: refined(training, sets[k], path, tested=False)[0]
+        return found
+
+    def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
+        spectrum = self._spectrum(training, penalty, knobs)
+        found = _solutions(training, *spectrum.solve(knobs / training.n))
+        if penalty.raw is not None and training is self.whole:
+            found.complete = partial(with_bands, training, spectrum)
+        return found
+
+    def ridge_grid(self, penalty: Penalty) -> Floats:
+        """From keeping 0.01% of the strongest component to keeping 99.9% of the weakest."""
+        variances = self._whole_spectrum(penalty).variances
+        variances = variances[np.isfinite(variances)]
+        if not len(variances):
+            return np.ones(1)
+        # Bumps overlap so much that their weakest components are never worth fitting.
+        least = 1e-3 * variances.min() if penalty.raw is None else 1e-5 * variances.max()
+        return len(self.sample) * np.geomspace(1e4 * variances.max(), least, GRID_SIZE)
+
+    def elastic_net(
+        self, training: TrainingSet, penalty: Penalty, knobs: Floats, l1_ratio: float, *, df: bool
+    ) -> Solutions:
+        factors, penalties = penalty.factors, knobs / training.y_sd
+        if l1_ratio == 0:
+            spectrum = Spectrum.of(training, factors, float(penalties.min()))
+            return _solutions(training, *spectrum.solve(penalties))
+        beta, converged = sparse_path(training, factors, penalties, l1_ratio)
+        l2 = np.minimum(penalties, 1e300) * (1 - l1_ratio) if df and l1_ratio < 1 else np.empty(0)
+        found = _solutions(training, beta, elastic_net_df(training, beta, factors, l2))
+        found.notes = [] if converged else [LASSO_UNSETTLED]
+        return found
+
+    def lasso_top(self, penalty: Penalty) -> float:
+        return self.whole.y_sd * max(least_penalty_for_none(self.whole, penalty.factors), 1e-10)
+
+    def smooth(self, training: TrainingSet, blocks: Blocks, multipliers: Floats) -> Solutions:
+        beta, df = np.zeros((training.width, len(multipliers))), np.zeros(len(multipliers))
+        if (smoothness := Smoothness.of(training, blocks)) is None:
+            return _solutions(training, beta, df)
+        for k, multiplier in enumerate(multipliers):
+            beta[smoothness.columns, k] = smoothness.at(multiplier)[0].solve(smoothness.c)
+            df[k] = smoothness.df(multiplier).sum() if self.wants_df(training) else np.nan
+        found = _solutions(training, beta, df)
+        found.notes = [] if smoothness.converged else [REML_UNSETTLED]
+        found.complete = partial(smoothness.complete, training)
+        return found
+
+    def subset_problem(self, training: TrainingSet, candidates: Candidates) -> SubsetProblem:
+        return LeastSquaresProblem(training, candidates)
+
+    def criteria(self, path: Path, flexible: Path | None = None) -> dict[str, Floats]:
+        training, df = self.training(path.rows), path.df
+        n = training.n
+        rss = n * path.mean_loss(path.rows, SQUARED)
+        found = {"gcv": criteria.gcv(rss, df, n)}
+        if (noise := self._noise(training, flexible)) is not None:
+            tss = n * training.y_sd**2
+            found["cp"] = criteria.mallows_cp(rss, df, n, noise)
+            found |= criteria.information(rss, df, self.space.weights(path.rows))
+            found["adj_r2"] = criteria.adjusted_r2(rss, df, n, tss, training.intercept)
+        return found
+
+    def smooth_criteria(self, path: Path) -> dict[str, Floats]:
+        rss = len(path.rows) * path.mean_loss(path.rows, SQUARED)
+        return criteria.of_smoother(rss, path.df, self.space.weights(path.rows))
+
+    def leave_one_out(self, path: Path, ridge: Penalty | None = None) -> Shortcut:
+        training = self.training(path.rows)
+        if ridge is not None:
+            spectrum = self._spectrum(training, ridge, path.knobs)
+            keep = spectrum.keep(path.knobs / training.n)
+            return leverage_shortcut(training, spectrum.axes, spectrum.qty, keep)
+        factor = self._reduce(training)
+        keep = np.ones((len(factor.kept), 1))
+        return leverage_shortcut(training, factor.axes(training.width), factor.qty, keep)
+
+    def work(self, width: float = 0, hessians: float = 0, gradients: float = 0) -> float:
+        """The moments cost the same, whatever is done with them."""
+        n, p = len(self.sample), self.design.width
+        making = 0 if self.design.is_plain else 15 * n * p
+        return making + (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
+
+    def smooth_work(self) -> float:
+        return self.work() + self.space.fits * self.design.width**3
+
+    def search_work(self, trials: float, size: int, width: float) -> float:
+        return self.work() + self.space.fits * trials * (60 + size)
+
+    def _reduce(self, training: TrainingSet) -> CholeskyFactor:
+        full = self.whole_factor
+        if training is self.whole:
+            return full
+        columns = training.live
+        if len(full.kept) < len(self.whole.live) and len(full.kept) + 1 < len(self.sample):
+            # What is redundant on all rows is so on any, and would only spoil the conditioning.
+            columns = np.intersect1d(columns, full.kept)
+        return training.least_squares(columns, by_rows=False)
+
+    def _noise(self, training: TrainingSet, flexible: Path | None) -> float | None:
+        """σ². None if the full model fits exactly, which criteria would only reward."""
+        n = training.n
+        if flexible is not None:
+            return float(n * flexible.mean_loss(training.rows, SQUARED)[-1] / (n - flexible.df[-1]))
+        if len(training.live) + training.intercept >= n:
+            return None
+        whole = training is self.whole
+        full = self.whole_factor if whole else training.least_squares(training.live, by_rows=False)
+        return n * training.y_sd**2 * full.rss / (n - len(full.kept) - training.intercept)
+
+    def _whole_spectrum(self, penalty: Penalty) -> Spectrum:
+        """Bumps are collinear, and their default grid never needs the weakest components."""
+        least = 0 if penalty.raw is None else np.inf
+        return self._spectra.get(
+            penalty, lambda: Spectrum.of(self.whole, penalty.on(self.whole), least)
+        )
+
+    @cached_property
+    def _spectra(self) -> Memo:
+        return Memo()
+
+    def _spectrum(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Spectrum:
+        least = float(knobs.min() / training.n)
+        if training is self.whole:
+            whole = self._whole_spectrum(penalty)
+            if penalty.raw is None or least >= WELL_CONDITIONED * whole.variances.max(initial=0):
+                return whole
+        return Spectrum.of(training, penalty.on(training), least)
+
+
+def _solutions(training: TrainingSet, beta: Floats, df: Floats) -> Solutions:
+    """From coefficients for the standardised y, and their df without the intercept."""
+    return Solutions(Identity(), training.y_level, beta * training.y_sd, df + training.intercept)
+
+
+class _MomentsPath(LinearPath):
+    def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
+        streamed = self.regression.stream is not None
+        if loss != SQUARED or (len(rows) <= len(self.slopes) and not streamed):
+            return super().mean_loss(rows, loss)
+        # Squared error is a quadratic form in the rows' moments.
+        moments = self.regression.moments(rows)
+        v = np.vstack([-self.slopes, np.ones(len(self.knobs))])
+        level = self.level - self.regression.origin[-1]
+        bias = moments.mean @ v - level
+        error = np.einsum("jk,jk->k", v, moments.scatter @ v) / moments.weight + bias**2
+        size = np.abs(moments.scatter.diagonal()) @ v**2 / moments.weight
+        if (error > 1e-5 * size).all():  # A nearly exact fit cancels the form's digits away.
+            return np.asarray(error)
+        if not streamed:
+            return super().mean_loss(rows, loss)
+        residuals = self.regression.root(rows) @ np.vstack([-level, v])
+        return np.asarray(np.square(residuals).sum(axis=0) / moments.weight)

@@ -1,0 +1,97 @@
+"""Paths under an absolute-value penalty, from the moments or, if p > n, from screened columns."""
+
+import numpy as np
+
+from ucurve.engines.descent import TOLERANCE, descend
+from ucurve.engines.penalty import with_warm_starts
+from ucurve.engines.training import TrainingSet
+from ucurve.errors import Note
+from ucurve.numerics.arrays import Floats
+
+LASSO_UNSETTLED = Note(
+    "not-converged",
+    "The solver did not converge at some values of λ, so the fits there are approximate. "
+    "Nearly collinear columns and a tiny λ are the usual cause.",
+)
+
+# So many penalties are solved on one working set, and then checked by one matrix product.
+_BATCH = 10
+
+
+def least_penalty_for_none(training: TrainingSet, factors: Floats) -> float:
+    """The least l1 that keeps every penalised coefficient at zero."""
+    pull = training.gram_row(training.width)[:-1]
+    if len(free := training.live[factors[training.live] == 0]):
+        beta = training.refit([free])[0][:, 0]
+        pull = pull - sum(beta[j] * training.gram_row(j)[:-1] for j in free)
+    return float((np.abs(pull) / np.where(factors > 0, factors, np.inf)).max(initial=0))
+
+
+def sparse_path(
+    training: TrainingSet, factors: Floats, penalties: Floats, l1_ratio: float
+) -> tuple[Floats, bool]:
+    """Minimise ‖y − Zβ‖²/2n + λ Σ f (a|β| + (1 − a)β²/2) for each of some falling λ.
+
+    Returns the coefficients, with a column a penalty, and whether all of them converged.
+    """
+    top = least_penalty_for_none(training, factors) / l1_ratio * 1.001
+    steps, wanted = with_warm_starts(np.minimum(penalties, top), top)
+    solver = _from_columns if training.regression.is_wide else _from_moments
+    beta, failures = solver(training, factors, steps * l1_ratio, steps * (1 - l1_ratio))
+    return beta[wanted].T, not failures
+
+
+def elastic_net_df(training: TrainingSet, beta: Floats, factors: Floats, l2: Floats) -> Floats:
+    """For each l2, the trace of (G + Λ)⁻¹G on the active columns (Zou and Hastie, 2005)."""
+    df: Floats = np.count_nonzero(beta, axis=0).astype(np.float64)
+    for k, penalty in enumerate(l2):
+        active = np.flatnonzero(beta[:, k])
+        if (diagonal := penalty * factors[active]).any():
+            ridged = training.gram_of(active) + np.diag(diagonal + 1e-12)
+            df[k] -= np.linalg.inv(ridged).diagonal() @ diagonal
+    return df
+
+
+def _from_moments(
+    training: TrainingSet, factors: Floats, l1: Floats, l2: Floats
+) -> tuple[Floats, int]:
+    gram, out = training.gram(), np.empty((len(l1), training.width))
+    start = np.zeros(training.width)
+    return out, descend(gram[:-1, :-1].copy(), gram[-1, :-1].copy(), factors, l1, l2, start, out)
+
+
+def _from_columns(
+    training: TrainingSet, factors: Floats, l1: Floats, l2: Floats
+) -> tuple[Floats, int]:
+    """Solve on the few columns likeliest to matter, and check the KKT conditions on the rest."""
+    Z, y = training.root()[:, :-1], training.root()[:, -1]
+    out = np.zeros((len(l1), training.width))
+    beta, gradient = np.zeros(training.width), training.gram_row(training.width)[:-1]
+    working = factors == 0
+    done = failures = 0
+    while done < len(l1):
+        batch = slice(done, done + _BATCH)
+        working |= beta != 0
+        pull = np.where(working, -1, np.abs(gradient) / np.where(working, 1, factors))
+        newcomers = min(50 + int(np.count_nonzero(beta)) // 2, len(pull))
+        working[np.argpartition(pull, -newcomers)[-newcomers:]] = True
+        columns = np.flatnonzero(working)
+
+        part = Z[:, columns]
+        found = np.empty((len(l1[batch]), len(columns)))
+        failed = descend(
+            part.T @ part, y @ part, factors[columns], l1[batch], l2[batch], beta[columns], found
+        )
+        gradients = (y - found @ part.T) @ Z
+        slack = TOLERANCE * (1 + np.abs(found).sum(axis=1, keepdims=True))
+        wrong = ((np.abs(gradients) > l1[batch, None] * factors + slack) & ~working).any(axis=1)
+        right = int(wrong.argmax()) if wrong.any() else len(found)
+        out[done : done + right, columns] = found[:right]
+        done += right
+        # Go on from the first wrong solution, whose gradient points at what it lacks.
+        last = min(right, len(found) - 1)
+        beta[columns], gradient = found[last], gradients[last]
+        if right:
+            failures += failed
+            working = factors == 0
+    return out, failures

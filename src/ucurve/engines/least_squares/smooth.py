@@ -1,0 +1,53 @@
+"""Smoothing by REML on a training set's moments, and then a solve for each multiplier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from ucurve.engines.least_squares.ridge import posterior_bands
+from ucurve.engines.linear_path import LinearPath
+from ucurve.engines.penalty import Blocks
+from ucurve.engines.reml import Reml, Ridged
+from ucurve.engines.training import TrainingSet
+from ucurve.models.linear import LinearModel
+from ucurve.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Smoothness:
+    """A training set's usable columns, their cross-products, and REML's penalty on each."""
+
+    columns: Ints
+    G: Floats
+    c: Floats
+    penalty: Floats
+    converged: bool
+
+    @classmethod
+    def of(cls, training: TrainingSet, blocks: Blocks) -> "Smoothness | None":
+        columns, free = blocks.usable(training)
+        if not len(columns):
+            return None
+        G, c = training.gram_of(columns), training.gram_row(training.width)[columns]
+        penalties = blocks.penalties(columns, training.sd)
+        contrasts = blocks.discount(training.n - training.intercept - free, penalties)
+        found, converged = Reml(G, c, penalties, contrasts).minimise()
+        return cls(columns, G, c, penalties.diagonal(found), converged)
+
+    def at(self, multiplier: float) -> tuple[Ridged, Floats]:
+        penalty = np.where(self.penalty > 0, np.maximum(self.penalty * multiplier, 1e-11), 0)
+        return Ridged(self.G, penalty), penalty
+
+    def df(self, multiplier: float) -> Floats:
+        """Each column's degrees of freedom: the diagonal of A⁻¹G."""
+        ridged, penalty = self.at(multiplier)
+        return 1 - penalty * ridged.inverse().diagonal()
+
+    def complete(self, training: TrainingSet, path: LinearPath, position: int) -> LinearModel:
+        """With the Bayesian covariance σ²A⁻¹/n, which allows for smoothing's bias (Wahba, 1983)."""
+        df, inverse = np.zeros(training.width), np.zeros((training.width, len(self.columns)))
+        df[self.columns] = self.df(path.knobs[position])
+        inverse[self.columns] = dtrtri(self.at(path.knobs[position])[0].R)[0]
+        bands = posterior_bands(training, inverse, df.sum() + training.intercept, path, position)
+        return path.plain_model(position).with_each(bands=[bands], column_df=[df])

@@ -1,0 +1,128 @@
+"""Least squares as it is shown: as accurately as the data allows, and with its tests."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ucurve.engines.linear_path import LinearPath
+from ucurve.engines.path import Shortcut
+from ucurve.engines.regression import Regression
+from ucurve.engines.training import TrainingSet
+from ucurve.models.inference import EXACT, SumsOfSquares
+from ucurve.models.linear import LinearModel, LinearPredictor
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.factor import CholeskyFactor
+
+
+def with_tests(training: TrainingSet, kept: Ints, se: str, path: LinearPath, _: int) -> LinearModel:
+    regression = training.regression
+    # A basis's QR would take a stream another long pass, so it is made only if need be.
+    has_basis = regression.design is not regression.sample.design
+    model, factor, rss = refined(training, kept, path, tested=not (regression.stream and has_basis))
+    inference = None
+    if path.rows.is_everything and len(factor.kept) + training.intercept < training.n:
+        inference = _sums_of_squares(training, factor, rss)
+        if se == "hc3":
+            robust = _hc3_root(regression, inference.hat, model.predictors[0])
+            inference = replace(inference, robust=robust)
+    dropped = np.setdiff1d(np.arange(training.width), factor.kept)
+    return replace(model, dropped=dropped, inference=inference)
+
+
+def refined(
+    training: TrainingSet, columns: Ints, path: LinearPath, *, tested: bool
+) -> tuple[LinearModel, CholeskyFactor, float]:
+    """Least squares on some columns, and its RSS: by QR, refined once.
+
+    If a large fit is well conditioned and needs no covariance to be ``tested``, refining the
+    moments' solution does as well (Björck's corrected semi-normal equations).
+    """
+    regression = training.regression
+    small = training.n * training.width <= 200_000 and not regression.stream
+    factor = training.least_squares(columns, by_rows=small or tested)
+    inverse = factor.axes(training.width)
+    beta = inverse @ factor.qty[:, None] * training.y_sd
+    level, slopes = (part[..., 0] for part in training.in_design_units(beta, training.y_level))
+    rss = factor.rss * training.weight * training.y_sd**2
+    if small or not (tested or regression.stream):
+        exact = np.longdouble if small else np.float64  # Large tables seldom need more.
+        hat = training.covariance_root(inverse)
+        step = hat @ (_residual_sums(training, level, slopes, exact)[1:] @ hat) / training.weight
+        level, slopes = level + step[0], slopes + step[1:]
+        rss = _residual_sums(training, level, slopes, exact)[0] if tested else rss
+    return path.model_of([(level, slopes)]), factor, float(rss)
+
+
+def leverage_shortcut(training: TrainingSet, axes: Floats, qty: Floats, keep: Floats) -> Shortcut:
+    """Leave-one-out predictions y − residual / (1 − leverage) of a linear smoother.
+
+    Z · ``axes`` has orthonormal columns, on which y has the coordinates ``qty``, and each knob
+    keeps its column of ``keep`` of them.
+    """
+    regression, sample = training.regression, training.regression.sample
+    to_axes = training.unscale(axes)
+    centre = training.mean * training.intercept
+    centre_on_axes = centre[:-1] @ to_axes
+    fitted = keep * (training.y_sd * qty)[:, None]
+
+    def predict(index: Ints) -> Floats:
+        U = regression.shifted(index) @ to_axes
+        U -= centre_on_axes
+        y = regression.y[index, None]
+        residual = (y - regression.origin[-1] - centre[-1]) - U @ fitted
+        free = np.square(U, out=U) @ keep
+        free += training.intercept
+        free *= -sample.w[index, None] / training.weight
+        free += 1
+        free[free < 1e-7] = np.nan  # At leverage 1 the formula is 0/0.
+        residual /= free
+        return sample.with_offset(np.subtract(y, residual, out=residual), index)
+
+    return predict
+
+
+def _residual_sums(training: TrainingSet, level: Floats, slopes: Floats, exact: Any) -> Floats:
+    """Σ w·e·[e, 1, x − origin], for the residuals e."""
+    regression = training.regression
+    origin, y, w = regression.origin[:-1], regression.y, regression.sample.w
+    sums = np.zeros(len(origin) + 2, dtype=exact)
+    for rows in chunks(training.rows.index):
+        X = regression.rows(rows).astype(exact, copy=False) - origin
+        residuals = (y[rows].astype(exact) - level) - X @ slopes
+        pull = w[rows] * residuals
+        sums += np.append([pull @ residuals, pull.sum()], pull @ X)
+    return sums.astype(np.float64)
+
+
+def _sums_of_squares(training: TrainingSet, factor: CholeskyFactor, rss: float) -> SumsOfSquares:
+    """``rss`` is for weights of mean 1."""
+    regression, inverse = training.regression, factor.axes(training.width)
+    w, scale = regression.weights(training.rows), regression.sample.mean_weight
+    vif = np.square(inverse).sum(axis=1)
+    return SumsOfSquares(
+        rows=w.n,
+        intercept=training.intercept,
+        rss=rss * scale,
+        tss=w.total * scale * training.y_sd**2,
+        log_weights=w.logs + w.n * float(np.log(scale)),
+        hat=training.covariance_root(inverse) / np.sqrt(w.total * scale),
+        vif=np.where(vif > 0, vif, np.nan),
+    )
+
+
+def _hc3_root(regression: Regression, hat: Floats, fit: LinearPredictor) -> Floats:
+    """Of the sandwich that has each squared residual divided by (1 − leverage)²."""
+    meat = regression.total(partial(_meat, hat, fit.level, fit.slopes), "for standard errors")
+    if np.isnan(meat).any():
+        return np.nan * hat
+    variances, axes = np.linalg.eigh(meat)
+    return np.asarray(hat @ axes * np.sqrt(np.maximum(variances, 0)))
+
+
+def _meat(hat: Floats, level: float, slopes: Floats, X: Floats, y: Floats, w: Floats) -> Floats:
+    U = (hat[0] + X @ hat[1:]) * np.sqrt(w)[:, None]
+    room = 1 - np.square(U).sum(axis=1)
+    U *= (np.sqrt(w) * (y - level - X @ slopes) / np.where(room > EXACT, room, np.nan))[:, None]
+    return np.asarray(U.T @ U)

@@ -1,0 +1,124 @@
+"""What an engine finds, and the path of linear models that it makes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ucurve.data.encoding.design import Design
+from ucurve.engines.path import Path, Separated
+from ucurve.engines.training import TrainingSet
+from ucurve.errors import Note, count, listing
+from ucurve.models.linear import LinearModel, LinearPredictor
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.responses.links import Link
+
+Completion: TypeAlias = Callable[["LinearPath", int], LinearModel]
+"""Makes the model at a position for showing: with whatever is known of its uncertainty."""
+
+
+@dataclass
+class Solutions:
+    """Coefficients on a training set's standardised columns, on the scale of the ``link``.
+
+    ``beta`` has a column for each linear predictor of each knob, and ``level`` holds their values
+    at the columns' means. A fit of every column says which it ``kept``.
+    """
+
+    link: Link
+    level: Floats
+    beta: Floats
+    df: Floats
+    notes: list[Note] = field(default_factory=list)
+    separated: Separated = field(default_factory=dict)
+    kept: Ints | None = None
+    complete: Completion | None = None
+
+    def by_knob(self) -> Floats:
+        """``beta`` by column, knob and linear predictor."""
+        return self.beta.reshape(len(self.beta), len(self.df), len(self.link.outputs))
+
+    def supports(self) -> list[Ints]:
+        """The columns that each knob uses."""
+        return [np.flatnonzero(beta.any(axis=1)) for beta in self.by_knob().transpose(1, 0, 2)]
+
+    def blend(self, other: "Solutions", share: float) -> "Solutions":
+        """This share of these coefficients, and the rest of another's, whose df it takes."""
+        beta = self.by_knob()
+        if beta.shape[2] > 1:  # Adding to every class's logit changes nothing.
+            beta = beta - beta.mean(axis=2, keepdims=True)
+        return replace(
+            other,
+            level=share * self.level + (1 - share) * other.level,
+            beta=share * beta.reshape(self.beta.shape) + (1 - share) * other.beta,
+            notes=self.notes + other.notes,
+            complete=None,
+        )
+
+
+class LinearPath(Path):
+    """It keeps no rows, so that many paths can be held."""
+
+    def __init__(self, training: TrainingSet, knobs: Floats, found: Solutions) -> None:
+        super().__init__(training.regression.sample, training.rows, knobs, found.df)
+        self.regression, self.mean, self.found = training.regression, training.mean, found
+        self.level, self.slopes = training.in_design_units(found.beta, found.level)
+        self.notes, self.separated = list(found.notes), found.separated
+        self._outputs = len(found.link.outputs)
+
+    def without_offset(self, index: Ints) -> Floats:
+        eta = self.level + self.regression.shifted(index) @ self.slopes
+        return self.found.link.predict(eta.reshape(len(index), len(self.knobs), self._outputs))
+
+    def without_offset_at(self, index: Ints, position: int) -> Floats:
+        own = slice(position * self._outputs, (position + 1) * self._outputs)
+        slopes = self.slopes[:, own].copy()
+        parts = [self.regression.shifted(chunk) @ slopes for chunk in chunks(index, 512)]
+        return self.found.link.predict(self.level[own] + np.concatenate(parts))
+
+    def model(self, position: int) -> LinearModel:
+        complete = self.found.complete
+        return self.plain_model(position) if complete is None else complete(self, position)
+
+    def plain_model(self, position: int) -> LinearModel:
+        own = range(position * self._outputs, (position + 1) * self._outputs)
+        return self.model_of([(self.level[k], self.slopes[:, k]) for k in own])
+
+    def model_of(self, coefficients: Sequence[tuple[Any, Floats]]) -> LinearModel:
+        """From the level and slopes of each linear predictor."""
+        design, origin = self.regression.design, self.regression.origin[:-1]
+        predictors = tuple(
+            LinearPredictor(float(level), origin, slopes.copy(), self.mean[:-1])
+            for level, slopes in coefficients
+        )
+        own_terms = None if design is self.sample.design else design.terms
+        return LinearModel(self.found.link, predictors, own_terms)
+
+    def coefficients(self) -> Floats | None:
+        if self.regression.design is not self.sample.design:
+            return None
+        intercepts = self.level - self.regression.origin[:-1] @ self.slopes
+        found = np.column_stack([intercepts, self.slopes.T])
+        return found.reshape(len(self.knobs), self._outputs, 1 + len(self.slopes))
+
+    def notes_at(self, position: int) -> list[Note]:
+        kept = self.found.kept
+        return [] if kept is None else _redundancy(self.regression.design, kept, len(self.sample))
+
+
+def _redundancy(design: Design, kept: Ints, rows: int) -> list[Note]:
+    notes = []
+    if names := tuple(design.names[j] for j in np.setdiff1d(np.arange(design.width), kept)):
+        message = (
+            f"The linear fit dropped {count(len(names), 'redundant column')}, constant or "
+            f"determined by earlier ones: {listing(names)}."
+        )
+        notes.append(Note("collinear", message, names))
+    if len(kept) + design.intercept >= rows:
+        message = (
+            f"The model has a coefficient for each of the {rows:,} rows, so it fits them exactly "
+            "and will predict badly. Ridge and the lasso suit such data."
+        )
+        notes.append(Note("saturated", message))
+    return notes

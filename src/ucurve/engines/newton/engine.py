@@ -1,0 +1,101 @@
+"""The Newton engine."""
+
+from functools import partial
+
+import numpy as np
+
+from ucurve.engines.base import Engine
+from ucurve.engines.linear_path import Solutions
+from ucurve.engines.newton.penalised import ElasticNetPath, ridge_path
+from ucurve.engines.newton.problem import NewtonProblem
+from ucurve.engines.newton.smooth import smooth_path
+from ucurve.engines.newton.subsets import DevianceProblem
+from ucurve.engines.newton.unpenalised import with_wald_tests
+from ucurve.engines.path import GRID_SIZE, Path
+from ucurve.engines.penalty import Blocks, Penalty
+from ucurve.engines.search.candidates import Candidates, SubsetProblem
+from ucurve.engines.training import TrainingSet
+from ucurve.numerics.arrays import Floats, Ints
+
+
+class Newton(Engine):
+    is_exact = False
+
+    def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
+        problem = NewtonProblem(training)
+        fit = problem.maximise(training.live)
+        df = np.array([float(fit.rank * len(fit.theta))])
+        converged = fit.minimum.converged
+        found = problem.solutions(fit.theta[None], df, symmetric=False, converged=converged)
+        found.kept = fit.kept
+        if blamed := problem.separating_terms(fit):
+            found.separated = {0: blamed}
+        if training is self.whole:
+            found.complete = partial(with_wald_tests, training, se)
+        return found
+
+    def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
+        return NewtonProblem(training).maximise_each(sets, symmetric=symmetric)
+
+    def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
+        problem = NewtonProblem(training)
+        penalties = knobs / training.n / problem.likelihood.scale
+        return ridge_path(problem, penalty.on(training), penalties, self.wants_df(training))
+
+    def ridge_grid(self, penalty: Penalty) -> Floats:
+        """From a penalty that leaves next to nothing of the strongest direction, down by 10⁹."""
+        factors = penalty.on(self.whole)[self.whole.live]
+        top = 100 * max(float((1 / factors[factors > 0]).sum()), 1e-10)
+        least = 1e-9 if penalty.raw is None else 1e-7
+        scale = self.sample.likelihood(self.space.everything.index).scale
+        return len(self.sample) * scale * np.geomspace(top, top * least, GRID_SIZE // 2)
+
+    def elastic_net(
+        self, training: TrainingSet, penalty: Penalty, knobs: Floats, l1_ratio: float, *, df: bool
+    ) -> Solutions:
+        problem = NewtonProblem(training)
+        penalties = knobs / problem.likelihood.scale
+        if l1_ratio == 0 or not problem.null().size:
+            return ridge_path(problem, penalty.factors, penalties, df)
+        return ElasticNetPath(problem, penalty.factors).solve(penalties, l1_ratio, df)
+
+    def lasso_top(self, penalty: Penalty) -> float:
+        problem = NewtonProblem(self.whole)
+        return problem.likelihood.scale * ElasticNetPath(problem, penalty.factors).top
+
+    def smooth(self, training: TrainingSet, blocks: Blocks, multipliers: Floats) -> Solutions:
+        return smooth_path(NewtonProblem(training), blocks, multipliers, self.wants_df(training))
+
+    def subset_problem(self, training: TrainingSet, candidates: Candidates) -> SubsetProblem:
+        return DevianceProblem(NewtonProblem(training), candidates)
+
+    def criteria(self, path: Path, flexible: Path | None = None) -> dict[str, Floats]:
+        return likelihood_criteria(path, self.design.width + self.design.intercept)
+
+    def wants_df(self, training: TrainingSet) -> bool:
+        return training.rows.is_everything or self.space.criterion in ("aic", "bic")
+
+    def work(self, width: float, hessians: float, gradients: float) -> float:
+        n, m = len(self.sample), self.sample.response.contrasts
+        hessian = 60_000 * m + n * width * m * (3 + width * m / 25) + (width * m) ** 3 / 50
+        gradient = 70_000 * m + n * m * (25 + width)
+        return self.space.fits * (hessians * hessian + gradients * gradient)
+
+    def smooth_work(self) -> float:
+        size = self.design.width * self.sample.response.contrasts
+        return self.work(self.design.width, 20, 60) + self.space.fits * 3 * size**3
+
+    def search_work(self, trials: float, size: int, width: float) -> float:
+        return self.work(width, hessians=2 * trials, gradients=5 * trials)
+
+
+def likelihood_criteria(path: Path, most_parameters: int) -> dict[str, Floats]:
+    """The deviance; and AIC and BIC, unless they would reward an exact fit."""
+    response, n = path.sample.response, len(path.rows)
+    likelihood = path.sample.likelihood(path.rows.index)
+    deviance = likelihood.deviance(path.mean_loss(path.rows, response.loss()))
+    if most_parameters >= n:
+        return {"deviance": deviance}
+    misfit = -2 * likelihood.log_likelihood(deviance)
+    df = path.df if response.has_unit_dispersion else path.df + 1
+    return {"deviance": deviance, "aic": misfit + 2 * df, "bic": misfit + np.log(n) * df}

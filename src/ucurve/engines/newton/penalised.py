@@ -1,0 +1,87 @@
+"""Ridge and the elastic net on a likelihood. Penalties here are on the scale of its loss."""
+
+import numpy as np
+
+from ucurve.engines.linear_path import Solutions
+from ucurve.engines.newton.problem import NewtonProblem
+from ucurve.engines.newton.proximal import SparseSolver
+from ucurve.engines.newton.solver import Objective, newton, ridged_df
+from ucurve.engines.penalty import with_warm_starts
+from ucurve.numerics.arrays import Flags, Floats
+
+
+def ridge_path(
+    problem: NewtonProblem, factors: Floats, penalties: Floats, wants_df: bool
+) -> Solutions:
+    """Minimise loss + penalty·Σ factor·θ²/2, for each of the falling penalties."""
+    training, null, Z = problem.training, problem.null(), problem.objective.Z
+    live = training.live
+    free = problem.with_ones(training.least_squares(live[factors[live] == 0], by_rows=False).kept)
+    live = live[factors[live] > 0]
+    # Scaled, all factors are 1. If p > n, the solution lies in the span of the rows.
+    scales = factors[live] ** -0.5
+    scaled, back = Z[:, live + 1] * scales, None
+    if len(live) > training.n:
+        variances, vectors = np.linalg.eigh(scaled @ scaled.T)
+        real = variances > 1e-12 * variances[-1]
+        sizes = np.sqrt(variances[real])
+        scaled, back = vectors[:, real] * sizes, (vectors[:, real] / sizes).T @ scaled
+    objective = problem.objective.on(np.hstack([Z[:, free], scaled]))
+    unit = np.append(np.zeros(len(free)), np.ones(scaled.shape[1]))
+    found = [np.hstack([null[:, free], np.zeros((len(null), scaled.shape[1]))])]
+    theta, df = np.zeros((len(penalties), *null.shape)), np.full(len(penalties), np.nan)
+    hessian, converged = None, True
+    for k, penalty in enumerate(np.clip(penalties, 1e-12, 1e30) if found[0].size else ()):
+        even = k > 2 and np.isclose(penalties[k] * penalties[k - 2], penalties[k - 1] ** 2, atol=0)
+        guess = 3 * (found[-1] - found[-2]) + found[-3] if even else found[-1]
+        minimum = newton(objective, guess, penalty * unit, 1e-16, hessian)
+        hessian, converged = minimum.hessian, converged and minimum.converged
+        found.append(minimum.theta)
+        slopes = found[-1][:, len(free) :]
+        theta[k][:, free] = found[-1][:, : len(free)]
+        theta[k][:, live + 1] = (slopes if back is None else slopes @ back) * scales
+        if wants_df:
+            hessian = objective.hessian(objective.at(found[-1]))
+            df[k] = ridged_df(hessian, penalty * unit).sum()
+    return problem.solutions(theta, df, symmetric=True, converged=converged)
+
+
+class ElasticNetPath:
+    """It starts from the fit without penalised terms, which is the lasso's from l1 = ``top`` on."""
+
+    def __init__(self, problem: NewtonProblem, factors: Floats) -> None:
+        self.problem, self.factors, live = problem, np.append(0, factors), problem.training.live
+        likelihood, from_contrasts = problem.likelihood.uncontrasted()
+        self.objective = Objective(problem.objective.Z, likelihood)
+        self.start = from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
+        pull = np.abs(self.objective.at(self.start).gradient[:, 1:])
+        self.top = float((pull / np.where(factors > 0, factors, np.inf)).max(initial=1e-10))
+        self.usable = np.zeros(self.start.shape, dtype=np.bool_)
+        self.usable[:, problem.with_ones(live)] = True
+        if len(self.start) > 1:  # Adding to every class's logit changes nothing.
+            self.usable[0, self.factors == 0] = False
+
+    def solve(self, penalties: Floats, l1_ratio: float, wants_df: bool) -> Solutions:
+        solver = SparseSolver(self.objective, self.factors, self.usable, self.start)
+        top = self.top * 1.001 / l1_ratio
+        steps, wanted = with_warm_starts(np.clip(penalties, 1e-9 * top, top), top)
+        theta = np.array([solver.solve(l1_ratio * s, (1 - l1_ratio) * s) for s in steps])[wanted]
+        active = self.usable & ((theta != 0) | (self.factors == 0))
+        df = active.sum(axis=(1, 2)).astype(np.float64)
+        if l1_ratio < 1 and wants_df:
+            l2 = steps[wanted] * (1 - l1_ratio)
+            df = np.array(list(map(self._df, theta, active, l2)))
+        return self.problem.solutions(
+            theta,
+            df,
+            symmetric=True,
+            converged=solver.converged,
+            likelihood=self.objective.likelihood,
+        )
+
+    def _df(self, theta: Floats, active: Flags, l2: float) -> float:
+        columns = np.flatnonzero(active.any(axis=0))
+        own = active[:, columns].ravel()
+        H = self.objective.hessian(self.objective.at(theta), columns)[np.ix_(own, own)]
+        diagonal = np.resize(l2 * self.factors[columns], len(own))[own]
+        return float(ridged_df(H, diagonal).sum()) if len(H) else 0.0

@@ -1,0 +1,175 @@
+"""One training set as Newton's method sees it, and its fit by maximum likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from ucurve.engines.linear_path import Solutions
+from ucurve.engines.newton.solver import Minimum, Objective, Point, cholesky, newton
+from ucurve.engines.training import TrainingSet
+from ucurve.errors import Note
+from ucurve.models.inference import Bands
+from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.responses.likelihood import Likelihood
+
+NEWTON_UNSETTLED = Note("not-converged", "A fit did not converge, so it is approximate.")
+
+# Where the likelihood has no maximum, η along each unit direction gets a prior of this precision.
+_WEAK_PRIOR = 0.1
+
+
+@dataclass(frozen=True)
+class MaximumLikelihood:
+    """θ on all of Z's columns, and what is known of it.
+
+    ``axes`` takes the whitened parameters of the ``minimum`` to θ. Under separation the likelihood
+    is ``flat`` along some of their directions, and θ comes from a weak prior.
+    """
+
+    theta: Floats
+    rank: int
+    kept: Ints
+    axes: Floats
+    minimum: Minimum
+    objective: Objective
+    flat: Floats
+
+    @property
+    def runaway(self) -> Flags:
+        """The columns of Z that have no finite estimate."""
+        return self.is_free(self.axes)
+
+    def is_free(self, combinations: Floats) -> Flags:
+        """Whether each combination of the whitened parameters has a part that is flat."""
+        flat = np.linalg.norm(combinations @ self.flat, axis=1)
+        return np.asarray(flat > 1e-4 * np.linalg.norm(combinations, axis=1))
+
+
+class NewtonProblem:
+    """Standardised rows after a column of ones, and their likelihood."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        self.training = training
+        self.likelihood = training.regression.sample.likelihood(training.rows.index)
+        self.objective = Objective(training.standardised(), self.likelihood)
+        self._null = self.likelihood.null()
+        if training.regression.sample.offset is not None and training.intercept and self._null.size:
+            ones = self.objective.on(self.objective.Z[:, :1])
+            self._null = newton(ones, self._null[:, None]).theta[:, 0]
+
+    def null(self) -> Floats:
+        """θ of the model with an intercept alone."""
+        theta = np.zeros((len(self._null), self.training.width + 1))
+        if self.training.intercept:
+            theta[:, 0] = self._null
+        return theta
+
+    def with_ones(self, columns: Ints) -> Ints:
+        """The columns of Z for these columns of the design, and for any intercept."""
+        return np.append(0, columns + 1) if self.training.intercept else columns + 1
+
+    def solutions(
+        self,
+        theta: Floats,
+        df: Floats,
+        *,
+        symmetric: bool,
+        converged: bool = True,
+        likelihood: Likelihood | None = None,
+    ) -> Solutions:
+        """From θ by knob, contrast and column, in the contrasts of this or another likelihood."""
+        link, each = (likelihood or self.likelihood).outputs(theta, symmetric=symmetric)
+        beta = each.reshape(-1, self.training.width + 1).T
+        return Solutions(link, beta[0], beta[1:], df, [] if converged else [NEWTON_UNSETTLED])
+
+    def bands(
+        self, axes: Floats, information: Floats, df: float, *, symmetric: bool
+    ) -> list[Bands]:
+        """Each linear predictor's, from the information on what ``axes`` takes to θ."""
+        training, m = self.training, len(self._null)
+        size = information.diagonal().max()
+        inverse = dtrtri(cholesky(information / size, np.zeros(len(information))))[0] / np.sqrt(
+            size
+        )
+        theta = (axes @ inverse.reshape(m, axes.shape[1], -1)).transpose(2, 0, 1)
+        found = []
+        for root in self.likelihood.outputs(theta, symmetric=symmetric)[1].transpose(1, 2, 0):
+            slopes = training.unscale(root[1:])
+            level = root[0] - training.intercept * training.mean[:-1] @ slopes
+            found.append(Bands(np.ascontiguousarray(np.vstack([level, slopes])), df))
+        return found
+
+    def maximise(self, columns: Ints, start: Floats | None = None) -> MaximumLikelihood:
+        """Maximum likelihood on some columns of the design, less any that are redundant."""
+        training, first = self.training, int(self.training.intercept)
+        factor = training.least_squares(columns, by_rows=False)
+        used, rank = self.with_ones(factor.kept), len(factor.kept) + first
+        # On orthonormal columns, Newton's method is well conditioned and a prior is the same
+        # however the model is coded.
+        root, inverse = np.eye(rank), np.eye(rank)
+        root[first:, first:] = factor.R
+        inverse[first:, first:] = factor.solve(np.eye(rank - first))
+        axes = np.zeros((training.width + 1, rank))
+        axes[used] = inverse
+        objective = self.objective.on((inverse.T @ self.objective.Z.T[used]).T)
+        null, flat = self.null()[:, used], np.empty((rank, 0))
+        if not null.size:
+            found = Minimum(objective.at(null), np.empty((0, 0)), null, True)
+            return MaximumLikelihood(self.null(), rank, factor.kept, axes, found, objective, flat)
+        start = null if start is None else start[:, used] @ root.T
+        found = newton(objective, start, 0, 1e-10, until_separated=True)
+        if objective.is_separated(found.point):
+            flat = np.eye(rank)
+        # Near a maximum the steps vanish. Toward infinity they stay long as the loss stops falling.
+        elif np.abs(objective.Z @ found.step.T).max() > 0.05:
+            found = newton(objective, found.point.theta, 0, 1e-13)
+            if np.abs(objective.Z @ found.step.T).max() > 0.01:
+                flat = _flat_directions(objective, found.point)
+        if flat.size:
+            prior = np.append(np.zeros(first), np.full(rank - first, _WEAK_PRIOR / training.n))
+            found = newton(objective, start, prior)
+        else:
+            found = newton(objective, found.theta, hessian=found.hessian)
+        theta = found.theta @ axes.T
+        return MaximumLikelihood(theta, rank, factor.kept, axes, found, objective, flat)
+
+    def maximise_each(self, sets: Sequence[Ints], *, symmetric: bool) -> Solutions:
+        """On each set of columns, starting from the one before if it holds that."""
+        theta, df, separated, converged = [], [], {}, True
+        fit = None
+        for k, columns in enumerate(sets):
+            grows = fit is not None and np.isin(sets[k - 1], columns).all()
+            if fit is None or not grows:
+                fit = self.maximise(columns)
+            elif len(columns) > len(sets[k - 1]):
+                fit = self.maximise(columns, fit.theta)
+            theta.append(fit.theta)
+            df.append(float(fit.rank * len(fit.theta)))
+            converged &= fit.minimum.converged
+            if blamed := self.separating_terms(fit):
+                separated[k] = blamed
+        found = self.solutions(
+            np.array(theta), np.array(df), symmetric=symmetric, converged=converged
+        )
+        found.separated = separated
+        return found
+
+    def separating_terms(self, fit: MaximumLikelihood) -> tuple[str, ...]:
+        """The terms to blame if there is no maximum: those that do it alone, or all that help."""
+        design, columns = self.training.regression.design, np.flatnonzero(fit.runaway[1:])
+        if not len(columns):
+            return ()
+        alone = self.likelihood.separating(self.objective.Z[:, columns + 1])
+        # Where only some rows are separated, every flagged column has a part in it.
+        blamed = columns[alone] if alone.any() and len(columns) == len(fit.kept) else columns
+        owner = np.repeat(np.arange(len(design.terms)), [len(span) for span in design.spans])
+        return tuple(design.term_names[t] for t in np.unique(owner[blamed]))
+
+
+def _flat_directions(objective: Objective, point: Point) -> Floats:
+    """Where the likelihood has no curvature left: a column for each contrast's part in each."""
+    curvatures, directions = np.linalg.eigh(objective.hessian(point))
+    flat = directions[:, curvatures < max(1e-9, min(curvatures[0] * 2, 1e-7))]
+    return np.hstack(np.split(flat, len(point.theta)))

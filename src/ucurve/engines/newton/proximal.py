@@ -1,0 +1,105 @@
+"""Paths under an absolute-value penalty, by proximal Newton steps.
+
+Each step solves a lasso on the loss's quadratic model, over the parameters that are active or
+nearly so. A Hessian serves for many steps and penalties, and secant updates keep it close.
+"""
+
+import numpy as np
+
+from ucurve.engines.descent import descend
+from ucurve.engines.newton.solver import TRUSTED, Objective, Point
+from ucurve.numerics.arrays import Flags, Floats
+
+# A step that promises less than this is taken without checking it: θ is then good to eight digits.
+_CONVERGED = 1e-15
+_MOST_STEPS = 200
+_SPARE_PARAMETERS = 24
+
+
+class SparseSolver:
+    """Minimise loss + Σ factor·(l1·|θ| + l2·θ²/2) over the parameters that are ``usable``."""
+
+    def __init__(self, objective: Objective, factors: Floats, usable: Flags, start: Floats) -> None:
+        self.objective, self.shape = objective, start.shape
+        self.factors = np.broadcast_to(factors, start.shape).ravel()
+        self.usable = usable.ravel()
+        self._point = objective.at(start)
+        self.converged = True
+        self._H: Floats | None = None
+        self._working = np.empty(0, dtype=np.int64)
+
+    def solve(self, l1: float, l2: float) -> Floats:
+        """The next θ on the path. Its first step is from the last θ, whose gradient is known."""
+        point, promised, stale = self._point, np.inf, True
+        for _ in range(_MOST_STEPS):
+            theta, gradient = point.theta.ravel(), point.gradient.ravel()
+            outside = self.usable & (np.abs(gradient) > l1 * self.factors + 1e-12)
+            outside[self._working] = False
+            if self._H is None or outside.any():
+                self._H, stale = self._model(point), False
+            H, own = self._H, self._working
+            moved, factors = theta.copy(), self.factors[own]
+            out = np.empty((1, len(own)))
+            descend(
+                H,
+                H @ theta[own] - gradient[own],
+                factors,
+                np.array([l1]),
+                np.array([l2]),
+                theta[own],
+                out,
+            )
+            moved[own] = out[0]
+            step = out[0] - theta[own]
+            before, promised = promised, float(step @ H @ step + l2 * factors @ step**2)
+            if promised < _CONVERGED:
+                self._point = point
+                return moved.reshape(self.shape)
+            if stale and promised > 0.03 * before:
+                self._H = None
+                continue
+            trial = self._search(point, moved, l1, l2, promised)
+            _secant(
+                H,
+                (trial.theta - point.theta).ravel()[own],
+                trial.gradient.ravel()[own] - gradient[own],
+            )
+            point, stale = trial, True
+        self._point, self.converged = point, False
+        return point.theta
+
+    def _at(self, theta: Floats) -> Point:
+        return self.objective.at(theta.reshape(self.shape))
+
+    def _model(self, point: Point) -> Floats:
+        """Choose the working parameters, and return their Hessian."""
+        active = self.usable & ((point.theta.ravel() != 0) | (self.factors == 0))
+        pull = np.abs(point.gradient.ravel()) / np.where(self.factors > 0, self.factors, 1)
+        pull[active | ~self.usable] = -1
+        spare = min(_SPARE_PARAMETERS + int(active.sum()) // 2, len(pull))
+        active[np.argpartition(pull, -spare)[-spare:]] = True
+        self._working = np.flatnonzero(active & self.usable)
+        contrast, column = np.divmod(self._working, self.shape[1])
+        columns, position = np.unique(column, return_inverse=True)
+        H = self.objective.hessian(point, None if len(columns) == self.shape[1] else columns)
+        position += contrast * len(columns)
+        return H.take(position, 0).take(position, 1) + 1e-10 * np.eye(len(position))
+
+    def _search(self, point: Point, moved: Floats, l1: float, l2: float, promised: float) -> Point:
+        def value(point: Point) -> float:
+            theta = point.theta.ravel()
+            return point.loss + float(self.factors @ (l1 * np.abs(theta) + l2 * theta**2 / 2))
+
+        for _ in range(30):
+            trial = self._at(moved)
+            if promised < TRUSTED or value(trial) <= value(point):
+                break
+            moved = (moved + point.theta.ravel()) / 2
+        return trial
+
+
+def _secant(H: Floats, step: Floats, change: Floats) -> None:
+    """The BFGS update, in place."""
+    along = H @ step
+    if (curvature := step @ change) > 0.1 * (modelled := step @ along) > 1e-18:
+        H += np.outer(change, change / curvature) - np.outer(along, along / modelled)

@@ -1,0 +1,143 @@
+"""Newton's method on a likelihood, in the coefficients θ of some columns Z."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.responses.likelihood import Likelihood
+
+# On the mean loss: a step that promises less than this has found θ to about nine digits.
+CONVERGED = 1e-19
+# Below this, a fall in the loss is lost in rounding, and the quadratic model is trusted instead.
+TRUSTED = 1e-11
+
+_MOST_STEPS = 100
+_CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Point:
+    """θ, with its loss, that loss's gradient, and the ``state`` that its curvature comes from."""
+
+    theta: Floats
+    loss: float
+    gradient: Floats
+    state: Floats
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A likelihood on the columns Z, which are stored in Fortran order."""
+
+    Z: Floats
+    likelihood: Likelihood
+
+    def on(self, Z: Floats) -> "Objective":
+        return Objective(np.asfortranarray(Z), self.likelihood)
+
+    def at(self, theta: Floats) -> Point:
+        if len(theta) == 1:  # Unlike @, np.dot frees the GIL for a small result.
+            loss, slope, state = self.likelihood.at(np.dot(self.Z, theta[0]))
+            return Point(theta, loss, np.dot(slope, self.Z)[None], state)
+        Q = self.likelihood.Q
+        loss, slope, state = self.likelihood.at(self.Z @ (Q @ theta).T)
+        return Point(theta, loss, Q.T @ np.dot(slope.T, self.Z), state)
+
+    def is_separated(self, point: Point) -> bool:
+        return self.likelihood.is_separated(point.loss, point.state)
+
+    def hessian(
+        self, point: Point, columns: Ints | None = None, *, expected: bool = False
+    ) -> Floats:
+        """Σ curvature ⊗ zzᵀ, on some columns or all: weighted moments, which add over rows."""
+        m, k = len(point.theta), self.Z.shape[1] if columns is None else len(columns)
+        weights = self.likelihood.information if expected else self.likelihood.curvature
+        H = np.zeros((m, k, m, k))
+        for start in range(0, len(self.Z), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            Z = self.Z[rows] if columns is None else self.Z.T[columns, rows].T
+            W = weights(point.state, rows)
+            if m == 1:
+                weighted = Z * np.sqrt(W)[:, None]
+                H[0, :, 0] += np.dot(weighted.T, weighted)
+                continue
+            for a in range(m):
+                weighted = (W[:, a, a:, None] * Z[:, None]).reshape(len(Z), -1)
+                H[a, :, a:] += (Z.T @ weighted).reshape(k, m - a, k)
+        for a in range(1, m):
+            H[a, :, :a] = H[:a, :, a].transpose(2, 0, 1)
+        return H.reshape(m * k, m * k)
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """Where Newton's method stopped, with its last Hessian and the step that it would take next."""
+
+    point: Point
+    hessian: Floats
+    step: Floats
+    converged: bool
+
+    @property
+    def theta(self) -> Floats:
+        return self.point.theta + self.step
+
+
+def newton(
+    objective: Objective,
+    start: Floats,
+    penalty: Floats | float = 0.0,
+    tolerance: float = CONVERGED,
+    hessian: Floats | None = None,
+    until_separated: bool = False,
+) -> Minimum:
+    """Minimise loss + Σ penalty·θ²/2, with a penalty for each column.
+
+    A Hessian, such as one from a near problem, is kept for as long as steps shrink fast with it.
+    """
+    point, factor, promised = objective.at(start), None, np.inf
+    diagonal = np.broadcast_to(penalty, start.shape).ravel() + 1e-13
+
+    def value(point: Point) -> float:
+        return point.loss + float((penalty * point.theta**2).sum()) / 2
+
+    for _ in range(_MOST_STEPS):
+        fresh = hessian is None
+        hessian = objective.hessian(point) if hessian is None else hessian
+        factor = cholesky(hessian, diagonal) if fresh or factor is None else factor
+        gradient = (point.gradient + penalty * point.theta).ravel()
+        step = -dpotrs(factor, gradient)[0].reshape(start.shape)
+        before, promised = promised, -float(gradient @ step.ravel())
+        if promised < tolerance or (until_separated and objective.is_separated(point)):
+            return Minimum(point, hessian, step, True)
+        if not fresh and promised > 0.01 * before:
+            hessian = None
+            continue
+        for _ in range(40):
+            trial = objective.at(point.theta + step)
+            if value(trial) <= value(point) + TRUSTED * (promised < TRUSTED):
+                break
+            step /= 2
+        else:
+            return Minimum(point, hessian, step, promised < TRUSTED)
+        point, hessian = trial, None if promised > 1e-3 else hessian
+    return Minimum(point, objective.hessian(point), step, False)
+
+
+def cholesky(H: Floats, diagonal: Floats) -> Floats:
+    """The upper factor of H + diag, with as little more on the diagonal as rounding calls for."""
+    for more in (0, 1e-11, 1e-8, 1e-4):
+        A = H.copy()
+        A.flat[:: len(A) + 1] += diagonal + more
+        factor, failed = dpotrf(A.T, overwrite_a=True)
+        if not failed:
+            break
+    return np.asarray(factor)
+
+
+def ridged_df(H: Floats, penalty: Floats) -> Floats:
+    """Each parameter's degrees of freedom: the diagonal of (H + S)⁻¹H."""
+    diagonal = np.resize(penalty, len(H))
+    return np.asarray(1 - diagonal * dpotri(cholesky(H, diagonal + 1e-13))[0].diagonal())

@@ -1,0 +1,127 @@
+"""A design matrix and its target, with the moments that every fold and linear method shares."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from ucurve.data.encoding.design import Design
+from ucurve.data.rows import Rows
+from ucurve.data.stream.stream import Block
+from ucurve.engines.workspace import Workspace
+from ucurve.errors import InputError
+from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.columns import central_row
+from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
+from ucurve.numerics.threads import Memo, check_memory, parallel_map
+
+Summary = TypeVar("Summary")
+
+RowFunction = Callable[[Floats, Floats, Floats], Floats]
+"""Of some rows' X − origin, y, and weights on the caller's scale."""
+
+# With more blocks than this, as in leave-one-out, a set's moments come straight from its rows.
+_MOST_BLOCKS = 64
+
+# A larger design matrix is never held: its rows are made again when they are needed.
+_MOST_HELD = 4_000_000
+
+
+class Regression:
+    """The one position where linear methods read rows. All is relative to ``origin``, y's last."""
+
+    def __init__(self, space: Workspace, design: Design, y: Floats, copies: int) -> None:
+        """The engine will hold so many ``copies`` of the design matrix."""
+        self.sample = sample = space.sample
+        self.y = y
+        self.design, self.weights, self.stream = design, space.weights, sample.stream
+        # With more columns than rows, the rows are the smaller summary.
+        self.is_wide = design.width >= len(sample)
+        if self.is_wide and self.stream:
+            raise InputError(
+                f"Its {design.width:,} columns are too many to stream {len(sample):,} rows for.",
+                hint="Use --no-stream.",
+            )
+        n, p, blocks = len(sample), design.width, len(space.everything.partition.sizes)
+        cells = 6 * n * p if self.is_wide else (min(blocks, _MOST_BLOCKS) + 10) * p * p
+        check_memory(
+            8 * (cells + copies * n * p),
+            f"A linear model of {p:,} columns on {n:,} rows",
+            hint="Leave out the categories with the most levels, with --drop.",
+        )
+        held = design.is_plain or self.is_wide or design.width * len(sample) <= _MOST_HELD
+        self._X = design.matrix(sample.X) if held else None
+        few = np.arange(0, len(sample.y), max(1, len(sample.y) // 128))
+        self.origin = np.append(central_row(self.rows(few)), central_row(y[few]))
+        if not design.intercept:
+            self.origin[:] = 0
+        self._blocks = Memo()
+
+    def moments(self, rows: Rows) -> Moments:
+        if self.stream:
+            parts = [self.stream.moments(self.design, self.origin, k) for k in rows.blocks]
+            return Moments.pool(parts)
+        return Moments.pool(self._by_block(rows, self._moments))
+
+    def root(self, rows: Rows) -> Floats:
+        """The triangular root of [1, X, y] on these rows."""
+        if self.stream:
+            roots = [self.stream.root(self.design, self.origin, k) for k in rows.blocks]
+        else:
+            roots = self._by_block(rows, self._root)
+        return roots[0] if len(roots) == 1 else pool_roots(roots)
+
+    def total(self, of: RowFunction, purpose: str) -> Floats:
+        """A function's sum over all rows, a chunk at a time."""
+        if self.stream:
+            return self.stream.total(partial(_total, of, self.design, self.origin), purpose)
+        y, w = self.y, self.sample.w * self.sample.mean_weight
+        parts = chunks(np.arange(len(y)))
+        return np.asarray(sum(of(self.shifted(index), y[index], w[index]) for index in parts))
+
+    def rows(self, index: Ints) -> Floats:
+        """These rows of X."""
+        return self.design.matrix(self.sample.X[index]) if self._X is None else self._X[index]
+
+    def pivot(self, index: Ints) -> Floats:
+        """[X, y] in the heaviest of these rows."""
+        row = index[[self.sample.w[index].argmax()]]
+        return np.append(self.rows(row), self.y[row])
+
+    def shifted(self, index: Ints) -> Floats:
+        """These rows of X − origin."""
+        X = self.rows(index)
+        return np.subtract(X, self.origin[:-1], out=X if X.flags.writeable else None)
+
+    def weighted_rows(self, index: Ints, origin: Floats) -> Floats:
+        """√w·[1, X − origin, y − origin] on these rows."""
+        y, w = self.y, self.sample.w
+        if self._X is None:
+            return weighted_rows(
+                self.rows(index), y[index], w[index], np.arange(len(index)), origin
+            )
+        return weighted_rows(self._X, y, w, index, origin)
+
+    def _moments(self, index: Ints) -> Moments:
+        return Moments.of(self.weighted_rows, index, self.pivot(index), self.origin)
+
+    def _root(self, index: Ints) -> Floats:
+        return triangular_root(self.weighted_rows, index, self.origin)
+
+    def _by_block(self, rows: Rows, summarise: Callable[[Ints], Summary]) -> list[Summary]:
+        if len(rows.partition.sizes) > _MOST_BLOCKS:
+            return [summarise(rows.index)]
+        keys = [(summarise.__name__, rows.partition, block) for block in rows.blocks]
+
+        def of_block(key: tuple[str, object, int]) -> Summary:
+            return self._blocks.get(key, lambda: summarise(rows.partition.rows(key[2]).index))
+
+        worth = len(rows) * len(self.origin) ** 2 > 1e7 and keys[-1] not in self._blocks
+        return list(parallel_map(of_block, keys, worth=worth))
+
+
+def _total(of: RowFunction, design: Design, origin: Floats, blocks: Sequence[Block]) -> Floats:
+    X, y, w = blocks[0].X, blocks[0].y, blocks[0].w
+    parts = chunks(np.arange(len(y)))
+    return np.asarray(sum(of(design.matrix(X[i]) - origin[:-1], y[i], w[i]) for i in parts))

@@ -1,0 +1,250 @@
+"""Least squares that columns enter and leave: the sweep operator, kept for the model's rows only.
+
+With S the model's columns, the state is H = G_SS⁻¹, B = H·G_S·, and what S leaves unexplained: of
+each column's product with y, and of the products within each candidate. A move costs O(|S|·p),
+and needs one row of G at most, so it serves p > n too.
+"""
+
+from copy import copy
+
+import numpy as np
+
+from ucurve.engines.search.candidates import Candidates
+from ucurve.engines.training import TrainingSet
+from ucurve.numerics import criteria
+from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.kernel import kernel
+
+# A column with less than this share of its variance outside the model adds nothing to it.
+ALIASED = 1e-10
+
+
+class CrossProducts:
+    """A training set's cross-products, by candidate: its columns start at ``starts``, y is last."""
+
+    def __init__(self, training: TrainingSet, candidates: Candidates) -> None:
+        self.training = training
+        self.candidates = candidates
+        self.n, self.is_whole = training.n, training.rows.is_everything
+        self.starts = np.searchsorted(candidates.owner, np.arange(len(candidates) + 1))
+        widths = np.diff(self.starts)
+        self.offsets = np.append(0, np.cumsum(widths**2))
+        self.blocks = np.zeros(self.offsets[-1])
+        self.blocks[self.offsets[candidates.owner[training.live]]] = 1
+        for t in np.flatnonzero(widths > 1):
+            block = training.gram_of(np.arange(self.starts[t], self.starts[t + 1]))
+            self.blocks[self.offsets[t] : self.offsets[t + 1]] = block.ravel()
+
+    def search(self) -> "Sweep":
+        return Sweep(self)
+
+
+class Sweep:
+    """A search on a least-squares problem, from the model with no candidate."""
+
+    def __init__(self, problem: CrossProducts) -> None:
+        self.problem, training = problem, problem.training
+        self.inside = np.zeros(len(problem.candidates), dtype=np.bool_)
+        self.rank = 0
+        self.intercepts = int(training.intercept)
+        self.spare = 1 + self.intercepts  # σ counts too.
+        most = min(len(training.live), training.n - training.intercept)
+        self._B, self._H = np.empty((most, training.width + 1)), np.empty((most, most))
+        self._active = np.empty(most, dtype=np.int64)
+        self._blocks, self._with_y = problem.blocks.copy(), training.gram_row(training.width).copy()
+        self._aliased: list[int] = []
+
+    @property
+    def misfit(self) -> float:
+        return max(float(self._with_y[-1]), 0.0)
+
+    def deviance(self, misfit: Floats) -> Floats:
+        training = self.problem.training
+        # Below this an exact fit's RSS is rounding, which no term should be rewarded for.
+        rss = np.clip(misfit, 1e-13, 1) * training.n * training.y_sd**2
+        return -2 * criteria.log_likelihood(rss, training.regression.weights(training.rows))
+
+    def enter(self, candidate: int) -> None:
+        self.inside[candidate] = True
+        for column in range(*self.problem.starts[candidate : candidate + 2]):
+            self._admit(column)
+
+    def leave(self, candidate: int) -> None:
+        self.inside[candidate] = False
+        start, stop = self.problem.starts[candidate : candidate + 2]
+        self.rank = _remove(start, stop, self.rank, *self._state)
+        waiting, self._aliased = self._aliased, []
+        for column in waiting:
+            if not start <= column < stop:
+                self._admit(column)
+
+    def try_each(self, allowed: Flags) -> tuple[Floats, Ints]:
+        misfits, ranks = np.empty(len(allowed)), np.empty(len(allowed), dtype=np.int64)
+        _try_each(allowed, self.inside, misfits, ranks, self.rank, *self._state)
+        if self._aliased:  # An aliased column may take over from one that leaves.
+            for candidate in np.flatnonzero(allowed & self.inside).tolist():
+                trial = self._copy()
+                trial.leave(candidate)
+                misfits[candidate], ranks[candidate] = trial.misfit, trial.rank
+        return misfits, ranks
+
+    @property
+    def _state(self) -> tuple[Floats, Floats, Ints, Floats, Floats, Ints, Ints]:
+        own = self._B, self._H, self._active, self._blocks, self._with_y
+        return *own, self.problem.starts, self.problem.offsets
+
+    def _admit(self, column: int) -> None:
+        row = self.problem.training.gram_row(column)
+        if self.rank < len(self._active) and _add(column, row, self.rank, *self._state):
+            self.rank += 1
+        elif row[column]:
+            self._aliased.append(column)
+
+    def _copy(self) -> "Sweep":
+        twin = copy(self)
+        for name in ("inside", "_B", "_H", "_active", "_blocks", "_with_y"):
+            setattr(twin, name, getattr(self, name).copy())
+        return twin
+
+
+@kernel
+def _add(
+    column: int,
+    row: Floats,
+    rank: int,
+    B: Floats,
+    H: Floats,
+    active: Ints,
+    blocks: Floats,
+    with_y: Floats,
+    starts: Ints,
+    offsets: Ints,
+) -> bool:
+    """Bring in a column, given its row of G, unless the model explains it already."""
+    new = B[rank]
+    for j in range(len(new)):
+        new[j] = row[j]
+    for i in range(rank):
+        _subtract(new, row[active[i]], B[i], len(new))
+    rest = new[column]
+    if rest <= ALIASED:
+        return False
+    for j in range(len(new)):
+        new[j] /= rest
+    for i in range(rank):
+        H[i, rank] = H[rank, i] = -B[i, column] / rest
+    for i in range(rank):
+        b = B[i, column]
+        _subtract(H[i], b, H[rank], rank)
+        _subtract(B[i], b, new, len(new))
+    H[rank, rank], active[rank] = 1 / rest, column
+    _explain(rest, new, blocks, with_y, starts, offsets)
+    return True
+
+
+@kernel
+def _remove(
+    start: int,
+    stop: int,
+    rank: int,
+    B: Floats,
+    H: Floats,
+    active: Ints,
+    blocks: Floats,
+    with_y: Floats,
+    starts: Ints,
+    offsets: Ints,
+) -> int:
+    """Take out a range of columns. Returns the new rank."""
+    for k in range(rank - 1, -1, -1):
+        if not start <= active[k] < stop:
+            continue
+        _explain(-1 / H[k, k], B[k], blocks, with_y, starts, offsets)
+        for i in range(rank):
+            if i != k:
+                share = H[i, k] / H[k, k]
+                _subtract(B[i], share, B[k], B.shape[1])
+                _subtract(H[i], share, H[k], rank)
+        rank -= 1
+        for j in range(B.shape[1]):
+            B[k, j] = B[rank, j]
+        for i in range(rank):
+            H[k, i] = H[i, k] = H[rank, i]
+        H[k, k], active[k] = H[rank, rank], active[rank]
+    return rank
+
+
+@kernel
+def _try_each(
+    allowed: Flags,
+    inside: Flags,
+    misfits: Floats,
+    ranks: Ints,
+    rank: int,
+    B: Floats,
+    H: Floats,
+    active: Ints,
+    blocks: Floats,
+    with_y: Floats,
+    starts: Ints,
+    offsets: Ints,
+) -> None:
+    widest, position = 1, np.full(B.shape[1], -1)
+    for t in range(len(allowed)):
+        widest = max(widest, starts[t + 1] - starts[t])
+    for i in range(rank):
+        position[active[i]] = i
+    A, rss = np.empty((widest, widest + 1)), with_y[-1]
+    for t in range(len(allowed)):
+        misfits[t], ranks[t] = np.inf, rank
+        if not allowed[t]:
+            continue
+        first, width = starts[t], starts[t + 1] - starts[t]
+        # Entering gains cᵀ·block⁻¹·c, and leaving costs βᵀ·H⁻¹·β.
+        for a in range(width):
+            i = position[first + a]
+            for b in range(a, width):
+                if inside[t]:
+                    A[a, b] = H[i, position[first + b]] if min(i, position[first + b]) >= 0 else 0.0
+                else:
+                    A[a, b] = blocks[offsets[t] + a * width + b]
+            A[a, width] = B[i, -1] if inside[t] and i >= 0 else with_y[first + a]
+        total, found = _quadratic_form(A, width)
+        if inside[t]:
+            misfits[t], ranks[t] = rss + total, rank - found
+        else:
+            misfits[t], ranks[t] = max(rss - total, 0.0), rank + found
+
+
+@kernel
+def _quadratic_form(A: Floats, size: int) -> tuple[float, int]:
+    """vᵀM⁻v and the rank of M, from the upper triangle of A = [M, v], which is overwritten."""
+    total, rank = 0.0, 0
+    for a in range(size):
+        if A[a, a] > ALIASED:
+            total, rank = total + A[a, size] ** 2 / A[a, a], rank + 1
+            for b in range(a + 1, size):
+                share = A[a, b] / A[a, a]
+                for c in range(b, size + 1):
+                    A[b, c] -= share * A[a, c]
+    return total, rank
+
+
+@kernel
+def _explain(
+    size: float, v: Floats, blocks: Floats, with_y: Floats, starts: Ints, offsets: Ints
+) -> None:
+    """Take size·vvᵀ off what is unexplained."""
+    _subtract(with_y, size * v[-1], v, len(v))
+    for t in range(len(starts) - 1):
+        cell = offsets[t]
+        for a in range(starts[t], starts[t + 1]):
+            for b in range(starts[t], starts[t + 1]):
+                blocks[cell] -= size * v[a] * v[b]
+                cell += 1
+
+
+@kernel
+def _subtract(total: Floats, times: float, x: Floats, size: int) -> None:
+    for i in range(size):
+        total[i] -= times * x[i]

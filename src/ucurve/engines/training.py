@@ -1,0 +1,193 @@
+"""One training set of a regression, imputed, centred and scaled by its own rows alone."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.engines.regression import Regression
+from ucurve.numerics.arrays import EPSILON, Floats, Ints
+from ucurve.numerics.columns import varies
+from ucurve.numerics.factor import CholeskyFactor, by_cholesky, by_qr
+
+# A level with a smaller share of the training rows has none of them.
+_ABSENT = 1e-13
+
+
+class TrainingSet:
+    """The standardised problem on some rows: Z and y have weighted mean 0 and mean square 1.
+
+    Solvers see it as ``gram()`` or ``root()``, with y last, and :meth:`in_design_units` takes
+    their coefficients back to the design's columns. A column that is constant here is all zeros.
+    """
+
+    def __init__(self, regression: Regression, rows: Rows) -> None:
+        self.regression = regression
+        self.rows = rows
+        self.n = len(rows)
+        self.intercept = regression.design.intercept
+        self._gram: Floats | None = None
+        self._root: Floats | None = None
+        if regression.is_wide:
+            spread = self._root = self._from_rows()
+            before = np.einsum("ij,ij->j", spread, spread)
+        else:
+            spread = self._gram = self._from_moments()
+            before = spread.diagonal().copy()
+
+        self._find_fills()
+        self._refill(spread)
+        if regression.is_wide:
+            variance = np.einsum("ij,ij->j", spread, spread) if len(self._gappy) else before
+        else:
+            self._refill(spread.T)
+            variance = spread.diagonal()
+        sd = np.sqrt(np.maximum(variance, 0))
+        size = self.mean + regression.origin
+        live = varies(sd, size * self.intercept) & (variance > 1e-13 * before)
+        self._inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=live)
+        spread *= self._inverse_sd
+        if not regression.is_wide:
+            spread *= self._inverse_sd[:, None]
+
+        self.sd = sd[:-1]
+        self.live = np.flatnonzero(live[:-1])
+        self.y_sd = float(sd[-1]) if live[-1] else 1.0
+        # How far each column may be off through the rounding of its values, on Z's scale.
+        self.rounding = 16 * EPSILON * (1 + np.abs(size) * self._inverse_sd)[:-1]
+
+    @property
+    def width(self) -> int:
+        return len(self._inverse_sd) - 1
+
+    @property
+    def y_level(self) -> Floats:
+        """What least squares predicts at the columns' means."""
+        return np.array([self.regression.origin[-1] + self.intercept * self.mean[-1]])
+
+    def gram(self) -> Floats:
+        """[Z, y]ᵀ W [Z, y], with weights that sum to 1: the correlation matrix."""
+        if self._gram is None:
+            self._gram = self.root().T @ self.root()
+        return self._gram
+
+    def gram_row(self, j: int) -> Floats:
+        """One row of ``gram()``, without making the rest."""
+        return self.root()[:, j] @ self.root() if self._gram is None else self._gram[j]
+
+    def gram_of(self, columns: Ints) -> Floats:
+        """Part of ``gram()``, without making the rest."""
+        if self._gram is not None:
+            return self._gram.take(columns, 0).take(columns, 1)
+        part = self.root()[:, columns]
+        return part.T @ part
+
+    def root(self) -> Floats:
+        """A matrix whose cross-products are ``gram()``, found without squaring."""
+        if self._root is None:
+            root = self.regression.root(self.rows)
+            root = root[int(self.intercept) :, 1:] / np.sqrt(self.weight)
+            self._refill(root)
+            self._root = root * self._inverse_sd
+        return self._root
+
+    def least_squares(self, columns: Ints, *, by_rows: bool) -> CholeskyFactor:
+        """Reduce least squares on some columns: from the moments if that is allowed and safe."""
+        if not by_rows and len(columns) < self.n and not self.regression.is_wide:
+            factor = by_cholesky(self.gram(), columns, self.rounding)
+            if factor is not None:
+                return factor
+        return by_qr(self.root(), columns, self.rounding)
+
+    def refit(self, sets: Sequence[Ints]) -> tuple[Floats, Floats]:
+        """Least squares on each set of columns, and its rank. A growing run shares one factor."""
+        beta, ranks = np.zeros((self.width, len(sets))), np.zeros(len(sets))
+        inside = np.zeros((len(sets), self.width), dtype=np.bool_)
+        for k, columns in enumerate(sets):
+            inside[k, columns] = True
+        breaks = np.flatnonzero((inside[:-1] & ~inside[1:]).any(axis=1)) + 1
+        for start, stop in pairwise([0, *breaks.tolist(), len(sets)]):
+            run, columns = inside[start:stop], np.flatnonzero(inside[stop - 1])
+            order = columns[np.argsort(run[:, columns].argmax(axis=0), kind="stable")]
+            factor = self.least_squares(order, by_rows=False)
+            used = run[:, factor.kept].T
+            beta[factor.kept, start:stop] = factor.solve(used * factor.qty[:, None])
+            ranks[start:stop] = used.sum(axis=0)
+        return beta, ranks
+
+    def covariance_root(self, root: Floats) -> Floats:
+        """From a root of the covariance of Z's slopes to one for rows [1, X − origin].
+
+        The mean of y is independent of the slopes, and has variance 1 on that scale.
+        """
+        slopes = self.unscale(root)
+        found = np.vstack([-self.mean[:-1] @ slopes * self.intercept, slopes])
+        return np.column_stack([np.eye(len(found), 1), found]) if self.intercept else found
+
+    def unscale(self, beta: Floats) -> Floats:
+        """B such that (X − mean) B = Z beta, for ``beta`` with a row a column of Z."""
+        slopes: Floats = beta * self._inverse_sd[:-1, None]
+        if len(self._gappy):
+            slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
+        return slopes
+
+    def standardised(self) -> Floats:
+        """These rows of [1, Z], stored by column."""
+        out, index = np.ones((self.n, self.width + 1), order="F"), self.rows.index
+        for start in range(0, self.n, 2048):
+            Z = self.regression.shifted(index[start : start + 2048])
+            Z -= self.mean[:-1] * self.intercept
+            self._refill(Z)
+            np.multiply(Z, self._inverse_sd[:-1], out=out[start : start + 2048, 1:])
+        return out
+
+    def in_design_units(self, beta: Floats, at_mean: Floats) -> tuple[Floats, Floats]:
+        """The level and slopes with which at_mean + Z·beta is level + (X − origin) · slopes."""
+        origin, slopes = self.regression.origin, self.unscale(beta)
+        level = at_mean - self.intercept * self.mean[:-1] @ slopes
+        # A level with no row here gets the average effect, whichever level is the reference.
+        for dummies in self.regression.design.dummies:
+            span = slice(dummies.start, dummies.stop)
+            shares = self.mean[span] + origin[span]
+            if min(listed := shares.tolist(), default=1) > _ABSENT < 1 - sum(listed):
+                continue
+            average = shares @ slopes[span]
+            slopes[span][shares < _ABSENT] = average
+            if self.intercept and 1 - shares.sum() < _ABSENT:
+                slopes[span] -= average
+                level += average * (1 - origin[span].sum())
+        return level, slopes
+
+    def _from_moments(self) -> Floats:
+        moments = self.regression.moments(self.rows)
+        self.weight, self.mean = moments.weight, moments.mean
+        spread = moments.scatter / self.weight
+        return spread if self.intercept else spread + np.outer(self.mean, self.mean)
+
+    def _from_rows(self) -> Floats:
+        regression, index = self.regression, self.rows.index
+        pivot = regression.pivot(index) if self.intercept else regression.origin
+        block = regression.weighted_rows(index, pivot)
+        root_w, rows = block[:, 0], block[:, 1:]
+        self.weight = float(root_w @ root_w)
+        mean = root_w @ rows / self.weight
+        self.mean = (pivot - regression.origin) + mean
+        if self.intercept:
+            for row, root in zip(rows, root_w, strict=True):
+                row -= root * mean
+        rows /= np.sqrt(self.weight)
+        return rows
+
+    def _find_fills(self) -> None:
+        """How far the mean of each gappy column's values here is from the design's fill."""
+        filled, origin = self.regression.design.filled, self.regression.origin
+        self._gappy = np.array([column for column, _ in filled], dtype=np.int64)
+        fills = np.array([fill for _, fill in filled]) - origin[self._gappy]
+        seen = 1 - (self.mean + origin)[self._gappy + 1]
+        self._fill_shift = (self.mean[self._gappy] - fills) / np.where(seen > _ABSENT, seen, np.inf)
+
+    def _refill(self, columns: Floats) -> None:
+        """Move the fills to these rows' means: add that shift times the indicator, in place."""
+        if len(self._gappy):
+            columns[:, self._gappy] += self._fill_shift * columns[:, self._gappy + 1]

@@ -1,0 +1,51 @@
+"""What the methods that are fitted to one sample share."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.data.sample import Sample
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.criteria import Weights
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import Memo
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A sample, and whatever the methods that are fitted to it together can share.
+
+    ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
+    smallest training set, which limits some grids, and ``fits`` the training sets. ``criterion``
+    names what will choose the knob, if cross-validation on folds will not.
+    """
+
+    sample: Sample
+    everything: Rows
+    fewest: int
+    fits: int = 1
+    criterion: str | None = None
+    loss: Loss | None = None
+    shared: Memo = field(default_factory=Memo)
+
+    @classmethod
+    def whole(cls, sample: Sample, loss: Loss | None = None) -> "Workspace":
+        """For fits on all rows alone."""
+        stream = sample.stream
+        rows = Rows.everything(len(sample)) if stream is None else stream.partition.without()
+        return cls(sample, rows, len(sample), loss=loss)
+
+    def weights(self, rows: Rows) -> Weights:
+        """What likelihoods and pooled losses need of some rows' weights."""
+        sample, partition = self.sample, rows.partition
+
+        def by_block() -> Floats:
+            if sample.stream is not None:
+                return sample.stream.weights
+            each = sample.w, np.log(sample.w)
+            return np.array([np.bincount(partition.block_of_row, part) for part in each])
+
+        once = len(partition.sizes) == len(sample)  # Each row that is left out has its own.
+        sums = by_block() if once else self.shared.get(partition, by_block)
+        return Weights(len(rows), *(sums @ rows.chosen).tolist())

@@ -1,0 +1,117 @@
+"""The additive model: a penalised spline for each number, with its smoothness chosen by REML."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from ucurve.data.bases import splines
+from ucurve.data.bases.basis import MOST_COLUMNS, Basis
+from ucurve.data.bases.splines import SMOOTH_KNOTS
+from ucurve.data.encoding.design import Design, Term
+from ucurve.data.rows import Rows
+from ucurve.engines.path import Path
+from ucurve.engines.penalty import Blocks
+from ucurve.engines.workspace import Workspace
+from ucurve.errors import InputError, check_flag, check_whole
+from ucurve.methods.base import Knob, PreparedMethod, Tunable
+from ucurve.methods.expansion import distinct_values, with_bases, with_every_level
+from ucurve.methods.linear import PreparedOnDesign
+from ucurve.numerics.arrays import Floats
+
+# REML is steadier than cross-validation, so a wider grid predicts worse.
+_MULTIPLIERS = np.array([4, 2, 1, 0.5, 0.25])
+_LEAST_DISTINCT = 4
+_MOST_WIDTH = 4_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Additive(Tunable):
+    """A sum of smooth curves of ``k`` knots. ``grid`` holds multipliers of REML's penalties.
+
+    With ``shrink``, lines and categories are penalised too, so a term can vanish. Without it they
+    are free, as in mgcv's default.
+    """
+
+    kind = "additive"
+    knob = Knob("multiplier", large_is_simple=True, least=1e-9, most=1e9)
+    untestable = "its penalties shrink the estimates; see the bands of model.effects()"
+
+    k: int = SMOOTH_KNOTS
+    shrink: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "k", check_whole("k", self.k, 3, MOST_COLUMNS))
+        object.__setattr__(self, "shrink", check_flag("shrink", self.shrink))
+
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        if (width := _planned_width(space, self.k)) > _MOST_WIDTH:
+            raise InputError(
+                f"An additive model of these predictors has {width:,} columns; the limit is "
+                f"{_MOST_WIDTH:,}.",
+                hint="Use fewer predictors, or fewer knots k.",
+            )
+        design = space.sample.design
+        # Plain numbers become smooths, unless the formula names its own with s().
+        if not any(_smooth_factor(term) is not None for term in design.terms):
+            design = _with_smooths(space, self.k)
+        design = with_every_level(design) if self.shrink else design
+        return PreparedAdditive(space, design, _blocks(design, self.shrink))
+
+
+class PreparedAdditive(PreparedOnDesign):
+    def __init__(self, space: Workspace, design: Design, blocks: Blocks) -> None:
+        super().__init__(space, design)
+        self.blocks = blocks
+
+    def default_grid(self) -> Floats:
+        return _MULTIPLIERS
+
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        training = self.engine.training(rows)
+        return self.engine.path(training, knobs, self.engine.smooth(training, self.blocks, knobs))
+
+    def work(self) -> float:
+        return self.engine.smooth_work()
+
+    def criteria(self, path: Path) -> dict[str, Floats]:
+        return self.engine.smooth_criteria(path)
+
+    def is_limit(self, path: Path, position: int) -> bool:
+        """The default grid is narrow on purpose."""
+        return bool(not _MULTIPLIERS[-1] < path.knobs[position] < _MULTIPLIERS[0])
+
+
+def _blocks(design: Design, shrink: bool) -> Blocks:
+    """A smooth's wiggles are one block. With ``shrink``, so is whatever else a term has."""
+    block, raw = np.full(design.width, -1), np.zeros(design.width, dtype=np.bool_)
+    for t, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
+        columns = np.arange(span.start, span.stop - term.marked)
+        if shrink:
+            block[span.start : span.stop], block[columns] = 3 * t + 2, 3 * t
+        raw[columns] = design.is_category(term)
+        if (k := _smooth_factor(term)) is not None:
+            widths = [design.factor_width(factor) for factor in term.factors]
+            wiggles = columns[np.arange(len(columns)) // prod(widths[:k]) % widths[k] > 0]
+            block[wiggles], raw[wiggles] = 3 * t + 1, True
+    return Blocks(block, raw, shrink)
+
+
+def _with_smooths(space: Workspace, knots: int) -> Design:
+    def smooth(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
+        return splines.smooth(x, min(knots, distinct)), f"s({name})"
+
+    return with_bases(space, _LEAST_DISTINCT, smooth)
+
+
+def _planned_width(space: Workspace, knots: int) -> int:
+    """About how many columns the design will have, without making it."""
+    design = space.sample.design
+    distinct = (distinct_values(space, term) for term in design.terms)
+    return design.width + sum(min(knots, n) - 2 for n in distinct if n >= _LEAST_DISTINCT)
+
+
+def _smooth_factor(term: Term) -> int | None:
+    positions = (k for k, f in enumerate(term.factors) if isinstance(f.basis, splines.Smooth))
+    return next(positions, None)

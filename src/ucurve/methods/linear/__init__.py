@@ -1,1 +1,0 @@
-"""Methods that are linear in the design matrix, and so can work from its moments."""

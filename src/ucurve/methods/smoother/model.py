@@ -1,0 +1,82 @@
+"""One fitted smoothing spline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.data.encoding.design import Design, fill_gaps
+from ucurve.methods.smoother.filters import CURVATURE, PRECISION, PULL, SLOPE
+from ucurve.methods.smoother.points import Points
+from ucurve.models.terms import FittedTerm, SumOfTerms
+from ucurve.numerics.arrays import Floats
+from ucurve.responses.links import ScalarLink
+
+
+@dataclass(frozen=True, eq=False)
+class SplineModel(SumOfTerms):
+    """The knots, with Σw and Σw(y − level) at each, and q = range³ / λ.
+
+    A new x is a knot of weight 0, so one pass gives its value, derivatives and variance alike.
+    """
+
+    kind = "smoothing-spline"
+
+    knots: Floats
+    W: Floats
+    Wy: Floats
+    level: float
+    q: float
+    sigma: float
+    df_residual: float
+
+    def base(self) -> Floats:
+        return np.array([self.level])
+
+    def terms(self, design: Design) -> list[FittedTerm]:
+        def value(X: Floats) -> Floats:
+            return self._at(X, design)[0] - self.level
+
+        def se(X: Floats) -> Floats:
+            return self._at(X, design)[3]
+
+        return [FittedTerm(design.term_names[0], (0,), value, se, self.df_residual)]
+
+    def derivative(self, X: Floats, design: Design, order: int) -> Floats:
+        return self._at(X, design)[order]
+
+    def band(self, X: Floats, design: Design) -> tuple[Floats, float]:
+        return self._at(X, design)[3], self.df_residual
+
+    def beyond(self, design: Design) -> dict[int, str]:
+        return {0: "the curve goes on as a straight line"}
+
+    def check(self, design: Design) -> None:
+        design.response.check_link(self.link)
+        if not isinstance(self.link, ScalarLink):
+            raise ValueError("the model does not match its target")
+        shape = (len(self.knots),)
+        if not self.knots.shape == self.W.shape == self.Wy.shape == shape or len(self.knots) < 2:
+            raise ValueError("the knots do not match their weights")
+        if not np.isfinite([self.knots, self.W, self.Wy]).all() or not np.isfinite(self.level):
+            raise ValueError("a knot is not finite")
+        if (np.diff(self.knots) <= 0).any() or (self.W <= 0).any() or not 0 <= self.q < np.inf:
+            raise ValueError("the knots are not in order")
+        if len(design.features) != 1 or len(design.terms) != 1:
+            raise ValueError("a smoothing spline has one predictor")
+
+    def _at(self, X: Floats, design: Design) -> tuple[Floats, Floats, Floats, Floats]:
+        """g, g′, g″ and the standard error of g."""
+        x = fill_gaps(X, design.features)[:, 0]
+        union, position = np.unique(np.append(x, self.knots), return_inverse=True)
+        W, Wy = np.zeros((2, len(union)))
+        W[position[len(x) :]], Wy[position[len(x) :]] = self.W, self.Wy
+        span, new = float(np.ptp(self.knots)), position[: len(x)]
+        state = Points(Points.gaps_of(union, span), W, Wy).states(np.array([self.q]), new)[..., 0]
+        variance = 1 / (state[PRECISION] + W[new])
+        inside = (x > self.knots[0]) & (x < self.knots[-1])
+        return (
+            self.level + (state[PULL] + Wy[new]) * variance,
+            state[SLOPE] / span,
+            np.where(inside, state[CURVATURE] / span**2, 0),
+            self.sigma * np.sqrt(variance),
+        )

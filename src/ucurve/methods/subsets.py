@@ -1,0 +1,255 @@
+"""Subset selection: best subset, forward, backward and stepwise. Each fold searches again."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.engines.path import GRID_SIZE, Path, Selection
+from ucurve.engines.search import greedy
+from ucurve.engines.search.candidates import Candidates, Found, SubsetProblem
+from ucurve.engines.workspace import Workspace
+from ucurve.errors import (
+    InputError,
+    Note,
+    check_choice,
+    check_flag,
+    check_names,
+    check_whole,
+    count,
+)
+from ucurve.methods.base import Knob, Method, PreparedMethod, Tunable, thin
+from ucurve.methods.linear import PreparedOnDesign
+from ucurve.numerics.arrays import Floats
+
+_MOST_WIDE_SIZE = 50
+
+SIZE = Knob("size", large_is_simple=False, whole=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subset(Method):
+    """A search among terms. Those in ``force`` are always in, and count toward the size.
+
+    A category's columns come and go together, unless ``by_column``, which is what R's leaps does.
+    """
+
+    df_unit = ("coefficient", "coefficients")
+    untestable = "the same rows chose the terms, so tests on them would be far too confident"
+
+    force: Sequence[str] = ()
+    by_column: bool = False
+    max_size: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "force", check_names("force", self.force))
+        object.__setattr__(self, "by_column", check_flag("by_column", self.by_column))
+        if self.max_size is not None:
+            object.__setattr__(self, "max_size", check_whole("max_size", self.max_size, 0))
+
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        return PreparedSubset(space, self)
+
+    @property
+    def starts_full(self) -> bool:
+        return False
+
+    @property
+    def keeps_main_effects(self) -> bool:
+        return True
+
+    @abstractmethod
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+        """A set of candidates for each knob."""
+
+    def trials(self, candidates: int, most: int) -> float:
+        """About how many models one search weighs."""
+        return candidates**2 / 2 if self.starts_full else most * (candidates - most / 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BestSubset(Subset, Tunable):
+    """The best subset of each size, proven by branch and bound. ``grid`` holds sizes.
+
+    Each search stops after ``budget`` nodes, and then marks the sizes that it could not prove.
+    """
+
+    kind = "best-subset"
+    knob = SIZE
+
+    budget: int = 10_000_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole = isinstance(self.budget, float) and self.budget % 1 == 0
+        budget = check_whole("budget", int(self.budget) if whole else self.budget, 1)
+        object.__setattr__(self, "budget", budget)
+
+    @property
+    def keeps_main_effects(self) -> bool:
+        return False
+
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+        return problem.best(knobs.astype(np.int64), self.budget)
+
+    def trials(self, candidates: int, most: int) -> float:
+        return candidates * max(min(2 ** min(0.45 * candidates, 60), self.budget), candidates)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forward(Subset, Tunable):
+    """Add the term that fits best, again and again. ``grid`` holds sizes."""
+
+    kind = "forward"
+    knob = SIZE
+
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+        candidates = problem.candidates
+        search = greedy.start_at(problem.search(), candidates.forced)
+        sets = greedy.forward(search, int(knobs[-1]), candidates)
+        return Found([sets[int(size)][0] for size in knobs])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backward(Subset, Tunable):
+    """From all terms, drop the one that is missed least, again and again. ``grid`` holds sizes."""
+
+    kind = "backward"
+    knob = SIZE
+
+    @property
+    def starts_full(self) -> bool:
+        return True
+
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+        candidates = problem.candidates
+        search = greedy.start_at(problem.search(), np.ones(len(candidates), dtype=np.bool_))
+        sets = greedy.backward(search, candidates.forced, candidates)
+        return Found([sets[int(size)][0] for size in knobs])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepwise(Subset):
+    """Add and drop terms while ``criterion`` ("aic" or "bic") falls, from "null" or "full"."""
+
+    kind = "stepwise"
+
+    criterion: str = "aic"
+    start: str = "null"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("criterion", self.criterion, ("aic", "bic"))
+        check_choice("start", self.start, ("null", "full"))
+        if self.starts_full and self.max_size is not None:
+            raise InputError("A search from the full model can't have a max_size.")
+
+    @property
+    def starts_full(self) -> bool:
+        return self.start == "full"
+
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+        candidates, n = problem.candidates, problem.n
+        search = greedy.start_at(problem.search(), candidates.forced | self.starts_full)
+        # Near an exact fit, both criteria reward every further term.
+        most_rank = n - 2 if len(candidates.owner) < n - 1 else n // 2
+        most_size = len(candidates) if self.max_size is None else self.max_size
+        price = 2 if self.criterion == "aic" else np.log(n)
+        steps, capped = greedy.stepwise(search, candidates, price, most_size, most_rank)
+        message = (
+            f"Stepwise search was stopped at {count(int(search.inside.sum()), 'term')}, though "
+            f"{self.criterion.upper()} was still falling. With so few rows for the columns, it "
+            "rewards chance; forward selection by cross-validation does not."
+        )
+        notes = [Note("cut-short", message)] if capped and problem.is_whole else []
+        return Found([search.inside], moves=steps, notes=notes)
+
+
+class PreparedSubset(PreparedOnDesign):
+    def __init__(self, space: Workspace, settings: Subset) -> None:
+        super().__init__(space, space.sample.design)
+        self.settings = settings
+        self.candidates = candidates = Candidates(self.design, settings.force, settings.by_column)
+        if settings.keeps_main_effects:
+            candidates.forced = candidates.with_margins(candidates.forced)
+        self.is_wide = self.design.width + self.design.intercept >= space.fewest
+        if settings.starts_full and self.is_wide:
+            raise InputError(
+                f"It starts from all {count(self.design.width, 'column')}, which needs more than "
+                f"the {count(space.fewest, 'row')} of the smallest training set.",
+                hint="Forward selection and the lasso do not.",
+            )
+        self.least = int(candidates.forced.sum())
+        self.most = min(len(candidates), space.fewest - self.design.intercept)
+        if settings.max_size is not None:
+            self.most = min(self.most, settings.max_size)
+        if self.most < self.least:
+            raise InputError(
+                f"{self.least} terms are forced in, but the size is {self.most} at most."
+            )
+
+    def default_grid(self) -> Floats:
+        if self.settings.knob is None:
+            return super().default_grid()
+        most = self.most
+        if self.is_wide and self.settings.max_size is None:
+            # Even if the widest terms are chosen, half of the rows are left for the noise.
+            widths = np.sort(np.bincount(self.candidates.owner))[::-1]
+            fitting = int((np.cumsum(widths) <= self.space.fewest // 2).sum())
+            most = min(most, max(min(fitting, _MOST_WIDE_SIZE), self.least + 1))
+        return thin(np.arange(self.least, most + 1, dtype=np.float64), GRID_SIZE + 1)
+
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        if knobs[0] < self.least or knobs[-1] > self.most:
+            raise InputError(
+                f"The size must be from {self.least} to {self.most}, with these terms and "
+                f"{count(self.space.fewest, 'row')} in the smallest training set."
+            )
+        engine, training = self.engine, self.engine.training(rows)
+        found = self.settings.find(engine.subset_problem(training, self.candidates), knobs)
+        live, owner = training.live, self.candidates.owner
+        columns = [live[inside[owner[live]]] for inside in found.sets]
+        path = engine.path(training, knobs, engine.refit(training, columns, symmetric=False))
+        names = self.candidates.names
+        if rows.is_everything:
+            path.sets = [
+                Selection(tuple(names[t] for t in np.flatnonzero(inside).tolist()), found.moves)
+                for inside in found.sets
+            ]
+        path.extra = {} if found.gaps is None else {"gap": found.gaps}
+        path.notes += found.notes + _unproven(found, knobs, rows)
+        return path
+
+    def work(self) -> float:
+        trials, most = self._trials()
+        width = 1 + self.design.width * most / max(len(self.candidates), 1) * 0.6
+        return self.engine.search_work(trials, most, width)
+
+    def is_light(self) -> bool:
+        return super().is_light() and self._trials()[0] < 20_000
+
+    def _trials(self) -> tuple[float, int]:
+        sizes = self.default_grid()
+        most = self.most if np.isnan(sizes[-1]) else int(sizes[-1])
+        return self.settings.trials(len(self.candidates), most), most
+
+    def is_limit(self, path: Path, position: int) -> bool:
+        return bool(path.knobs[position] in (self.least, len(self.candidates)))
+
+
+def _unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:
+    if found.gaps is None or not found.gaps.any():
+        return []
+    if not rows.is_everything:
+        return [Note("not-proven", "In some folds, best subsets were found but not proven best.")]
+    sizes = knobs[found.gaps > 0]
+    message = (
+        f"The search's budget did not cover {count(len(sizes), 'size')} from {sizes[0]:.0f} to "
+        f"{sizes[-1]:.0f}. Their subsets are the best found, but not proven: a better one could "
+        f"have up to {found.gaps.max():.1%} less error on these rows. Raise budget, or set "
+        "max_size."
+    )
+    return [Note("not-proven", message)]

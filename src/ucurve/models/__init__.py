@@ -1,0 +1,1 @@
+"""Fitted models: plain arrays that predict, describe themselves, and get saved."""

@@ -1,0 +1,88 @@
+"""What every fitted model provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from ucurve.data.encoding.design import Design
+from ucurve.errors import AbsentError
+from ucurve.numerics.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a term adds to one linear predictor at each ``x``, or at each level, about its mean."""
+
+    term: str
+    feature: int
+    x: Floats
+    effect: Floats
+    se: Floats
+    df: float
+    output: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel(ABC):
+    """One fitted model. It is saved under the name ``kind``."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def without_offset(self, X: Floats, design: Design) -> Floats:
+        """Predictions for encoded rows whose offset is zero."""
+
+    @abstractmethod
+    def check(self, design: Design) -> None:
+        """Raise ``ValueError`` unless the arrays fit together, so that no kernel reads astray."""
+
+    def predict(self, X: Floats, design: Design, offset: Floats | None) -> Floats:
+        """Predictions for encoded rows: a number each, or a probability for each class."""
+        predicted = self.without_offset(X, design)
+        return predicted if offset is None else design.response.with_offset(predicted, offset)
+
+    @classmethod
+    def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
+        """Several models' predictions of a number with no offset, a column each."""
+        return np.column_stack([model.without_offset(X, design) for model in models])
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        """What the model says of the predictors, by the name of the property that shows it."""
+        return {}
+
+    def untested(self) -> "FittedModel":
+        """The model without its tests, which a choice among models has made invalid."""
+        return self
+
+    def estimates(self, design: Design) -> Floats:
+        """The ``estimate`` column of its coefficients."""
+        return np.empty(0)
+
+    def uses(self, design: Design) -> tuple[str, ...]:
+        """The terms that its predictions depend on."""
+        return tuple(design.term_names)
+
+    def statistics(self) -> dict[str, float]:
+        """Figures of the whole fit, such as σ and R², where inference is valid."""
+        return {}
+
+    def confidence(
+        self, X: Floats, design: Design, offset: Floats | None, level: float
+    ) -> dict[str, Floats] | None:
+        """The columns of an interval for the mean at each row, if the model has one."""
+        return None
+
+    def effects(self, design: Design, points: int) -> list[Effect]:
+        """The curve of each main effect, if the model is a sum of terms."""
+        return []
+
+    def beyond(self, design: Design) -> dict[int, str]:
+        """For each feature that it curves in, what it does outside the training range."""
+        return {}
+
+    def derivative(self, X: Floats, design: Design, order: int) -> Floats:
+        raise AbsentError("Only a smoothing spline has derivatives.")

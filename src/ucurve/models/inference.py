@@ -1,0 +1,212 @@
+"""What an unpenalised fit says of its own uncertainty."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
+
+from ucurve.numerics.arrays import Flags, Floats, ratio
+
+# A row with less room than this to differ from its own fit is fitted exactly.
+EXACT = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """A root of the covariance for rows [1, x − origin], and the residual degrees of freedom."""
+
+    root: Floats
+    df: float
+
+
+@dataclass(frozen=True, eq=False)
+class Inference(ABC):
+    """What makes a model's tests valid. It is saved under the name ``kind``."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def statistics(self) -> dict[str, float]: ...
+
+    @abstractmethod
+    def check(self, width: int, bands: Bands | None) -> None:
+        """Raise ``ValueError`` unless it suits a linear predictor of this width and these bands."""
+
+    @abstractmethod
+    def test(self, reduced: dict[str, float]) -> dict[str, float]:
+        """The test against a special case of this model, which has these statistics."""
+
+    def covariance(self, own: Bands | None) -> Bands | None:
+        """That of a linear predictor, which may have its ``own``."""
+        return own
+
+    def finite(self, estimates: Floats) -> Floats:
+        """The estimates, with NaN for those that have no finite maximum."""
+        return estimates
+
+    def tables(self, names: list[str]) -> dict[str, pl.DataFrame]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class SumsOfSquares(Inference):
+    """A least-squares fit's sums of squares and covariance, with weights on the caller's scale.
+
+    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin]. ``robust`` is the like root of the HC3
+    covariance, if that was asked for.
+    """
+
+    kind = "least-squares"
+
+    rows: int
+    intercept: bool
+    rss: float
+    tss: float
+    log_weights: float
+    hat: Floats
+    vif: Floats
+    robust: Floats | None = None
+
+    @property
+    def rank(self) -> int:
+        return int(self.hat.shape[1])
+
+    @property
+    def df_residual(self) -> int:
+        return self.rows - self.rank
+
+    @property
+    def sigma(self) -> float:
+        return float(np.sqrt(ratio(self.rss, self.df_residual)))
+
+    def covariance(self, own: Bands | None) -> Bands:
+        root = self.sigma * self.hat if self.robust is None else self.robust
+        return Bands(root, self.df_residual)
+
+    def tables(self, names: list[str]) -> dict[str, pl.DataFrame]:
+        vif = {"term": pl.Series(names, dtype=pl.String), "vif": self.vif}
+        return {"vif": pl.DataFrame(vif).fill_nan(None)}
+
+    def test(self, reduced: dict[str, float]) -> dict[str, float]:
+        df, gain = self.rank - reduced["rank"], max(reduced["rss"] - self.rss, 0)
+        sums = {"rss_reduced": reduced["rss"], "rss": self.rss}
+        return sums | _f_test(gain, df, self.sigma**2, self.df_residual)
+
+    def check(self, width: int, bands: Bands | None) -> None:
+        shapes = {self.hat.shape, self.hat.shape if self.robust is None else self.robust.shape}
+        if self.hat.ndim != 2 or shapes != {(width + 1, self.rank)} or self.vif.shape != (width,):
+            raise ValueError("the covariance does not match the design")
+        if self.df_residual < 1 or not 0 <= self.rss < np.inf or not 0 < self.tss < np.inf:
+            raise ValueError("the sums of squares are out of range")
+
+    def statistics(self) -> dict[str, float]:
+        """As R's ``summary.lm``: without an intercept, R² and F are about zero, not the mean."""
+        n, slopes = self.rows, self.rank - self.intercept
+        f = float(ratio(max(self.tss - self.rss, 0), slopes * self.sigma**2))
+        variance = self.rss / n if self.rss else np.nan
+        loglik = float(self.log_weights - n * (np.log(2 * np.pi * variance) + 1)) / 2
+        return {
+            "rank": self.rank,
+            "df_residual": self.df_residual,
+            "rss": self.rss,
+            "sigma": self.sigma,
+            "r2": 1 - self.rss / self.tss if slopes else 0.0,
+            "adj_r2": 1 - self.sigma**2 * (n - self.intercept) / self.tss if slopes else 0.0,
+            "f": f,
+            "f_df": slopes,
+            "f_p": float(fdtrc(slopes, self.df_residual, f)),
+            "loglik": loglik,
+            "aic": -2 * loglik + 2 * (self.rank + 1),
+            "bic": -2 * loglik + float(np.log(n)) * (self.rank + 1),
+        }
+
+    def influence(self, residuals: Floats, leverage: Floats) -> dict[str, Floats]:
+        """Studentised residuals and Cook's distances, from residuals times √w."""
+        room = np.where(1 - leverage > EXACT, 1 - leverage, np.nan)
+        inside = ratio(residuals, self.sigma * np.sqrt(room))
+        left_out = np.sqrt(ratio(self.df_residual - 1, self.df_residual - inside**2))
+        return {
+            "standardised": inside,
+            "studentised": inside * left_out if self.df_residual > 1 else np.nan * inside,
+            "cooks_distance": inside**2 * leverage / (self.rank * room),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Deviances(Inference):
+    """A maximum-likelihood fit's figures. ``runaway`` marks the estimates that separation frees.
+
+    The ``dispersion`` is there if it was estimated, and the log-likelihood unless it is
+    −deviance / 2. It has one more parameter if the response ``has_scale``.
+    """
+
+    kind = "likelihood"
+
+    rows: int
+    parameters: int
+    null_parameters: int
+    deviance: float
+    null_deviance: float
+    runaway: Flags
+    dispersion: float | None = None
+    log_likelihood: float | None = None
+    has_scale: bool = False
+
+    def statistics(self) -> dict[str, float]:
+        gain, df = self.null_deviance - self.deviance, self.parameters - self.null_parameters
+        chi2 = gain if self.dispersion is None else float(ratio(gain, self.dispersion))
+        loglik = -self.deviance / 2 if self.log_likelihood is None else self.log_likelihood
+        counted = self.parameters + self.has_scale
+        found = {
+            "rank": self.parameters,
+            "df_residual": self.rows - self.parameters,
+            "deviance": self.deviance,
+            "null_deviance": self.null_deviance,
+            "chi2": chi2,
+            "chi2_df": df,
+            "chi2_p": float(chdtrc(df, max(chi2, 0))) if df else np.nan,
+            "loglik": loglik,
+            "aic": -2 * loglik + 2 * counted,
+            "bic": -2 * loglik + float(np.log(self.rows)) * counted,
+        }
+        return found if self.dispersion is None else found | {"dispersion": self.dispersion}
+
+    def check(self, width: int, bands: Bands | None) -> None:
+        if bands is None or self.runaway.shape != (width + 1,) or self.rows < 1:
+            raise ValueError("the tests do not match the coefficients")
+
+    def test(self, reduced: dict[str, float]) -> dict[str, float]:
+        """The likelihood-ratio test; or the F test, if the dispersion was estimated."""
+        df, gain = self.parameters - reduced["rank"], max(reduced["deviance"] - self.deviance, 0)
+        sums = {"deviance_reduced": reduced["deviance"], "deviance": self.deviance}
+        spare = self.rows - self.parameters
+        if self.dispersion is not None:
+            return sums | _f_test(gain, df, self.dispersion, spare)
+        return sums | {"df": df, "df_residual": spare, "chi2": gain, "p": float(chdtrc(df, gain))}
+
+    def finite(self, estimates: Floats) -> Floats:
+        return np.where(self.runaway, np.nan, estimates)
+
+
+def _f_test(gain: float, df: float, dispersion: float, spare: int) -> dict[str, float]:
+    f = float(ratio(gain / df, dispersion))
+    return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
+
+
+def wald_tests(
+    estimates: Floats, origin: Floats, root: Floats, df: float, level: float
+) -> dict[str, Floats]:
+    """Standard errors, tests and intervals, for estimates with the intercept first."""
+    se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
+    se[np.isnan(estimates)] = np.nan
+    statistic, margin = ratio(estimates, se), stdtrit(df, (1 + level) / 2) * se
+    return {
+        "se": se,
+        "statistic": statistic,
+        "p": 2 * stdtr(df, -np.abs(statistic)),
+        "low": estimates - margin,
+        "high": estimates + margin,
+    }

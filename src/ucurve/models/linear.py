@@ -1,0 +1,214 @@
+"""A fitted model whose terms are columns of a design, times coefficients."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from ucurve.data.encoding.design import INTERCEPT, Design, Term
+from ucurve.models.inference import Bands, Inference, wald_tests
+from ucurve.models.terms import FittedTerm, SumOfTerms
+from ucurve.numerics.arrays import Floats, Ints, chunks
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPredictor:
+    """level + (x − origin) · slopes, which keeps the digits that an intercept would cancel.
+
+    The training mean of x is origin + ``centre``. It may have ``bands`` though no test is valid.
+    """
+
+    level: float
+    origin: Floats
+    slopes: Floats
+    centre: Floats
+    bands: Bands | None = None
+    column_df: Floats | None = None
+
+    def with_intercept(self, dropped: Ints) -> Floats:
+        """The intercept and slopes, with NaN for a dropped column."""
+        intercept = self.level - self.origin.astype(np.longdouble) @ self.slopes
+        estimates = np.append(float(intercept), self.slopes)
+        estimates[dropped + 1] = np.nan
+        return estimates
+
+    def check(self, width: int) -> None:
+        each = self.origin, self.slopes, self.centre, self.column_df
+        if any(part is not None and part.shape != (width,) for part in each):
+            raise ValueError("the coefficients do not match the design")
+        if not np.isfinite([self.level, *self.origin, *self.slopes]).all():
+            raise ValueError("a coefficient is not finite")
+        if self.bands is not None and self.bands.root.shape[:-1] != (width + 1,):
+            raise ValueError("the covariance does not match the design")
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel(SumOfTerms):
+    """A linear predictor for each output of the link.
+
+    A method that makes its own bases keeps its ``own_terms``. ``dropped`` lists the columns that
+    an unpenalised fit could not tell from the others.
+    """
+
+    kind = "linear"
+
+    predictors: tuple[LinearPredictor, ...]
+    own_terms: tuple[Term, ...] | None = None
+    dropped: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    inference: Inference | None = None
+
+    def own_design(self, design: Design) -> Design:
+        return design if self.own_terms is None else replace(design, terms=self.own_terms)
+
+    def covariance(self, predictor: LinearPredictor) -> Bands | None:
+        own = predictor.bands
+        return own if self.inference is None else self.inference.covariance(own)
+
+    def with_each(self, **values: Iterable[Any]) -> Self:
+        """With these fields of its linear predictors replaced, by a value for each."""
+        changes = (
+            dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)
+        )
+        each = zip(self.predictors, changes, strict=True)
+        return replace(self, predictors=tuple(replace(own, **change) for own, change in each))
+
+    def untested(self) -> Self:
+        return replace(self.with_each(bands=map(self.covariance, self.predictors)), inference=None)
+
+    def base(self) -> Floats:
+        return np.array([each.level + each.centre @ each.slopes for each in self.predictors])
+
+    def terms(self, design: Design) -> list[FittedTerm]:
+        design, found = self.own_design(design), []
+        for output, predictor in zip(self.link.outputs, self.predictors, strict=True):
+            fitted = partial(_fitted_term, predictor, self.covariance(predictor), output)
+            for term, name, span in zip(design.terms, design.term_names, design.spans, strict=True):
+                features = tuple(factor.feature for factor in term.factors)
+                own, last = slice(span.start, span.stop - term.marked), span.stop - 1
+                if predictor.slopes[own].any():
+                    found.append(fitted(name, features, own, partial(design.columns, term)))
+                if term.marked and predictor.slopes[last]:
+                    gaps = partial(_gaps, features[0])
+                    marker = fitted(design.names[last], features, slice(last, span.stop), gaps)
+                    found.append(replace(marker, marks_gaps=True))
+        return found
+
+    def linear_predictor(self, X: Floats, design: Design) -> Floats:
+        design, eta = self.own_design(design), np.empty((len(X), len(self.predictors)))
+        for index in chunks(np.arange(len(X))):
+            columns = design.matrix(X[index])
+            for k, each in enumerate(self.predictors):
+                eta[index, k] = each.level + (columns - each.origin) @ each.slopes
+        return eta
+
+    @classmethod
+    def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
+        """Models of the same terms and origin share one matrix product."""
+        eta, alike = np.empty((len(X), len(models))), defaultdict(list)
+        lone = [model.predictors[0] for model in models]
+        for k, model in enumerate(models):
+            alike[id(model.own_terms), lone[k].origin.tobytes()].append(k)
+        for members in alike.values():
+            own, origin = models[members[0]].own_design(design), lone[members[0]].origin
+            levels = [lone[k].level for k in members]
+            slopes = np.array([lone[k].slopes for k in members]).T
+            for start in range(0, len(X), 1024):
+                rows = slice(start, start + 1024)
+                eta[rows, members] = levels + (own.matrix(X[rows]) - origin) @ slopes
+        return models[0].link.predict(eta[..., None])
+
+    def spread(self, X: Floats, design: Design, root: Floats) -> Floats:
+        """‖[1, x − origin] · root‖ for each row: with a covariance's root, the standard error."""
+        design, spread = self.own_design(design), np.empty(len(X))
+        for index in chunks(np.arange(len(X))):
+            along = root[0] + (design.matrix(X[index]) - self.predictors[0].origin) @ root[1:]
+            spread[index] = np.linalg.norm(along, axis=1)
+        return spread
+
+    def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
+        if len(self.predictors) > 1 or (bands := self.covariance(self.predictors[0])) is None:
+            return None
+        return self.spread(X, design, bands.root), bands.df
+
+    def beyond(self, design: Design) -> dict[int, str]:
+        factors = (factor for term in self.own_design(design).terms for factor in term.factors)
+        return {factor.feature: factor.basis.beyond for factor in factors if factor.basis}
+
+    def check(self, design: Design) -> None:
+        design.response.check_link(self.link)
+        if not 0 < len(self.predictors) == len(self.link.outputs):
+            raise ValueError("the linear predictors do not match the link")
+        width = self.own_design(design).width
+        if self.dropped.ndim != 1 or not np.isin(self.dropped, range(width)).all():
+            raise ValueError("a dropped column is not in the design")
+        for predictor in self.predictors:
+            predictor.check(width)
+            if self.inference is not None:
+                self.inference.check(width, predictor.bands)
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        own, tables = self.own_design(design), {"coefficients": self.coefficients(design)}
+        if self.inference is not None:
+            tables |= self.inference.tables(own.names)
+        if (column_df := self.predictors[0].column_df) is not None:
+            df = [float(column_df[span.start : span.stop].sum()) for span in own.spans]
+            tables["terms"] = pl.DataFrame({"term": own.term_names, "df": np.maximum(df, 0)})
+        return tables
+
+    def statistics(self) -> dict[str, float]:
+        return {} if self.inference is None else self.inference.statistics()
+
+    def estimates(self, design: Design) -> Floats:
+        first = int(not design.intercept)
+        return np.concatenate([p.with_intercept(self.dropped)[first:] for p in self.predictors])
+
+    def uses(self, design: Design) -> tuple[str, ...]:
+        own = self.own_design(design)
+        used = (
+            name
+            for predictor in self.predictors
+            for name, span in zip(own.term_names, own.spans, strict=True)
+            if predictor.slopes[span].any()
+        )
+        return tuple(dict.fromkeys(used))
+
+    def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
+        names, tables = [INTERCEPT, *self.own_design(design).names], []
+        for output, predictor in zip(self.link.outputs, self.predictors, strict=True):
+            estimates = finite = predictor.with_intercept(self.dropped)
+            tests = {}
+            if self.inference is not None and (bands := self.covariance(predictor)) is not None:
+                finite = self.inference.finite(estimates)
+                tests = wald_tests(finite, predictor.origin, bands.root, bands.df, level)
+            table = design.response.output_columns(np.full(len(names), output))
+            table |= {"term": names, "estimate": estimates} | tests
+            table |= self.link.ratios(finite, tests)
+            tables.append(pl.DataFrame(table).fill_nan(None).slice(not design.intercept))
+        return pl.concat(tables)
+
+
+def _fitted_term(
+    predictor: LinearPredictor,
+    bands: Bands | None,
+    output: int,
+    name: str,
+    features: tuple[int, ...],
+    span: slice,
+    columns: Callable[[Floats], Floats],
+) -> FittedTerm:
+    def centred(X: Floats) -> Floats:
+        return columns(X) - predictor.origin[span] - predictor.centre[span]
+
+    term = FittedTerm(name, features, lambda X: centred(X) @ predictor.slopes[span], output=output)
+    if bands is None:
+        return term
+    root = bands.root[1:][span]
+    return replace(term, se=lambda X: np.linalg.norm(centred(X) @ root, axis=1), df=bands.df)
+
+
+def _gaps(feature: int, X: Floats) -> Floats:
+    return np.isnan(X[:, [feature]]).astype(np.float64)

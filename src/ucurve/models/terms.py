@@ -1,0 +1,81 @@
+"""The form of every model but k-NN and trees: a sum of terms on its link's scale."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ucurve.data.encoding.design import Design
+from ucurve.models.base import Effect, FittedModel
+from ucurve.numerics.arrays import Floats
+from ucurve.responses.links import Link
+
+
+@dataclass(frozen=True)
+class FittedTerm:
+    """A function of some ``features`` of encoded rows, about its mean on the training rows.
+
+    It adds to the linear predictor of one ``output``. ``se`` gives its standard error, on ``df``
+    degrees of freedom. A term that only marks a feature's gaps has no curve.
+    """
+
+    name: str
+    features: tuple[int, ...]
+    value: Callable[[Floats], Floats]
+    se: Callable[[Floats], Floats] | None = None
+    df: float = np.nan
+    output: int = 0
+    marks_gaps: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class SumOfTerms(FittedModel):
+    """η = base + Σ terms + offset, for each linear predictor that the ``link`` takes."""
+
+    link: Link
+
+    @abstractmethod
+    def base(self) -> Floats:
+        """Each linear predictor's value where all terms are zero."""
+
+    @abstractmethod
+    def terms(self, design: Design) -> list[FittedTerm]:
+        """The terms that are not zero everywhere."""
+
+    def linear_predictor(self, X: Floats, design: Design) -> Floats:
+        """η without the offset: a row each, and a column for each linear predictor."""
+        eta = np.tile(self.base(), (len(X), 1))
+        for term in self.terms(design):
+            eta[:, self.link.outputs.index(term.output)] += term.value(X)
+        return eta
+
+    def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
+        """Of a lone linear predictor: its standard error at each row, and the df of that."""
+        return None
+
+    def without_offset(self, X: Floats, design: Design) -> Floats:
+        return self.link.predict(self.linear_predictor(X, design))
+
+    def confidence(
+        self, X: Floats, design: Design, offset: Floats | None, level: float
+    ) -> dict[str, Floats] | None:
+        if (band := self.band(X, design)) is None:
+            return None
+        eta, (se, df) = self.linear_predictor(X, design)[:, 0], band
+        eta = eta if offset is None else eta + offset
+        return self.link.interval(eta, se, stdtrit(df, (1 + level) / 2) * se)
+
+    def effects(self, design: Design, points: int) -> list[Effect]:
+        effects = []
+        for term in self.terms(design):
+            if len(term.features) > 1 or term.marks_gaps:
+                continue
+            feature = design.features[j := term.features[0]]
+            x = np.linspace(feature.low, feature.high, points)
+            x = np.arange(len(feature.levels), dtype=np.float64) if feature.levels else x
+            rows = np.broadcast_to(x[:, None], (len(x), len(design.features)))
+            se = np.full(len(x), np.nan) if term.se is None else term.se(rows)
+            effects.append(Effect(term.name, j, x, term.value(rows), se, term.df, term.output))
+        return effects

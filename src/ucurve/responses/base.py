@@ -1,0 +1,176 @@
+"""What every response provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ucurve.errors import InputError, check_choice
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import Loss, LossFunction, custom_loss
+from ucurve.responses.evidence import Evidence
+from ucurve.responses.likelihood import Likelihood
+from ucurve.responses.links import Link
+
+_LOSS_ALIASES = {
+    "log-loss": "log",
+    "logloss": "log",
+    "error": "misclassification",
+    "expected-cost": "cost",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Response(ABC):
+    """What the target is. Its fields are saved with a model, under the name ``kind``."""
+
+    kind: ClassVar[str]
+    task: ClassVar[str]
+    # Whether its deviance is squared error, so that moments are all that a fit needs.
+    is_least_squares: ClassVar[bool] = False
+    # Whether a larger target is more of something.
+    is_ordered: ClassVar[bool] = True
+    # Whether the variance is known from the mean, and has no factor to estimate.
+    has_unit_dispersion: ClassVar[bool] = False
+    # Whether its log-likelihood is exact, and not just good for comparing models.
+    has_likelihood: ClassVar[bool] = True
+    # Whether :meth:`without_offset` is possible.
+    absorbs_offset: ClassVar[bool] = False
+    # The kinds of standard error that an unpenalised fit can have.
+    standard_errors: ClassVar[tuple[str, ...]] = ("classical",)
+    # The words for its targets, for what the baseline predicts, and for a fit with no maximum.
+    noun: ClassVar[str]
+    baseline: ClassVar[str]
+    separation: ClassVar[str]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of one row's prediction."""
+        return ()
+
+    @property
+    def contrasts(self) -> int:
+        """The number of linear predictors that a model needs."""
+        return 1
+
+    # Fitting
+
+    @abstractmethod
+    def likelihood(self, y: Floats, w: Floats, offset: Floats | None) -> Likelihood:
+        """Of a training set, with weights on the caller's scale."""
+
+    @abstractmethod
+    def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
+        """Predictions whose η is greater by an offset for each row, which is the first axis."""
+
+    def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:
+        """Targets and weights that have the same deviance with no offset."""
+        raise InputError(
+            f"This method can't take an offset for {self.noun}.",
+            hint="Linear models and the additive model can.",
+        )
+
+    @abstractmethod
+    def outcomes(self, y: Floats) -> Floats:
+        """The columns whose means, over a leaf or a neighbourhood, are its prediction."""
+
+    def from_means(self, means: Floats, rows: int) -> Floats:
+        """The null model's predictions, from means of the :meth:`outcomes` over so many rows."""
+        return means[..., 0]
+
+    def prior(self, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:
+        """The weight, and the weighted sum of targets, that join each leaf or neighbourhood.
+
+        ``totals`` is a training set's sum of :func:`tallies`, on its last axis.
+        """
+        return np.zeros(totals.shape[:-1]), np.zeros(totals.shape[:-1])
+
+    def strata(self, y: Floats) -> Ints | None:
+        """What folds and resamples should keep in proportion."""
+        return None
+
+    def as_number(self, y: Floats) -> Floats:
+        """The target as something that least squares can probe."""
+        return y
+
+    @abstractmethod
+    def check_link(self, link: Link) -> None:
+        """Raise ``ValueError`` unless a saved model's link gives predictions of this kind."""
+
+    # Scoring
+
+    @abstractmethod
+    def losses(self) -> list[Loss]:
+        """Those that it can be scored by, the default first."""
+
+    def loss(self, given: str | LossFunction | None = None) -> Loss:
+        """The loss of this name, or the caller's own ``loss(y, predicted)``."""
+        if given is None:
+            return self.losses()[0]
+        if callable(given):
+            return custom_loss(given)
+        known, name = {loss.name: loss for loss in self.losses()}, loss_key(given)
+        check_choice(f"loss for {self.noun} called", name, known)
+        return known[name]
+
+    @abstractmethod
+    def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
+        """What to keep of held-out predictions. ``w`` has mean 1."""
+
+    @abstractmethod
+    def prediction_interval(
+        self, predicted: Floats, residual: Callable[[], Floats]
+    ) -> tuple[Floats, Floats]:
+        """The lowest and highest target whose Pearson residual is no larger than ``residual()``."""
+
+    # Showing
+
+    def decide(self, predicted: Floats) -> np.ndarray:
+        """Predictions as the caller wants them."""
+        return predicted
+
+    def columns(self, predicted: Floats) -> dict[str, np.ndarray]:
+        """Predictions as the columns of a table."""
+        return {"prediction": predicted}
+
+    def of_interest(self, predicted: Floats) -> Floats:
+        """Each prediction as one number."""
+        return predicted
+
+    @abstractmethod
+    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
+        """A tree's predictions and training losses as the columns of a table."""
+
+    def output_columns(self, outputs: Any) -> dict[str, Any]:
+        """The column that says which linear predictor a table's rows are of, if one is needed."""
+        return {}
+
+    @abstractmethod
+    def effect_name(self, output: int) -> str:
+        """What a term of this linear predictor adds to."""
+
+    def reading_guide(self) -> str:
+        """A sentence on how to read the coefficients, if one is needed."""
+        return ""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Its part of a result's JSON."""
+
+
+def loss_key(name: object) -> str:
+    """A loss's own name, from any that it goes by."""
+    name = str(name).lower().replace("_", "-")
+    return _LOSS_ALIASES.get(name, name)
+
+
+def tallies(y: Floats, w: Floats) -> Floats:
+    """For each row: 1, its weight, its weighted target, and whether the target is above zero."""
+    return np.column_stack([np.ones(len(y)), w, w * y, y > 0])
+
+
+def by_row(values: Floats, like: Floats) -> Floats:
+    """A value for each row, shaped to go with an array whose first axis is the rows."""
+    return values.reshape(-1, *[1] * (like.ndim - 1))

@@ -1,0 +1,180 @@
+"""Responses whose prediction is one number, the mean: the families of generalised linear models.
+
+A new one needs a ``kind``, a ``link``, a ``variance_power``, its variance and its deviance.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ucurve.errors import InputError
+from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.losses import ABSOLUTE, SQUARED, Loss
+from ucurve.responses.base import Response, by_row
+from ucurve.responses.evidence import Evidence
+from ucurve.responses.likelihood import Evaluation, Likelihood
+from ucurve.responses.links import Link, ScalarLink
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(Response):
+    """A target with mean μ, and with variance φ·V(μ) over the row's weight.
+
+    It lies between ``least`` and ``most``. Trees split by the deviance of μ^``variance_power``;
+    below a finite ``most`` they add that of most − μ, which for a power of 1 is the binomial's.
+    """
+
+    task = "regression"
+    noun = "numbers"
+    baseline = "the mean"
+    separation = "rows with no events are set apart"
+
+    link: ClassVar[ScalarLink]
+    least: ClassVar[float] = -np.inf
+    most: ClassVar[float] = np.inf
+
+    @property
+    @abstractmethod
+    def variance_power(self) -> float: ...
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """V(μ)."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        """Each row's deviance at weight 1: twice the log-likelihood that it loses to μ = y."""
+
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Half the deviance, give or take a function of y, and its first two derivatives in η.
+
+        The second may be its expectation, as here, which makes Newton's method Fisher scoring.
+        """
+        mean = self.inside(self.link.inverse(eta))
+        slope = self.link.slope(mean)
+        gain = slope / self.variance(mean)
+        return self.deviance(y, mean) / 2, (mean - y) * gain, slope * gain
+
+    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
+        """Of fits with these deviances. Here it is a normal's, which holds up to a constant."""
+        return np.asarray(-len(y) / 2 * np.log(np.maximum(deviance, 1e-300) / w.sum()))
+
+    def inside(self, mean: Floats) -> Floats:
+        """Means that are kept off the ends of the range, where the deviance is infinite."""
+        return np.clip(mean, self.least + 1e-100, self.most - 1e-15)
+
+    def likelihood(self, y: Floats, w: Floats, offset: Floats | None) -> Likelihood:
+        return _MeanLikelihood(self, y, w, offset)
+
+    def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
+        return self.link.shift(predicted, by_row(offset, predicted))
+
+    def outcomes(self, y: Floats) -> Floats:
+        return y[:, None]
+
+    def check_link(self, link: Link) -> None:
+        if not isinstance(link, ScalarLink):
+            raise ValueError("the model does not match its target")
+
+    def losses(self) -> list[Loss]:
+        return [Loss("deviance", self._deviances), SQUARED, ABSOLUTE]
+
+    def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
+        precision = w * mean_weight / self.variance(self.inside(predicted))
+        return Evidence(residuals=np.sort(np.abs(y - predicted) * np.sqrt(precision)))
+
+    def prediction_interval(
+        self, predicted: Floats, residual: Callable[[], Floats]
+    ) -> tuple[Floats, Floats]:
+        margin = residual() * np.sqrt(self.variance(predicted))
+        return np.maximum(predicted - margin, self.least), np.minimum(predicted + margin, self.most)
+
+    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
+        return {"prediction": value, "deviance": risk}
+
+    def effect_name(self, output: int) -> str:
+        return self.link.effect
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"task": self.task, "family": self.kind}
+
+    def _deviances(self, y: Floats, predicted: Floats) -> Floats:
+        return self.deviance(y[:, None], self.inside(predicted))
+
+
+class _MeanLikelihood(Likelihood):
+    """Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1."""
+
+    def __init__(self, response: Distribution, y: Floats, w: Floats, offset: Floats | None) -> None:
+        self.response, self.y, self.weights, self.Q = response, y, w, np.ones((1, 1))
+        self.offset = np.zeros(len(y)) if offset is None else offset
+        self._null = self._start(offset)
+        eta = self._null + self.offset
+        self.scale = float(np.average(self._fisher(eta), weights=w))
+        self.total = float(w.sum()) * self.scale
+        self.w = w / self.total
+        half = response.deviance(y, response.inside(response.link.inverse(eta))) / 2
+        self._constant = float(self.w @ (half - response.derivatives(y, eta)[0]))
+
+    def null(self) -> Floats:
+        return np.array([self._null])
+
+    def at(self, eta: Floats) -> Evaluation:
+        eta += self.offset
+        cost, slope, curvature = self.response.derivatives(self.y, eta)
+        loss = max(float(self.w @ cost) + self._constant, 0.0)
+        return Evaluation(loss, self.w * slope, np.array([eta, curvature]))
+
+    def curvature(self, state: Floats, rows: slice) -> Floats:
+        return np.asarray(self.w[rows] * state[1, rows])
+
+    def information(self, state: Floats, rows: slice) -> Floats:
+        return self.w[rows] * self._fisher(state[0, rows])
+
+    def pearson(self, state: Floats) -> float:
+        mean = self.response.inside(self.response.link.inverse(state[0]))
+        return float(self.weights @ ((self.y - mean) ** 2 / self.response.variance(mean)))
+
+    def deviance(self, mean_loss: Floats) -> Floats:
+        return np.asarray(self.weights.sum() * mean_loss)
+
+    def log_likelihood(self, deviance: Floats) -> Floats:
+        return self.response.log_likelihood(deviance, self.y, self.weights)
+
+    def separating(self, columns: Floats) -> Flags:
+        events, rest = columns[self.y > self.response.least], columns[self.y < self.response.most]
+        return np.asarray(
+            (events.min(axis=0) >= rest.max(axis=0)) | (events.max(axis=0) <= rest.min(axis=0))
+        )
+
+    def outputs(self, theta: Floats, *, symmetric: bool) -> tuple[Link, Floats]:
+        return self.response.link, theta
+
+    def _start(self, offset: Floats | None) -> float:
+        response, y, w, typical = self.response, self.y, self.weights, 0.0
+        if offset is not None and response.absorbs_offset:
+            y, w = response.without_offset(y, w, offset)
+        elif offset is not None:
+            typical = float(np.average(offset, weights=w))
+        mean = np.average(y, weights=w)
+        check_events(response, mean)
+        return float(response.link(np.asarray(mean))) - typical
+
+    def _fisher(self, eta: Floats) -> Floats:
+        response = self.response
+        mean = response.inside(response.link.inverse(eta))
+        slope = response.link.slope(mean)
+        return slope / response.variance(mean) * slope
+
+
+def check_events(response: Distribution, mean: Any) -> None:
+    """Refuse a training set whose targets all lie at one end of their range."""
+    if np.any((mean <= response.least) | (mean >= response.most)):
+        raise InputError(
+            f"The target is {np.min(mean):g} in all rows of a training set, so no rate can be "
+            "estimated there.",
+            hint="Cross-validation needs events in two or more folds; --cv none fits without it.",
+        )

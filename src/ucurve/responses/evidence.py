@@ -1,0 +1,99 @@
+"""What is kept of held-out predictions: their residuals, or how they tell the classes apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.numerics.arrays import Floats, Ints, ratio
+from ucurve.numerics.losses import BRIER, LOG, decide
+
+_BINS = 10
+_ROC_POINTS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class OneClass:
+    """One class against the rest.
+
+    ``roc`` has a row for each point: false and true positive rates. ``calibration`` has one for
+    each tenth of the rows: their number, their mean probability, and the share that are of the
+    class.
+    """
+
+    auc: float
+    roc: Floats
+    calibration: Floats
+
+    def __post_init__(self) -> None:
+        if self.roc.shape[1:] != (2,) or self.calibration.shape[1:] != (3,):
+            raise ValueError("a class's curves are misshapen")
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    """``confusion[true, predicted]`` sums the rows' weights, under the model's own decision."""
+
+    confusion: Floats
+    log_loss: float
+    brier: float
+    each: tuple[OneClass, ...]
+
+    def __post_init__(self) -> None:
+        if self.confusion.shape != (len(self.each),) * 2 or not self.confusion.sum() > 0:
+            raise ValueError("the confusion matrix does not match the classes")
+
+    @classmethod
+    def of(cls, y: Floats, w: Floats, probabilities: Floats, costs: Floats | None) -> "Classified":
+        truth, n = y.astype(np.int64), probabilities.shape[1]
+        confusion = np.bincount(truth * n + decide(probabilities, costs), w, n * n)
+        log_loss, brier = (
+            float(w @ loss.of(y, probabilities[:, None])[:, 0] / w.sum()) for loss in (LOG, BRIER)
+        )
+        each = tuple(_against_the_rest(truth == c, w, probabilities[:, c]) for c in range(n))
+        return cls(confusion.reshape(n, n).astype(np.float64), log_loss, brier, each)
+
+    def metrics(self, positive: int | None, costs: Floats | None) -> dict[str, float]:
+        """AUC is that of the positive class, or else the mean of each class's against the rest."""
+        aucs = [one.auc for one in self.each if not np.isnan(one.auc)] or [np.nan]
+        total = self.confusion.sum()
+        found = {
+            "error_rate": float(1 - self.confusion.trace() / total),
+            "auc": float(np.mean(aucs)) if positive is None else self.each[positive].auc,
+            "log_loss": self.log_loss,
+            "brier": self.brier,
+        }
+        if costs is not None:
+            found["cost"] = float((self.confusion * costs).sum() / total)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """How classes were ``classified``. For numbers, the sorted sizes of Pearson residuals."""
+
+    classified: Classified | None = None
+    residuals: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.residuals is not None and (
+            self.residuals.ndim != 1 or (np.diff(self.residuals) < 0).any()
+        ):
+            raise ValueError("the residuals are not in order")
+
+
+def _against_the_rest(is_class: np.ndarray, w: Floats, p: Floats) -> OneClass:
+    scores, position = np.unique(-p, return_inverse=True)
+    hits, misses = (np.bincount(position, w * side, len(scores)) for side in (is_class, ~is_class))
+    curve = np.column_stack(
+        [ratio(np.cumsum(np.append(0, each)), each.sum()) for each in (misses, hits)]
+    )
+    auc = float(np.trapezoid(curve[:, 1], curve[:, 0]))
+    if len(curve) > _ROC_POINTS:
+        along = np.nan_to_num(curve).sum(axis=1)
+        curve = curve[np.unique(np.searchsorted(along, np.linspace(0, along[-1], _ROC_POINTS)))]
+    # Rows with one probability stay in one bin.
+    rows = np.bincount(position)
+    bins: Ints = ((len(p) - np.cumsum(rows) + rows / 2) * _BINS / len(p)).astype(np.int64)
+    sizes, weight = np.bincount(bins, rows), np.bincount(bins, hits + misses)
+    means = [ratio(np.bincount(bins, each), weight) for each in (-scores * (hits + misses), hits)]
+    return OneClass(auc, curve, np.column_stack([sizes, *means])[sizes > 0].astype(np.float64))

@@ -1,0 +1,77 @@
+"""A training set's targets, as Newton's method sees them."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from ucurve.numerics.arrays import Flags, Floats
+from ucurve.responses.links import Link
+
+
+class Evaluation(NamedTuple):
+    """The loss at some η, its derivative in each row's η, and the ``state`` for its curvature."""
+
+    loss: float
+    slope: Floats
+    state: Floats
+
+
+class Likelihood(ABC):
+    """A loss in the rows' linear predictors: their deviance over 2·``total``.
+
+    Parameters θ have a row for each column of the contrasts ``Q``, and η = Qθz. With one such row
+    η is one number a row, θz.
+
+    The loss is half the mean deviance over ``scale``, which frees tolerances of the target's units.
+    """
+
+    Q: Floats
+    total: float
+    scale: float = 1.0
+
+    @abstractmethod
+    def null(self) -> Floats:
+        """θ of the model with an intercept alone. With an offset it may only be near."""
+
+    @abstractmethod
+    def at(self, eta: Floats) -> Evaluation:
+        """It may overwrite ``eta``."""
+
+    @abstractmethod
+    def curvature(self, state: Floats, rows: slice) -> Floats:
+        """The loss's second derivative in each of these rows: a number, or a matrix."""
+
+    def information(self, state: Floats, rows: slice) -> Floats:
+        """The curvature's expectation, which standard errors come from."""
+        return self.curvature(state, rows)
+
+    def pearson(self, state: Floats) -> float:
+        """Pearson's χ², where the response can be more or less dispersed than it assumes."""
+        return np.nan
+
+    @abstractmethod
+    def deviance(self, mean_loss: Floats) -> Floats:
+        """From these rows' mean of the response's default loss."""
+
+    @abstractmethod
+    def log_likelihood(self, deviance: Floats) -> Floats: ...
+
+    def is_separated(self, loss: float, state: Floats) -> bool:
+        """Whether this fit already shows that the loss has no minimum."""
+        return False
+
+    @abstractmethod
+    def separating(self, columns: Floats) -> Flags:
+        """Whether each column's coefficient would run to infinity, even in a model of it alone."""
+
+    def uncontrasted(self) -> tuple["Likelihood", Floats]:
+        """With parameters for each output, as a lasso needs; and the matrix from θ to them."""
+        return self, np.eye(self.Q.shape[1])
+
+    @abstractmethod
+    def outputs(self, theta: Floats, *, symmetric: bool) -> tuple[Link, Floats]:
+        """A model's link, and its linear predictors' coefficients from θ (·, contrast, column).
+
+        If ``symmetric``, none of three or more classes is the reference.
+        """

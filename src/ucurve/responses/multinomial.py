@@ -1,0 +1,179 @@
+"""The likelihood of classes, and the link from logits to their probabilities.
+
+Of two classes, the contrasts are Q = (0, 1)ᵀ. Of more, Q's orthonormal columns sum to zero, so that
+no class is special; or it is the identity, for a penalty on each class's own coefficients.
+"""
+
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.special import expit, softmax
+
+from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.kernel import kernel
+from ucurve.responses.likelihood import Evaluation, Likelihood
+from ucurve.responses.links import Link, Logit
+
+
+def unseen_probability(rows: int, classes: int) -> float:
+    """For a class that the training rows lack: its part of one more row, shared by all classes."""
+    return 1 / (classes * (rows + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Link):
+    """The ``modelled`` classes have a logit each, and any other's is 0.
+
+    Those that were ``absent`` from the training rows get the probability ``unseen``.
+    """
+
+    kind = "softmax"
+
+    classes: int
+    modelled: Ints
+    absent: tuple[int, ...] = ()
+    unseen: float = 0.0
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        return tuple(self.modelled.tolist())
+
+    def predict(self, eta: Floats) -> Floats:
+        found = np.zeros((*eta.shape[:-1], self.classes))
+        if self.classes == 2 and not self.absent:
+            own = self.modelled[0]
+            found[..., own], found[..., 1 - own] = expit(eta[..., 0]), expit(-eta[..., 0])
+            return found
+        found[..., self.modelled], found[..., list(self.absent)] = eta, -np.inf
+        found = softmax(found, axis=-1) if found.size else found
+        if self.absent:
+            found *= 1 - self.unseen * len(self.absent)
+            found[..., list(self.absent)] = self.unseen
+        return found
+
+    def interval(self, eta: Floats, se: Floats, margin: Floats) -> dict[str, Floats]:
+        return Logit().interval(eta, se, margin)
+
+    def ratios(self, estimates: Floats, tests: dict[str, Floats]) -> dict[str, Floats]:
+        return Logit().ratios(estimates, tests)
+
+
+class Multinomial(Likelihood):
+    """Of the classes that are ``present``. Weights count as if their mean were 1.
+
+    Of two classes, the ``positive`` one gets the logit, and any offset.
+    """
+
+    def __init__(
+        self, y: Floats, w: Floats, offset: Floats | None, classes: int, positive: int | None
+    ) -> None:
+        self.present, self.y = np.unique(y.astype(np.int64), return_inverse=True)
+        self.w, self.total, self.classes = w / w.sum(), len(y), classes
+        self.Q = _contrasts(len(self.present))
+        self.reference = int(len(self.present) == classes == 2 and positive == 0)
+        self.offset = offset if offset is None or not self.reference else -offset
+
+    def null(self) -> Floats:
+        logits = np.log(np.bincount(self.y, self.w))
+        typical = 0 if self.offset is None else self.w @ self.offset
+        return np.asarray((logits - logits[0]) @ self.Q - typical)
+
+    def at(self, eta: Floats) -> Evaluation:
+        if eta.ndim == 2:
+            slope = np.empty_like(eta)
+            return Evaluation(_softmax(self.y, self.w, eta, slope), slope, eta)
+        if self.offset is not None:
+            eta += self.offset
+        P = np.empty((len(eta), 2))
+        odds = np.exp(-np.abs(eta))  # NumPy's exp and log vectorise, and Numba's don't.
+        loss = float(self.w @ np.log1p(odds)) + _binary(self.y, self.w, eta, odds, P)
+        return Evaluation(loss, eta, P)
+
+    def curvature(self, state: Floats, rows: slice) -> Floats:
+        """w·Qᵀ(diag p − ppᵀ)Q."""
+        P, w = state[rows], self.w[rows]
+        if len(self.Q) == 2:
+            return np.asarray(w * P[:, 0] * P[:, 1])
+        centred = self.Q - (P @ self.Q)[:, None]
+        return np.asarray((centred * (P * w[:, None])[:, :, None]).transpose(0, 2, 1) @ centred)
+
+    def deviance(self, mean_loss: Floats) -> Floats:
+        return 2 * self.total * mean_loss
+
+    def log_likelihood(self, deviance: Floats) -> Floats:
+        return -deviance / 2
+
+    def is_separated(self, loss: float, state: Floats) -> bool:
+        """Whether every row's own class is the likely one. An offset could do that alone."""
+        if loss >= 0.7 or self.offset is not None:
+            return False
+        return bool(state[np.arange(len(self.y)), self.y].min() > 0.5 + 1e-6)
+
+    def separating(self, columns: Floats) -> Flags:
+        alone = np.zeros(columns.shape[1], dtype=np.bool_)
+        for own in (self.y == c for c in range(len(self.present))):
+            inside, outside = columns[own], columns[~own]
+            alone |= inside.min(axis=0) >= outside.max(axis=0)
+            alone |= inside.max(axis=0) <= outside.min(axis=0)
+        return alone
+
+    def uncontrasted(self) -> tuple[Likelihood, Floats]:
+        if len(self.Q) <= 2:
+            return super().uncontrasted()
+        other = copy(self)
+        other.Q = np.eye(len(self.Q))
+        return other, self.Q - self.Q[0]
+
+    def outputs(self, theta: Floats, *, symmetric: bool) -> tuple[Link, Floats]:
+        Q, modelled = self.Q, np.arange(len(self.Q))
+        if symmetric and len(Q) > 2:
+            logits = Q @ theta
+            logits[:, :, 0] -= logits[:, :, 0].mean(axis=1, keepdims=True)
+        else:
+            modelled = np.delete(modelled, self.reference)
+            logits = (Q - Q[self.reference])[modelled] @ theta
+        absent = tuple(np.setdiff1d(np.arange(self.classes), self.present).tolist())
+        unseen = unseen_probability(len(self.y), self.classes) if absent else 0.0
+        return Softmax(self.classes, self.present[modelled], absent, unseen), logits
+
+
+def _contrasts(classes: int) -> Floats:
+    if classes <= 2:
+        return np.eye(classes)[:, 1:]
+    return np.asarray(helmert(classes).T, dtype=float)
+
+
+@kernel
+def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> float:
+    """From the ``odds`` on the less likely class, write P, and w·(p − y) over the logits.
+
+    Returns the loss but for Σ w log(1 + odds).
+    """
+    loss = 0.0
+    for i in range(len(y)):
+        likely, above, sign = 1 / (1 + odds[i]), np.int64(logits[i] > 0), 1 - 2 * y[i]
+        P[i, above], P[i, 1 - above] = likely, odds[i] * likely
+        loss += w[i] * max(sign * logits[i], 0.0)
+        logits[i] = sign * w[i] * P[i, 1 - y[i]]
+    return loss
+
+
+@kernel
+def _softmax(y: Ints, w: Floats, P: Floats, residuals: Floats) -> float:
+    """Turn logits into probabilities, and write w·(p − indicator). Returns the loss."""
+    loss = 0.0
+    for i in range(len(P)):
+        top, total = P[i, 0], 0.0
+        for c in range(P.shape[1]):
+            top = max(top, P[i, c])
+        own = P[i, y[i]] - top
+        for c in range(P.shape[1]):
+            P[i, c] = np.exp(P[i, c] - top)
+            total += P[i, c]
+        for c in range(P.shape[1]):
+            P[i, c] /= total
+            residuals[i, c] = w[i] * (P[i, c] - (c == y[i]))
+        loss += w[i] * (np.log(total) - own)
+    return loss

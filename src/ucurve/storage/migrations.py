@@ -1,0 +1,53 @@
+"""From each earlier format to the next. They edit the JSON, and name no class of today's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Record = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+
+def _to_format_2(fit: Record, arrays: Arrays) -> None:
+    """The design has a response, and linear and logistic models are one kind with a link."""
+    design, model = fit["design"], fit["predictor"]
+    classes = design.pop("classes", None)
+    design["response"] = {"kind": "gaussian"} if classes is None else {"kind": "classes", **classes}
+    if model["kind"] == "smoothing-spline":
+        model["link"] = {"kind": "identity"}
+    elif model["kind"] == "linear":
+        fit["predictor"] = _linear(
+            {"kind": "identity"}, [model], "least-squares", model["inference"]
+        )
+    elif model["kind"] == "logistic":
+        link = {"kind": "softmax", "classes": len(classes["labels"]), "modelled": model["modelled"]}
+        fit["predictor"] = _linear(link, model["logits"], "likelihood", model["deviances"])
+    if (path := fit["curve"]["coefficients"]) is not None and classes is None:
+        arrays[path["array"]] = arrays[path["array"]][:, None]
+
+
+def _linear(link: Record, predictors: list[Record], kind: str, inference: Record | None) -> Record:
+    own = ("level", "origin", "slopes", "centre", "bands", "column_df")
+    return {
+        "kind": "linear",
+        "link": link,
+        "predictors": [{key: each[key] for key in own} for each in predictors],
+        "terms": predictors[0]["terms"],
+        "dropped": predictors[0]["dropped"],
+        "inference": None if inference is None else {"kind": kind, **inference},
+    }
+
+
+# By the format that each one reads.
+_MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _to_format_2}
+FORMAT = len(_MIGRATIONS) + 1
+
+
+def migrate(version: int, fit: Record, arrays: Arrays) -> None:
+    """Bring a model up to today's format. Raises ``ValueError`` if it is not of the one it says."""
+    try:
+        for earlier in range(version, FORMAT):
+            _MIGRATIONS[earlier](fit, arrays)
+    except (AttributeError, LookupError, TypeError) as error:
+        raise ValueError(f"it is not of format {version}") from error
