@@ -41,7 +41,8 @@ def expected_failures(estimator):
         for face in (uc.estimators.Regressor, uc.estimators.Classifier)
         for name in METHODS
         if name != "smoothing-spline"
-    ],
+    ]
+    + [uc.estimators.Regressor("ridge", grid=[1], cv=None, jobs=1, family="poisson")],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_own_checks(estimator, check):

@@ -1,6 +1,7 @@
-"""What holds for every registered method, for numbers and for classes.
+"""What holds for every registered method, for every response that it takes.
 
-A new method is tested here without a line more.
+The tests are numbered as the invariants in docs/architecture.md. A new method is tested here
+without a line more.
 """
 
 import pickle
@@ -10,42 +11,92 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from support import as_classes, assert_close, codes, mixed, suited
+from scipy.special import kl_div, rel_entr
+from support import FAMILIES, as_classes, as_family, assert_close, codes, mixed, suited
 
 import ucurve as uc
 from ucurve.data.rows import Partition
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.registry import METHODS
+from ucurve.models.terms import SumOfTerms
 
-pytestmark = pytest.mark.parametrize(
-    ("name", "classes"),
-    [(name, c) for name in METHODS for c in (0, 2, 3) if not c or name != "smoothing-spline"],
-)
+RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
+PAIRS = [
+    (n, r) for n in METHODS for r in RESPONSES if n != "smoothing-spline" or "classes" not in r
+]
 
 FOLDS = np.arange(90) % 4
 PENALISED = ("ridge", "lasso", "elastic-net", "relaxed-lasso")
 
 
-@pytest.fixture
-def table(name, classes):
-    table = suited(mixed(seed=classes), name)
-    return as_classes(table, classes) if classes else table
+@pytest.fixture(scope="module", params=PAIRS, ids="-".join)
+def pair(request):
+    return request.param
 
 
-@pytest.fixture
-def tolerance(classes):
-    return 1e-6 if classes else 1e-8  # Logistic fits are iterative.
+@pytest.fixture(scope="module")
+def name(pair):
+    return pair[0]
 
 
-def fit(table, method, **options):
-    return uc.fit(table, "y", method, **{"weights": "w", "cv": FOLDS[: len(table)]} | options)
+@pytest.fixture(scope="module")
+def response(pair):
+    return pair[1]
+
+
+@pytest.fixture(scope="module")
+def classes(response):
+    return int(response[0]) if "classes" in response else 0
+
+
+@pytest.fixture(scope="module")
+def case(name, response, classes):
+    """A table, and the arguments that say what its columns are."""
+    table, given = suited(mixed(seed=classes), name), {}
+    if response in FAMILIES:
+        table, given = as_family(table, response)
+    return as_classes(table, classes) if classes else table, given | {"weights": "w"}
+
+
+@pytest.fixture(scope="module")
+def table(case):
+    return case[0]
+
+
+@pytest.fixture(scope="module")
+def tolerance(response):
+    return 1e-8 if response == "gaussian" else 1e-6  # Other fits are iterative.
+
+
+@pytest.fixture(scope="module")
+def fit(case):
+    def fit(table, method, **options):
+        return uc.fit(table, "y", method, **case[1] | {"cv": FOLDS[: len(table)]} | options)
+
+    return fit
+
+
+@pytest.fixture(scope="module")
+def compare(case):
+    return lambda table, method, **options: uc.compare(table, "y", [method], **case[1] | options)
 
 
 def outputs(model, table):
     return model.predict_proba(table) if hasattr(model, "classes") else model.predict(table)
 
 
-def with_few_knobs(table, name):
+@pytest.fixture(scope="module")
+def default(fit, table, name):
+    """The model with default settings."""
+    return fit(table, name)
+
+
+@pytest.fixture(scope="module")
+def method(fit, table, name):
+    return on_few_knobs(fit, table, name)
+
+
+def on_few_knobs(fit, table, name):
     """The method on a fixed grid: both ends of its default one, and two values between."""
     method = METHODS[name]()
     if method.knob is None:
@@ -60,13 +111,27 @@ def refit_losses(model, method, train, knob):
     prepared = method.prepare(Workspace.whole(sample, loss))
     path = prepared.fit(Partition(train.astype(int)).rows(1), np.array([knob], dtype=float))
     predicted = path.model(0).predict(sample.X, sample.design, sample.offset)
-    if predicted.ndim == 1:
-        return sample.w * (predicted - sample.y) ** 2
-    return -sample.w * np.log(np.maximum(predicted[np.arange(90), sample.y.astype(int)], 1e-15))
+    return sample.w * plain_loss(
+        model._fit.design.response.to_dict().get("family"), sample.y, predicted
+    )
 
 
-def test_1_shared_folds_equal_plain_refits(table, name, tolerance):
-    method = with_few_knobs(table, name)
+def plain_loss(family, y, predicted):
+    """The default loss, from the textbook's formula."""
+    if family is None:
+        return -np.log(np.maximum(predicted[np.arange(len(y)), y.astype(int)], 1e-15))
+    if family == "gaussian":
+        return (y - predicted) ** 2
+    mean = np.maximum(predicted, 1e-100)
+    if family == "binomial":
+        mean = np.minimum(mean, 1 - 1e-15)
+        return 2 * (rel_entr(y, mean) + rel_entr(1 - y, 1 - mean))
+    if family == "tweedie":
+        return 4 * (np.sqrt(y) - np.sqrt(mean)) ** 2 / np.sqrt(mean)
+    return 2 * (kl_div(y, mean) if family == "poisson" else y / mean - 1 - np.log(y / mean))
+
+
+def test_1_shared_folds_equal_plain_refits(fit, table, method, tolerance):
     model, w = fit(table, method), table["w"].to_numpy()
     for fold, knob, error in model.fold_errors.select("fold", "knob", "error").iter_rows():
         test = fold == FOLDS
@@ -74,13 +139,16 @@ def test_1_shared_folds_equal_plain_refits(table, name, tolerance):
         assert_close(error, total * w.mean() / w[test].sum(), tolerance)
 
 
-def test_1_pairs_of_folds_equal_plain_nesting(table, name, tolerance):
-    method = with_few_knobs(table, name)
-    result = uc.compare(table, "y", [method], weights="w", cv=FOLDS)
+def test_1_pairs_of_folds_equal_plain_nesting(compare, table, method, tolerance):
+    result = compare(table, method, cv=FOLDS)
     knobs, error = result.best.curve["knob"], 0
 
+    known = {}  # Two pairs of folds have each inner training set.
+
     def total(train, test, knob):
-        return refit_losses(result.best, method, train, knob)[test].sum()
+        if (key := (train.tobytes(), knob)) not in known:
+            known[key] = refit_losses(result.best, method, train, knob)
+        return known[key][test].sum()
 
     for i in range(4):
         rest = i != FOLDS
@@ -92,37 +160,46 @@ def test_1_pairs_of_folds_equal_plain_nesting(table, name, tolerance):
     assert_close(result.error, error, tolerance)
 
 
-def test_1_leave_one_out_equals_a_fold_for_each_row(table, name, classes, tolerance):
-    if classes and name != "knn":  # No shortcut is exact: a few refits show the rest.
-        table = table[:24].select("a", "w", "y")
-    method = with_few_knobs(table := table[:60], name)
+def test_1_leave_one_out_equals_a_fold_for_each_row(fit, table, name, response, tolerance):
+    if (
+        response != "gaussian" and name != "knn"
+    ):  # No shortcut is exact: a few refits show the rest.
+        table = table[:24].drop("b", "count", "colour", "flag", strict=False)
+    method = on_few_knobs(fit, table := table[:60], name)
     schemes = "loo", np.arange(len(table))
     shortcut, plain = (fit(table, method, cv=cv).curve["cv"] for cv in schemes)
     # Ridge's shortcut holds the columns' and weights' scales fixed; test_ridge has its twin.
-    assert_close(shortcut, plain, 0.02 if "ridge" in name and not classes else tolerance)
+    assert_close(shortcut, plain, 0.02 if "ridge" in name and response == "gaussian" else tolerance)
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e9), (0, 1e-9), (-7, -3)])
-def test_2_units_change_only_the_units(table, name, classes, shift, scale):
+def test_2_units_change_only_the_units(fit, table, name, default, response, shift, scale):
     # On multiples of 2⁻²⁰, a shift of 1e9 rounds nothing away.
-    table = table.with_columns((cs.numeric() * 2**20).round() / 2**20)
+    predictors = cs.numeric() - cs.by_name("w", "e", "y", require_all=False)
+    table = table.with_columns(
+        ((predictors | cs.numeric() & cs.by_name("y")) * 2**20).round() / 2**20
+    )
     flip = abs(scale) if name in ("tree", "step") else scale  # Their ties go by direction.
-    moved = table.with_columns((cs.numeric() - cs.by_name("w", "y")) * flip + shift)
-    tolerance = 1e-5 if shift == 1e9 or classes else 1e-7  # Means still round, to 1e-7.
-    if classes:
-        shift, scale = 0, 1
-    else:
+    moved = table.with_columns(predictors * flip + shift)
+    tolerance = 1e-5 if shift == 1e9 or response != "gaussian" else 1e-7  # Means round, to 1e-7.
+    # A deviance under the variance μᵖ has the target's units to the power 2 − p.
+    power = {"gaussian": 2, "poisson": 1, "tweedie": 0.5, "gamma": 0}.get(response)
+    if response != "gaussian":
+        # Stepwise goes by AIC, and a Poisson's depends on the counts themselves.
+        fixed = power is None or (name, response) == ("stepwise", "poisson")
+        shift, scale = 0, 1 if fixed else abs(scale)
+    if power is not None:
         moved = moved.with_columns(pl.col("y") * scale + shift)
-    model, other = fit(table, name), fit(moved, name)
-    assert_close(other.curve["cv"] / scale**2, model.curve["cv"], tolerance)
+    model, other = default, fit(moved, name)
+    assert_close(other.curve["cv"] / scale ** (power or 0), model.curve["cv"], tolerance)
     assert_close(other.df, model.df, tolerance)
     assert_close((outputs(other, moved) - shift) / scale, outputs(model, table), tolerance)
 
 
 def test_3_the_order_of_rows_and_the_spelling_of_labels_change_nothing(
-    table, name, classes, tolerance
+    fit, table, name, default, classes, tolerance
 ):
-    model, order = fit(table, name), np.random.default_rng(0).permutation(90)
+    model, order = default, np.random.default_rng(0).permutation(90)
     renamed = table.with_columns(
         # As in glmnet, a penalty on three or more levels' dummies depends on which is first.
         cs.matches("colour").replace({"green": "z", "red": "c" if name in PENALISED else "a"}),
@@ -135,11 +212,16 @@ def test_3_the_order_of_rows_and_the_spelling_of_labels_change_nothing(
     assert_close(np.roll(found, 1, axis=1) if classes else found, outputs(model, table), tolerance)
 
 
-def test_4_held_out_targets_do_not_reach_their_predictions(table, name, classes, tolerance):
-    method = with_few_knobs(table, name)
+def test_4_held_out_targets_do_not_reach_their_predictions(
+    fit, table, name, method, response, classes, tolerance
+):
     if name == "tree":  # Its pruning would go by the loss below.
         method = replace(method, prune="error")
-    other = pl.col("y").shuffle(0) if classes else 100 * pl.col("y").shuffle(0)
+    other = (
+        pl.col("y").shuffle(0)
+        if classes or response == "binomial"
+        else 100 * pl.col("y").shuffle(0)
+    )
     changed = table.with_columns(y=pl.when(pl.Series(FOLDS == 2)).then(other).otherwise("y"))
 
     def loss(y, predicted):  # It sees only the predictions.
@@ -152,14 +234,14 @@ def test_4_held_out_targets_do_not_reach_their_predictions(table, name, classes,
     assert_close(after, before, tolerance)
 
 
-def test_5_threads_change_nothing(table, name):
-    one, three = (uc.compare(table, "y", name, weights="w", cv=3, seed=1, jobs=j) for j in (1, 3))
+def test_5_threads_change_nothing(compare, table, method):
+    one, three = (compare(table, method, cv=3, seed=1, jobs=j) for j in (1, 3))
     assert one.to_dict() == three.to_dict()
     assert one.best.to_dict() == three.best.to_dict()
 
 
-def test_6_a_saved_model_is_the_same_model(table, name, tmp_path):
-    model, new = fit(table, name), mixed(seed=10)
+def test_6_a_saved_model_is_the_same_model(default, tmp_path):
+    model, new = default, mixed(seed=10).with_columns(e=2.5)
     model.save(tmp_path / "m.ucurve")
     for copy in (uc.load(tmp_path / "m.ucurve"), pickle.loads(pickle.dumps(model))):
         assert outputs(copy, new).tolist() == outputs(model, new).tolist()
@@ -169,12 +251,22 @@ def test_6_a_saved_model_is_the_same_model(table, name, tmp_path):
         assert copy.fold_errors.equals(model.fold_errors)
 
 
-def test_7_nan_never_wins(table, name, classes):
+def test_7_a_model_is_the_sum_of_its_terms(table, name, default):
+    model, design, X = default._fit.model, default._fit.design, default._source.sample.X
+    assert isinstance(model, SumOfTerms) == (name not in ("knn", "tree"))
+    if isinstance(model, SumOfTerms):
+        eta = np.tile(model.base(), (len(X), 1))
+        for term in model.terms(design):
+            eta[:, model.link.outputs.index(term.output)] += term.value(X)
+        predicted = model.link.predict(eta) * (table["e"].to_numpy() if "e" in table else 1)
+        assert_close(predicted, outputs(default, table), 1e-10)
+
+
+def test_8_nan_never_wins(fit, compare, table, name, method, response, classes):
     with pytest.raises(uc.InputError, match="not finite"):
-        uc.compare(table, "y", name, weights="w", cv=3, loss=lambda y, predicted: np.nan * y)
+        compare(table, method, cv=3, loss=lambda y, predicted: np.nan * y)
     if METHODS[name].knob is None:
         return
-    method = with_few_knobs(table, name)
     method = replace(method, prune="error") if name == "tree" else method
 
     def mark(predicted):
@@ -186,9 +278,7 @@ def test_7_nan_never_wins(table, name, classes):
         return set(seen)
 
     def loss(y, predicted):  # Undefined for the predictions that the best knob alone makes.
-        plain = (
-            -np.log(predicted[np.arange(len(y)), y] + 1e-15) if classes else (y - predicted) ** 2
-        )
+        plain = plain_loss(None if classes else response, y, predicted)
         return np.where(np.isin(mark(predicted), spoilt), np.nan, plain)
 
     best = fit(table, method).knob
@@ -198,8 +288,8 @@ def test_7_nan_never_wins(table, name, classes):
     assert model.figures["cv"] == model.curve["cv"].min()
 
 
-def test_7_an_optimum_at_the_edge_says_so(table, name):
-    model = fit(table, name)
+def test_8_an_optimum_at_the_edge_says_so(fit, table, name, default):
+    model = default
     if METHODS[name].knob is None:
         assert "edge" not in codes(model)
         return

@@ -20,7 +20,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """``method`` is a name, a method object, or "auto" to compare them all.
 
     After ``fit``, ``model_`` is the :class:`ucurve.Model`, and ``comparison_`` any comparison.
-    The other parameters are those of :func:`ucurve.fit`.
+    The other parameters are those of :func:`ucurve.fit`. ``exposure``, ``offset`` and ``counts``
+    name columns of X, so that they go with the rows through any search; or else their values can
+    be given to ``fit`` and ``predict``.
     """
 
     def __init__(
@@ -33,6 +35,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         loss: Any = None,
         seed: int = 0,
         jobs: int | None = None,
+        family: str | None = None,
+        power: float | None = None,
+        exposure: str | None = None,
+        offset: str | None = None,
+        counts: str | None = None,
     ) -> None:
         self.method = method
         self.grid = grid
@@ -41,10 +48,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.loss = loss
         self.seed = seed
         self.jobs = jobs
+        self.family = family
+        self.power = power
+        self.exposure = exposure
+        self.offset = offset
+        self.counts = counts
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.target_tags.positive_only = self.family in ("poisson", "gamma", "tweedie")
         return tags
 
     def _rows(self, X: Any, *, training: bool) -> Any:
@@ -68,11 +81,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             )
         return column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
 
-    def _fit(self, X: Any, y: Any, weights: Any, groups: Any, task: str) -> Self:
+    def _fit(self, X: Any, y: Any, **arguments: Any) -> Self:
+        """Those of the ``arguments`` that are not None stand in for the parameters."""
         self._took_frame = not isinstance(X, np.ndarray)
         self._columns = list(map(str, nw.from_native(X).columns)) if self._took_frame else []
-        given = {name: getattr(self, name) for name in ("cv", "select", "loss", "seed", "jobs")}
-        given |= {"weights": weights, "group": groups, "task": task}
+        given = self.get_params(deep=False)
+        del given["method"], given["grid"]
+        given |= {name: value for name, value in arguments.items() if value is not None}
         if self.method != "auto":
             self.comparison_, self.model_ = None, fit(X, y, self.method, grid=self.grid, **given)
         elif self.grid is not None:
@@ -84,15 +99,44 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """A tuned model of a number. See :class:`Classifier` for the parameters."""
+    """A tuned model of a number, a count, an amount or a share.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        X, y = self._rows(X, training=True), self._target(y).astype(np.float64)
-        return self._fit(X, y, sample_weight, groups, "regression")
+    ``method`` is a name, a method object, or "auto" to compare them all. The other parameters are
+    those of :func:`ucurve.fit`. With ``family="binomial"``, y may have two columns: the successes
+    and the failures. After ``fit``, ``model_`` is the :class:`ucurve.Model`.
+    """
 
-    def predict(self, X: Any) -> np.ndarray:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        exposure: Any = None,
+        offset: Any = None,
+        counts: Any = None,
+    ) -> Self:
+        X = self._rows(X, training=True)
+        if self.family == "binomial" and np.shape(y)[1:] == (2,):
+            successes, failures = check_array(y, ensure_non_negative=True, input_name="y").T
+            trials = successes + failures
+            y = successes / np.where(trials == 0, 1, trials)
+            sample_weight = trials if sample_weight is None else trials * np.asarray(sample_weight)
+        return self._fit(
+            X,
+            self._target(y).astype(np.float64),
+            task="regression",
+            weights=sample_weight,
+            group=groups,
+            exposure=exposure,
+            offset=offset,
+            counts=counts,
+        )
+
+    def predict(self, X: Any, *, exposure: Any = None, offset: Any = None) -> np.ndarray:
         X = self._rows(X, training=False)
-        return self.model_.predict(X)
+        return self.model_.predict(X, exposure=exposure, offset=offset)
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -102,19 +146,36 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     those of :func:`ucurve.fit`. After ``fit``, ``model_`` is the :class:`ucurve.Model`.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
+        counts: Any = None,
+    ) -> Self:
         X, y = self._rows(X, training=True), self._target(y)
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
-        return self._fit(X, positions, sample_weight, groups, "classification")
+        return self._fit(
+            X,
+            positions,
+            task="classification",
+            weights=sample_weight,
+            group=groups,
+            offset=offset,
+            counts=counts,
+        )
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         X = self._rows(X, training=False)
-        found = self.model_.predict_proba(X)
+        found = self.model_.predict_proba(X, offset=offset)
         every = np.zeros((len(found), len(self.classes_)))  # A class may have had weight 0.
         every[:, self.model_.classes] = found
         return every
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         X = self._rows(X, training=False)
-        return np.asarray(self.classes_[self.model_.predict(X)])
+        return np.asarray(self.classes_[self.model_.predict(X, offset=offset)])

@@ -22,11 +22,12 @@ _POINTS, _WORST, _RUG = 1_200, 10, 80
 
 @dataclass(frozen=True)
 class Residuals:
-    """Rows of the caller's table, from 0, with their targets and held-out predictions."""
+    """Rows of the caller's table, from 0, with their held-out predictions and residuals."""
 
     row: Ints
     y: Floats
     predicted: Floats
+    residuals: Floats
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def inspect(
     fit: Fit, sample: Sample, plan: Plan, loss: Loss, held_out: HeldOut | None
 ) -> Inspection:
     rng, digest = np.random.default_rng(0), sha256()
-    for part in (sample.X, sample.y, sample.w):
+    for part in (sample.X, sample.y, sample.w, *([] if sample.offset is None else [sample.offset])):
         digest.update(part.tobytes() if not part.size else part.data)
     hashed = digest.hexdigest()
     if len(sample.y) < len(sample):
@@ -53,14 +54,27 @@ def inspect(
     if plan.validation.scheme == "none":
         return Inspection({}, None, None, rugs, hashed)
     importance, refitted = _importance(fit, sample, plan, loss)
-    some = worst = None
-    if sample.response.is_ordered and (rows := held_out or refitted) is not None:
-        rows = rows.once()
-        y, positions = sample.y[rows.index], sample.row_numbers[rows.index]
-        order = np.argsort(-sample.w[rows.index] * (y - rows.predicted) ** 2)[:_WORST]
-        shown = np.union1d(order, rng.permutation(len(y))[:_POINTS])
-        some, worst = (Residuals(positions[k], y[k], rows.predicted[k]) for k in (shown, order))
+    rows = held_out or refitted
+    some, worst = (None, None) if rows is None else _residuals(sample, rows.once(), rng)
     return Inspection(importance, some, worst, rugs, hashed)
+
+
+def _residuals(
+    sample: Sample, rows: HeldOut, rng: np.random.Generator
+) -> tuple[Residuals, Residuals] | tuple[None, None]:
+    """Some rows to plot, and those that add most to the deviance."""
+    y, w, predicted = sample.y[rows.index], sample.w[rows.index], rows.predicted
+    if (residuals := sample.response.residuals(y, w, predicted)) is None:
+        return None, None
+    worst = np.argsort(-w * sample.response.loss().of(y, predicted[:, None])[:, 0])[:_WORST]
+    shown, numbers = (
+        np.union1d(worst, rng.permutation(len(y))[:_POINTS]),
+        sample.row_numbers[rows.index],
+    )
+    return (
+        Residuals(numbers[shown], y[shown], predicted[shown], residuals[shown]),
+        Residuals(numbers[worst], y[worst], predicted[worst], residuals[worst]),
+    )
 
 
 def _importance(

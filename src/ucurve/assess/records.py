@@ -1,5 +1,6 @@
 """Frozen results. Reports render them and the model file stores them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,6 +118,8 @@ class Fit:
             self.method.knob.arrange([*knobs, self.point["knob"]])
         if not {name for f in design.features for name in f.columns} <= set(self.recipe.predictors):
             raise ValueError("a feature names no column")
+        if design.offset and not set(design.offset.needs()) <= set(self.recipe.predictors):
+            raise ValueError("the offset names no column")
         for classified in (self.evidence and self.evidence.classified, self.baseline_evidence):
             if classified and (len(classified.each),) != design.response.shape:
                 raise ValueError("the results do not match the classes")
@@ -137,7 +140,12 @@ class Fit:
     @property
     def columns(self) -> list[str]:
         """The columns that new rows need, in the training table's order."""
+        return self.columns_without(())
+
+    def columns_without(self, given: Collection[str]) -> list[str]:
+        """Those that they still need, if their exposure or offset is given otherwise."""
         used = {name for feature in self.design.features for name in feature.columns}
+        used.update(self.design.offset.needs(given) if self.design.offset else ())
         return [name for name in self.recipe.predictors if name in used]
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucurve.assess.crossval import CrossValidation, Progress, Study
+from ucurve.assess.guidance import GUIDANCE, guidance
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.leave_one_out import LeaveOneOut, cheap_loocv
 from ucurve.assess.plan import Plan
@@ -27,7 +28,7 @@ from ucurve.responses.evidence import Classified, Evidence
 # Leave-one-out keeps each row's loss at each knob only up to this many.
 _MOST_FOLD_ERRORS = 2_000_000
 
-_OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation")
+_OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation", *GUIDANCE)
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,13 @@ def tune(
     curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), terms)
     notes += _separation_notes(path, position, folds.separated.get(position, {}))
     folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, position)
+    model = path.model(position)
+    notes += guidance(model, sample, path.df[position])
     fit = Fit(
         method=method,
         recipe=sample.recipe,
         design=sample.design,
-        model=path.model(position),
+        model=model,
         curve=curve,
         point=curve.point(position),
         select=rule,
@@ -131,10 +134,12 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
             columns["loocv"] = loocv
         point = {name: float(column[0]) for name, column in columns.items()}
     notes = [note for note in fit.notes if note.code not in _OF_ONE_KNOB]
+    model = path.model(0)
     notes += path.notes + path.notes_at(0) + _separation_notes(path, 0, {})
+    notes += guidance(model, sample, path.df[0])
     return replace(
         fit,
-        model=path.model(0),
+        model=model,
         point=point,
         select="given",
         selection=path.selection(0),

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # The first fit is made here, so that the rows travel to a cluster only once.
 _HERE = {"stream": False, "client": None}
+_OF_MODELS = {"weights", "counts", "family", "power", "exposure", "offset"}
 
 
 @with_flags(COLUMNS, VALIDATION, READING, CLUSTER)
@@ -70,8 +71,8 @@ def bootstrap(
     if column is None:
         model = fit_from_flags(data, target, formula, method, grid, settings, flags | _HERE)
         result = model.bootstrap(interval=interval, strata=strata, residuals=residuals, **how)
-    elif target or formula or residuals or "weights" in given:
-        raise InputError("--column goes with no model, and no --weights.")
+    elif target or formula or residuals or given.keys() & _OF_MODELS:
+        raise InputError("--column goes with no model, and no --weights or --counts.")
     else:
         name = "quantile" if quantile is not None and statistic == "mean" else statistic
         result = _of_column(
@@ -108,7 +109,7 @@ def _of_column(
     function = functions.get(statistic, lambda x: np.quantile(x, p))
     label = f"{statistic}({name}{'' if share is None else f', {p:g}'})"
     by: dict[str, Any] = {
-        "strata": codes_of(table, strata, "stratum", kept),
-        "group": codes_of(table, given.get("group"), "group", kept),
+        "strata": codes_of(table, strata, "stratum", np.flatnonzero(kept)),
+        "group": codes_of(table, given.get("group"), "group", np.flatnonzero(kept)),
     }
     return uc.bootstrap(x[kept], lambda x: {label: function(x)}, **by | how)

@@ -43,6 +43,11 @@ COLUMNS: dict[str, tuple[Any, str, str]] = {
     "group": (str, "COL", "Hold out the rows of a group together."),
     "time": (str, "COL", "Predict rows from earlier rows only."),
     "fold": (str, "COL", "Each row's fold."),
+    "counts": (str, "COL", "Frequency weights: a row stands for so many cases."),
+    "exposure": (str, "COL", "What the mean is in proportion to, such as years at risk."),
+    "offset": (str, "COL", "A column to add to the linear predictor."),
+    "family": (str, "NAME", "gaussian, poisson, gamma, tweedie or binomial."),
+    "power": (float, "P", "The Tweedie power, between 1 and 2; 1.5 by default."),
     "task": (str, "TASK", "regression or classification; by default, from the target."),
     "positive": (str, "CLASS", "The class of interest."),
     "costs": (Path, "FILE", "A row a true class, a column a predicted one: CSV or JSON."),
@@ -57,7 +62,7 @@ READING: dict[str, tuple[Any, str, str]] = {
     "date_format": (str, "FORMAT", "How dates are spelt, such as %d/%m/%Y."),
 }
 VALIDATION: dict[str, tuple[Any, str, str]] = {
-    "loss": (str, "LOSS", "squared or absolute; log, brier, misclassification or cost."),
+    "loss": (str, "LOSS", "squared, absolute or deviance; log, brier, misclassification or cost."),
     "cv": (str, "CV", "A number of folds (usually 10), loo, holdout or none."),
     "repeats": (int, "N", "Draw the folds or the holdout this many times."),
     "test_share": (float, "SHARE", "The share of rows in the holdout; 0.25 by default."),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import ucurve as uc
-from ucurve.cli.options import READING, keywords, with_flags
+from ucurve.cli.options import READING, keywords, value_of, with_flags
 from ucurve.cli.output import tell
 from ucurve.errors import InputError, count
 
@@ -31,6 +31,16 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COL", help="Copy a column, such as an id, to the output."),
     ] = None,
+    exposure: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="A column or a number in place of the model's: 1 for rates."
+        ),
+    ] = None,
+    offset: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="A column or a number in place of the model's."),
+    ] = None,
     **flags: Any,
 ) -> None:
     """Predict new rows from a saved model, as CSV."""
@@ -39,12 +49,16 @@ def predict(
     from ucurve.numerics.threads import threads
     from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
+    from ucurve.workflow.new_rows import NewRows
     from ucurve.workflow.predictions import Predictions
 
     for source in (model, data, *files_of(data)):
         if out is not None and out.exists() and source.exists() and out.samefile(source):
             raise InputError(f"--out would overwrite {str(source)!r}.", hint="Name another file.")
-    found = Predictions(uc.load(model)._fit, data, keywords(flags), keep, interval)
+    new = NewRows(
+        data, keywords(flags), exposure and value_of(exposure), offset and value_of(offset)
+    )
+    found = Predictions(uc.load(model)._fit, new, keep, interval)
     with threads(None):
         if out is not None:
             write_files({out: found.write_parquet if is_parquet(out) else found.write_csv})

@@ -9,6 +9,7 @@ from ucurve.data.encoding.columns import read_outcome, read_predictors
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.learning import MOST_LEVELS
 from ucurve.data.encoding.recipe import Recipe
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.dataset import Batch, Dataset
@@ -33,7 +34,13 @@ DRAW_INSTEAD = "--sample N works on N rows drawn at random, and --no-stream read
 
 
 def first_pass(
-    dataset: Dataset, head: Batch, recipe: Recipe, folding: Folding, readers: Readers, roots: bool
+    dataset: Dataset,
+    head: Batch,
+    recipe: Recipe,
+    options: TargetOptions,
+    folding: Folding,
+    readers: Readers,
+    roots: bool,
 ) -> Sample:
     """Find the features, the folds and a sketch; and for plain numbers, moments and any roots."""
     with head.located():
@@ -49,7 +56,7 @@ def first_pass(
     frame = pl.concat([drawn, profile.examples.rows()], how="diagonal_relaxed")
     frame = frame.unique(ID, keep="first").sort(ID)
     table = pinned.prime(profile.sketch.table(frame, head.contents, dataset))
-    sample = make_sample(table, pinned, recipe.target, recipe.weights)
+    sample = make_sample(table, pinned, {}, options)
     if not sample.response.is_least_squares:
         raise _classes(recipe.target, "has two values", "--task regression takes it as a number. ")
     features = tuple(_of_all_rows(feature, formula, profile) for feature in sample.features)

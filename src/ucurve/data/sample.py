@@ -1,6 +1,6 @@
 """A table and a target, made into the numbers that every method fits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.encoding.columns import LeftOut, read_outcome, read_predictors
+from ucurve.data.encoding.columns import LeftOut, read_counts, read_outcome, read_predictors
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.learning import learn_features
+from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.encoding.recipe import Recipe
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.table import Table
 from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
+from ucurve.numerics.threads import check_memory
 from ucurve.responses.base import Response
 from ucurve.responses.likelihood import Likelihood
 
@@ -25,6 +28,7 @@ from ucurve.responses.likelihood import Likelihood
 class Sample:
     """The usable rows of a table. ``X`` has a column a feature, and ``w`` has mean 1.
 
+    They are the ``kept`` ones, each repeated if it stands for so many ``copies``.
     With a ``stream``, the arrays hold only its sketch, and all else is of every row.
     """
 
@@ -39,16 +43,21 @@ class Sample:
     source_rows: Ints | None = None
     stream: Stream | None = None
     offset: Floats | None = None
+    copies: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y) if self.stream is None else int(self.stream.partition.sizes.sum())
 
     @property
+    def table_rows(self) -> Ints:
+        """Where each row is in the table that was encoded."""
+        rows = np.flatnonzero(self.kept)
+        return rows if self.copies is None else rows.repeat(self.copies)
+
+    @property
     def row_numbers(self) -> Ints:
         """Where each row is in the caller's table, from 0."""
-        return (
-            np.flatnonzero(self.kept) if self.source_rows is None else self.source_rows[self.kept]
-        )
+        return self.table_rows if self.source_rows is None else self.source_rows[self.table_rows]
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -95,7 +104,8 @@ class Sample:
         # The means of a centred column are all rounding, so they count beside its values.
         sizes = np.fmax.reduce(np.abs(few))
         means = [abs(f.mean) + size for f, size in zip(self.features, sizes, strict=True)]
-        cells = np.concatenate([self.y, self.w, few.ravel(), means]) + 0.0
+        offset = () if self.offset is None else self.offset
+        cells = np.concatenate([self.y, self.w, few.ravel(), means, offset]) + 0.0
         mantissa, exponent = np.frexp(np.nan_to_num(cells, nan=np.pi))
         digest = sha256(mantissa.astype("<f4").tobytes() + exponent.astype("<i2").tobytes())
         digest.update(repr([feature.levels for feature in self.features]).encode())
@@ -103,26 +113,52 @@ class Sample:
 
 
 def make_sample(
-    table: Table, recipe: Recipe, target: Any, weights: Any, positive: Any = None, costs: Any = None
+    table: Table, recipe: Recipe, given: Mapping[str, Any], options: TargetOptions
 ) -> Sample:
-    """Encode a table. ``target`` and ``weights`` are names of its columns, or values."""
+    """Encode a table. Values may be ``given`` in place of a column that the recipe names.
+
+    Its keys are "target", "weights", "counts", "exposure" and "offset".
+    """
     formula = recipe.parse()
+    target, weights, counts, exposure, offset = (
+        getattr(recipe, role) if given.get(role) is None else given[role]
+        for role in ("target", "weights", "counts", *ROLES)
+    )
     outcome, w = read_outcome(table, recipe, formula, target, weights)
     X, levels = read_predictors(table, formula.variables, recipe.categorical)
-    kept, left_out = LeftOut.among(X, outcome.gaps, w, recipe.missing)
-    notes = left_out.notes(recipe.target, formula.variables)
-    check_enough(int(kept.sum()), len(kept), notes)
-    if not kept.all():
-        X, w = X[kept], w[kept]
-    y, response, target_notes = outcome.learn(kept, positive, costs)
+    copies = None if counts is None else read_counts(table, counts, outcome.gaps)
+    present = w if copies is None else w * copies
+    kept, left_out = LeftOut.among(X, outcome.gaps, present, recipe.missing)
+    notes, rows = left_out.notes(recipe.target, formula.variables), np.flatnonzero(kept)
+    if copies is not None:
+        copies = copies[kept]
+        check_memory(32.0 * copies.sum() * (X.shape[1] + 4), "Counting so many cases", "")
+        rows = rows.repeat(copies)
+    check_enough(len(rows), len(kept), notes)
+    if copies is not None or not kept.all():
+        X, w = X[rows], w[rows]
+    y, response, target_notes = outcome.learn(rows, w, options, is_cbind=formula.is_cbind)
     mean_weight = float(w.mean())
     w = w / mean_weight
-    X, features, feature_notes = learn_features(X, w, formula.variables, levels, kept)
-    design = Design.learn(formula, features, X, response)
-    said = (*table.notes, *notes, *target_notes, *feature_notes)
-    arrays = frozen(X), frozen(y), frozen(w)
+    X, features, feature_notes = learn_features(X, w, formula.variables, levels, rows)
+    design, offsets = Design.learn(formula, features, X, response), None
+    parts = {r: v for r, v in zip(ROLES, (exposure, offset), strict=True) if v is not None}
+    if parts or formula.offsets:
+        response.check_offset(is_exposure=exposure is not None)
+        own = Offset(formula.offsets, {role: getattr(recipe, role) for role in parts})
+        design, offsets = replace(design, offset=own), own.read(table, parts, rows, response)
     return Sample(
-        recipe.spelt_like(table), design, *arrays, mean_weight, kept, said, table.source_rows
+        recipe=recipe.spelt_like(table),
+        design=design,
+        X=frozen(X),
+        y=frozen(y),
+        w=frozen(w),
+        mean_weight=mean_weight,
+        kept=kept,
+        notes=(*table.notes, *notes, *target_notes, *feature_notes),
+        source_rows=table.source_rows,
+        offset=offsets,
+        copies=copies,
     )
 
 

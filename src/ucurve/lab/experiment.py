@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.sample import Sample
 from ucurve.engines.path import Path as ModelPath
 from ucurve.engines.workspace import Workspace
@@ -27,7 +28,7 @@ from ucurve.report.plain import finite, to_json
 from ucurve.report.style import styled
 from ucurve.report.text import frame, paragraph, sections
 from ucurve.storage.atomic import write_files
-from ucurve.workflow.inputs import Inputs, TargetOptions
+from ucurve.workflow.inputs import Inputs
 
 Result = TypeVar("Result")
 

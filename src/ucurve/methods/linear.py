@@ -11,7 +11,7 @@ from ucurve.errors import InputError, check_choice, count, listing
 from ucurve.methods.base import Method, PreparedMethod
 from ucurve.numerics.arrays import Floats
 
-_ERRORS = ("classical", "hc3")
+_ERRORS = ("classical", "quasi", "hc3")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,8 @@ class Linear(Method):
 
     A column that the earlier ones determine is dropped.
 
-    ``se="hc3"`` gives standard errors that hold when the noise's variance is not constant.
+    ``se="hc3"`` gives standard errors that hold when the noise's variance is not constant, and
+    ``se="quasi"`` ones that allow for overdispersed counts or shares.
     """
 
     kind = "linear"

@@ -213,8 +213,8 @@ def tree(fit: Fit, ax: Axes) -> None:
 
 def residuals(rows: Residuals, ax: Axes) -> None:
     ax.axhline(0, color=GREY, lw=0.6)
-    ax.plot(rows.predicted, rows.y - rows.predicted, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
-    ax.set(xlabel="held-out prediction", ylabel="residual")
+    ax.plot(rows.predicted, rows.residuals, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
+    ax.set(xlabel="held-out prediction", ylabel="scaled residual")
     plain_ticks(ax)
 
 

@@ -24,7 +24,7 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
         overall = (
             _overall(fit, coefficients) if "rss" in fit.model.statistics() else _deviances(fit)
         )
-        return [_tests(coefficients), overall]
+        return [_tests(fit, coefficients), overall]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." * zero.any()
     return [
@@ -33,13 +33,11 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
     ]
 
 
-def test_rows(coefficients: pl.DataFrame) -> tuple[list[str], list[tuple[object, ...]]]:
+def test_rows(fit: Fit, coefficients: pl.DataFrame) -> tuple[list[str], list[tuple[object, ...]]]:
     """The header and the cells of a table of tests."""
-    of_classes, first = (
-        "odds_ratio" in coefficients,
-        coefficients.columns[: 1 + ("class" in coefficients)],
-    )
-    last = ("odds_ratio", "odds_low", "odds_high") if of_classes else ("low", "high")
+    names = coefficients.columns
+    first, ratios = names[: names.index("estimate")], names[names.index("high") + 1 :]
+    last = ratios or ["low", "high"]
     rows: list[tuple[object, ...]] = [
         (
             *(str(row[name]) for name in first),
@@ -52,12 +50,13 @@ def test_rows(coefficients: pl.DataFrame) -> tuple[list[str], list[tuple[object,
         )
         for row in coefficients.iter_rows(named=True)
     ]
-    middle = ["z", "p", "", "odds ratio"] if of_classes else ["t", "p", ""]
+    is_t = fit.model.statistics().keys() & {"sigma", "dispersion"}
+    middle = ["t" if is_t else "z", "p", "", *(name.replace("_", " ") for name in ratios[:1])]
     return [*first, "estimate", "se", *middle, "2.5%", "97.5%"], rows
 
 
-def _tests(coefficients: pl.DataFrame) -> str:
-    return f"{table(*test_rows(coefficients))}\np is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
+def _tests(fit: Fit, coefficients: pl.DataFrame) -> str:
+    return f"{table(*test_rows(fit, coefficients))}\np is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
 
 
 def _deviances(fit: Fit) -> str:
@@ -66,8 +65,11 @@ def _deviances(fit: Fit) -> str:
         clean(fit.design.response.reading_guide()),
         f"Deviance: {s['deviance']:,.2f} on {s['df_residual']:,} degrees of freedom; null: "
         f"{s['null_deviance']:,.2f}" + f", p {p_value(s['chi2_p'])}" * bool(s["chi2_df"]),
-        f"AIC: {s['aic']:,.1f}, BIC: {s['bic']:,.1f}",
     ]
+    if "dispersion" in s:
+        lines.append(f"Dispersion: {number(s['dispersion'])}, which the standard errors allow for")
+    if math.isfinite(s["aic"]):
+        lines.append(f"AIC: {s['aic']:,.1f}, BIC: {s['bic']:,.1f}")
     return "\n".join(lines)
 
 

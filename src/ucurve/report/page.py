@@ -176,7 +176,7 @@ def _findings(fit: Fit) -> list[Grid]:
     if (table := said.get("coefficients")) is None:
         return []
     if "se" in table:
-        return [_grid(*inference.test_rows(table), "Coefficients, in the data's units.")]
+        return [_grid(*inference.test_rows(fit, table), "Coefficients, in the data's units.")]
     if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
         return []
     largest = ""
@@ -304,6 +304,9 @@ def _diagnostics(fit: Fit, seen: Inspection) -> Section:
                 "The worst rows, counted from 1 below the header.",
             )
         ]
-        caption = "Residuals. A bend or a funnel is a pattern that the model misses."
+        caption = (
+            "Residuals, scaled by the spread that the model expects of each row. A bend or a "
+            "funnel is a pattern that it misses."
+        )
         part.pictures = [_picture(partial(figures.residuals, seen.some), caption, (5, 3))]
     return part

@@ -19,6 +19,7 @@ _RULES = {
 _LOSSES = {
     "squared": "mean squared error",
     "absolute": "mean absolute error",
+    "deviance": "mean deviance",
     "log": "log loss",
     "brier": "Brier score",
     "misclassification": "misclassification rate",
@@ -47,6 +48,14 @@ def scheme(validation: Validation) -> str:
 def setting(fit: Fit) -> str:
     """The knob, as in "λ = 0.25"."""
     return "" if fit.method.knob is None else f"{fit.method.knob.symbol} = {brief(fit.knob)}"
+
+
+def family(fit: Fit) -> list[str]:
+    """A sentence on the family and any offset, if there is either."""
+    label, offset = fit.design.response.label, fit.design.offset
+    parts = [*([f"the family is {label}"] if label else []), *(offset.describe() if offset else [])]
+    text = ", and ".join(parts)
+    return [f"{text[0].upper()}{text[1:]}."] if parts else []
 
 
 def flexibility(fit: Fit) -> str:
@@ -91,8 +100,9 @@ def explained(error: float, baseline: float) -> float:
 
 
 def against_baseline(error: float, baseline: float, fit: Fit) -> str:
-    loss, guess = fit.loss, fit.design.response.baseline
-    text = f"Always predicting {guess} gives {in_units(baseline, loss)}"
+    loss, guess = fit.loss, f"Always predicting {fit.design.response.baseline}"
+    guess = "Ignoring the predictors" if fit.design.offset else guess
+    text = f"{guess} gives {in_units(baseline, loss)}"
     share = explained(error, baseline)
     if error >= baseline:
         return (
@@ -114,6 +124,7 @@ def verdict(ranking: Ranking) -> list[str]:
     units = f" in the units of {target}" * (loss in ("squared", "absolute"))
     return [
         f"{winner.label} predicts {target} best, {flexibility(winner.fit)}.",
+        *family(winner.fit),
         f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
         f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
         against_baseline(estimate.error, ranking.baseline.error, winner.fit),
@@ -171,7 +182,8 @@ def legend(ranking: Ranking) -> str:
 def fitted(fit: Fit) -> list[str]:
     """What a model is, and how well it does."""
     heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
-    return [f"{heading} {count(fit.rows, 'row')}. {choice(fit)}".strip(), _accuracy(fit)]
+    words = [f"{heading} {count(fit.rows, 'row')}.", *family(fit), choice(fit)]
+    return [" ".join(words).strip(), _accuracy(fit)]
 
 
 def _accuracy(fit: Fit) -> str:

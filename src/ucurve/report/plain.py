@@ -82,6 +82,7 @@ def _problem(fit: Fit) -> dict[str, Any]:
         "target": fit.recipe.target,
         "formula": fit.recipe.formula,
         "predictors": fit.columns,
+        **{role: getattr(fit.recipe, role) for role in ("exposure", "offset", "counts")},
         "loss": fit.loss,
         "rows": fit.rows,
         "validation": asdict(fit.validation),

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ucurve.errors import InputError, check_choice
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.errors import AbsentError, InputError, Note, check_choice
+from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.losses import Loss, LossFunction, custom_loss
 from ucurve.responses.evidence import Evidence
 from ucurve.responses.likelihood import Likelihood
@@ -40,6 +40,8 @@ class Response(ABC):
     absorbs_offset: ClassVar[bool] = False
     # The kinds of standard error that an unpenalised fit can have.
     standard_errors: ClassVar[tuple[str, ...]] = ("classical",)
+    # An offset beyond ± this is surely not on the link's scale.
+    largest_offset: ClassVar[float] = 115
     # The words for its targets, for what the baseline predicts, and for a fit with no maximum.
     noun: ClassVar[str]
     baseline: ClassVar[str]
@@ -65,6 +67,14 @@ class Response(ABC):
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
         """Predictions whose η is greater by an offset for each row, which is the first axis."""
 
+    def check_offset(self, *, is_exposure: bool) -> None:
+        """Refuse an offset, or an exposure, that has no meaning here."""
+        if is_exposure:
+            raise InputError(
+                f"An exposure multiplies the mean, so it needs a log link, which {self.noun} lack.",
+                hint="Add --family poisson, gamma or tweedie.",
+            )
+
     def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:
         """Targets and weights that have the same deviance with no offset."""
         raise InputError(
@@ -80,11 +90,12 @@ class Response(ABC):
         """The null model's predictions, from means of the :meth:`outcomes` over so many rows."""
         return means[..., 0]
 
-    def prior(self, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:
-        """The weight, and the weighted sum of targets, that join each leaf or neighbourhood.
+    def tallies(self, y: Floats, w: Floats) -> Floats:
+        """A row each, whose sums over a training set are all that :meth:`prior` needs."""
+        return np.empty((len(y), 0))
 
-        ``totals`` is a training set's sum of :func:`tallies`, on its last axis.
-        """
+    def prior(self, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:
+        """The weight, and the weighted sum of targets, that join each leaf or neighbourhood."""
         return np.zeros(totals.shape[:-1]), np.zeros(totals.shape[:-1])
 
     def strata(self, y: Floats) -> Ints | None:
@@ -125,7 +136,34 @@ class Response(ABC):
     ) -> tuple[Floats, Floats]:
         """The lowest and highest target whose Pearson residual is no larger than ``residual()``."""
 
+    def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats | None:
+        """Those to plot, which have an even spread if the model is right."""
+        return None
+
+    # Guidance
+
+    def eventless(self, y: Floats) -> dict[str, Flags]:
+        """The rows at each end of the range, which no finite η fits, by what they lack."""
+        return {}
+
+    def doubts_of_fit(
+        self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float
+    ) -> list[Note]:
+        """What some training rows say against this response, given a model of so many df."""
+        return []
+
+    def doubts_of_predictions(self, predicted: Floats) -> list[Note]:
+        return []
+
     # Showing
+
+    @property
+    def label(self) -> str:
+        """The family's name, if a reader could not take it for granted."""
+        return ""
+
+    def probabilities(self, predicted: Floats) -> Floats:
+        raise AbsentError(f"The model predicts {self.noun}, so it has no classes or probabilities.")
 
     def decide(self, predicted: Floats) -> np.ndarray:
         """Predictions as the caller wants them."""
@@ -164,11 +202,6 @@ def loss_key(name: object) -> str:
     """A loss's own name, from any that it goes by."""
     name = str(name).lower().replace("_", "-")
     return _LOSS_ALIASES.get(name, name)
-
-
-def tallies(y: Floats, w: Floats) -> Floats:
-    """For each row: 1, its weight, its weighted target, and whether the target is above zero."""
-    return np.column_stack([np.ones(len(y)), w, w * y, y > 0])
 
 
 def by_row(values: Floats, like: Floats) -> Floats:

@@ -83,6 +83,11 @@ class Classes(Response):
         logits[..., self.positive] += by_row(offset, logits[..., 0])
         return np.asarray(softmax(logits, axis=-1)) if logits.size else logits
 
+    def check_offset(self, *, is_exposure: bool) -> None:
+        super().check_offset(is_exposure=is_exposure)
+        if len(self) > 2:
+            raise InputError(f"An offset adds to one logit, and {len(self)} classes have several.")
+
     def outcomes(self, y: Floats) -> Floats:
         return np.asarray(y[:, None] == np.arange(len(self)), dtype=np.float64)
 
@@ -122,6 +127,9 @@ class Classes(Response):
             "A class has no prediction interval; its probabilities say how sure the model is.",
             hint='For two classes, plain logistic regression has kind="confidence".',
         )
+
+    def probabilities(self, predicted: Floats) -> Floats:
+        return predicted
 
     def decide(self, predicted: Floats) -> np.ndarray:
         """The class of least expected cost."""

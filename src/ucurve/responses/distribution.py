@@ -6,17 +6,21 @@ A new one needs a ``kind``, a ``link``, a ``variance_power``, its variance and i
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import chdtrc
 
-from ucurve.errors import InputError
+from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import Flags, Floats
 from ucurve.numerics.losses import ABSOLUTE, SQUARED, Loss
 from ucurve.responses.base import Response, by_row
 from ucurve.responses.evidence import Evidence
 from ucurve.responses.likelihood import Evaluation, Likelihood
 from ucurve.responses.links import Link, ScalarLink
+
+# A dispersion is worth a warning if it is above this, and chance can't account for it.
+_OVERDISPERSED = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +36,13 @@ class Distribution(Response):
     baseline = "the mean"
     separation = "rows with no events are set apart"
 
+    standard_errors: ClassVar[tuple[str, ...]] = ("classical", "quasi")
+
     link: ClassVar[ScalarLink]
     least: ClassVar[float] = -np.inf
     most: ClassVar[float] = np.inf
+    # What a target must be, in words.
+    support: ClassVar[str] = "a number"
 
     @property
     @abstractmethod
@@ -62,6 +70,17 @@ class Distribution(Response):
         """Of fits with these deviances. Here it is a normal's, which holds up to a constant."""
         return np.asarray(-len(y) / 2 * np.log(np.maximum(deviance, 1e-300) / w.sum()))
 
+    def is_possible(self, y: Floats) -> Flags:
+        return (y >= self.least) & (y <= self.most)
+
+    def learn(self, y: Floats) -> Self:
+        """With whatever it remembers of the training targets."""
+        return self
+
+    def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
+        """What the targets alone say against this family, with weights on the caller's scale."""
+        return []
+
     def inside(self, mean: Floats) -> Floats:
         """Means that are kept off the ends of the range, where the deviance is infinite."""
         return np.clip(mean, self.least + 1e-100, self.most - 1e-15)
@@ -75,6 +94,21 @@ class Distribution(Response):
     def outcomes(self, y: Floats) -> Floats:
         return y[:, None]
 
+    def tallies(self, y: Floats, w: Floats) -> Floats:
+        return np.column_stack([np.ones(len(y)), w, w * y, y <= self.least, y >= self.most])
+
+    def prior(self, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:
+        """Average rows, so many as the odds that a row has no events: worth about one event.
+
+        So no mean is 0, whose deviance is infinite; and a target that is never 0 is left alone.
+        """
+        rows, weight, total, *ends = totals.T
+        for end in ends:
+            if np.any(end == rows):
+                raise _no_events()
+        prior = smoothing * sum(end / (rows - end) for end in ends) * weight / rows
+        return prior, prior * total / weight
+
     def check_link(self, link: Link) -> None:
         if not isinstance(link, ScalarLink):
             raise ValueError("the model does not match its target")
@@ -83,14 +117,41 @@ class Distribution(Response):
         return [Loss("deviance", self._deviances), SQUARED, ABSOLUTE]
 
     def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
-        precision = w * mean_weight / self.variance(self.inside(predicted))
-        return Evidence(residuals=np.sort(np.abs(y - predicted) * np.sqrt(precision)))
+        return Evidence(residuals=np.sort(np.abs(self.residuals(y, w * mean_weight, predicted))))
 
     def prediction_interval(
         self, predicted: Floats, residual: Callable[[], Floats]
     ) -> tuple[Floats, Floats]:
         margin = residual() * np.sqrt(self.variance(predicted))
         return np.maximum(predicted - margin, self.least), np.minimum(predicted + margin, self.most)
+
+    def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats:
+        """Pearson's."""
+        return (y - predicted) * np.sqrt(w / self.variance(self.inside(predicted)))
+
+    def eventless(self, y: Floats) -> dict[str, Flags]:
+        return {"no events": y <= self.least, "no failures": y >= self.most}
+
+    def doubts_of_fit(
+        self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float
+    ) -> list[Note]:
+        if not self.has_unit_dispersion or not (spare := len(y) - df) >= 1:
+            return []
+        pearson = float(np.square(self.residuals(y, w, predict())).sum())
+        if pearson < _OVERDISPERSED * spare or chdtrc(spare, pearson) > 0.01:
+            return []
+        message = (
+            f"The {self.noun} are overdispersed: about the model, their variance is "
+            f"{pearson / spare:,.1f} times what the {self.kind} family assumes. Predictions still "
+            f"hold, but its usual standard errors are {np.sqrt(pearson / spare):,.1f} times too "
+            'small, and AIC keeps too many terms. uc.Linear(se="quasi"), or --set se=quasi, '
+            "allows for it."
+        )
+        return [Note("overdispersion", message)]
+
+    @property
+    def label(self) -> str:
+        return self.kind
 
     def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
         return {"prediction": value, "deviance": risk}
@@ -102,7 +163,7 @@ class Distribution(Response):
         return {"task": self.task, "family": self.kind}
 
     def _deviances(self, y: Floats, predicted: Floats) -> Floats:
-        return self.deviance(y[:, None], self.inside(predicted))
+        return np.maximum(self.deviance(y[:, None], self.inside(predicted)), 0)
 
 
 class _MeanLikelihood(Likelihood):
@@ -160,7 +221,8 @@ class _MeanLikelihood(Likelihood):
         elif offset is not None:
             typical = float(np.average(offset, weights=w))
         mean = np.average(y, weights=w)
-        check_events(response, mean)
+        if not response.least < mean < response.most:
+            raise _no_events()
         return float(response.link(np.asarray(mean))) - typical
 
     def _fisher(self, eta: Floats) -> Floats:
@@ -170,11 +232,12 @@ class _MeanLikelihood(Likelihood):
         return slope / response.variance(mean) * slope
 
 
-def check_events(response: Distribution, mean: Any) -> None:
-    """Refuse a training set whose targets all lie at one end of their range."""
-    if np.any((mean <= response.least) | (mean >= response.most)):
-        raise InputError(
-            f"The target is {np.min(mean):g} in all rows of a training set, so no rate can be "
-            "estimated there.",
-            hint="Cross-validation needs events in two or more folds; --cv none fits without it.",
-        )
+def is_whole(values: Floats) -> bool:
+    return bool(np.abs(values - values.round()).max() < 1e-6 * max(1, np.abs(values).max()))
+
+
+def _no_events() -> InputError:
+    return InputError(
+        "The target is the same in all rows of a training set, so no rate can be estimated there.",
+        hint="Cross-validation needs events in several folds; --cv none fits without it.",
+    )

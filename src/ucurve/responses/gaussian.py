@@ -1,9 +1,12 @@
 """A number with noise of constant variance: least squares."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from ucurve.errors import Note, count
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.losses import ABSOLUTE, SQUARED, Loss
 from ucurve.responses.distribution import Distribution
@@ -12,11 +15,16 @@ from ucurve.responses.links import Identity
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Distribution):
+    """It remembers if the target was ``never_negative``, to doubt a prediction that is."""
+
     kind = "gaussian"
     link = Identity()
     is_least_squares = True
     absorbs_offset = True
-    standard_errors = ("classical", "hc3")
+    standard_errors = ("classical", "quasi", "hc3")
+    largest_offset = 1e100
+
+    never_negative: bool = False
 
     @property
     def variance_power(self) -> float:
@@ -33,6 +41,31 @@ class Gaussian(Distribution):
 
     def losses(self) -> list[Loss]:
         return [SQUARED, ABSOLUTE]
+
+    def learn(self, y: Floats) -> Self:
+        return replace(self, never_negative=bool(y.min() >= 0))
+
+    def doubts_of_fit(
+        self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float
+    ) -> list[Note]:
+        return self.doubts_of_predictions(predict(), "training row") if self.never_negative else []
+
+    def doubts_of_predictions(self, predicted: Floats, noun: str = "row") -> list[Note]:
+        # Rounding may put an exact fit of zero just below it.
+        below = predicted < -1e-9 * np.abs(predicted).max(initial=0)
+        if not self.never_negative or not below.any():
+            return []
+        message = (
+            f"The model predicts below zero, down to {predicted.min():,.4g}, for "
+            f"{int(below.sum()):,} of {count(len(predicted), noun)}, though the target was never "
+            "negative. A log link rules that out: use --family poisson for counts, gamma for "
+            "positive amounts, or tweedie for amounts with zeros."
+        )
+        return [Note("negative-prediction", message)]
+
+    @property
+    def label(self) -> str:
+        return ""
 
     def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
         return {"prediction": value, "rss": risk}

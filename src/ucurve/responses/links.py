@@ -9,6 +9,9 @@ from scipy.special import expit, logit
 
 from ucurve.numerics.arrays import Floats
 
+# Under a log link, means stay within 10^±100, so that a wild model's loss is still a number.
+LARGEST_LOG = 230.0
+
 
 @dataclass(frozen=True, eq=False)
 class Link(ABC):
@@ -77,6 +80,29 @@ class Identity(ScalarLink):
 
     def interval(self, eta: Floats, se: Floats, margin: Floats) -> dict[str, Floats]:
         return {"prediction": eta, "low": eta - margin, "high": eta + margin, "se": se}
+
+
+@dataclass(frozen=True, eq=False)
+class Log(ScalarLink):
+    kind = "log"
+    effect = "log ratio"
+
+    def __call__(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def inverse(self, eta: Floats) -> Floats:
+        return np.exp(np.clip(eta, -LARGEST_LOG, LARGEST_LOG))
+
+    def slope(self, mean: Floats) -> Floats:
+        return mean
+
+    def shift(self, mean: Floats, offset: Floats) -> Floats:
+        return mean * np.exp(offset)
+
+    def ratios(self, estimates: Floats, tests: dict[str, Floats]) -> dict[str, Floats]:
+        ends = {f"ratio_{end}": tests[end] for end in ("low", "high") if end in tests}
+        with np.errstate(over="ignore"):
+            return {name: np.exp(each) for name, each in ({"ratio": estimates} | ends).items()}
 
 
 @dataclass(frozen=True, eq=False)

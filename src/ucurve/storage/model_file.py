@@ -10,7 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
-import ucurve.methods.registry  # noqa: F401  (the codec finds methods by their kind)
+# The codec finds methods and families by their kind.
+import ucurve.methods.registry
+import ucurve.responses.families  # noqa: F401
 from ucurve.assess.records import Fit
 from ucurve.data.reading.files import check_exists
 from ucurve.errors import InputError

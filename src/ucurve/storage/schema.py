@@ -11,6 +11,7 @@ from ucurve.data.bases.basis import Poly, Steps
 from ucurve.data.bases.splines import Piecewise, Smooth
 from ucurve.data.encoding.design import Design, Factor, Term
 from ucurve.data.encoding.features import Feature
+from ucurve.data.encoding.offset import Offset
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.syntax import Expression
 from ucurve.engines.path import Move, Selection
@@ -25,7 +26,7 @@ from ucurve.models.linear import LinearModel, LinearPredictor
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, Evidence, OneClass
-from ucurve.responses.links import Identity, Logit
+from ucurve.responses.links import Identity, Log, Logit
 from ucurve.responses.multinomial import Softmax
 
 
@@ -43,9 +44,11 @@ SCHEMA: dict[type, dict[str, str]] = {
     Note: _keys("code message columns"),
     # The data
     Recipe: _keys(
-        "target predictors categorical weights missing task formula decimal date_format bases"
+        "target predictors categorical weights missing task formula decimal date_format bases "
+        "exposure offset counts"
     ),
-    Design: _keys("features terms intercept response"),
+    Design: _keys("features terms intercept response offset"),
+    Offset: _keys("terms columns"),
     Classes: _keys("labels type positive costs"),
     Feature: _keys("name mean levels shares gaps low high expression"),
     Expression: _keys("op args name number source"),
@@ -65,12 +68,13 @@ SCHEMA: dict[type, dict[str, str]] = {
         "log_likelihood has_scale"
     ),
     Identity: {},
+    Log: {},
     Logit: {},
     Softmax: _keys("classes modelled absent unseen"),
     SplineModel: _keys("link knots W Wy level q sigma df_residual"),
     KNNModel: _keys("k metric points votes"),
     Metric: _keys("scales caps"),
-    Votes: _keys("tallies smoothing"),
+    Votes: _keys("tallies smoothing prior_weight prior_total"),
     Nodes: _keys("column right threshold cut sides_from value rows risk link sides"),
     # How the model was chosen, and how well it did
     Selection: _keys("terms moves"),

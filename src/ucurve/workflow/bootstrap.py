@@ -62,9 +62,9 @@ def bootstrap(
     n = parts[0].n
     named = isinstance(strata, str) or isinstance(group, str)
     table = as_table(parts[0].whole) if named else Table([as_column(np.zeros(n), "")])
-    kept = np.ones(n, dtype=np.bool_)
+    rows = np.arange(n)
     resampler = Resampler(
-        n, codes_of(table, strata, "stratum", kept), codes_of(table, group, "group", kept), block
+        n, codes_of(table, strata, "stratum", rows), codes_of(table, group, "group", rows), block
     )
     names, estimate = _named(statistic(*(part.take(np.arange(n)) for part in parts)), statistic)
     if not np.isfinite(estimate).any():

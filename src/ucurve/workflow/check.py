@@ -6,13 +6,15 @@ from typing import Any, Unpack
 import polars as pl
 
 from ucurve.assess.plan import make_plan
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.files import Reading, ReadingOptions
 from ucurve.data.reading.table import Data, as_table
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note
 from ucurve.numerics.threads import threads
+from ucurve.responses.distribution import Distribution
 from ucurve.workflow.checks import findings
-from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, warn
 
 
 def check(
@@ -26,6 +28,11 @@ def check(
     group: Column = None,
     time: Column = None,
     fold: Column = None,
+    counts: Column = None,
+    exposure: Column = None,
+    offset: Column = None,
+    family: str | Distribution | None = None,
+    power: float | None = None,
     task: str | None = None,
     positive: Any = None,
     costs: Any = None,
@@ -33,12 +40,12 @@ def check(
     **reading: Unpack[ReadingOptions],
 ) -> list[Note]:
     """What would make a result mislead. :func:`compare` and :func:`fit` warn of the same."""
-    roles = Roles(drop, categorical, weights, group, time, fold)
-    options = TargetOptions(task, positive, costs)
+    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset)
+    options = TargetOptions(task, positive, costs, family, power)
     inputs = Inputs(data, target, example, roles, options, missing, reading=reading)
     with threads(None):
         table, sample = inputs.read()
-        plan = make_plan(sample, inputs.scheme(table, sample.kept, Splitting()), nest=False)
+        plan = make_plan(sample, inputs.scheme(table, sample, Splitting()), nest=False)
         return findings(Workspace(sample, plan.everything, plan.fewest), plan)
 
 

@@ -29,8 +29,11 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
     rare = [] if sample.stream else rarities(sample, plan)
     if sample.stream:  # Its sketch shows what is true of columns, but not what is true of rows.
         space = Workspace.whole(sample := replace(sample, stream=None))
+    if sample.copies is not None:  # So does one of each row's copies.
+        firsts, is_whole = np.cumsum(sample.copies) - 1, False
+        space = Workspace.whole(sample := replace(sample.take(firsts), copies=None))
     leaks = single_leaks(sample)
-    notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample)]
+    notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample), *_no_events(sample)]
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
     if shuffled and is_whole:
@@ -93,6 +96,21 @@ def _lookalikes(sample: Sample) -> Iterator[Note]:
                 "Each gets its own effect, from fewer rows. If they are one, spell them alike."
             )
             yield Note("lookalike", message, (feature.name,))
+
+
+def _no_events(sample: Sample) -> Iterator[Note]:
+    for lack, rows in sample.response.eventless(sample.y).items():
+        for j, feature in enumerate(sample.features if rows.any() else ()):
+            if not feature.levels:
+                continue
+            others = np.bincount(sample.X[:, j].astype(np.int64), ~rows)
+            if levels := [feature.levels[k] for k in np.flatnonzero(others == 0)]:
+                message = (
+                    f"There are {lack} where {feature.name!r} is {listing(levels)}. Without a "
+                    "penalty such a level has no finite estimate. Merge it with another, or use "
+                    "ridge or the additive model, which shrink it."
+                )
+                yield Note("no-events", message, (feature.name,))
 
 
 def _collinear(space: Workspace) -> Iterator[Note]:

@@ -9,6 +9,7 @@ from ucurve.assess.nesting import rank_methods
 from ucurve.assess.records import Ranking
 from ucurve.assess.selection import RULES
 from ucurve.data.bases.basis import BasisFunction
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.files import ReadingOptions
 from ucurve.data.reading.table import Data
 from ucurve.errors import InputError, Note, check_between, check_choice
@@ -19,9 +20,10 @@ from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
+from ucurve.responses.distribution import Distribution
 from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.comparison import Comparison
-from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, warn
 from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
 
@@ -43,6 +45,11 @@ def compare(
     group: Column = None,
     time: Column = None,
     fold: Column = None,
+    counts: Column = None,
+    exposure: Column = None,
+    offset: Column = None,
+    family: str | Distribution | None = None,
+    power: float | None = None,
     task: str | None = None,
     positive: Any = None,
     costs: Any = None,
@@ -77,11 +84,17 @@ def compare(
         group: A column, or values. The rows of a group are held out together.
         time: A column, or values. Rows are predicted from earlier rows only.
         fold: A column, or values, that gives each row's fold.
+        counts: Frequency weights: a column, or values. A row stands for so many cases.
+        exposure: A column, or values, to which the mean is in proportion, such as years at risk.
+        offset: A column, or values, that is added to the linear predictor.
+        family: ``"gaussian"``, ``"poisson"`` for counts, ``"gamma"`` for positive amounts,
+            ``"tweedie"`` for amounts with zeros, or ``"binomial"`` for shares of trials.
+        power: The Tweedie variance's power of the mean, between 1 and 2; 1.5 by default.
         task: ``"regression"`` or ``"classification"``. Text or two values mean classes.
         positive: The class of interest; of two, the second by default.
         costs: ``{true class: {predicted class: cost}}``, or a CSV or JSON file of them.
-        loss: ``"squared"`` or ``"absolute"``; for classes ``"log"``, ``"brier"``,
-            ``"misclassification"`` or ``"cost"``; or ``loss(y, predicted)`` for each row.
+        loss: ``"squared"``, ``"absolute"`` or a family's ``"deviance"``; for classes ``"log"``,
+            ``"brier"``, ``"misclassification"`` or ``"cost"``; or ``loss(y, predicted)`` by row.
         missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
         bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
@@ -100,8 +113,8 @@ def compare(
         progress: Whether to show a progress bar.
         **reading: For a file: sheet, encoding, separator, header_row, decimal and date_format.
     """
-    roles = Roles(drop, categorical, weights, group, time, fold)
-    options = TargetOptions(task, positive, costs)
+    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset)
+    options = TargetOptions(task, positive, costs, family, power)
     setting = Setting(
         Inputs(data, target, example, roles, options, missing, bases, reading),
         Splitting(cv, repeats, test_share, seed),

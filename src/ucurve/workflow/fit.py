@@ -8,6 +8,7 @@ from ucurve.assess.plan import FOLDS
 from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases.basis import BasisFunction
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.files import ReadingOptions
 from ucurve.data.reading.table import Data
 from ucurve.errors import InputError, check_choice
@@ -17,8 +18,9 @@ from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
+from ucurve.responses.distribution import Distribution
 from ucurve.workflow.checks import findings, merge_notes
-from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, TargetOptions, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, warn
 from ucurve.workflow.model import Model
 from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
@@ -37,6 +39,11 @@ def fit(
     group: Column = None,
     time: Column = None,
     fold: Column = None,
+    counts: Column = None,
+    exposure: Column = None,
+    offset: Column = None,
+    family: str | Distribution | None = None,
+    power: float | None = None,
     task: str | None = None,
     positive: Any = None,
     costs: Any = None,
@@ -61,8 +68,8 @@ def fit(
     ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
     out. The other arguments are those of :func:`compare`.
     """
-    roles = Roles(drop, categorical, weights, group, time, fold)
-    options = TargetOptions(task, positive, costs)
+    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset)
+    options = TargetOptions(task, positive, costs, family, power)
     setting = Setting(
         Inputs(data, target, example, roles, options, missing, bases, reading),
         Splitting(cv, repeats, test_share, seed),

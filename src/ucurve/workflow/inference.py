@@ -107,7 +107,7 @@ def diagnostics(fit: Fit, sample: Sample) -> pl.DataFrame:
     fitted, w = model.predict(sample.X, fit.design, sample.offset), sample.w * sample.mean_weight
     leverage = np.minimum(w * model.spread(sample.X, fit.design, inference.hat) ** 2, 1)
     table = {
-        "row": np.flatnonzero(sample.kept),
+        "row": sample.table_rows,
         "fitted": fitted,
         "residual": sample.y - fitted,
         "leverage": leverage,
@@ -121,6 +121,10 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
     (small, rows), (large, same_rows) = sorted(
         models, key=lambda model: statistics(model[0])["rank"]
     )
+    if small.design.response.label != large.design.response.label:
+        raise InputError("The models are of different families, so no test applies.")
+    if not np.array_equal(rows.offset, same_rows.offset):  # type: ignore[arg-type]
+        raise InputError("The models have different offsets, so no test applies.")
     if not np.array_equal([rows.y, rows.w], [same_rows.y, same_rows.w]):
         raise InputError(
             "The models were fitted to different rows, targets or weights.",

@@ -15,7 +15,9 @@ from ucurve.assess.plan import FOLDS, Labels, Scheme
 from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.columns import side_column
 from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.offset import ROLES
 from ucurve.data.encoding.recipe import Recipe
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.formula.syntax import parse_formula
 from ucurve.data.reading import values
 from ucurve.data.reading.examples import load_example
@@ -23,12 +25,15 @@ from ucurve.data.reading.files import Reading
 from ucurve.data.reading.table import Data, Table, as_column, as_table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
-from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.responses.distribution import Distribution
 
 Column: TypeAlias = Any
 """The name of a column of the table, or a value for each of its rows."""
 
 Names: TypeAlias = str | Sequence[str]
+
+_SIDE_ROLES = ("weights", "group", "time", "fold", "counts", *ROLES)
 
 
 @dataclass(frozen=True)
@@ -41,15 +46,9 @@ class Roles:
     group: Column = None
     time: Column = None
     fold: Column = None
-
-
-@dataclass(frozen=True)
-class TargetOptions:
-    """What the caller says of the target."""
-
-    task: str | None = None
-    positive: Any = None
-    costs: Any = None
+    counts: Column = None
+    exposure: Column = None
+    offset: Column = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Inputs:
     target: Column
     example: str | None = None
     roles: Roles = Roles()
-    options: TargetOptions = TargetOptions()
+    options: TargetOptions = field(default_factory=TargetOptions)
     missing: str = "impute"
     bases: Mapping[str, BasisFunction] | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
@@ -78,8 +77,9 @@ class Inputs:
     def read(self) -> tuple[Table, Sample]:
         table, target = self.table()
         recipe, target = self.recipe(table, target)
-        weights, options = self.roles.weights, self.options
-        return table, make_sample(table, recipe, target, weights, options.positive, options.costs)
+        return table, make_sample(
+            table, recipe, vars(self.roles) | {"target": target}, self.options
+        )
 
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
         """What each of a table's columns is for, and the target by its own name."""
@@ -87,7 +87,7 @@ class Inputs:
             raise InputError("Which column should be predicted?", hint="Name it with --target.")
         if isinstance(target, str) and (target in table or "~" not in target):
             target = table.resolve(target, "to use as the target")
-        given = {role: getattr(self.roles, role) for role in ("weights", "group", "time", "fold")}
+        given = {role: getattr(self.roles, role) for role in _SIDE_ROLES}
         roles = {
             role: table.resolve(name, f"to use as the {role}")
             for role, name in given.items()
@@ -103,25 +103,34 @@ class Inputs:
             weights=roles.get("weights"),
             missing=self.missing,
             task=self.options.task,
+            exposure=roles.get("exposure"),
+            offset=roles.get("offset"),
+            counts=roles.get("counts"),
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
         if not recipe.predictors and recipe.formula is None:
             raise InputError("The data has no column to predict from.")
-        return recipe, target
+        needed = {*recipe.predictors, recipe.exposure, recipe.offset}
+        return replace(recipe, predictors=tuple(n for n in table.names if n in needed)), target
 
-    def scheme(self, table: Table, kept: Flags, splitting: Splitting) -> Scheme:
+    def scheme(self, table: Table, sample: Sample, splitting: Splitting) -> Scheme:
         """The way to split, with its columns cut down to the rows that are kept."""
-        cv = FOLDS if is_auto(splitting.cv) else splitting.cv
+        cv, rows = FOLDS if is_auto(splitting.cv) else splitting.cv, sample.table_rows
+        if sample.copies is not None and hasattr(cv, "get_n_splits"):
+            raise InputError(
+                "A scikit-learn splitter divides rows, and with counts a row is many cases.",
+                hint="Give a number of folds, or each row's fold.",
+            )
         if self.roles.fold is not None:
             if not isinstance(cv, int) or cv != FOLDS:
                 raise InputError("Give the folds in --fold or in --cv, not both.")
-            cv = _labels(_kept(table, self.roles.fold, "fold", kept))
+            cv = _labels(_kept(table, self.roles.fold, "fold", rows))
         elif not (cv is None or isinstance(cv, str | Number) or hasattr(cv, "get_n_splits")):
-            cv = _labels(_kept(table, cv, "fold", kept))
-        groups, times = codes_of(table, self.roles.group, "group", kept), None
+            cv = _labels(_kept(table, cv, "fold", rows))
+        groups, times = codes_of(table, self.roles.group, "group", rows), None
         if self.roles.time is not None:
-            times = _times(_kept(table, self.roles.time, "time", kept))
+            times = _times(_kept(table, self.roles.time, "time", rows))
         return Scheme(cv, groups, times, splitting.repeats, splitting.test_share, splitting.seed)
 
     def table(self) -> tuple[Table, Column]:
@@ -164,20 +173,20 @@ def _with_formula(
 
 def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
     """A saved model's sample, from its table or from (X, y) or (X, y, weights)."""
-    given = dict(zip(("X", "y", "w"), data if isinstance(data, tuple) else (data,), strict=False))
-    table = new_table(recipe, given["X"], {})
+    rows, *rest = data if isinstance(data, tuple) else (data,)
+    table = new_table(recipe, rows, {})
     table.provide(recipe.predictors)
-    sample = make_sample(
-        table, recipe, given.get("y", recipe.target), given.get("w", recipe.weights)
-    )
+    family = design.response if isinstance(design.response, Distribution) else None
+    given = dict(zip(("target", "weights"), rest, strict=False))
+    sample = make_sample(table, recipe, given, TargetOptions(family=family))
     if sample.response.shape != design.response.shape:
         return sample
     return replace(sample, design=replace(sample.design, response=design.response))
 
 
-def codes_of(table: Table, given: Column, role: str, kept: Flags) -> Ints | None:
-    """A number for each kept row's group or stratum."""
-    return None if given is None else _by_first_row(_labels(_kept(table, given, role, kept)))
+def codes_of(table: Table, given: Column, role: str, rows: Ints) -> Ints | None:
+    """A number for the group or stratum of each of these rows."""
+    return None if given is None else _by_first_row(_labels(_kept(table, given, role, rows)))
 
 
 def new_table(recipe: Recipe, data: Data, reading: Mapping[str, Any]) -> Table:
@@ -215,18 +224,18 @@ def column_names(table: Table, given: Names | None, role: str) -> list[str]:
     return list(dict.fromkeys(table.resolve(name, role) for name in names))
 
 
-def _kept(table: Table, given: Column, role: str, kept: Flags) -> pl.Series:
-    """A column's values on the kept rows. It may be given for those rows alone."""
-    if not isinstance(given, str) and len(column := as_column(given, role)) == kept.sum():
-        rows = np.arange(len(column))
+def _kept(table: Table, given: Column, role: str, rows: Ints) -> pl.Series:
+    """A column's values on these rows. It may be given for them alone."""
+    if isinstance(given, str) and role != "time":
+        column = table.cells(table.resolve(given, f"to use as the {role}")).gather(rows)
+    elif (
+        isinstance(given, str)
+        or len(rows) == table.height
+        or len(as_column(given, role)) != len(rows)
+    ):
+        column = side_column(table, given, role).gather(rows)
     else:
-        labelled = isinstance(given, str) and role != "time"
-        column = (
-            table.cells(table.resolve(given, f"to use as the {role}"))
-            if labelled
-            else side_column(table, given, role)
-        )
-        column, rows = column.filter(kept), np.flatnonzero(kept)
+        column, rows = as_column(given, role), np.arange(len(rows))
     gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
     if gaps.any():
         raise InputError(

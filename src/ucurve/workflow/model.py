@@ -1,6 +1,5 @@
 """A fitted model: what ``uc.fit`` and ``uc.load`` return."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -28,7 +27,7 @@ from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
 from ucurve.workflow.inputs import Column, codes_of, read_again, warn
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
-from ucurve.workflow.new_rows import encoded
+from ucurve.workflow.new_rows import NewRows, encoded, predictions
 from ucurve.workflow.resampled import Bootstrap
 from ucurve.workflow.results import page_of, write_page
 from ucurve.workflow.source import Source
@@ -44,43 +43,60 @@ class Model(Description, HeldOutViews):
         self._fit = fit
         self._source = source
 
-    def predict(self, data: Data, **reading: Unpack[ReadingOptions]) -> np.ndarray:
+    def predict(
+        self,
+        data: Data,
+        *,
+        exposure: Column = None,
+        offset: Column = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> np.ndarray:
         """Predictions for new rows, whose columns are matched by name.
 
         For classes it is the class of least expected cost: without costs, the most probable.
+        The rows bring their own exposure and offset, unless a column, values or one number are
+        given here: ``exposure=1`` gives rates.
         """
-        return self._fit.design.response.decide(self._predict(data, reading))
+        predicted = self._predict(NewRows(data, reading, exposure, offset))
+        return self._fit.design.response.decide(predicted)
 
-    def predict_proba(self, data: Data, **reading: Unpack[ReadingOptions]) -> Floats:
-        """Each new row's probability of each of the :attr:`classes`."""
-        self._classes()
-        return self._predict(data, reading)
+    def predict_proba(
+        self, data: Data, *, offset: Column = None, **reading: Unpack[ReadingOptions]
+    ) -> Floats:
+        """Each new row's probability of each of the :attr:`classes`, or of failure and success."""
+        predicted = self._predict(NewRows(data, reading, offset=offset))
+        return self._fit.design.response.probabilities(predicted)
 
     def predict_interval(
-        self, data: Data, level: float = 0.95, *, kind: str = "prediction", weights: Any = 1
+        self,
+        data: Data,
+        level: float = 0.95,
+        *,
+        kind: str = "prediction",
+        weights: Any = 1,
+        exposure: Column = None,
+        offset: Column = None,
     ) -> pl.DataFrame:
         """Each row's prediction, and an interval from low to high.
 
         It holds a new observation of these ``weights`` with chance ``level``, or, with
         ``kind="confidence"``, the mean at that row.
         """
-        fit, whole = self._evaluated(), np.ndim(weights) > 0
-        batches = [self._encode(data)] if whole else (rows for _, rows in encoded(fit, data, {}))
+        fit, new = self._evaluated(), NewRows(data, {}, exposure, offset)
+        batches = [self._encode(new)] if np.ndim(weights) else (r for _, r in encoded(fit, new))
         with threads(None):
-            return pl.concat(
-                inference.intervals(fit, rows, level, kind, weights) for rows in batches
-            )
+            return pl.concat(inference.intervals(fit, r, level, kind, weights) for r in batches)
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
-        """A smoothing spline's first or second derivative at new rows."""
+        """A smoothing spline's first or second derivative at new rows, on its link's scale."""
         order = check_whole("The order", order, 0, 2)
-        return self._fit.model.derivative(self._encode(data).X, self._fit.design, order)
+        X = self._encode(NewRows(data), with_offset=False).X
+        return self._fit.model.derivative(X, self._fit.design, order)
 
     def outside(self, data: Data) -> Flags:
         """Whether each new row has a number outside the range of the training rows."""
-        return np.asarray(
-            outside_range(self._encode(data, quiet=True).X, self._fit.design.features).any(axis=1)
-        )
+        X = self._encode(NewRows(data), quiet=True, with_offset=False).X
+        return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
         """Each main effect's curve about its mean, with a pointwise band if the model has one."""
@@ -157,7 +173,7 @@ class Model(Description, HeldOutViews):
         )
         assert table is not None
         by = [
-            codes_of(table, *each, source.sample.kept)
+            codes_of(table, *each, source.sample.table_rows)
             for each in ((strata, "stratum"), (group, "group"))
         ]
         groups = source.plan.groups if group is None and source.plan else by[1]
@@ -166,7 +182,7 @@ class Model(Description, HeldOutViews):
         how = Resampling(
             replicates, check_level(level), interval, residuals, by[0], groups, block, seed
         )
-        rows = Encoded(source.sample.X[:0]) if at is None else self._encode(at)
+        rows = Encoded(source.sample.X[:0]) if at is None else self._encode(NewRows(at))
         with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
             return bootstrap_model(
                 self._fit, source.sample, source.loss, rows, how, stage("bootstrap")
@@ -213,18 +229,15 @@ class Model(Description, HeldOutViews):
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
 
-    def _encode(self, data: Data, *, quiet: bool = False) -> Encoded:
-        X, offsets = zip(
-            *(rows for _, rows in encoded(self._fit, data, {}, quiet=quiet)), strict=True
-        )
+    def _encode(self, new: NewRows, *, quiet: bool = False, with_offset: bool = True) -> Encoded:
+        batches = encoded(self._fit, new, quiet=quiet, with_offset=with_offset)
+        X, offsets = zip(*(rows for _, rows in batches), strict=True)
         offset = None if offsets[0] is None else np.concatenate(offsets)
         return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
 
-    def _predict(self, data: Data, reading: Mapping[str, Any]) -> Floats:
-        model, design = self._fit.model, self._fit.design
+    def _predict(self, new: NewRows) -> Floats:
         with threads(None):
-            batches = encoded(self._fit, data, reading)
-            return np.concatenate([model.predict(X, design, offset) for _, (X, offset) in batches])
+            return np.concatenate([predicted for _, predicted in predictions(self._fit, new)])
 
     def _evaluated(self) -> Fit:
         """A model from :meth:`at` is cross-validated only once that is needed."""

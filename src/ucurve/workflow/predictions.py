@@ -1,21 +1,20 @@
 """A table of predictions, written a batch at a time so that it need not fit in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from ucurve.assess.records import Fit
-from ucurve.data.encoding.features import Encoded
-from ucurve.data.reading.table import Data
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
 from ucurve.report.text import for_spreadsheets
 from ucurve.workflow import inference
 from ucurve.workflow.inputs import Names, column_names
-from ucurve.workflow.new_rows import encoded
+from ucurve.workflow.new_rows import NewRows, encoded, predictions
 
 
 @dataclass
@@ -23,16 +22,14 @@ class Predictions:
     """The columns to ``keep``, the prediction, and any probabilities or interval of a ``level``."""
 
     fit: Fit
-    data: Data
-    reading: Mapping[str, Any]
+    new: NewRows
     keep: Names | None
     level: float | None
     rows: int = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        for table, rows in encoded(self.fit, self.data, self.reading):
+        for table, found in self._batches():
             kept = [table.cells(name) for name in column_names(table, self.keep, "to keep")]
-            found = self._of(rows)
             if clash := [column.name for column in kept if column.name in found]:
                 raise InputError(f"Can't keep {clash[0]!r}: the output has a column of that name.")
             self.rows += len(found)
@@ -53,8 +50,11 @@ class Predictions:
                 parts.append(pl.scan_ipc(part))
             pl.concat(parts, how="vertical_relaxed").sink_parquet(file)
 
-    def _of(self, rows: Encoded) -> pl.DataFrame:
-        fit, design = self.fit, self.fit.design
-        if self.level is not None:
-            return inference.intervals(fit, rows, self.level, "prediction", 1)
-        return pl.DataFrame(design.response.columns(fit.model.predict(rows.X, design, rows.offset)))
+    def _batches(self) -> Iterator[tuple[Table, pl.DataFrame]]:
+        fit = self.fit
+        if self.level is None:
+            for table, predicted in predictions(fit, self.new):
+                yield table, pl.DataFrame(fit.design.response.columns(predicted))
+        else:
+            for table, rows in encoded(fit, self.new):
+                yield table, inference.intervals(fit, rows, self.level, "prediction", 1)

@@ -21,6 +21,7 @@ from ucurve.methods.linear import Linear
 from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import SQUARED, LossFunction
 from ucurve.numerics.threads import memory
+from ucurve.responses.families import resolve_family
 from ucurve.workflow.inputs import Inputs, Splitting, check_rows, is_auto
 
 _MANY_ROWS, _FEWER_FOLDS = 50_000, 5
@@ -77,10 +78,11 @@ class Setting:
         table, sample = inputs.read()
         loss, cv = sample.design.response.loss(self.loss), self.splitting.cv
         self._check_rows(sample, nest)
-        dear = nest and loss != SQUARED and len(sample) >= _MANY_ROWS
+        by_moments = loss == SQUARED and sample.response.is_least_squares
+        dear = nest and not by_moments and len(sample) >= _MANY_ROWS
         if dear and is_auto(cv) and inputs.roles.fold is None:
             cv, sample = _FEWER_FOLDS, replace(sample, notes=(*sample.notes, _FEWER))
-        scheme = inputs.scheme(table, sample.kept, replace(self.splitting, cv=cv))
+        scheme = inputs.scheme(table, sample, replace(self.splitting, cv=cv))
         return table, Study.of(sample, make_plan(sample, scheme, nest=nest), loss, self.select)
 
     def _check_rows(self, sample: Sample, nest: bool) -> None:
@@ -122,15 +124,19 @@ class Setting:
             name and table.resolve(name, "to split by")
             for name in (inputs.roles.group, inputs.roles.fold)
         )
-        response = recipe.parse().response
+        formula = recipe.parse()
+        if formula.offsets or formula.is_cbind:
+            raise InputError("Streamed rows can't have offset() or cbind().", hint=DRAW_INSTEAD)
+        response = formula.response
         target = [recipe.target] if response is None else response.columns
         dataset = dataset.select({*recipe.predictors, *target, recipe.weights, group, fold})
         folding = Folding(int(cv or 1), self.splitting.seed, group, fold)
         roots = any(isinstance(method, Linear) for method in methods)
-        return first_pass(dataset, dataset.head(), recipe, folding, readers, roots)
+        return first_pass(dataset, dataset.head(), recipe, inputs.options, folding, readers, roots)
 
     def _check_streamable(self, methods: Collection[Method]) -> None:
         inputs, cv = self.inputs, self.splitting.cv
+        roles, family = inputs.roles, resolve_family(inputs.options.family, inputs.options.power)
         columns = inputs.target, inputs.roles.weights, inputs.roles.group, inputs.roles.fold
         refused = {
             f"the method {next(iter(methods)).label!r}": not any(m.streams for m in methods),
@@ -139,6 +145,10 @@ class Setting:
             ),
             "--positive or --costs": inputs.options.positive is not None
             or inputs.options.costs is not None,
+            "a --family other than gaussian": family is not None and not family.is_least_squares,
+            "--counts, --exposure or --offset": any(
+                each is not None for each in (roles.counts, roles.exposure, roles.offset)
+            ),
             "a loss other than squared error": self.loss not in (None, "squared"),
             "--time": inputs.roles.time is not None,
             "both --group and --fold": inputs.roles.group is not None

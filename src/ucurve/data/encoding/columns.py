@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.data.encoding.features import LARGEST
+from ucurve.data.encoding.features import LARGEST, check_cells
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.encoding.target import Target
 from ucurve.data.formula.evaluate import evaluate
+from ucurve.data.formula.syntax import Expression
 from ucurve.data.formula.terms import Formula, Variable
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table, as_column, stack
 from ucurve.errors import InputError, Note, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints
+
+# A counted row is repeated, so that folds and resamples can part its cases.
+MOST_CASES = 10_000_000
 
 
 def side_column(table: Table, given: Any, role: str) -> pl.Series:
@@ -34,25 +38,51 @@ def side_column(table: Table, given: Any, role: str) -> pl.Series:
 def read_outcome(
     table: Table, recipe: Recipe, formula: Formula, target: Any, weights: Any
 ) -> tuple[Target, Floats]:
-    """Every row's target and weight."""
-    if formula.response is not None:
+    """Every row's target and weight. For cbind those are the share of successes, and the trials."""
+    w = np.ones(table.height)
+    if formula.is_cbind:
+        assert formula.response is not None
+        successes, failures = (_tally(table, side) for side in formula.response.args)
+        w = successes + failures
+        target = successes / np.where(w == 0, 1, w)
+    elif formula.response is not None:
         target = evaluate(formula.response, table)
     outcome = Target(side_column(table, target, "target").alias(recipe.target), recipe.task)
     if weights is None:
-        return outcome, np.ones(table.height)
-    return outcome, _weights(side_column(table, weights, "weights"), outcome.gaps)
+        return outcome, w
+    column = side_column(table, weights, "weights")
+    own, hint = (
+        values.numbers(column),
+        "Weights must be finite and not negative; 0 leaves a row out.",
+    )
+    valid = (own >= 0) & (own <= LARGEST)
+    check_cells(own, valid, np.flatnonzero(~outcome.gaps), "weight", column.name, hint)
+    return outcome, w * own
 
 
-def _weights(column: pl.Series, no_target: Flags) -> Floats:
-    w = values.numbers(column)
-    if (bad := ~no_target & ~((w >= 0) & (w <= LARGEST))).any():
-        row = int(bad.argmax())
+def _tally(table: Table, side: Expression) -> Floats:
+    x = values.numbers(evaluate(side, table))
+    hint = "cbind takes the successes and the failures, and neither can be negative."
+    check_cells(
+        x, (x >= 0) & (x <= LARGEST), np.flatnonzero(~np.isnan(x)), "count", str(side), hint
+    )
+    return x
+
+
+def read_counts(table: Table, given: Any, no_target: Flags) -> Ints:
+    """The number of cases that each row stands for."""
+    column = side_column(table, given, "counts")
+    x, hint = values.numbers(column), "Counts must be whole, 0 or more. For others, use --weights."
+    valid = (x >= 0) & (x <= LARGEST) & (x == np.floor(x))
+    check_cells(x, valid, np.flatnonzero(~no_target), "count", column.name, hint)
+    if (total := x[~no_target].sum()) > MOST_CASES:
         raise InputError(
-            f"The weight in row {row + 1} of {column.name!r} is "
-            f"{'missing' if np.isnan(w[row]) else f'{w[row]:g}'}.",
-            hint="Weights must be finite and not negative; 0 leaves a row out.",
+            f"The counts in {column.name!r} come to {total:,.0f} cases; the limit is "
+            f"{MOST_CASES:,}.",
+            hint="--weights gives the same estimates. For two classes, cbind(successes, failures) "
+            "has no limit.",
         )
-    return w
+    return np.where(no_target, 0, x).astype(np.int64)
 
 
 def read_predictors(
@@ -105,7 +135,7 @@ class LeftOut:
         gappy = tuple(variables[j].name for j in sorted(self.gappy))
         reasons = [
             ("missing-target", f"with no {target!r}", (target,)),
-            ("zero-weight", "whose weight is zero", ()),
+            ("zero-weight", "whose weight or count is zero", ()),
             ("missing", f"with a gap in {listing(gappy)}", gappy),
         ]
         return [

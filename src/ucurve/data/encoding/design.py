@@ -10,6 +10,7 @@ import numpy as np
 
 from ucurve.data.bases.basis import Basis, Steps
 from ucurve.data.encoding.features import UNSEEN, Feature
+from ucurve.data.encoding.offset import Offset
 from ucurve.data.formula.terms import FactorSpec, Formula
 from ucurve.errors import InputError, suggest
 from ucurve.numerics.arrays import Floats, frozen
@@ -47,7 +48,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How features become columns, and the ``response`` that they predict.
+    """How features become columns, the ``response`` that they predict, and any ``offset``.
 
     A gap takes the mean, and an unseen level the dummies' means.
     """
@@ -56,6 +57,7 @@ class Design:
     terms: tuple[Term, ...]
     intercept: bool = True
     response: Response = field(default_factory=Gaussian)
+    offset: Offset | None = None
 
     def __post_init__(self) -> None:
         for term in self.terms:

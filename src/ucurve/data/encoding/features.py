@@ -137,6 +137,18 @@ def check_size(X: Floats, names: Sequence[str], rows: Ints | None = None) -> Non
         )
 
 
+def check_cells(x: Floats, valid: Flags, rows: Ints, role: str, name: str, hint: str) -> None:
+    """Refuse a column unless it is valid in these rows, and name the first where it is not."""
+    if len(bad := rows[~valid[rows]]):
+        value = x[bad[0]]
+        shown = (
+            "missing" if np.isnan(value) else f"{value:g}" if np.isfinite(value) else "not finite"
+        )
+        others = len(np.unique(bad)) - 1
+        more = f", and {count(others, 'more row')} can't be used either" if others else ""
+        raise InputError(f"The {role} in row {bad[0] + 1} of {name!r} is {shown}{more}.", hint=hint)
+
+
 def _positions(table: Table, feature: Feature, notes: list[Note]) -> Floats:
     text = values.labels(feature.read(table))
     positions = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))

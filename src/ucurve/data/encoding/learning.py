@@ -8,7 +8,7 @@ import numpy as np
 from ucurve.data.encoding.features import LARGEST, MISSING, Feature, check_size
 from ucurve.data.formula.terms import Variable
 from ucurve.errors import InputError, Note, listing
-from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.columns import summarise
 
 MOST_LEVELS = 5_000
@@ -18,12 +18,12 @@ _ROWS_TO_KNOW_AN_IDENTIFIER = 20
 
 
 def learn_features(
-    X: Floats, w: Floats, variables: Sequence[Variable], levels: dict[int, list[str]], kept: Flags
+    X: Floats, w: Floats, variables: Sequence[Variable], levels: dict[int, list[str]], rows: Ints
 ) -> tuple[Floats, dict[int, Feature], list[Note]]:
     """Learn each feature from the usable rows, and leave out those that say nothing."""
     summary = summarise(X, w)
     if (np.maximum(summary.high, -summary.low) > LARGEST).any():
-        check_size(X, [variable.name for variable in variables], np.flatnonzero(kept))
+        check_size(X, [variable.name for variable in variables], rows)
     features = {}
     empty, identifiers = [], []
     means, lows, highs, _, gaps = (column.tolist() for column in summary)

@@ -14,6 +14,7 @@ class Recipe:
     """Which columns of a table a sample is made of. It is saved, to make the sample again.
 
     With a ``formula``, the ``predictors`` are the columns that it names or that its dot stands for.
+    They include those of the ``exposure`` and the ``offset``, which new rows need too.
     ``decimal`` and ``date_format`` settle what a new file leaves open.
     """
 
@@ -27,6 +28,9 @@ class Recipe:
     decimal: str | None = None
     date_format: str | None = None
     bases: dict[str, Any] = field(default_factory=dict)
+    exposure: str | None = None
+    offset: str | None = None
+    counts: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))
@@ -34,9 +38,10 @@ class Recipe:
             check_choice("task", self.task, TASKS)
 
     def parse(self) -> Formula:
+        plain = [name for name in self.predictors if name not in (self.exposure, self.offset)]
         if self.formula is None:
-            return Formula.additive(self.predictors)
-        return Formula.parse(self.formula, self.predictors, self.bases)
+            return Formula.additive(plain)
+        return Formula.parse(self.formula, plain, self.bases)
 
     def spelt_like(self, table: Table) -> "Recipe":
         """With the decimal mark and the date format that a table has shown."""

@@ -1,21 +1,37 @@
 """What the target is: a number to estimate, or classes to tell apart."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ucurve.data.encoding.classes import learn_classes, with_choices
-from ucurve.data.encoding.features import LARGEST, check_size
+from ucurve.data.encoding.features import LARGEST, check_cells, check_size
 from ucurve.data.reading import values
 from ucurve.errors import InputError, Note, listing
-from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.responses.base import Response
+from ucurve.responses.binomial import Binomial
+from ucurve.responses.distribution import Distribution
+from ucurve.responses.families import resolve_family
 from ucurve.responses.gaussian import Gaussian
 
 TASKS = ("regression", "classification")
 
 _FEW_VALUES = 10
+_SKEWED = 0.4
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    """What the caller says of the target."""
+
+    task: str | None = None
+    positive: Any = None
+    costs: Any = None
+    family: str | Distribution | None = None
+    power: float | None = None
 
 
 class Target:
@@ -25,32 +41,88 @@ class Target:
         self.column, self.task = column, task
         self.is_text = values.is_text(column)
         if self.is_text and task == "regression":
-            raise InputError(
-                f"The target {column.name!r} holds text, such as "
-                f"{listing(column.drop_nulls().unique(maintain_order=True), most=3)}.",
-                hint="Regression needs numbers; leave out --task to predict classes.",
+            raise _text_error(
+                column, "Regression needs numbers; leave out --task to predict classes."
             )
         self.numbers = np.empty(0) if self.is_text else values.numbers(column)
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
 
-    def learn(self, kept: Flags, positive: Any, costs: Any) -> tuple[Floats, Response, list[Note]]:
-        """The target of the kept rows, as numbers or the positions of classes, and its response."""
-        name = self.column.name
-        if not self.is_text:
-            y = self.numbers[kept]
-            check_size(y[:, None], [name], np.flatnonzero(kept))
-            few = np.unique(y) if len(np.unique(y[:1000])) <= _FEW_VALUES else y
-            if self.task == "regression" or (self.task is None and len(few) != 2):
-                _check_varies(y, name)
-                if positive is not None or costs is not None:
-                    raise InputError(
-                        f"--positive and --costs are for classes, and {name!r} is taken as a "
-                        "number.",
-                        hint="Add --task classification.",
-                    )
-                return y, Gaussian(), _maybe_classes(few, len(y), name) if self.task is None else []
-        y, classes = learn_classes(self.column.filter(kept), self.is_text)
-        return y, with_choices(classes, positive, costs), []
+    def learn(
+        self, rows: Ints, w: Floats, options: TargetOptions, *, is_cbind: bool
+    ) -> tuple[Floats, Response, list[Note]]:
+        """The target of these rows, as numbers or the positions of classes, and its response."""
+        name, family = self.column.name, self._family(options, is_cbind)
+        y = few = np.empty(0) if self.is_text else self.numbers[rows]
+        check_size(y[:, None], [name], rows)
+        if len(np.unique(y[:1000])) <= _FEW_VALUES:
+            few = np.unique(y)
+        if self._is_classes(family, few, w, is_cbind):
+            y, classes = learn_classes(self.column.gather(rows), self.is_text)
+            if family is not None and len(classes) > 2:
+                raise InputError(
+                    f"A binomial target has two classes, and {name!r} has {len(classes)}.",
+                    hint="Leave out --family.",
+                )
+            return y, with_choices(classes, options.positive, options.costs), []
+        if options.positive is not None or options.costs is not None:
+            raise InputError(
+                f"--positive and --costs are for classes, and {name!r} is taken as a number.",
+                hint="Add --task classification." if family is None else "",
+            )
+        if family is None:
+            _check_varies(y, name)
+            doubts = [] if self.task else _maybe_classes(few, len(y), name)
+            return y, Gaussian().learn(y), doubts + _maybe_counts(y, name)
+        hint = f"For the {family.kind} family it must be {family.support}."
+        check_cells(self.numbers, family.is_possible(self.numbers), rows, "target", name, hint)
+        _check_varies(y, name)
+        return y, family.learn(y), family.doubts_of_target(y, w, name)
+
+    def _family(self, options: TargetOptions, is_cbind: bool) -> Distribution | None:
+        family = resolve_family(options.family, options.power)
+        family = Binomial() if family is None and is_cbind else family
+        if family is None or (isinstance(family, Binomial) and not is_cbind):
+            return family
+        if is_cbind and not isinstance(family, Binomial):
+            raise InputError(f"cbind is for the binomial family, not the {family.kind}.")
+        if self.task == "classification":
+            raise InputError(
+                f"The {family.kind} family predicts a number.", hint="Leave out --task."
+            )
+        if self.is_text:
+            raise _text_error(self.column, f"The {family.kind} family needs numbers.")
+        return family
+
+    def _is_classes(
+        self, family: Distribution | None, few: Floats, w: Floats, is_cbind: bool
+    ) -> bool:
+        """As in R, a binomial target may be two classes: text, or unweighted zeros and ones."""
+        if self.is_text or self.task is not None:
+            return self.is_text or self.task == "classification"
+        if family is None:
+            return len(few) == 2
+        plain = not is_cbind and np.array_equal(few, [0, 1]) and bool((w == 1).all())
+        return plain and isinstance(family, Binomial)
+
+
+def _text_error(column: pl.Series, hint: str) -> InputError:
+    some = listing(column.drop_nulls().unique(maintain_order=True), most=3)
+    return InputError(f"The target {column.name!r} holds text, such as {some}.", hint=hint)
+
+
+def _maybe_counts(y: Floats, name: str) -> list[Note]:
+    """Whole numbers from 0 or 1, with the long right tail that a constant variance can't have."""
+    if y.min() not in (0, 1) or y.max() < 3 or (y[:1000] % 1).any() or (y % 1).any():
+        return []
+    z = (y - y.mean()) / y.std()
+    if np.mean(z * z * z) < _SKEWED:
+        return []
+    message = (
+        f"The target {name!r} looks like counts, and is fitted by least squares. --family poisson "
+        "keeps predictions positive and lets their spread grow with them; --family gaussian "
+        "keeps least squares without this warning."
+    )
+    return [Note("maybe-counts", message, (name,))]
 
 
 def _maybe_classes(distinct: Floats, rows: int, name: str) -> list[Note]:

@@ -37,10 +37,17 @@ class FactorSpec:
 
 @dataclass(frozen=True)
 class Formula:
+    """The ``response`` is an expression, or cbind of two. ``offsets`` have a coefficient of 1."""
+
     response: Expression | None
     variables: tuple[Variable, ...]
     terms: tuple[tuple[FactorSpec, ...], ...]
     intercept: bool = True
+    offsets: tuple[Expression, ...] = ()
+
+    @property
+    def is_cbind(self) -> bool:
+        return self.response is not None and self.response.is_call("cbind")
 
     @classmethod
     def additive(cls, names: Sequence[str]) -> "Formula":
@@ -53,10 +60,14 @@ class Formula:
     def parse(cls, text: str, dot: Sequence[str], bases: Mapping[str, BasisFunction]) -> "Formula":
         """``dot`` lists the columns that a dot stands for, and ``bases`` the caller's own."""
         left, right = parse_formula(text)
-        whole_terms = (*_CATEGORY, *BASES, *bases)
-        evaluate.check(left, whole_terms)
+        whole_terms = (*_CATEGORY, *BASES, *bases, "offset", "cbind")
+        for side in _arguments(left, 2, "successes, failures") if left.is_call("cbind") else [left]:
+            evaluate.check(side, whole_terms)
         algebra = _Algebra([name for name in dot if name not in left.columns])
         products = sorted(algebra.expand(right), key=len)
+        products, offsets = _without_offsets(products)
+        for offset in offsets:
+            evaluate.check(offset, whole_terms)
         if frozenset([left]) in products:
             raise InputError(f"{left} is on both sides of the formula.")
         if not products and not algebra.intercept:
@@ -71,6 +82,8 @@ class Formula:
                 if len(factor.args) != 1:
                     raise InputError(f"{factor.name}() takes one column, unlike {factor}.")
                 inner = factor.args[0]
+            elif factor.is_call("cbind"):
+                raise InputError(f"{factor} is a target, so it belongs on the left of the ~.")
             evaluate.check(inner, whole_terms)
             if not inner.columns:
                 raise InputError(f"The term {factor} names no column.")
@@ -87,7 +100,27 @@ class Formula:
             tuple(parts[factor] for factor in sorted(product, key=algebra.factors.__getitem__))
             for product in products
         )
-        return cls(left, tuple(variables), terms, algebra.intercept)
+        return cls(left, tuple(variables), terms, algebra.intercept, offsets)
+
+
+def _arguments(call: Expression, number: int, names: str) -> tuple[Expression, ...]:
+    if len(call.args) != number or any(argument.op == "=" for argument in call.args):
+        raise InputError(f"Can't read {call}.", hint=f"Write {call.name}({names}).")
+    return call.args
+
+
+def _without_offsets(products: list[_Product]) -> tuple[list[_Product], tuple[Expression, ...]]:
+    """The products that are terms, and the argument of each offset()."""
+    terms: list[_Product] = []
+    offsets: list[Expression] = []
+    for product in products:
+        if not (calls := [factor for factor in product if factor.is_call("offset")]):
+            terms.append(product)
+        elif len(product) > 1:
+            raise InputError(f"{calls[0]} has no coefficient, so it can't be in an interaction.")
+        else:
+            offsets += _arguments(calls[0], 1, "log(n)")
+    return terms, tuple(offsets)
 
 
 class _Algebra:

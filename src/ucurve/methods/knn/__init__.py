@@ -1,6 +1,6 @@
 """k nearest neighbours: every k and every fold from one search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -25,7 +25,8 @@ class KNN(Tunable):
     """The weighted mean of the k nearest rows, and of all that tie with the k-th.
 
     ``grid`` holds values of k. With ``scale=False``, distances are in the columns' own units. For
-    classes, ``smoothing`` more rows join the vote, shared evenly, so that no probability is 0.
+    classes, ``smoothing`` more rows join the vote, shared evenly, so that no probability is 0. For
+    counts, about so many more events join it, at the overall rate.
     """
 
     kind = "knn"
@@ -65,7 +66,8 @@ class KNNModel(FittedModel):
 
     def check(self, design: Design) -> None:
         n, p = len(self.points), len(Flat(design).columns)
-        scales, caps, tallies = self.metric.scales, self.metric.caps, self.votes.tallies
+        scales, caps, votes = self.metric.scales, self.metric.caps, self.votes
+        tallies = votes.tallies
         shapes = [part.shape for part in (self.points, tallies, scales, caps)]
         if shapes != [(n, p), (n, 2 + prod(design.response.shape)), (p,), (p,)] or not p:
             raise ValueError("the training points do not match the features")
@@ -73,7 +75,9 @@ class KNNModel(FittedModel):
             raise ValueError("a training point is not finite")
         if (
             not (caps >= 0).all()
-            or not 0 <= self.votes.smoothing < np.inf
+            or not all(
+                0 <= x < np.inf for x in (votes.smoothing, votes.prior_weight, votes.prior_total)
+            )
             or not (tallies[:, :2] > 0).all()
         ):
             raise ValueError("a weight is not positive")
@@ -94,6 +98,7 @@ class PreparedKNN(PreparedMethod):
         y, w = sample.rates
         outcomes = sample.response.outcomes(y)
         self.row_tallies = np.column_stack([np.ones(len(y)), w, w[:, None] * outcomes])
+        self.for_prior = sample.response.tallies(y, w)
 
     def default_grid(self) -> Floats:
         most = min(GRID_SIZE, self.space.fewest, len(self.sample) - 1)
@@ -108,6 +113,9 @@ class PreparedKNN(PreparedMethod):
             )
         return KNNPath(self, rows, knobs)
 
+    def prior(self, totals: Floats) -> tuple[Floats, Floats]:
+        return self.sample.response.prior(totals, self.smoothing)
+
     def work(self) -> float:
         """Boxes rule out fewer points with each column, and from about 20 they rule out none."""
         n, p = self.points.shape
@@ -121,7 +129,11 @@ class PreparedKNN(PreparedMethod):
             return None
 
         def predict(index: Ints) -> Floats:
-            found = path.average(index, self.row_tallies[index], path.ks)
+            own = self.row_tallies[index]  # Without the row, the prior is a little different too.
+            weight, total = self.prior(path.totals - self.for_prior[index])
+            own[:, 1] += path.votes.prior_weight - weight
+            own[:, 2] += path.votes.prior_total - total
+            found = path.average(index, own, path.ks)
             return self.sample.with_offset(found, index)
 
         return predict
@@ -159,8 +171,11 @@ class KNNPath(Path):
         tallies = [
             np.bincount(points, column, n_points) for column in prepared.row_tallies[index].T
         ]
+        self.totals = prepared.for_prior[index].sum(axis=0)
         self.votes = Votes(
-            np.column_stack(tallies).astype(np.float64, copy=False), prepared.smoothing
+            np.column_stack(tallies).astype(np.float64, copy=False),
+            prepared.smoothing,
+            *map(float, prepared.prior(self.totals)),
         )
 
     def without_offset(self, index: Ints) -> Floats:
@@ -187,6 +202,6 @@ class KNNPath(Path):
 
     def _training(self) -> tuple[Floats, Votes]:
         present = self.votes.tallies[:, 0] > 0
-        return self.prepared.points[present], Votes(
-            self.votes.tallies[present], self.votes.smoothing
+        return self.prepared.points[present], replace(
+            self.votes, tallies=self.votes.tallies[present]
         )

@@ -51,10 +51,15 @@ class Metric:
 
 @dataclass(frozen=True)
 class Votes:
-    """Each point's ``tallies``: its training rows' number and Σw, then Σwy or each class's Σw."""
+    """Each point's ``tallies``: its training rows' number and Σw, then Σwy or each class's Σw.
+
+    Classes are joined by ``smoothing`` rows, and numbers by a prior's weight and Σwy.
+    """
 
     tallies: Floats
     smoothing: float
+    prior_weight: float = 0.0
+    prior_total: float = 0.0
 
     def blank(self, rows: int, ks: Ints) -> Floats:
         classes = self.tallies.shape[1] - 2
@@ -77,6 +82,7 @@ class Neighbours:
         """The mean of each list's k nearest training rows and all that tie; NaN if it is short."""
         out = votes.blank(len(lists), ks)
         if out.ndim == 2:
+            own = own - np.array([0, votes.prior_weight, votes.prior_total])
             scan.average(self.nearest, self.closes, lists, votes.tallies, own, ks, out)
         else:
             scan.vote(

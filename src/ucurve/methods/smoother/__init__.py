@@ -8,6 +8,7 @@ import numpy as np
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
 from ucurve.methods.base import Knob, PreparedMethod, Tunable
+from ucurve.methods.smoother.iterated import PreparedIterated
 from ucurve.methods.smoother.prepared import PreparedSmoother
 from ucurve.numerics.arrays import Floats
 
@@ -34,7 +35,17 @@ class SmoothingSpline(Tunable):
             object.__setattr__(self, "penalty", tuple(penalties.tolist()))
 
     def prepare(self, space: Workspace) -> PreparedMethod:
-        return PreparedSmoother(space)
+        design, response = space.sample.design, space.sample.response
+        if len(design.terms) != 1 or not design.is_number(design.terms[0]) or not design.intercept:
+            raise InputError(
+                "A smoothing spline takes one numeric predictor.",
+                hint="For more, use the additive model.",
+            )
+        if not response.is_ordered:
+            raise InputError(
+                "A smoothing spline predicts numbers.", hint="For classes, use the additive model."
+            )
+        return (PreparedSmoother if response.is_least_squares else PreparedIterated)(space)
 
     def knobs(self, prepared: PreparedMethod) -> Floats:
         if self.penalty is None:

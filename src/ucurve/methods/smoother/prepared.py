@@ -20,7 +20,7 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import SQUARED, Loss
-from ucurve.responses.links import Identity
+from ucurve.responses.links import Identity, Link
 
 _GRID_SIZE = 3 * LANES
 _MOST_Q = 1e60
@@ -29,16 +29,7 @@ _MOST_Q = 1e60
 class PreparedSmoother(PreparedMethod):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
-        sample, design = self.sample, self.sample.design
-        if len(design.terms) != 1 or not design.is_number(design.terms[0]) or not design.intercept:
-            raise InputError(
-                "A smoothing spline takes one numeric predictor.",
-                hint="For more, use the additive model.",
-            )
-        if not sample.response.is_ordered:
-            raise InputError(
-                "A smoothing spline predicts numbers.", hint="For classes, use the additive model."
-            )
+        sample = self.sample
         x = fill_gaps(sample.X, sample.features)[:, 0]
         self.order = np.argsort(x)
         x = x[self.order]
@@ -81,18 +72,18 @@ class PreparedSmoother(PreparedMethod):
         wanted = np.geomspace(1.02, most - 1, _GRID_SIZE - 1) + 1
         log_q = np.unique(np.interp(_spread(wanted, knots), _spread(df, knots), log_q))
         q = np.append(0, np.exp(log_q))
-        if self.space.criterion in ("gcv", "loocv"):
+        if self.space.criterion in ("gcv", "loocv") and self.sample.response.is_least_squares:
             q = np.append(q, self._optimum(log_q))
         return np.unique([self._knob(each) for each in self._known(q)])
 
-    def fit(self, rows: Rows, knobs: Floats) -> "SmootherPath":
-        q = self._solve(knobs)
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        q = self.precisions(knobs)
         if rows == self.space.everything:
             return SmootherPath(self, rows, knobs, q, self._whole[0], self._sums_at(q))
         points, tallies = self.points(rows)
         return SmootherPath(self, rows, knobs, q, points, points.sums(q, tallies))
 
-    def leave_one_out(self, path: Path) -> Shortcut:
+    def leave_one_out(self, path: Path) -> Shortcut | None:
         assert isinstance(path, SmootherPath)
         sample = self.sample
         return lambda index: sample.with_offset(path.fitted(index, path.q, sample.w[index]), index)
@@ -102,7 +93,7 @@ class PreparedSmoother(PreparedMethod):
         return criteria.of_smoother(rss, path.df, self.space.weights(path.rows))
 
     def describe(self, path: Path) -> dict[str, Floats]:
-        q = self._solve(path.knobs)
+        q = self.precisions(path.knobs)
         with np.errstate(divide="ignore", over="ignore"):
             return {"penalty": np.float64(self.span) ** 3 / q}
 
@@ -114,6 +105,15 @@ class PreparedSmoother(PreparedMethod):
             return super().knob_at(quantity, value)
         penalty = check_between("λ", value, 0, np.inf)
         return self._knob(min(self.span**3 / penalty, _MOST_Q) if penalty else _MOST_Q)
+
+    def model(
+        self, link: Link, points: Points, level: float, q: float, sigma: float, spare: float
+    ) -> SplineModel:
+        """On the knots that have a weight."""
+        used = points.W > 0
+        q = float(q * (np.ptp(self.knots[used]) / self.span) ** 3)
+        own = self.knots[used], points.W[used], points.Wy[used]
+        return SplineModel(link, *own, level, q, sigma, spare)
 
     def _known(self, q: Floats) -> list[float]:
         """These q, once their sums on all rows are stored."""
@@ -149,7 +149,7 @@ class PreparedSmoother(PreparedMethod):
         shift = np.nan_to_num(ratio(before - after, 2 * (before + after - 2 * here)))
         return np.array([np.exp(log_q[best] + shift * (log_q[1] - log_q[0]))])
 
-    def _solve(self, knobs: Floats) -> Floats:
+    def precisions(self, knobs: Floats) -> Floats:
         """The q that gives each of these degrees of freedom."""
         if knobs[-1] > len(self.knots):
             raise InputError(
@@ -217,12 +217,9 @@ class SmootherPath(Path):
         return np.asarray(self.sums[LOOCV] / self.points.W.sum())
 
     def model(self, position: int) -> FittedModel:
-        knots, points, spare = self.prepared.knots, self.points, len(self.rows) - self.df[position]
-        used, rss = points.W > 0, self.rows.chosen @ self.sums[ERRORS:, position]
-        return SplineModel(
-            Identity(),
-            *(knots[used], points.W[used], points.Wy[used], self.prepared.level),
-            q=float(self.q[position] * (np.ptp(knots[used]) / self.prepared.span) ** 3),
-            sigma=float(np.sqrt(ratio(rss, spare))),
-            df_residual=float(spare),
+        spare = float(len(self.rows) - self.df[position])
+        sigma = float(np.sqrt(ratio(self.rows.chosen @ self.sums[ERRORS:, position], spare)))
+        prepared = self.prepared
+        return prepared.model(
+            Identity(), self.points, prepared.level, self.q[position], sigma, spare
         )

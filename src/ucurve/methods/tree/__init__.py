@@ -17,6 +17,7 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
 from ucurve.numerics.losses import MISCLASSIFICATION
 from ucurve.numerics.threads import parallel_map
+from ucurve.responses.distribution import Distribution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,9 @@ class Tree(Tunable):
     For classes, splits lower the ``criterion``, "gini" or "entropy". Pruning goes by the loss that
     is scored, or with ``prune="error"`` by the count of errors, as in rpart. ``smoothing`` more
     rows join each leaf, shared evenly among the classes, so that no probability is 0.
+
+    For counts, amounts and shares the deviance takes the place of the RSS. If the target is ever 0,
+    about ``smoothing`` more events join each leaf, at the overall rate.
     """
 
     kind = "tree"
@@ -72,6 +76,10 @@ class PreparedTree(PreparedMethod):
         self.max_depth = n if settings.max_depth is None else min(n, settings.max_depth)
         self.settings = settings
         self.y, self.w = self.sample.rates
+        response = self.sample.response
+        self.for_prior, self.variance = response.tallies(self.y, self.w), None
+        if isinstance(response, Distribution) and not response.is_least_squares:
+            self.variance = np.array([response.variance_power, response.most], dtype=np.float64)
         self.is_weighted = bool((self.w != 1).any())
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
@@ -113,15 +121,20 @@ class PreparedTree(PreparedMethod):
         lists = np.empty((len(self.levels), n + 1), dtype=np.uint32)
         grow.restrict(self.order, mask, lists)
         leaves = n // self.min_leaf + 1
-        shape, figures = np.zeros((2 * leaves, 6), dtype=np.int64), np.zeros((2 * leaves, 3))
+        shape, figures = np.zeros((2 * leaves, 6), dtype=np.int64), np.zeros((2 * leaves, 4))
         sides = np.empty(leaves * self.levels.max(), dtype=np.int8)
         counts = None if response.is_ordered else np.zeros((2 * leaves, *response.shape))
         rules = self.min_split, self.min_leaf, self.max_depth, self.settings.min_gain
         data = self.ranks, self.levels, self.y, self.w, self.is_weighted
         entropy = self.settings.criterion == "entropy"
-        size, used = grow.grow(lists, *data, *rules, shape, figures, sides, counts, entropy)
+        size, used = grow.grow(
+            lists, *data, *rules, shape, figures, sides, counts, entropy, self.variance
+        )
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
-        value, risk, gain = figures[:size].T.copy()
+        value, risk, gain, weight = figures[:size].T.copy()
+        if self.variance is not None:
+            more, total = response.prior(mask @ self.for_prior, self.settings.smoothing)
+            value = (weight * value + total) / (weight + more)
         if counts is not None:
             value, risk = self._classify(counts[:size], sizes)
             gain = np.where(column == grow.LEAF, 0, risk - np.roll(risk, -1) - risk[right])

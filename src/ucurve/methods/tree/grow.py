@@ -13,7 +13,7 @@ from ucurve.numerics.kernel import kernel
 
 # The columns of the two tables that `grow` fills.
 COLUMN, RIGHT, ROWS, BELOW, ABOVE, SIDES = range(6)
-VALUE, RISK, GAIN = range(3)
+VALUE, RISK, GAIN, WEIGHT = range(4)
 
 LEAF = -1
 
@@ -54,12 +54,14 @@ def grow(
     sides: NDArray[np.int8],
     counts: Floats | None,
     entropy: bool,
+    variance: Floats | None,
 ) -> tuple[int, int]:
     """Grow a tree on the rows in ``lists``. Returns the nodes and the ``sides`` that it used.
 
     A numeric split records the rows just ``BELOW`` and ``ABOVE`` its threshold. A categorical one
     records where in ``sides`` the side of each of its levels starts. For classes, y holds their
-    positions, and ``counts`` gets each node's weight in each.
+    positions, and ``counts`` gets each node's weight in each. A ``variance`` puts its deviance in
+    place of the RSS: see :func:`_deviance`.
     """
     p, n = lists.shape[0], lists.shape[1] - 1
     pull, goes_left, spare = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty(n, np.uint32)
@@ -82,7 +84,9 @@ def grow(
             for row in lists[0, start:stop]:
                 counts[node, int(y[row])] += w[row]
             risk = _impurity(counts[node], entropy) if risk else 0.0
-        figures[node, VALUE], figures[node, RISK] = mean, risk
+        if variance is not None:
+            mean, risk = _node_deviance(lists[0, start:stop], y, w, weight, risk, variance, pull)
+        figures[node, VALUE], figures[node, RISK], figures[node, WEIGHT] = mean, risk, weight
         shape[node, COLUMN], shape[node, ROWS] = LEAF, stop - start
         if stop - start < max(min_split, 2 * min_leaf) or depth >= max_depth or risk == 0:
             continue
@@ -99,11 +103,12 @@ def grow(
                 else:
                     gain, at = _scan_classes(rows, ranks[j], *node_state)
             elif levels[j]:
-                gain, at = _scan_levels(
-                    rows, ranks[j], pull, w, weight, min_leaf, bar, margin, runs
-                )
+                by_mean = runs[: _sort_levels(rows, ranks[j], pull, w, runs)]
+                gain, at = _scan_levels(by_mean, len(rows), weight, min_leaf, bar, margin, variance)
                 if at:
                     _assign_sides(runs, at, rows, ranks[j], side[: levels[j]])
+            elif variance is not None:
+                gain, at = _scan_deviance(rows, ranks[j], pull, w, min_leaf, bar, margin, variance)
             else:
                 gain, at = _scan(rows, ranks[j], pull, w, weighted, weight, min_leaf, bar, margin)
             if at:
@@ -194,22 +199,80 @@ def _scan(
 
 
 @kernel
-def _scan_levels(
+def _deviance(y: float, mean: float, variance: Floats) -> float:
+    """Under the variance μᵖ, for ``variance`` = (p, most); if most is finite, plus most − y's."""
+    power, most = variance[0], variance[1]
+    total = _power_deviance(y, mean, power)
+    return total + _power_deviance(most - y, most - mean, power) if most < np.inf else total
+
+
+@kernel
+def _power_deviance(y: float, mean: float, power: float) -> float:
+    if power == 1:
+        return 2 * (y * np.log(y / mean) - y + mean) if y > 0 else 2 * mean
+    if power == 2:
+        return float(2 * (y / mean - 1 - np.log(y / mean)))
+    a, b = power - 1, 2 - power
+    return float(2 * (mean**-a * (y / a + mean / b) - max(y, 0.0) ** b / (a * b)))
+
+
+@kernel
+def _node_deviance(
+    rows: Codes, y: Floats, w: Floats, weight: float, rss: float, variance: Floats, pull: Floats
+) -> tuple[float, float]:
+    """The mean and the deviance. Writes each row's w·y, whose sums are exact where y is 0."""
+    total = risk = 0.0
+    for row in rows:
+        pull[row] = w[row] * y[row]
+        total += pull[row]
+    if rss > 0:
+        for row in rows:
+            risk += w[row] * _deviance(y[row], total / weight, variance)
+    # Rates that differ only by rounding are no reason to split.
+    return total / weight, risk if rss > 1e-20 * total * total / weight else 0.0
+
+
+@kernel
+def _deviance_gain(
+    part: float, left: float, total: float, weight: float, variance: Floats
+) -> float:
+    """The fall in deviance, if ``left`` of the weight and ``part`` of Σwy go to one side."""
+    mean, right = total / weight, weight - left
+    if right <= 1e-12 * weight:
+        return 0.0
+    gain = left * _deviance(part / left, mean, variance)
+    gain += right * _deviance((total - part) / right, mean, variance)
+    return gain if gain < np.inf else 0.0
+
+
+@kernel
+def _scan_deviance(
     rows: Codes,
-    level: Codes,
+    rank: Codes,
     pull: Floats,
     w: Floats,
-    weight: float,
     min_leaf: int,
     bar: float,
     margin: float,
-    runs: Floats,
+    variance: Floats,
 ) -> tuple[float, int]:
-    """As :func:`_scan`, for a category: the best split takes its levels in order of their means.
+    """As :func:`_scan`, for the fall in deviance."""
+    total = weight = part = left = best = 0.0
+    for row in rows:  # Summed in this order, total − part is exactly 0 where only zeros remain.
+        total, weight = total + pull[row], weight + w[row]
+    cut = 0
+    for i in range(len(rows) - min_leaf):
+        part, left = part + pull[rows[i]], left + w[rows[i]]
+        if i + 1 >= min_leaf and rank[rows[i]] != rank[rows[i + 1]]:
+            gain = _deviance_gain(part, left, total, weight, variance)
+            if gain > bar:
+                best, cut, bar = gain, i + 1, gain + margin
+    return best, cut
 
-    Writes each level's code, rows, weight and pull into ``runs`` in that order, and counts the cut
-    in levels.
-    """
+
+@kernel
+def _sort_levels(rows: Codes, level: Codes, pull: Floats, w: Floats, runs: Floats) -> int:
+    """Write each level's code, rows, weight and pull into ``runs``, by mean. Returns how many."""
     found, i = 0, 0
     while i < len(rows):
         code, first, run_weight, run_pull = level[rows[i]], i, 0.0, 0.0
@@ -225,11 +288,33 @@ def _scan_levels(
         runs[position, 0], runs[position, 1] = code, i - first
         runs[position, 2], runs[position, 3] = run_weight, run_pull
         found += 1
-    size, left, total, best, cut = 0.0, 0.0, 0.0, 0.0, 0
-    for k in range(found - 1):
-        size, left, total = size + runs[k, 1], left + runs[k, 2], total + runs[k, 3]
-        if min(size, len(rows) - size) >= min_leaf and weight - left > 1e-12 * weight:
-            gain = total * total * weight / (left * (weight - left))
+    return found
+
+
+@kernel
+def _scan_levels(
+    runs: Floats,
+    rows: int,
+    weight: float,
+    min_leaf: int,
+    bar: float,
+    margin: float,
+    variance: Floats | None,
+) -> tuple[float, int]:
+    """As :func:`_scan`, for a category: the best split takes its levels in order of their means.
+
+    It counts the cut in levels.
+    """
+    total = size = left = part = best = 0.0
+    for k in range(len(runs)):
+        total += runs[k, 3]
+    cut = 0
+    for k in range(len(runs) - 1):
+        size, left, part = size + runs[k, 1], left + runs[k, 2], part + runs[k, 3]
+        if min(size, rows - size) >= min_leaf and weight - left > 1e-12 * weight:
+            gain = part * part * weight / (left * (weight - left))
+            if variance is not None:
+                gain = _deviance_gain(part, left, total, weight, variance)
             if gain > bar:
                 best, cut, bar = gain, k + 1, gain + margin
     return best, cut

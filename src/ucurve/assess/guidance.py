@@ -1,0 +1,28 @@
+"""What a fitted model says against the response that it was given."""
+
+import numpy as np
+
+from ucurve.data.sample import Sample
+from ucurve.errors import Note
+from ucurve.models.base import FittedModel
+from ucurve.models.terms import SumOfTerms
+from ucurve.numerics.arrays import Floats
+
+GUIDANCE = ("overdispersion", "negative-prediction")
+_MOST_ROWS = 10_000
+
+
+def guidance(model: FittedModel, sample: Sample, df: float) -> list[Note]:
+    """From its predictions for the training rows, or for some that are evenly spread."""
+    response = sample.response
+    # Means of targets stay in their range, and a dispersion that was estimated is allowed for.
+    in_range = not isinstance(model, SumOfTerms) and not response.has_unit_dispersion
+    if in_range or "dispersion" in model.statistics():
+        return []
+    index = np.arange(0, len(sample.y), -(-len(sample.y) // _MOST_ROWS))
+
+    def predict() -> Floats:
+        return model.predict(sample.X[index], sample.design, sample.offset_of(index))
+
+    w = sample.w[index] * sample.mean_weight
+    return response.doubts_of_fit(sample.y[index], w, predict, df * len(index) / len(sample))

@@ -1,0 +1,38 @@
+"""Positive amounts, whose standard deviation is in proportion to their mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from ucurve.numerics.arrays import Flags, Floats
+from ucurve.responses.links import LARGEST_LOG
+from ucurve.responses.power import PowerVariance
+
+
+@dataclass(frozen=True, eq=False)
+class Gamma(PowerVariance):
+    kind = "gamma"
+    noun = "amounts"
+    support = "above 0; --family tweedie takes zeros too"
+
+    @property
+    def variance_power(self) -> float:
+        return 2.0
+
+    def is_possible(self, y: Floats) -> Flags:
+        return y > 0
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        share = y / mean
+        return np.asarray(2 * (share - 1 - np.log(share)))
+
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        share = y / self.link.inverse(eta)
+        return share + np.maximum(eta, -LARGEST_LOG), 1 - share, share
+
+    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
+        """As in R, the shape is one over the mean deviance. Weights count with a mean of 1."""
+        shape = w.sum() / np.maximum(deviance, 1e-15 * w.sum())
+        each = shape * np.log(shape) - shape - gammaln(shape) - 0.5
+        return np.asarray(len(y) * (each - np.average(np.log(y), weights=w)))

@@ -1,0 +1,43 @@
+"""Counts of events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from ucurve.errors import Note
+from ucurve.numerics.arrays import Floats
+from ucurve.responses.distribution import is_whole
+from ucurve.responses.links import LARGEST_LOG
+from ucurve.responses.power import PowerVariance
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(PowerVariance):
+    kind = "poisson"
+    noun = "counts"
+    has_unit_dispersion = True
+
+    @property
+    def variance_power(self) -> float:
+        return 1.0
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return np.asarray(2 * (xlogy(y, y) - y - y * np.log(mean) + mean))
+
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        mean = self.link.inverse(eta)
+        return mean - y * np.minimum(eta, LARGEST_LOG), mean - y, mean
+
+    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
+        return np.asarray(w @ (xlogy(y, y) - y - gammaln(y + 1)) - deviance / 2)
+
+    def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
+        if is_whole(y) or is_whole(y * w):  # A rate that is weighted by its exposure is sound.
+            return []
+        message = (
+            f"{name!r} has values that are not whole. Poisson's predictions still hold, but its "
+            "standard errors, tests and AIC are for counts. For rates, give the counts and "
+            "--exposure; for amounts, try --family gamma or tweedie."
+        )
+        return [Note("not-counts", message, (name,))]
