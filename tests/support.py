@@ -157,7 +157,7 @@ def from_r(name):
 
 def suited(table, method):
     """A table from :func:`mixed`, cut down to what a method takes."""
-    return table.select("a", "w", "y") if method == "smoothing-spline" else table
+    return table.select(pl.col("^[awey]$")) if method == "smoothing-spline" else table
 
 
 def codes(result):
@@ -166,7 +166,7 @@ def codes(result):
 
 def answers(model):
     """What a model of :func:`mixed` says, as JSON. A saved one must say the same for ever."""
-    new, found = mixed(5, seed=9), {"result": model.to_dict()}
+    new, found = mixed(5, seed=9).with_columns(e=2.0), {"result": model.to_dict()}
     questions = {
         "predict": lambda: model.predict(new).tolist(),
         "predict_proba": lambda: model.predict_proba(new).tolist(),

@@ -30,8 +30,8 @@ def test_classes_come_back_as_they_were_given(labels, tmp_path):
 
 def test_a_few_whole_numbers_are_a_number_with_a_hint():
     y = np.digitize(SCORE, [-1, 1])
-    assert codes(uc.fit(X, y)) == ["maybe-classes"]
-    assert not codes(uc.fit(X, y, task="regression"))
+    assert codes(uc.fit(X, y + 5)) == ["maybe-classes"]
+    assert not codes(uc.fit(X, y + 5, task="regression"))
     assert uc.fit(X, y, task="classification").classes.tolist() == [0, 1, 2]
 
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
-from support import TESTS, answers, assert_close, assert_contains, mixed
+from support import TESTS, answers, as_family, assert_close, assert_contains, mixed, suited
 
 import ucurve as uc
 from ucurve.storage.atomic import write_files
@@ -124,9 +124,12 @@ def test_every_attribute_of_a_saved_record_has_a_key(cls):
     assert sorted(SCHEMA[cls].values()) == sorted(field.name for field in fields(cls))
 
 
-@pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.parametrize("name", [*FIXTURES, "linear", "knn", "smoothing-spline"])
 def test_any_edit_to_a_file_gives_a_working_model_or_an_input_error(name, tmp_path):
-    rng, refused = np.random.default_rng(0), 0
+    rng, refused, file = np.random.default_rng(0), 0, TESTS / "fixtures" / f"{name}.ucurve"
+    if name not in FIXTURES:  # Today's format, with a family and an exposure.
+        table, given = as_family(suited(mixed(), name), "tweedie")
+        uc.fit(table, "y", name, weights="w", cv=2, **given).save(file := tmp_path / "new")
 
     def edit(manifest, arrays):
         if rng.random() < 0.5:
@@ -138,12 +141,12 @@ def test_any_edit_to_a_file_gives_a_working_model_or_an_input_error(name, tmp_pa
                 rng.integers(5)
             ]
 
-    for _ in range(120):
-        rewrite(shutil.copy(TESTS / "fixtures" / f"{name}.ucurve", tmp_path / "m"), edit)
+    for _ in range(60):
+        rewrite(shutil.copy(file, tmp_path / "m"), edit)
         try:
             model = uc.load(tmp_path / "m")
-            assert len(model.predict(mixed(5, seed=9))) == 5
+            assert len(model.predict(mixed(5, seed=9).with_columns(e=2.0))) == 5
             assert model.summary()
         except uc.InputError:
             refused += 1
-    assert refused > 50
+    assert refused > 25

@@ -59,7 +59,7 @@ class Mean:
             return Estimate(mean, min(max(low, 0.0), mean), max(min(high, 1.0), mean), se)
         if self.has_negatives or not mean > 0:
             return self.difference(tested)
-        stretch = float(np.exp(factor * se / mean))
+        stretch = float(np.exp(min(factor * se / mean, 100)))  # A wild model's would overflow.
         return Estimate(mean, mean / stretch, mean * stretch, se)
 
     def _factor(self, tested: float) -> float:

@@ -1,12 +1,13 @@
 """Notes on levels and classes that are too rare for the folds."""
 
+from functools import partial
+
 import numpy as np
 
 from ucurve.assess.plan import Plan
 from ucurve.data.sample import Sample
-from ucurve.errors import Note, count, listing
-from ucurve.numerics.arrays import Floats, Ints
-from ucurve.responses.classes import Classes
+from ucurve.errors import Note, listing
+from ucurve.numerics.arrays import Floats
 
 
 def rarities(sample: Sample, plan: Plan) -> list[Note]:
@@ -20,36 +21,9 @@ def rarities(sample: Sample, plan: Plan) -> list[Note]:
                 "average effect."
             )
             notes.append(Note("rare-level", message, (feature.name,)))
-    return notes + _rare_classes(sample, plan)
-
-
-def _rare_classes(sample: Sample, plan: Plan) -> list[Note]:
-    if not isinstance(classes := sample.response, Classes):
-        return []
-    labels, target, notes = classes.labels, (sample.recipe.target,), []
-    codes: Ints = sample.y.astype(np.int64)
-    rows, shares = np.bincount(codes), np.bincount(codes, sample.w) / len(sample)
-    if shares[rarest := shares.argmin()] < 0.2 / len(labels):
-        message = (
-            f"The class {labels[rarest]!r} is {shares[rarest]:.1%} of the rows, so accuracy will "
-            f"flatter: always predicting {labels[shares.argmax()]!r} is right {shares.max():.1%} "
-            "of "
-            "the time. Look at its recall and the AUC, or say what a miss costs with --costs."
-        )
-        notes.append(Note("imbalance", message, target))
-    if lacking := _lacking(sample.y, plan):
-        message = (
-            f"Some training sets lack the class {listing([labels[c] for c in lacking])}. There it "
-            "gets a small fixed probability, and its rows are still scored."
-        )
-        notes.append(Note("rare-class", message, target))
-    elif rows.min() < plan.validation.folds <= 20:
-        message = (
-            f"The class {labels[rows.argmin()]!r} has {count(int(rows.min()), 'row')}, fewer than "
-            "the folds, so what is said of it is largely chance."
-        )
-        notes.append(Note("rare-class", message, target))
-    return notes
+    name, folds = sample.recipe.target, plan.validation.folds
+    lacks = partial(_lacking, sample.y, plan)
+    return notes + sample.response.doubts_of_folds(sample.y, sample.w, name, lacks, folds)
 
 
 def _lacking(positions: Floats, plan: Plan) -> list[int]:

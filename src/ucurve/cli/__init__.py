@@ -87,5 +87,6 @@ def run() -> None:
     except KeyboardInterrupt:
         for draft in list(getattr(sys.modules.get("ucurve.storage.atomic"), "UNFINISHED", ())):
             draft.unlink(missing_ok=True)
-        os.write(2, b"\x1b[?25h" * os.isatty(2) + b"\nInterrupted.\n")  # Show the cursor again.
+        show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
+        os.write(2, show_cursor + b"\nInterrupted.\n")
         os._exit(130)

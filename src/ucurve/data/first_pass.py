@@ -57,8 +57,10 @@ def first_pass(
     frame = frame.unique(ID, keep="first").sort(ID)
     table = pinned.prime(profile.sketch.table(frame, head.contents, dataset))
     sample = make_sample(table, pinned, {}, options)
-    if not sample.response.is_least_squares:
-        raise _classes(recipe.target, "has two values", "--task regression takes it as a number. ")
+    sample.response.check_streams(
+        f"If {recipe.target!r} has two values, --task regression takes them as numbers. "
+        + DRAW_INSTEAD
+    )
     features = tuple(_of_all_rows(feature, formula, profile) for feature in sample.features)
     design = replace(sample.design, features=features)
 
@@ -96,7 +98,10 @@ def _profiler(
     formula, table = recipe.parse(), table_of(head.contents, dataset.reading)
     outcome, _ = read_outcome(table, recipe, formula, recipe.target, recipe.weights)
     if outcome.is_text or recipe.task == "classification":
-        raise _classes(recipe.target, "holds classes")
+        raise InputError(
+            f"The target {recipe.target!r} holds classes; only numeric targets can be streamed.",
+            hint=DRAW_INSTEAD,
+        )
     X, levels = read_predictors(table, formula.variables, recipe.categorical)
     named = (formula.variables[j].name for j in levels if formula.variables[j].expression is None)
     pinned = replace(recipe.spelt_like(table), categorical=(*recipe.categorical, *named))
@@ -128,10 +133,3 @@ def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Featur
         )
     total = weights.total()
     return replace(feature, shares=tuple(weights[level] / total for level in feature.levels))
-
-
-def _classes(target: str, why: str, hint: str = "") -> InputError:
-    return InputError(
-        f"The target {target!r} {why}, and only numeric targets can be streamed.",
-        hint=hint + DRAW_INSTEAD,
-    )

@@ -88,7 +88,7 @@ class Spline(Curves):
         object.__setattr__(self, "degree", check_whole("degree", self.degree, 1, 10))
 
     def basis(self, name: str, x: Floats, distinct: int, knob: int) -> tuple[Basis, str]:
-        df, degree = min(knob, distinct - 1), f", degree={self.degree}" * (self.degree != 3)
+        df, degree = min(knob, distinct - 1), f", degree={self.degree}" if self.degree != 3 else ""
         return splines.b_spline(x, df, degree=self.degree), f"bs({name}, df={df}{degree})"
 
     @property

@@ -64,7 +64,7 @@ class Estimator(Tunable):
         return type(self.estimator).__name__
 
     def prepare(self, space: Workspace) -> PreparedMethod:
-        adapter = _ADAPTERS[space.sample.response.task]
+        adapter = _adapter(space.sample.response)
         if not hasattr(self.estimator, adapter.needs):
             raise InputError(f"{self.label} gives no {adapter.gives}.")
         return _PreparedEstimator(space, self)
@@ -72,7 +72,7 @@ class Estimator(Tunable):
 
 def yardstick(response: Response) -> Method:
     """Gradient boosting as scikit-learn sets it, stopped early to suit small tables."""
-    boosting = _ADAPTERS[response.task].boosting(response)
+    boosting = _adapter(response).boosting(response)
     return Estimator(
         estimator=boosting.set_params(max_iter=500, early_stopping=True, random_state=0)
     )
@@ -121,7 +121,8 @@ class _Classifier(_Regressor):
         return found
 
 
-_ADAPTERS: dict[str, type[_Regressor]] = {"regression": _Regressor, "classification": _Classifier}
+def _adapter(response: Response) -> type[_Regressor]:
+    return _Classifier if response.task == "classification" else _Regressor
 
 
 class _PreparedEstimator(PreparedMethod):
@@ -133,7 +134,7 @@ class _PreparedEstimator(PreparedMethod):
         from sklearn.base import clone
 
         sample, settings, index, models = self.sample, self.settings, rows.index, []
-        adapter, (y, w) = _ADAPTERS[sample.response.task], sample.rates
+        adapter, (y, w) = _adapter(sample.response), sample.rates
         X, y = sample.design.matrix(sample.X[index]), y[index].astype(adapter.target_type)
         weights = {"sample_weight": w[index]} if w.min() < w.max() else {}
         for knob in knobs.tolist():

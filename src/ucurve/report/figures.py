@@ -189,7 +189,12 @@ def tree(fit: Fit, ax: Axes) -> None:
                 [x - 1, x - 1, x], [line[node["parent"]], y, y], color="#bbbbbb", lw=1, zorder=1
             )
         ax.plot(x, y, "s" if ends else "o", color=RED if ends else BLUE, ms=5)
-        ax.text(x + 0.45, y, short(node["rule"], 44 - 2 * x) + " …" * node["cut"], va="center")
+        ax.text(
+            x + 0.45,
+            y,
+            short(node["rule"], 44 - 2 * x) + (" …" if node["cut"] else ""),
+            va="center",
+        )
         said = (
             f"{short(value, 12)} {node['probability']:.0%}"
             if "probability" in node

@@ -26,7 +26,7 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
         )
         return [_tests(fit, coefficients), overall]
     zero = coefficients["estimate"].eq_missing(0)
-    others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." * zero.any()
+    others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." if zero.any() else ""
     return [
         frame(coefficients.filter(~zero), _MOST_ROWS, "model.coefficients") + others,
         paragraph(f"There are no p-values: {phrases.why_untested(fit)}."),
@@ -64,7 +64,7 @@ def _deviances(fit: Fit) -> str:
     lines = [
         clean(fit.design.response.reading_guide()),
         f"Deviance: {s['deviance']:,.2f} on {s['df_residual']:,} degrees of freedom; null: "
-        f"{s['null_deviance']:,.2f}" + f", p {p_value(s['chi2_p'])}" * bool(s["chi2_df"]),
+        f"{s['null_deviance']:,.2f}" + (f", p {p_value(s['chi2_p'])}" if s["chi2_df"] else ""),
     ]
     if "dispersion" in s:
         lines.append(f"Dispersion: {number(s['dispersion'])}, which the standard errors allow for")

@@ -235,9 +235,8 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
         caption = "" if np.isnan(effect.se).all() else "With its 95% band."
         part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
     if effects:
-        shown = f" The {_MOST_EFFECTS} largest of {len(effects):,} are drawn." * (
-            len(effects) > _MOST_EFFECTS
-        )
+        shown = f" The {_MOST_EFFECTS} largest of {len(effects):,} are drawn."
+        shown = shown if len(effects) > _MOST_EFFECTS else ""
         part.words.append(
             f"An effect is what a term adds to the prediction, with the others held fixed.{shown}"
         )

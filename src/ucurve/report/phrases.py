@@ -36,13 +36,14 @@ def scheme(validation: Validation) -> str:
     folds, repeats = validation.folds, validation.repeats
     words = {
         "k-fold": f"{folds}-fold cross-validation",
-        "loo": f"leave-one-{'group-' * validation.grouped}out cross-validation",
+        "loo": f"leave-one-{'group-' if validation.grouped else ''}out cross-validation",
         "holdout": "a validation set",
         "time": f"{count(folds, 'fold')} forward in time",
         "given": f"the {count(folds, 'given split')}",
     }.get(validation.scheme, "no cross-validation")
-    by_group = validation.grouped and validation.scheme in ("k-fold", "holdout")
-    return words + " by group" * by_group + f", repeated {repeats} times" * (repeats > 1)
+    if validation.grouped and validation.scheme in ("k-fold", "holdout"):
+        words += " by group"
+    return f"{words}, repeated {repeats} times" if repeats > 1 else words
 
 
 def setting(fit: Fit) -> str:
@@ -105,11 +106,8 @@ def against_baseline(error: float, baseline: float, fit: Fit) -> str:
     text = f"{guess} gives {in_units(baseline, loss)}"
     share = explained(error, baseline)
     if error >= baseline:
-        return (
-            f"{text}, so the predictors did not help"
-            + f" (R² = {share:.2f})" * (loss == "squared")
-            + "."
-        )
+        r2 = f" (R² = {share:.2f})" if loss == "squared" else ""
+        return f"{text}, so the predictors did not help{r2}."
     if math.isnan(share):
         return f"{text}."
     if loss == "squared":
@@ -121,7 +119,7 @@ def verdict(ranking: Ranking) -> list[str]:
     """Who won, what error to expect, and how that compares with knowing nothing."""
     winner, estimate = ranking.winner, ranking.estimate
     loss, target = winner.fit.loss, winner.fit.recipe.target
-    units = f" in the units of {target}" * (loss in ("squared", "absolute"))
+    units = f" in the units of {target}" if loss in ("squared", "absolute") else ""
     return [
         f"{winner.label} predicts {target} best, {flexibility(winner.fit)}.",
         *family(winner.fit),
@@ -138,8 +136,8 @@ def leaks(fit: Fit) -> list[str]:
 
 
 def standing(ranking: Ranking, entry: Entry) -> str:
-    mark = "winner" if entry is ranking.winner else "tied" * entry.is_tied
-    return mark + ", simplest" * (entry is ranking.simplest and bool(_ties(ranking)))
+    mark = "winner" if entry is ranking.winner else "tied" if entry.is_tied else ""
+    return f"{mark}, simplest" if entry is ranking.simplest and _ties(ranking) else mark
 
 
 def _ties(ranking: Ranking) -> list[str]:
@@ -170,7 +168,7 @@ def _interval(estimate: Estimate, loss: str) -> str:
 def legend(ranking: Ranking) -> str:
     """What the leaderboard's figures are."""
     fit = ranking.winner.fit
-    nesting = f" It comes from {ranking.splits} folds." * (fit.validation.scheme == "loo")
+    nesting = f" It comes from {ranking.splits} folds." if fit.validation.scheme == "loo" else ""
     return (
         f"Figures are the {loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
         f"{scheme(fit.validation)}. cv picks the knob and the winner, which flatters them. "

@@ -73,11 +73,8 @@ def to_json(result: dict[str, Any]) -> str:
 
 def _problem(fit: Fit) -> dict[str, Any]:
     found = fit.design.response.to_dict()
-    if "classes" in found:
-        held_out = fit.classified
-        found["classification"] = held_out and classification.to_dict(
-            *held_out, fit.baseline_evidence
-        )
+    if fit.classified is not None:
+        found["classification"] = classification.to_dict(*fit.classified, fit.baseline_evidence)
     return found | {
         "target": fit.recipe.target,
         "formula": fit.recipe.formula,

@@ -76,7 +76,7 @@ def rules(nodes: pl.DataFrame, target: str) -> str:
     for node in nodes.iter_rows(named=True):
         value = node["prediction"]
         value = f"{value}, {node['probability']:.0%}" if "probability" in node else number(value)
-        leaf = f": {target} = {value}" * node["leaf"]
+        leaf = f": {target} = {value}" if node["leaf"] else ""
         lines.append(
             clean(f"{'|  ' * node['depth']}{node['rule']}{leaf} ({count(node['rows'], 'row')})")
         )
@@ -117,7 +117,7 @@ def _curve(fit: Fit) -> str:
     chosen = np.flatnonzero(fit.curve.columns["knob"] == fit.point["knob"])
     positions = np.union1d(np.linspace(0, len(curve) - 1, _CURVE_ROWS).round().astype(int), chosen)
     rows = [
-        ("chosen" * (position in chosen), knob, Figure(brief(df, 3)), *map(_cell, rest))
+        ("chosen" if position in chosen else "", knob, Figure(brief(df, 3)), *map(_cell, rest))
         for position, (knob, df, *rest) in zip(positions, curve[positions].iter_rows(), strict=True)
     ]
     return table(

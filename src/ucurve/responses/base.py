@@ -98,6 +98,32 @@ class Response(ABC):
         """The weight, and the weighted sum of targets, that join each leaf or neighbourhood."""
         return np.zeros(totals.shape[:-1]), np.zeros(totals.shape[:-1])
 
+    @property
+    def split_variance(self) -> Floats | None:
+        """The power and the upper bound of the variance by whose deviance a tree splits, if any."""
+        return None
+
+    @property
+    def family(self) -> Any:
+        """What to give as ``family=``, to get this response again."""
+        return None
+
+    def check_streams(self, hint: str) -> None:
+        """Refuse rows that stay in their files, unless moments are all that a fit needs."""
+        if not self.is_least_squares:
+            raise InputError(
+                f"Streamed rows can't have {self.noun} as their target, but only numbers that "
+                "are fitted by least squares.",
+                hint=hint,
+            )
+
+    def noise(self, y: Floats, predicted: Floats) -> Floats:
+        """Residuals that could as well have come with any other prediction."""
+        raise InputError(
+            f"{self.noun.capitalize()} have no residuals to resample.",
+            hint="Resample their rows, which is the default.",
+        )
+
     def strata(self, y: Floats) -> Ints | None:
         """What folds and resamples should keep in proportion."""
         return None
@@ -145,6 +171,12 @@ class Response(ABC):
     def eventless(self, y: Floats) -> dict[str, Flags]:
         """The rows at each end of the range, which no finite η fits, by what they lack."""
         return {}
+
+    def doubts_of_folds(
+        self, y: Floats, w: Floats, name: str, lacking: Callable[[], list[int]], folds: int
+    ) -> list[Note]:
+        """Notes on targets that are too rare. Some training sets are ``lacking`` some strata."""
+        return []
 
     def doubts_of_fit(
         self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from ucurve.errors import AbsentError, InputError
+from ucurve.errors import AbsentError, InputError, Note, count, listing
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import (
     BRIER,
@@ -128,6 +128,33 @@ class Classes(Response):
             hint='For two classes, plain logistic regression has kind="confidence".',
         )
 
+    def doubts_of_folds(
+        self, y: Floats, w: Floats, name: str, lacking: Callable[[], list[int]], folds: int
+    ) -> list[Note]:
+        labels, target, notes, codes = self.labels, (name,), [], self.strata(y)
+        rows, shares = np.bincount(codes), np.bincount(codes, w) / w.sum()
+        if shares[rarest := shares.argmin()] < 0.2 / len(labels):
+            message = (
+                f"The class {labels[rarest]!r} is {shares[rarest]:.1%} of the rows, so accuracy "
+                f"will flatter: always predicting {labels[shares.argmax()]!r} is right "
+                f"{shares.max():.1%} of the time. Look at its recall and the AUC, or say what a "
+                "miss costs with --costs."
+            )
+            notes.append(Note("imbalance", message, target))
+        if absent := lacking():
+            message = (
+                f"Some training sets lack the class {listing([labels[c] for c in absent])}. There "
+                "it gets a small fixed probability, and its rows are still scored."
+            )
+            notes.append(Note("rare-class", message, target))
+        elif rows.min() < folds <= 20:
+            message = (
+                f"The class {labels[rows.argmin()]!r} has {count(int(rows.min()), 'row')}, fewer "
+                "than the folds, so what is said of it is largely chance."
+            )
+            notes.append(Note("rare-class", message, target))
+        return notes
+
     def probabilities(self, predicted: Floats) -> Floats:
         return predicted
 
@@ -169,4 +196,5 @@ class Classes(Response):
             "classes": labels,
             "positive": None if self.positive is None else labels[self.positive],
             "costs": None if self.costs is None else self.costs.tolist(),
+            "classification": None,
         }

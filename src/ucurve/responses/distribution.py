@@ -94,6 +94,14 @@ class Distribution(Response):
     def outcomes(self, y: Floats) -> Floats:
         return y[:, None]
 
+    @property
+    def split_variance(self) -> Floats | None:
+        return np.array([self.variance_power, self.most], dtype=np.float64)
+
+    @property
+    def family(self) -> Self:
+        return self
+
     def tallies(self, y: Floats, w: Floats) -> Floats:
         return np.column_stack([np.ones(len(y)), w, w * y, y <= self.least, y >= self.most])
 
@@ -143,9 +151,8 @@ class Distribution(Response):
         message = (
             f"The {self.noun} are overdispersed: about the model, their variance is "
             f"{pearson / spare:,.1f} times what the {self.kind} family assumes. Predictions still "
-            f"hold, but its usual standard errors are {np.sqrt(pearson / spare):,.1f} times too "
-            'small, and AIC keeps too many terms. uc.Linear(se="quasi"), or --set se=quasi, '
-            "allows for it."
+            "hold, but its usual standard errors are too small, and AIC keeps too many terms. "
+            'uc.Linear(se="quasi"), or --set se=quasi, allows for it.'
         )
         return [Note("overdispersion", message)]
 

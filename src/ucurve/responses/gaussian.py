@@ -39,6 +39,13 @@ class Gaussian(Distribution):
     def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:
         return y - offset, w
 
+    @property
+    def split_variance(self) -> None:
+        """The RSS has a quicker scan of its own."""
+
+    def noise(self, y: Floats, predicted: Floats) -> Floats:
+        return y - predicted
+
     def losses(self) -> list[Loss]:
         return [SQUARED, ABSOLUTE]
 

@@ -16,6 +16,7 @@ from ucurve.engines.choice import engine_for
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note, count, listing
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import SQUARED
 from ucurve.report.text import number
 from ucurve.workflow.leaks import Probe, exact_sum, single_leaks
 
@@ -202,7 +203,7 @@ def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
 
 
 def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
-    if not sample.response.is_least_squares or len(sample) < 50:
+    if sample.response.loss() != SQUARED or len(sample) < 50:
         return
     losses = sample.w * probe.all_residuals(sample) ** 2 if probe.is_cheap else probe.residuals**2
     rows = sample.row_numbers[slice(None) if probe.is_cheap else probe.index]

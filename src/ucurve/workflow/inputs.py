@@ -26,7 +26,6 @@ from ucurve.data.reading.table import Data, Table, as_column, as_table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.responses.distribution import Distribution
 
 Column: TypeAlias = Any
 """The name of a column of the table, or a value for each of its rows."""
@@ -176,9 +175,8 @@ def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
     rows, *rest = data if isinstance(data, tuple) else (data,)
     table = new_table(recipe, rows, {})
     table.provide(recipe.predictors)
-    family = design.response if isinstance(design.response, Distribution) else None
     given = dict(zip(("target", "weights"), rest, strict=False))
-    sample = make_sample(table, recipe, given, TargetOptions(family=family))
+    sample = make_sample(table, recipe, given, TargetOptions(family=design.response.family))
     if sample.response.shape != design.response.shape:
         return sample
     return replace(sample, design=replace(sample.design, response=design.response))

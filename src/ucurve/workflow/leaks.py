@@ -125,15 +125,13 @@ def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
         decided = (
             levels <= len(x) // 4 and len(np.unique(np.column_stack([x, y]), axis=0)) == levels
         )
-        return "is fixed by the level of" * decided
+        return "is fixed by the level of" if decided else ""
     low, high = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
     if not sample.response.is_ordered:
         order, smallest = np.argsort(low), np.diff(starts, append=len(y)).min()
-        return "is told without error by" * bool(
-            smallest >= 10 and (high[order][:-1] < low[order][1:]).all()
-        )
+        apart = smallest >= 10 and (high[order][:-1] < low[order][1:]).all()
+        return "is told without error by" if apart else ""
     if len(np.unique(x)) < min(10, len(starts)):
         return ""
-    return "is a monotone function of" * bool(
-        (high[:-1] <= low[1:]).all() or (low[:-1] >= high[1:]).all()
-    )
+    monotone = (high[:-1] <= low[1:]).all() or (low[:-1] >= high[1:]).all()
+    return "is a monotone function of" if monotone else ""

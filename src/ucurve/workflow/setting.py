@@ -78,7 +78,7 @@ class Setting:
         table, sample = inputs.read()
         loss, cv = sample.design.response.loss(self.loss), self.splitting.cv
         self._check_rows(sample, nest)
-        by_moments = loss == SQUARED and sample.response.is_least_squares
+        by_moments = loss == SQUARED == sample.response.loss()
         dear = nest and not by_moments and len(sample) >= _MANY_ROWS
         if dear and is_auto(cv) and inputs.roles.fold is None:
             cv, sample = _FEWER_FOLDS, replace(sample, notes=(*sample.notes, _FEWER))
@@ -145,7 +145,6 @@ class Setting:
             ),
             "--positive or --costs": inputs.options.positive is not None
             or inputs.options.costs is not None,
-            "a --family other than gaussian": family is not None and not family.is_least_squares,
             "--counts, --exposure or --offset": any(
                 each is not None for each in (roles.counts, roles.exposure, roles.offset)
             ),
@@ -165,5 +164,7 @@ class Setting:
             if self.resources.stream
             else "The table would not fit in memory, so it is streamed. "
         )
+        if family is not None:
+            family.check_streams(why + DRAW_INSTEAD)
         for what in (what for what, given in refused.items() if given):
             raise InputError(f"{why}Streamed rows can't have {what}.", hint=DRAW_INSTEAD)

@@ -113,11 +113,6 @@ class ResidualDraws:
     """New targets on the same rows: the fit, plus resampled residuals of the right size."""
 
     def __init__(self, fit: Fit, sample: Sample, resampler: Resampler) -> None:
-        if not sample.response.is_least_squares:
-            raise InputError(
-                f"{sample.response.noun.capitalize()} have no residuals to resample.",
-                hint="Resample their rows, which is the default.",
-            )
         if fit.point["df"] >= len(sample):
             raise InputError(
                 "The model fits every row exactly, so it has no residuals to resample."
@@ -126,7 +121,7 @@ class ResidualDraws:
             fit.model.predict(sample.X, sample.design, sample.offset),
             np.sqrt(sample.w),
         )
-        residuals = (sample.y - self.fitted) * self.root_w
+        residuals = sample.response.noise(sample.y, self.fitted) * self.root_w
         self.residuals = (residuals - residuals.mean()) / np.sqrt(1 - fit.point["df"] / len(sample))
         self.resampler = resampler
 

@@ -117,9 +117,10 @@ def extrapolation(X: Floats, features: Sequence[Feature], rules: Mapping[int, st
     for j, rule in rules.items():
         feature = features[j]
         if len(rows := np.flatnonzero(outside_range(X[:, [j]], [feature])) + 1):
+            noun = "rows" if len(rows) > 1 else "row"
             message = (
                 f"{feature.name!r} is outside its training range, {feature.low:.10g} to "
-                f"{feature.high:.10g}, in row{'s' * (len(rows) > 1)} {listing(rows.tolist())}. "
+                f"{feature.high:.10g}, in {noun} {listing(rows.tolist())}. "
                 f"There {rule}."
             )
             notes.append(Note("extrapolation", message, (feature.name,)))

@@ -58,7 +58,7 @@ class Batch:
 
     @property
     def location(self) -> str:
-        skipped = f", counting rows after the first {self.start:,}" * bool(self.start)
+        skipped = f", counting rows after the first {self.start:,}" if self.start else ""
         return f"In {str(self.part.path)!r}{skipped}:"
 
     @contextmanager

@@ -139,7 +139,7 @@ class PreparedKNN(PreparedMethod):
         return predict
 
     def criteria(self, path: Path) -> dict[str, Floats]:
-        if not self.sample.response.is_least_squares:
+        if self.sample.response.loss() != SQUARED:
             return {}
         n = len(path.rows)
         return {"gcv": criteria.gcv(n * path.mean_loss(path.rows, SQUARED), path.df, n)}

@@ -34,6 +34,10 @@ class PreparedIterated(PreparedSmoother):
     def leave_one_out(self, path: Path) -> Shortcut | None:
         return None
 
+    def _optimum(self, log_q: Floats) -> Floats:
+        """Least squares' optimum says nothing of a deviance."""
+        return np.empty(0)
+
     def criteria(self, path: Path) -> dict[str, Floats]:
         return likelihood_criteria(path, most_parameters=0)
 

@@ -72,7 +72,7 @@ class PreparedSmoother(PreparedMethod):
         wanted = np.geomspace(1.02, most - 1, _GRID_SIZE - 1) + 1
         log_q = np.unique(np.interp(_spread(wanted, knots), _spread(df, knots), log_q))
         q = np.append(0, np.exp(log_q))
-        if self.space.criterion in ("gcv", "loocv") and self.sample.response.is_least_squares:
+        if self.space.criterion in ("gcv", "loocv"):
             q = np.append(q, self._optimum(log_q))
         return np.unique([self._knob(each) for each in self._known(q)])
 

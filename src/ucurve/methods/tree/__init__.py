@@ -17,7 +17,6 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
 from ucurve.numerics.losses import MISCLASSIFICATION
 from ucurve.numerics.threads import parallel_map
-from ucurve.responses.distribution import Distribution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +76,7 @@ class PreparedTree(PreparedMethod):
         self.settings = settings
         self.y, self.w = self.sample.rates
         response = self.sample.response
-        self.for_prior, self.variance = response.tallies(self.y, self.w), None
-        if isinstance(response, Distribution) and not response.is_least_squares:
-            self.variance = np.array([response.variance_power, response.most], dtype=np.float64)
+        self.for_prior, self.variance = response.tallies(self.y, self.w), response.split_variance
         self.is_weighted = bool((self.w != 1).any())
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
