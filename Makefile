@@ -9,7 +9,7 @@ demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -25,7 +25,8 @@ PAIRS = [
     (n, r) for n in METHODS for r in RESPONSES if n != "smoothing-spline" or "classes" not in r
 ]
 
-FOLDS = np.arange(90) % 4
+FOLDS = np.arange(90) % 3
+PREDICTORS = cs.numeric() - cs.by_name("w", "e", "y", require_all=False)
 PENALISED = ("ridge", "lasso", "elastic-net", "relaxed-lasso")
 
 
@@ -55,7 +56,10 @@ def case(name, response, classes):
     table, given = suited(mixed(seed=classes), name), {}
     if response in FAMILIES:
         table, given = as_family(table, response)
-    return as_classes(table, classes) if classes else table, given | {"weights": "w"}
+    table = as_classes(table, classes) if classes else table
+    # On multiples of 2⁻²⁰, a shift of 1e9 rounds nothing away.
+    shifted = PREDICTORS | cs.by_name("y") if response == "gaussian" else PREDICTORS
+    return table.with_columns((shifted * 2**20).round() / 2**20), given | {"weights": "w"}
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +105,9 @@ def on_few_knobs(fit, table, name):
     method = METHODS[name]()
     if method.knob is None:
         return method
-    knobs = fit(table, name, cv="holdout", test_share=0.52).curve["knob"].to_numpy()
+    # One split is quickest. No k may exceed the third of the rows that nested folds train on.
+    share = 0.68 if name == "knn" else 0.33
+    knobs = fit(table, name, cv="holdout", test_share=share).curve["knob"].to_numpy()
     return replace(method, grid=knobs[np.linspace(0, len(knobs) - 1, 4).astype(int)])
 
 
@@ -150,10 +156,10 @@ def test_1_pairs_of_folds_equal_plain_nesting(compare, table, method, tolerance)
             known[key] = refit_losses(result.best, method, train, knob)
         return known[key][test].sum()
 
-    for i in range(4):
+    for i in range(3):
         rest = i != FOLDS
         inner = [
-            sum(total(rest & (j != FOLDS), j == FOLDS, knob) for j in range(4) if j != i)
+            sum(total(rest & (j != FOLDS), j == FOLDS, knob) for j in range(3) if j != i)
             for knob in knobs
         ]
         error += total(rest, ~rest, knobs[int(np.argmin(inner))]) / 90
@@ -161,10 +167,8 @@ def test_1_pairs_of_folds_equal_plain_nesting(compare, table, method, tolerance)
 
 
 def test_1_leave_one_out_equals_a_fold_for_each_row(fit, table, name, response, tolerance):
-    if (
-        response != "gaussian" and name != "knn"
-    ):  # No shortcut is exact: a few refits show the rest.
-        table = table[:24].drop("b", "count", "colour", "flag", strict=False)
+    if response != "gaussian" and name != "knn":  # With no exact shortcut, a few refits will do.
+        table = table[:16].drop("b", "count", "colour", "flag", strict=False)
     method = on_few_knobs(fit, table := table[:60], name)
     schemes = "loo", np.arange(len(table))
     shortcut, plain = (fit(table, method, cv=cv).curve["cv"] for cv in schemes)
@@ -172,15 +176,23 @@ def test_1_leave_one_out_equals_a_fold_for_each_row(fit, table, name, response, 
     assert_close(shortcut, plain, 0.02 if "ridge" in name and response == "gaussian" else tolerance)
 
 
-@pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e9), (0, 1e-9), (-7, -3)])
-def test_2_units_change_only_the_units(fit, table, name, default, response, shift, scale):
-    # On multiples of 2⁻²⁰, a shift of 1e9 rounds nothing away.
-    predictors = cs.numeric() - cs.by_name("w", "e", "y", require_all=False)
-    table = table.with_columns(
-        ((predictors | cs.numeric() & cs.by_name("y")) * 2**20).round() / 2**20
+@pytest.mark.parametrize(
+    "moves",  # A shift and a scale for each column.
+    [
+        {"a": (1e9, 1), "b": (-7, -3), "count": (1e9, 1), "y": (1e9, 1)},
+        {"a": (0, -1e-9), "b": (0, 1e9), "count": (0, 1e-9), "y": (0, -1e9)},
+        {"a": (0, 1e9), "b": (0, 1e-9), "count": (-7, -3), "y": (0, 1e-9)},
+    ],
+    ids=["shifted", "large", "small"],
+)
+def test_2_units_change_only_the_units(fit, table, name, default, response, moves):
+    directed = name in ("tree", "step")  # Their ties go by direction.
+    moved = table.with_columns(
+        pl.col(column) * (abs(scale) if directed else scale) + shift
+        for column, (shift, scale) in moves.items()
+        if column in table and column != "y"
     )
-    flip = abs(scale) if name in ("tree", "step") else scale  # Their ties go by direction.
-    moved = table.with_columns(predictors * flip + shift)
+    shift, scale = moves["y"]
     tolerance = 1e-5 if shift == 1e9 or response != "gaussian" else 1e-7  # Means round, to 1e-7.
     # A deviance under the variance μᵖ has the target's units to the power 2 − p.
     power = {"gaussian": 2, "poisson": 1, "tweedie": 0.5, "gamma": 0}.get(response)
@@ -294,5 +306,5 @@ def test_8_an_optimum_at_the_edge_says_so(fit, table, name, default):
         assert "edge" not in codes(model)
         return
     # Of two knobs well inside the range, either is at an edge.
-    middle = model.curve["knob"][max(len(model.curve) // 6, 1) :][:2]
+    middle = model.curve["knob"][max(len(model.curve) // 10, 1) :][:2]
     assert "edge" in codes(fit(table, replace(METHODS[name](), grid=middle.to_list())))

@@ -162,7 +162,7 @@ def _curves(fits: dict[str, Fit]) -> Section:
         "As a model grows more flexible, its training error falls and its "
         "error on held-out rows draws a U."
     )
-    return Section("How flexible?", [words] * bool(pictures), pictures=pictures)
+    return Section("How flexible?", [words] if pictures else [], pictures=pictures)
 
 
 def _findings(fit: Fit) -> list[Grid]:
