@@ -156,7 +156,9 @@ def from_r(name):
 
 
 def suited(table, method):
-    """A table from :func:`mixed`, cut down to what a method takes."""
+    """A table from :func:`mixed`, made into one that a method takes."""
+    if method == "pairwise-log":
+        return table.with_columns((pl.col("y") / 2).exp())
     return table.select(pl.col("^[awey]$")) if method == "smoothing-spline" else table
 
 

@@ -21,9 +21,8 @@ from ucurve.methods.registry import METHODS
 from ucurve.models.terms import SumOfTerms
 
 RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
-PAIRS = [
-    (n, r) for n in METHODS for r in RESPONSES if n != "smoothing-spline" or "classes" not in r
-]
+ONLY = {"smoothing-spline": ("gaussian", *FAMILIES), "pairwise-log": ("gaussian",)}
+PAIRS = [(name, response) for name in METHODS for response in ONLY.get(name, RESPONSES)]
 
 FOLDS = np.arange(90) % 3
 PREDICTORS = cs.numeric() - cs.by_name("w", "e", "y", require_all=False)
@@ -167,7 +166,8 @@ def test_1_pairs_of_folds_equal_plain_nesting(compare, table, method, tolerance)
 
 
 def test_1_leave_one_out_equals_a_fold_for_each_row(fit, table, name, response, tolerance):
-    if response != "gaussian" and name != "knn":  # With no exact shortcut, a few refits will do.
+    has_shortcut = name == "knn" or (response == "gaussian" and "pairwise" not in name)
+    if not has_shortcut:  # A few refits will do.
         table = table[:16].drop("b", "count", "colour", "flag", strict=False)
     method = on_few_knobs(fit, table := table[:60], name)
     schemes = "loo", np.arange(len(table))
@@ -196,7 +196,7 @@ def test_2_units_change_only_the_units(fit, table, name, default, response, move
     tolerance = 1e-5 if shift == 1e9 or response != "gaussian" else 1e-7  # Means round, to 1e-7.
     # A deviance under the variance μᵖ has the target's units to the power 2 − p.
     power = {"gaussian": 2, "poisson": 1, "tweedie": 0.5, "gamma": 0}.get(response)
-    if response != "gaussian":
+    if response != "gaussian" or name == "pairwise-log":
         # Stepwise goes by AIC, and a Poisson's depends on the counts themselves.
         fixed = power is None or (name, response) == ("stepwise", "poisson")
         shift, scale = 0, 1 if fixed else abs(scale)

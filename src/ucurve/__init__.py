@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ucurve.methods.knn import KNN
     from ucurve.methods.lasso import ElasticNet, Lasso, RelaxedLasso
     from ucurve.methods.linear import Linear
+    from ucurve.methods.pairwise import Pairwise
     from ucurve.methods.ridge import Ridge, SplineRidge
     from ucurve.methods.smoother import SmoothingSpline
     from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
@@ -46,6 +47,7 @@ __all__ = [
     "Model",
     "NaturalSpline",
     "Note",
+    "Pairwise",
     "Polynomial",
     "RelaxedLasso",
     "Ridge",

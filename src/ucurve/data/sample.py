@@ -11,7 +11,7 @@ import numpy as np
 from ucurve.data.encoding.columns import LeftOut, read_counts, read_outcome, read_predictors
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
-from ucurve.data.encoding.learning import learn_features
+from ucurve.data.encoding.learning import learn_features, with_clock
 from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.encoding.target import TargetOptions
@@ -141,6 +141,7 @@ def make_sample(
     mean_weight = float(w.mean())
     w = w / mean_weight
     X, features, feature_notes = learn_features(X, w, formula.variables, levels, rows)
+    features = {j: with_clock(feature, table) for j, feature in features.items()}
     design, offsets = Design.learn(formula, features, X, response), None
     parts = {r: v for r, v in zip(ROLES, (exposure, offset), strict=True) if v is not None}
     if parts or formula.offsets:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucurve.data.encoding.design import Design
+from ucurve.engines.constraints import Constraints
 from ucurve.engines.reml import Penalties
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import InputError
@@ -39,12 +40,13 @@ class Blocks:
     """Ridge penalties whose sizes REML chooses: one for each ``block`` of columns, or none for −1.
 
     The penalty is on a ``raw`` column's own coefficient, and on any other's standardised one.
-    ``shrink`` says that every term has one.
+    ``shrink`` says that every term has one. REML ignores any ``constraints``, and the fit obeys.
     """
 
     block: Ints
     raw: Flags
     shrink: bool
+    constraints: Constraints | None = None
 
     def discount(self, n: int, penalties: Penalties) -> float:
         """The rows that REML may count: n / γ, with mgcv's γ set to 1 + penalties / n.

@@ -1,6 +1,7 @@
 """The additive model: a penalised spline for each number, with its smoothness chosen by REML."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import prod
 
 import numpy as np
@@ -10,10 +11,12 @@ from ucurve.data.bases.basis import MOST_COLUMNS, Basis
 from ucurve.data.bases.splines import SMOOTH_KNOTS
 from ucurve.data.encoding.design import Design, Term
 from ucurve.data.rows import Rows
+from ucurve.engines.constraints import Constraints
 from ucurve.engines.path import Path
 from ucurve.engines.penalty import Blocks
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_flag, check_whole
+from ucurve.methods import shape
 from ucurve.methods.base import Knob, PreparedMethod, Tunable
 from ucurve.methods.expansion import distinct_values, with_bases, with_every_level
 from ucurve.methods.linear import PreparedOnDesign
@@ -30,7 +33,8 @@ class Additive(Tunable):
     """A sum of smooth curves of ``k`` knots. ``grid`` holds multipliers of REML's penalties.
 
     With ``shrink``, lines and categories are penalised too, so a term can vanish. Without it they
-    are free, as in mgcv's default.
+    are free, as in mgcv's default. ``monotone`` gives some numeric predictors a direction: 1 if the
+    prediction may only rise with it, or −1 if it may only fall.
     """
 
     kind = "additive"
@@ -39,11 +43,13 @@ class Additive(Tunable):
 
     k: int = SMOOTH_KNOTS
     shrink: bool = True
+    monotone: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "k", check_whole("k", self.k, 3, MOST_COLUMNS))
         object.__setattr__(self, "shrink", check_flag("shrink", self.shrink))
+        object.__setattr__(self, "monotone", shape.directions(self.monotone))
 
     def prepare(self, space: Workspace) -> PreparedMethod:
         if (width := _planned_width(space, self.k)) > _MOST_WIDTH:
@@ -57,7 +63,10 @@ class Additive(Tunable):
         if not any(_smooth_factor(term) is not None for term in design.terms):
             design = _with_smooths(space, self.k)
         design = with_every_level(design) if self.shrink else design
-        return PreparedAdditive(space, design, _blocks(design, self.shrink))
+        blocks = _blocks(design, self.shrink)
+        if signs := shape.signs(self.monotone, design):
+            blocks = replace(blocks, constraints=_monotone(design, signs))
+        return PreparedAdditive(space, design, blocks)
 
 
 class PreparedAdditive(PreparedOnDesign):
@@ -96,6 +105,27 @@ def _blocks(design: Design, shrink: bool) -> Blocks:
             wiggles = columns[np.arange(len(columns)) // prod(widths[:k]) % widths[k] > 0]
             block[wiggles], raw[wiggles] = 3 * t + 1, True
     return Blocks(block, raw, shrink)
+
+
+def _monotone(design: Design, signs: Mapping[int, int]) -> Constraints:
+    """Each of these features has one term, a line or a smooth, whose first column is a line."""
+    rows, inward = [], np.zeros(design.width)
+    for j, sign in signs.items():
+        own = [t for t, term in enumerate(design.terms) if j in (f.feature for f in term.factors)]
+        term, span = design.terms[own[0]], design.spans[own[0]]
+        basis = term.factors[0].basis
+        if len(own) + len(term.factors) > 2 or not isinstance(basis, splines.Smooth | None):
+            name = design.features[j].name
+            raise InputError(
+                f"An additive model can be monotone in {name!r} only if its one term is {name} or "
+                f"s({name}).",
+                hint="The pairwise model can be monotone with interactions.",
+            )
+        slopes = np.ones((1, 1)) if basis is None else basis.slope_bounds()
+        after = design.width - span.start - slopes.shape[1]
+        rows.append(np.pad(sign * slopes, ((0, 0), (span.start, after))))
+        inward[span.start] = sign
+    return Constraints(np.vstack(rows), inward)
 
 
 def _with_smooths(space: Workspace, knots: int) -> Design:

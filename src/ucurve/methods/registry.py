@@ -9,6 +9,7 @@ from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
 from ucurve.methods.knn import KNN
 from ucurve.methods.lasso import ElasticNet, Lasso, RelaxedLasso
 from ucurve.methods.linear import Linear
+from ucurve.methods.pairwise import Pairwise, PairwiseLog
 from ucurve.methods.ridge import Ridge, SplineRidge
 from ucurve.methods.smoother import SmoothingSpline
 from ucurve.methods.subsets import Backward, BestSubset, Forward, Stepwise
@@ -22,7 +23,7 @@ METHODS: dict[str, type[Method]] = {
         *(Linear, Ridge, Lasso, ElasticNet, RelaxedLasso),
         *(BestSubset, Forward, Backward, Stepwise),
         *(Polynomial, Step, Spline, NaturalSpline, SmoothingSpline, SplineRidge, Additive),
-        *(KNN, Tree),
+        *(Pairwise, PairwiseLog, KNN, Tree),
     )
 }
 

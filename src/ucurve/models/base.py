@@ -10,6 +10,7 @@ import polars as pl
 
 from ucurve.data.encoding.design import Design
 from ucurve.errors import AbsentError
+from ucurve.models.axes import Covariate
 from ucurve.numerics.arrays import Floats
 
 
@@ -18,11 +19,27 @@ class Effect:
     """What a term adds to one linear predictor at each ``x``, or at each level, about its mean."""
 
     term: str
-    feature: int
+    covariate: Covariate
     x: Floats
     effect: Floats
     se: Floats
     df: float
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Surface:
+    """What a pair adds to its main effects, with a row for each ``x`` and a column for each ``x2``.
+
+    ``spread`` is its root mean square on the training rows.
+    """
+
+    term: str
+    covariates: tuple[Covariate, ...]
+    x: Floats
+    x2: Floats
+    effect: Floats
+    spread: float
     output: int = 0
 
 
@@ -78,6 +95,10 @@ class FittedModel(ABC):
 
     def effects(self, design: Design, points: int) -> list[Effect]:
         """The curve of each main effect, if the model is a sum of terms."""
+        return []
+
+    def surfaces(self, design: Design, points: int) -> list[Surface]:
+        """The surface of each pair, on a grid with a quarter of so many points a side."""
         return []
 
     def beyond(self, design: Design) -> dict[int, str]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ucurve.data.encoding.design import Design
+from ucurve.models.axes import Covariate
 from ucurve.models.base import Effect, FittedModel
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import Link
@@ -15,7 +16,7 @@ from ucurve.responses.links import Link
 
 @dataclass(frozen=True)
 class FittedTerm:
-    """A function of some ``features`` of encoded rows, about its mean on the training rows.
+    """A function of some ``features`` of encoded rows, centred on the training rows.
 
     It adds to the linear predictor of one ``output``. ``se`` gives its standard error, on ``df``
     degrees of freedom. A term that only marks a feature's gaps has no curve.
@@ -72,10 +73,9 @@ class SumOfTerms(FittedModel):
         for term in self.terms(design):
             if len(term.features) > 1 or term.marks_gaps:
                 continue
-            feature = design.features[j := term.features[0]]
-            x = np.linspace(feature.low, feature.high, points)
-            x = np.arange(len(feature.levels), dtype=np.float64) if feature.levels else x
+            x = (covariate := Covariate(term.features[0])).grid(design, points)
             rows = np.broadcast_to(x[:, None], (len(x), len(design.features)))
             se = np.full(len(x), np.nan) if term.se is None else term.se(rows)
-            effects.append(Effect(term.name, j, x, term.value(rows), se, term.df, term.output))
+            found = term.value(rows)
+            effects.append(Effect(term.name, covariate, x, found, se, term.df, term.output))
         return effects

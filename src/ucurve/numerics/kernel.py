@@ -10,6 +10,9 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SUMS = {"reassoc", "contract"}
+
 
 def kernel(function: Function) -> Function:
     """Compile a serial loop that releases the GIL, cached on disk.
@@ -21,15 +24,19 @@ def kernel(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered and fused, so that they vectorise."""
-    return _compile(function, fastmath={"reassoc", "contract"})
+    return _compile(function, fastmath=_SUMS)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A summing kernel that only other kernels call, and whose code is cached with theirs."""
+    return cast("Function", njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True)(function))
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
-        return cast("Function", njit(cache=True, **options)(function))
+        return cast("Function", njit(**_OPTIONS, fastmath=fastmath, cache=True)(function))
     except RuntimeError:  # No folder is writable.
-        return cast("Function", njit(**options)(function))
+        return cast("Function", njit(**_OPTIONS, fastmath=fastmath)(function))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from scipy.special import stdtrit
 
 from ucurve.assess.inspection import Residuals
 from ucurve.assess.records import Estimate, Fit, Ranking
 from ucurve.assess.selection import choose
-from ucurve.models.base import Effect
 from ucurve.numerics.arrays import Floats
 from ucurve.report import phrases, tables
 from ucurve.report.classification import shown_classes
@@ -20,7 +18,7 @@ from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
 
 MOST_BARS = 15
-_MOST_PATHS, _MOST_LEVELS = 30, 12
+_MOST_PATHS = 30
 
 
 def leaderboard_rows(ranking: Ranking) -> list[tuple[str, Estimate, str]]:
@@ -130,35 +128,6 @@ def column_spans(fit: Fit) -> Floats:
             [f.high - f.low for f in features if not f.levels]
         )
     return spans
-
-
-def effect(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
-    feature, margin = fit.design.features[found.feature], stdtrit(found.df, 0.975) * found.se
-    what = short(fit.design.response.effect_name(found.output), 23)
-    ax.set_title(short(found.term, 30))
-    if feature.levels:
-        shown = np.sort(np.argsort(feature.shares)[::-1][:_MOST_LEVELS])
-        ax.axvline(0, color=GREY, lw=0.6)
-        ax.errorbar(
-            found.effect[shown],
-            range(len(shown)),
-            xerr=np.nan_to_num(margin[shown]),
-            fmt="o",
-            color=BLUE,
-        )
-        ax.set_yticks(range(len(shown)), [short(feature.levels[k], 16) for k in shown])
-        ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=what)
-        plain_ticks(ax, "x")
-        return
-    ax.axhline(0, color=GREY, lw=0.6)
-    ax.fill_between(
-        found.x, found.effect - margin, found.effect + margin, color=BLUE, alpha=0.15, lw=0
-    )
-    ax.plot(found.x, found.effect, color=BLUE)
-    if rug is not None:
-        ax.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=ax.get_xaxis_transform())
-    ax.set(xlabel=short(feature.name, 30), ylabel=what)
-    plain_ticks(ax)
 
 
 def importance(rises: Mapping[str, float], loss: str, ax: Axes) -> None:

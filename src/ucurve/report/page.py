@@ -14,13 +14,13 @@ from markupsafe import Markup
 
 from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit, Ranking
-from ucurve.report import classification, figures, inference, phrases, tables, terminal
+from ucurve.report import classification, effects, figures, inference, phrases, tables, terminal
 from ucurve.report.style import as_svg, margin_for, short
 from ucurve.report.text import Figure, clean, number
 from ucurve.version import __version__
 
 _SMALL = (3.7, 2.6)
-_MOST_ROWS, _MOST_EFFECTS = 40, 12
+_MOST_ROWS, _MOST_EFFECTS, _MOST_SURFACES = 40, 12, 8
 
 
 @dataclass(frozen=True)
@@ -220,30 +220,50 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
                 left=margin_for(labels),
             )
         )
-    effects = sorted(fit.model.effects(fit.design, 80), key=lambda effect: -np.ptp(effect.effect))
-    # A straight line with no band says no more than its coefficient.
-    design = fit.design
-    lines = {
-        name
-        for name, term in zip(design.term_names, design.terms, strict=True)
-        if design.is_number(term)
-    }
-    effects = [e for e in effects if e.term not in lines or not np.isnan(e.se).all()]
-    for effect in effects[:_MOST_EFFECTS]:
-        levels = [short(level, 16) for level in fit.design.features[effect.feature].levels]
-        draw = partial(figures.effect, fit, effect, seen.rugs[:, effect.feature])
-        caption = "" if np.isnan(effect.se).all() else "With its 95% band."
-        part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
-    if effects:
-        shown = f" The {_MOST_EFFECTS} largest of {len(effects):,} are drawn."
-        shown = shown if len(effects) > _MOST_EFFECTS else ""
-        part.words.append(
-            f"An effect is what a term adds to the prediction, with the others held fixed.{shown}"
-        )
+    _add_effects(part, fit, seen)
+    _add_surfaces(part, fit)
     part.folded = [
         inside for label, each in fits.items() if (inside := _along_the_knob(label, each))
     ]
     return part
+
+
+def _add_effects(part: Section, fit: Fit, seen: Inspection) -> None:
+    design = fit.design
+    curves = sorted(fit.model.effects(design, 200), key=lambda curve: -np.ptp(curve.effect))
+    # A straight line with no band says no more than its coefficient.
+    terms = zip(design.term_names, design.terms, strict=True)
+    lines = {name for name, term in terms if design.is_number(term)}
+    lines = lines if "coefficients" in tables.findings(fit) else set()
+    curves = [curve for curve in curves if curve.term not in lines or not np.isnan(curve.se).all()]
+    for curve in curves[:_MOST_EFFECTS]:
+        levels = effects.labels_on_left(fit, curve)
+        draw = partial(effects.curve, fit, curve, curve.covariate.values(seen.rugs, design))
+        caption = "" if np.isnan(curve.se).all() else "With its 95% band."
+        part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
+    if curves:
+        part.words.append(
+            "An effect is what a term adds to the prediction, with the others held fixed."
+            + _how_many(_MOST_EFFECTS, len(curves))
+        )
+
+
+def _add_surfaces(part: Section, fit: Fit) -> None:
+    surfaces = sorted(fit.model.surfaces(fit.design, 240), key=lambda each: -each.spread)
+    for surface in surfaces[:_MOST_SURFACES]:
+        left = max(margin_for(effects.labels_on_left(fit, surface)) + 0.2, 0.72)
+        draw = partial(effects.surface, fit, surface)
+        caption = "What the pair adds to its two main effects."
+        part.pictures.append(_picture(draw, caption, (4.6, 2.8), left=left, right=0.95))
+    if surfaces:
+        part.words.append(
+            "A pair shows how the effect of one predictor changes with another."
+            + _how_many(_MOST_SURFACES, len(surfaces))
+        )
+
+
+def _how_many(most: int, found: int) -> str:
+    return f" The {most} largest of {found:,} are drawn." if found > most else ""
 
 
 def _along_the_knob(label: str, fit: Fit) -> Section | None:

@@ -99,13 +99,17 @@ def margin_for(labels: list[str]) -> float:
 
 def plain_ticks(ax: Axes, which: str = "xy") -> None:
     """Few ticks, written as the text writes numbers."""
-    for axis in (getattr(ax, f"{name}axis") for name in which):
-        if axis.get_scale() == "log":
-            axis.set_minor_locator(mpl.ticker.NullLocator())
-            axis.get_major_locator().set_params(numticks=5)
-        else:
-            axis.get_major_locator().set_params(nbins=4)
-        axis.set_major_formatter(FuncFormatter(_tick))
+    for name in which:
+        plain_axis(getattr(ax, f"{name}axis"))
+
+
+def plain_axis(axis: Any) -> None:
+    if axis.get_scale() == "log":
+        axis.set_minor_locator(mpl.ticker.NullLocator())
+        axis.get_major_locator().set_params(numticks=5)
+    else:
+        axis.get_major_locator().set_params(nbins=4)
+    axis.set_major_formatter(FuncFormatter(_tick))
 
 
 def _tick(value: float, _: object) -> str:

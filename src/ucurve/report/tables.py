@@ -6,8 +6,10 @@ from scipy.special import stdtrit
 
 from ucurve.assess.records import Fit, Ranking
 from ucurve.data.encoding.design import INTERCEPT
-from ucurve.models.base import Effect
+from ucurve.data.encoding.features import Feature
+from ucurve.models.base import Effect, Surface
 from ucurve.models.linear import LinearModel
+from ucurve.numerics.arrays import Floats
 
 
 def _knobs(fit: Fit) -> pl.Series:
@@ -75,22 +77,34 @@ def findings(fit: Fit) -> dict[str, pl.DataFrame]:
     return tables
 
 
-def effects(fit: Fit, found: list[Effect], level: float) -> pl.DataFrame:
-    tables = []
-    for effect in found:
-        levels = fit.design.features[effect.feature].levels
-        margin = stdtrit(effect.df, (1 + level) / 2) * effect.se
-        table = {
-            "term": effect.term,
-            "x": np.nan if levels else effect.x,
-            "level": pl.Series(levels or [None] * len(effect.x), dtype=pl.String),
-            "effect": effect.effect,
-            "low": effect.effect - margin,
-            "high": effect.effect + margin,
+def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: float) -> pl.DataFrame:
+    """A pair's second predictor is in ``x2`` or ``level2``, which only a model with pairs has."""
+    tables, design = [], fit.design
+    for curve in curves:
+        margin = stdtrit(curve.df, (1 + level) / 2) * curve.se
+        table = design.response.output_columns(np.full(len(curve.x), curve.output))
+        table |= {"term": curve.term} | _place(curve.covariate.describe(design), curve.x)
+        table |= {
+            "effect": curve.effect,
+            "low": curve.effect - margin,
+            "high": curve.effect + margin,
         }
-        outputs = fit.design.response.output_columns(np.full(len(effect.x), effect.output))
-        tables.append(pl.DataFrame(outputs | table))
-    return pl.concat(tables).fill_nan(None)
+        tables.append(pl.DataFrame(table))
+    for surface in surfaces:
+        first, second = (covariate.describe(design) for covariate in surface.covariates)
+        x, x2 = (each.ravel() for each in np.meshgrid(surface.x, surface.x2, indexing="ij"))
+        table = design.response.output_columns(np.full(len(x), surface.output))
+        table |= {"term": surface.term, "effect": surface.effect.ravel()}
+        tables.append(pl.DataFrame(table | _place(first, x) | _place(second, x2, suffix="2")))
+    return pl.concat(tables, how="diagonal").fill_nan(None)
+
+
+def _place(feature: Feature, x: Floats, suffix: str = "") -> dict[str, pl.Series]:
+    """Where on a predictor each row of effects is: at a number, or at a level."""
+    numbers = pl.Series(np.full(len(x), np.nan) if feature.levels else x)
+    levels = pl.Series(feature.levels or [None], dtype=pl.String)
+    positions = x.astype(np.int64) if feature.levels else np.zeros(len(x), dtype=np.int64)
+    return {f"x{suffix}": numbers, f"level{suffix}": levels.gather(positions)}
 
 
 def leaderboard(ranking: Ranking) -> pl.DataFrame:

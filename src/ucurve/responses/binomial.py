@@ -39,6 +39,9 @@ class Binomial(Distribution):
         ways = gammaln(w + 1) - gammaln(w * y + 1) - gammaln(w * (1 - y) + 1)
         return np.asarray(ways.sum() + w @ _saturated(y) - deviance / 2)
 
+    def least_dispersion(self, y: Floats, w: Floats) -> float:
+        return 1.0 if is_whole(y * w) else 0.0
+
     def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
         if is_whole(y * w):
             return []

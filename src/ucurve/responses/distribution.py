@@ -81,6 +81,10 @@ class Distribution(Response):
         """What the targets alone say against this family, with weights on the caller's scale."""
         return []
 
+    def least_dispersion(self, y: Floats, w: Floats) -> float:
+        """Of these targets. A model that shows less has fitted their noise."""
+        return 0.0
+
     def inside(self, mean: Floats) -> Floats:
         """Means that are kept off the ends of the range, where the deviance is infinite."""
         return np.clip(mean, self.least + 1e-100, self.most - 1e-15)
@@ -184,6 +188,7 @@ class _MeanLikelihood(Likelihood):
         self.scale = float(np.average(self._fisher(eta), weights=w))
         self.total = float(w.sum()) * self.scale
         self.w = w / self.total
+        self.least_dispersion = response.least_dispersion(y, w) / self.total
         half = response.deviance(y, response.inside(response.link.inverse(eta))) / 2
         self._constant = float(self.w @ (half - response.derivatives(y, eta)[0]))
 
@@ -201,6 +206,13 @@ class _MeanLikelihood(Likelihood):
 
     def information(self, state: Floats, rows: slice) -> Floats:
         return self.w[rows] * self._fisher(state[0, rows])
+
+    def working(self, eta: Floats) -> tuple[Floats, Floats]:
+        response = self.response
+        mean = response.inside(response.link.inverse(eta + self.offset))
+        slope = response.link.slope(mean)
+        gain = self.w * slope / response.variance(mean)
+        return gain * (mean - self.y), gain * slope
 
     def pearson(self, state: Floats) -> float:
         mean = self.response.inside(self.response.link.inverse(state[0]))

@@ -29,6 +29,15 @@ class Likelihood(ABC):
     Q: Floats
     total: float
     scale: float = 1.0
+    # The least that the slopes' variance can be, for each unit of their information.
+    least_dispersion: float = 0.0
+    # It is −1 if a lone η falls as the prediction of interest rises.
+    direction: int = 1
+
+    @property
+    def contrasts(self) -> int:
+        """The linear predictors that are free of each other."""
+        return len(self.Q.T)
 
     @abstractmethod
     def null(self) -> Floats:
@@ -45,6 +54,11 @@ class Likelihood(ABC):
     def information(self, state: Floats, rows: slice) -> Floats:
         """The curvature's expectation, which standard errors come from."""
         return self.curvature(state, rows)
+
+    def working(self, eta: Floats) -> tuple[Floats, Floats]:
+        """The slopes and the diagonal of the information. Each has a row for each of η's."""
+        found = self.at(eta[0])
+        return found.slope[None], self.information(found.state, slice(None))[None]
 
     def pearson(self, state: Floats) -> float:
         """Pearson's χ², where the response can be more or less dispersed than it assumes."""

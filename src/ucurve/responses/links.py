@@ -106,6 +106,18 @@ class Log(ScalarLink):
 
 
 @dataclass(frozen=True, eq=False)
+class CappedLog(Log):
+    """No mean is above exp(``ceiling``): under squared error, one that ran away would cost dear."""
+
+    kind = "capped-log"
+
+    ceiling: float
+
+    def inverse(self, eta: Floats) -> Floats:
+        return super().inverse(np.minimum(eta, self.ceiling))
+
+
+@dataclass(frozen=True, eq=False)
 class Logit(ScalarLink):
     kind = "logit"
     effect = "log odds"

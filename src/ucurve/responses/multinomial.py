@@ -71,9 +71,14 @@ class Multinomial(Likelihood):
     ) -> None:
         self.present, self.y = np.unique(y.astype(np.int64), return_inverse=True)
         self.w, self.total, self.classes = w / w.sum(), len(y), classes
-        self.Q = _contrasts(len(self.present))
+        self.Q, self.least_dispersion = _contrasts(len(self.present)), 1 / self.total
         self.reference = int(len(self.present) == classes == 2 and positive == 0)
+        self.direction = -1 if self.reference else 1
         self.offset = offset if offset is None or not self.reference else -offset
+
+    @property
+    def contrasts(self) -> int:
+        return len(self.present) - 1
 
     def null(self) -> Floats:
         logits = np.log(np.bincount(self.y, self.w))
@@ -98,6 +103,13 @@ class Multinomial(Likelihood):
             return np.asarray(w * P[:, 0] * P[:, 1])
         centred = self.Q - (P @ self.Q)[:, None]
         return np.asarray((centred * (P * w[:, None])[:, :, None]).transpose(0, 2, 1) @ centred)
+
+    def working(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Of three or more classes, η must have a row for each."""
+        if len(eta) == 1:
+            return super().working(eta)
+        P = softmax(eta, axis=0)
+        return self.w * (P - (self.y == np.arange(len(P))[:, None])), self.w * P * (1 - P)
 
     def deviance(self, mean_loss: Floats) -> Floats:
         return 2 * self.total * mean_loss

@@ -21,12 +21,14 @@ from ucurve.methods.knn import KNNModel
 from ucurve.methods.knn.index import Metric, Votes
 from ucurve.methods.smoother.model import SplineModel
 from ucurve.methods.tree.nodes import Nodes
+from ucurve.models.axes import Axis, Covariate
 from ucurve.models.inference import Bands, Deviances, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
+from ucurve.models.lookup import Lookup, LookupModel
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, Evidence, OneClass
-from ucurve.responses.links import Identity, Log, Logit
+from ucurve.responses.links import CappedLog, Identity, Log, Logit
 from ucurve.responses.multinomial import Softmax
 
 
@@ -50,7 +52,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     Design: _keys("features terms intercept response offset"),
     Offset: _keys("terms columns"),
     Classes: _keys("labels type positive costs"),
-    Feature: _keys("name mean levels shares gaps low high expression"),
+    Feature: _keys("name mean levels shares gaps low high expression is_date time_zone"),
     Expression: _keys("op args name number source"),
     Term: _keys("factors marked"),
     Factor: _keys("feature basis label full"),
@@ -69,9 +71,14 @@ SCHEMA: dict[type, dict[str, str]] = {
     ),
     Identity: {},
     Log: {},
+    CappedLog: _keys("ceiling"),
     Logit: {},
     Softmax: _keys("classes modelled absent unseen"),
     SplineModel: _keys("link knots W Wy level q sigma df_residual"),
+    LookupModel: _keys("link level lookups"),
+    Lookup: _keys("axes values df spread"),
+    Axis: _keys("covariate size cuts groups"),
+    Covariate: _keys("feature part"),
     KNNModel: _keys("k metric points votes"),
     Metric: _keys("scales caps"),
     Votes: _keys("tallies smoothing prior_weight prior_total"),

@@ -93,7 +93,7 @@ class Description:
 
     @property
     def terms(self) -> pl.DataFrame:
-        """Each term's effective degrees of freedom, in an additive model."""
+        """Each term's effective degrees of freedom, in an additive or a pairwise model."""
         return self._table("terms")
 
     @property

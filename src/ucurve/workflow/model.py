@@ -99,11 +99,15 @@ class Model(Description, HeldOutViews):
         return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
-        """Each main effect's curve about its mean, with a pointwise band if the model has one."""
-        effects = self._fit.model.effects(self._fit.design, check_whole("points", points, 2))
-        if not effects:
+        """Each main effect's curve about its mean, with a pointwise band if the model has one.
+
+        A pairwise model's surfaces follow, with their second predictor in ``x2`` or ``level2``.
+        """
+        fit, points = self._fit, check_whole("points", points, 2)
+        if not (curves := fit.model.effects(fit.design, points)):
             raise AbsentError(f"This {self.method} model has no main effects to show.")
-        return tables.effects(self._fit, effects, check_level(level))
+        surfaces = fit.model.surfaces(fit.design, points)
+        return tables.effects(fit, curves, surfaces, check_level(level))
 
     def confint(self, level: float = 0.95) -> pl.DataFrame:
         """:attr:`coefficients` with intervals at another level."""

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit
 from ucurve.errors import AbsentError, check_choice
-from ucurve.report import figures, tables
+from ucurve.report import effects, figures, tables
 from ucurve.report.style import on_axes
 
 _OF_CLASSES = ("roc", "calibration", "confusion")
@@ -32,17 +32,7 @@ def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspec
     if kind in _OF_CLASSES:
         return fit.classified and partial(getattr(figures, kind), *fit.classified)
     if kind == "effect":
-        effects = fit.model.effects(fit.design, 200)
-        names = {
-            name: e for e in effects[::-1] for name in (e.term, fit.design.features[e.feature].name)
-        }
-        if term is not None:
-            check_choice("effect", term, names)
-        return (
-            partial(figures.effect, fit, names[term] if term else effects[0], None)
-            if effects
-            else None
-        )
+        return _effect(fit, term)
     if kind == "importance":
         return (
             partial(figures.importance, rises, fit.loss)
@@ -57,3 +47,19 @@ def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspec
         kind == "curve" or fit.curve.coefficients is not None
     )
     return partial(getattr(figures, kind), fit) if possible else None
+
+
+def _effect(fit: Fit, term: str | None) -> Any:
+    """Of a term or a predictor by name, or else the first."""
+    design, drawings = fit.design, dict[str, Any]()
+    for curve in fit.model.effects(design, 200):
+        for name in (curve.term, curve.covariate.describe(design).name):
+            drawings.setdefault(name, partial(effects.curve, fit, curve, None))
+    for surface in fit.model.surfaces(design, 400):
+        names = [covariate.describe(design).name for covariate in surface.covariates]
+        for name in (surface.term, ":".join(names[::-1])):
+            drawings.setdefault(name, partial(effects.surface, fit, surface))
+    if term is None:
+        return next(iter(drawings.values()), None)
+    check_choice("effect", term, drawings)
+    return drawings[term]

@@ -61,6 +61,14 @@ class Smooth(Piecewise):
 
     kind = "smooth"
 
+    def slope_bounds(self) -> Floats:
+        """Rows such that the slope, anywhere, lies between the least and greatest of rows · β.
+
+        On each piece the slope is a quadratic, and these are its Bernstein coefficients.
+        """
+        widths, slopes = np.diff(self.edges)[:, None] / np.ptp(self.edges), self.table[1:, 1]
+        return np.vstack([slopes, slopes[:-1] + widths * self.table[1:-1, 2]])
+
 
 def b_spline(
     x: Floats,

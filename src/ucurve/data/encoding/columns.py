@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ucurve.data import calendar
 from ucurve.data.encoding.features import LARGEST, check_cells
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.encoding.target import Target
@@ -105,6 +106,8 @@ def read_predictors(
         if is_category:
             text = values.labels(column)
             levels[j] = values.levels_of(text)
+            if variable.expression and variable.expression.is_call(*calendar.NAMES):
+                levels[j] = list(calendar.NAMES[variable.expression.name])
             columns.append(values.codes(text, levels[j]))
         else:
             columns.append(values.numbers(column))

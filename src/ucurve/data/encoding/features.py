@@ -28,7 +28,7 @@ class Feature:
     A number has a range, and a weighted ``mean`` that fills its gaps. A category has ``levels``
     with their weighted ``shares``, and its column holds their positions. If the training rows had
     ``gaps``, a number gets an indicator and a category one more level, the last. A feature is the
-    column of its ``name``, unless a formula gave it an ``expression``.
+    column of its ``name``, unless a formula gave it an ``expression``. A date is a number of days.
     """
 
     name: str
@@ -39,6 +39,8 @@ class Feature:
     low: float = 0.0
     high: float = 0.0
     expression: Expression | None = None
+    is_date: bool = False
+    time_zone: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.levels) != len(self.shares):
@@ -61,9 +63,9 @@ class Feature:
 
     def read(self, table: Table) -> pl.Series:
         """Its cells, which the feature's own type then interprets."""
-        return evaluate(
-            self.expression or Expression("column", name=self.name), table, as_labels=True
-        )
+        if self.expression is None:
+            return table.cells(self.name)
+        return evaluate(self.expression, table, as_labels=self.is_categorical)
 
 
 class Encoded(NamedTuple):

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ucurve.data.encoding.features import LARGEST, MISSING, Feature, check_size
 from ucurve.data.formula.terms import Variable
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, listing
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.columns import summarise
@@ -62,6 +64,16 @@ def learn_features(
     if variables and not any(f.gaps or lows[j] < highs[j] for j, f in features.items()):
         raise InputError("No predictor is left that varies.", hint=" ".join(map(str, notes)))
     return X if len(features) == len(variables) else X[:, list(features)], features, notes
+
+
+def with_clock(feature: Feature, table: Table) -> Feature:
+    """A feature that says if its column holds dates, and in which time zone."""
+    if feature.is_categorical or feature.expression or table.is_matrix:
+        return feature
+    dtype = table.column(feature.name).dtype
+    if dtype not in (pl.Date, pl.Datetime):
+        return feature
+    return replace(feature, is_date=True, time_zone=getattr(dtype, "time_zone", None))
 
 
 def _category(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ucurve.data import calendar
 from ucurve.data.formula.syntax import COMPARISONS, Expression
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
@@ -32,13 +33,15 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
         op, arity = node.op, len(node.args)
         if op == "call" and node.name in others:
             raise InputError(f"{node} makes a whole term, so it can't stand inside {expression}.")
-        if op == "call" and node.name not in FUNCTIONS:
+        if op == "call" and node.name not in (*FUNCTIONS, *calendar.PARTS):
             raise InputError(
                 f"A formula has no function {node.name!r}.",
-                hint=f"It knows {', '.join([*FUNCTIONS, *others])}.",
+                hint=f"It knows {', '.join([*FUNCTIONS, *calendar.PARTS, *others])}.",
             )
         if op == "call" and (arity != 1 or node.args[0].op == "="):
             raise InputError(f"{node.name}() takes one argument, unlike {node}.")
+        if node.is_call(*calendar.PARTS) and node.args[0].op != "column":
+            raise InputError(f"{node.name}() takes a column of dates, unlike {node}.")
         leaf, prefix = op in ("column", "number", "text"), op in ("call", *_PREFIXES)
         if not (arity == 0 if leaf else arity == 1 if prefix else op in _OPERATORS and arity > 1):
             raise InputError(f"{node.source!r} has no meaning as a number, in {expression}.")
@@ -47,18 +50,23 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
 def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -> pl.Series:
     """A column as it is, a condition as booleans, and all else as floats.
 
+    As labels, weekdays and months have their names.
     A row with a gap in any input is missing. One whose result is undefined is infinite, so that it
     is refused if it is used.
     """
     if expression.op == "column":
         return table.cells(expression.name) if as_labels else table.column(expression.name)
+    if as_labels and expression.is_call(*calendar.NAMES):
+        names = pl.Series(str(expression), calendar.NAMES[expression.name])
+        positions = pl.Series(_part_of_dates(expression, table) - 1).cast(pl.Int64, strict=False)
+        return names.cast(pl.Enum(names)).gather(positions)
     gaps = np.zeros(table.height, dtype=np.bool_)
 
     def value(node: Expression) -> Any:
         if node.op == "number":
             return np.full(table.height, node.number)
-        if node.op == "column":
-            x = table.numbers(node.name)
+        if node.op == "column" or node.is_call(*calendar.PARTS):
+            x = table.numbers(node.name) if node.op == "column" else _part_of_dates(node, table)
             gaps[np.isnan(x)] = True
             return x
         if node.op == "text":
@@ -87,6 +95,21 @@ def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -
     column = pl.Series(str(expression), np.where(gaps, np.nan, np.where(undefined, np.inf, result)))
     is_condition = _is_condition(expression) and not undefined.any()
     return column.fill_nan(None).cast(pl.Boolean) if is_condition else column
+
+
+def _part_of_dates(call: Expression, table: Table) -> Floats:
+    dates = table.column(name := call.args[0].name)
+    if values.is_text(dates):
+        dates = values.read_text(dates, table.spelling)
+    if dates.null_count() == len(dates):
+        return np.full(len(dates), np.nan)
+    is_time_of_day = dates.dtype == pl.Time and call.name == "hour"
+    if dates.dtype not in (pl.Date, pl.Datetime) and not is_time_of_day:
+        raise InputError(
+            f"{call} needs dates, and the column {name!r} holds none.",
+            hint="Write them as 2024-12-31, or say how they are written with --date-format.",
+        )
+    return calendar.part_of(dates, call.name)
 
 
 def _is_condition(node: Expression) -> bool:

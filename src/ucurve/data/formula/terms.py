@@ -14,6 +14,8 @@ from ucurve.numerics.arrays import Floats
 MOST_INTERACTIONS = 20_000
 
 _CATEGORY = ("C", "factor")
+# As a whole term, each of these is a category.
+_CYCLES = ("weekday", "month", "hour")
 _Product: TypeAlias = frozenset[Expression]
 
 
@@ -89,6 +91,8 @@ class Formula:
                 raise InputError(f"The term {factor} names no column.")
             if learn is None and categorical:
                 variable = Variable(str(factor), inner, categorical=True)
+            elif factor.is_call(*_CYCLES):
+                variable = Variable(str(factor), factor, categorical=True)
             else:
                 variable = Variable(str(inner), None if inner.op == "column" else inner)
             position = variables.setdefault(variable, len(variables))

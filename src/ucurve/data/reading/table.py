@@ -55,6 +55,10 @@ class Table:
     def names(self) -> list[str]:
         return list(self._positions)
 
+    @property
+    def is_matrix(self) -> bool:
+        return self._matrix is not None
+
     def __contains__(self, name: str) -> bool:
         return name in self._positions
 

@@ -19,15 +19,19 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def read_text(column: pl.Series, spelling: Spelling | None) -> pl.Series:
+    """Text that must spell numbers or dates."""
+    text = column.cast(pl.String)
+    column = (spelling or Spelling()).read(text)
+    if cells := strays(text, column):
+        raise InputError(f"The column {text.name!r} must hold numbers or dates, but has {cells}.")
+    return column
+
+
 def numbers(column: pl.Series, spelling: Spelling | None = None) -> Floats:
     """A column as floats, with NaN for a missing value. Dates and durations count days."""
     if is_text(column):
-        text = column.cast(pl.String)
-        column = (spelling or Spelling()).read(text)
-        if cells := strays(text, column):
-            raise InputError(
-                f"The column {text.name!r} must hold numbers or dates, but has {cells}."
-            )
+        column = read_text(column, spelling)
     if column.dtype.is_temporal():
         clock = pl.Datetime("us") if column.dtype in (pl.Date, pl.Datetime) else pl.Duration("us")
         column = column.cast(clock).to_physical().cast(pl.Float64) / _MICROSECONDS_A_DAY

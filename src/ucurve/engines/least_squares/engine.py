@@ -86,7 +86,7 @@ class LeastSquares(Engine):
         if (smoothness := Smoothness.of(training, blocks)) is None:
             return _solutions(training, beta, df)
         for k, multiplier in enumerate(multipliers):
-            beta[smoothness.columns, k] = smoothness.at(multiplier)[0].solve(smoothness.c)
+            beta[smoothness.columns, k] = smoothness.solve(multiplier)
             df[k] = smoothness.df(multiplier).sum() if self.wants_df(training) else np.nan
         found = _solutions(training, beta, df)
         found.notes = [] if smoothness.converged else [REML_UNSETTLED]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from ucurve.engines.constraints import Constraints
 from ucurve.engines.least_squares.ridge import posterior_bands
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.penalty import Blocks
@@ -23,6 +24,7 @@ class Smoothness:
     c: Floats
     penalty: Floats
     converged: bool
+    constraints: Constraints | None
 
     @classmethod
     def of(cls, training: TrainingSet, blocks: Blocks) -> "Smoothness | None":
@@ -33,7 +35,12 @@ class Smoothness:
         penalties = blocks.penalties(columns, training.sd)
         contrasts = blocks.discount(training.n - training.intercept - free, penalties)
         found, converged = Reml(G, c, penalties, contrasts).minimise()
-        return cls(columns, G, c, penalties.diagonal(found), converged)
+        constraints = blocks.constraints and blocks.constraints.on(columns, training.sd)
+        return cls(columns, G, c, penalties.diagonal(found), converged, constraints)
+
+    def solve(self, multiplier: float) -> Floats:
+        beta = (ridged := self.at(multiplier)[0]).solve(self.c)
+        return beta if self.constraints is None else self.constraints.nearest(beta, ridged.R)
 
     def at(self, multiplier: float) -> tuple[Ridged, Floats]:
         penalty = np.where(self.penalty > 0, np.maximum(self.penalty * multiplier, 1e-11), 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.engines.linear_path import LinearPath, Solutions
 from ucurve.engines.newton.problem import NewtonProblem
-from ucurve.engines.newton.solver import Objective, Point, newton, ridged_df
+from ucurve.engines.newton.solver import Objective, Point, constrained_newton, newton, ridged_df
 from ucurve.engines.penalty import Blocks
 from ucurve.engines.reml import REML_UNSETTLED, Penalties, Reml
 from ucurve.engines.training import TrainingSet
@@ -32,6 +32,9 @@ def smooth_path(
     for k, multiplier in enumerate(multipliers if start.size else ()):
         minimum = newton(objective, start, penalty * multiplier, 1e-16, hessian)
         start, hessian = minimum.theta, minimum.hessian
+        if blocks.constraints is not None and len(columns):
+            own = blocks.constraints.on(columns, training.sd, problem.likelihood.direction)
+            start = constrained_newton(objective, null[:, used], penalty * multiplier, own)
         theta[k][:, used] = start
         if wants_df:
             df[k] = ridged_df(objective.hessian(objective.at(start)), penalty * multiplier).sum()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
+from ucurve.engines.constraints import Constraints
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.likelihood import Likelihood
 
@@ -124,6 +125,33 @@ def newton(
             return Minimum(point, hessian, step, promised < TRUSTED)
         point, hessian = trial, None if promised > 1e-3 else hessian
     return Minimum(point, objective.hessian(point), step, False)
+
+
+def constrained_newton(
+    objective: Objective, start: Floats, penalty: Floats, constraints: Constraints
+) -> Floats:
+    """As :func:`newton`, for one linear predictor, from a start within the constraints.
+
+    They are on the last columns. Each step goes toward the quadratic model's constrained minimum.
+    """
+    point, free = objective.at(start), start.size - len(constraints.inward)
+    constraints = Constraints(
+        np.pad(constraints.rows, ((0, 0), (free, 0))), np.pad(constraints.inward, (free, 0))
+    )
+
+    def value(point: Point) -> float:
+        return point.loss + float(penalty @ point.theta[0] ** 2) / 2
+
+    for _ in range(_MOST_STEPS):
+        theta, R = point.theta[0], cholesky(objective.hessian(point), penalty + 1e-13)
+        unconstrained = theta - dpotrs(R, point.gradient[0] + penalty * theta)[0]
+        step = constraints.nearest(unconstrained, R) - theta
+        if np.square(np.triu(R) @ step).sum() < TRUSTED:
+            return np.asarray(point.theta + step)
+        while value(trial := objective.at(point.theta + step)) > value(point) + TRUSTED:
+            step /= 2
+        point = trial
+    return point.theta
 
 
 def cholesky(H: Floats, diagonal: Floats) -> Floats:

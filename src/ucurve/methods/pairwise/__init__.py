@@ -1,0 +1,169 @@
+"""The pairwise model: a curve for each predictor, and a surface for each of a few pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.engines.path import Path
+from ucurve.engines.workspace import Workspace
+from ucurve.errors import InputError, check_choice
+from ucurve.methods import shape
+from ucurve.methods.base import Knob, PreparedMethod, Tunable
+from ucurve.methods.pairwise.backfit import Backfit
+from ucurve.methods.pairwise.bins import MOST_BINS, Binned
+from ucurve.methods.pairwise.covariates import covariates_of, find_pairs
+from ucurve.methods.pairwise.path import PairwisePath, grow
+from ucurve.methods.pairwise.selection import MOST_PAIRED
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.responses.likelihood import Likelihood
+from ucurve.responses.poisson import Poisson
+from ucurve.responses.power import PowerVariance
+
+_GRID = np.array([0.0, 1, 2, 4, 8, 16, 32])
+_MONOTONE_BINS = 64
+# The last batch of pairs mattered if it left less than this share of the dispersion.
+_WORTH_GOING_ON = 0.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairwise(Tunable):
+    """A curve for each predictor, and a two-way surface for each of a few pairs of them.
+
+    Args:
+        grid: The numbers of pairs to try.
+        link: ``"log"`` makes the terms multiply, for a gaussian target that is never negative.
+            By default, the link is the family's own.
+        monotone: For some numeric predictors, 1 if the prediction may only rise with it, or -1
+            if it may only fall.
+        pairs: Pairs that every model has, as ``("age", "area")`` or ``"age:area"``.
+
+    Example:
+        >>> import ucurve as uc
+        >>> method = uc.Pairwise(monotone={"bmi": 1}, pairs=[("age", "sex")], grid=[1])
+        >>> model = uc.fit(example="diabetes", method=method)
+        >>> model.terms["term"][-1]
+        'age:sex'
+    """
+
+    kind = "pairwise"
+    knob = Knob("pairs", large_is_simple=False, whole=True, most=1_000)
+    untestable = "its priors shrink the estimates; see model.effects()"
+    streams = False
+    allowance = 10
+
+    link: str | None = None
+    monotone: dict[str, int] = field(default_factory=dict)
+    pairs: Sequence[str | Sequence[str]] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.link is not None:
+            check_choice("link", self.link, ["log"])
+        object.__setattr__(self, "monotone", shape.directions(self.monotone))
+        object.__setattr__(self, "pairs", shape.pairs(self.pairs))
+
+    @property
+    def label(self) -> str:
+        return "pairwise" if self.link is None else "pairwise-log"
+
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        return PreparedPairwise(space, self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairwiseLog(Pairwise):
+    kind = "pairwise-log"
+
+    link: str | None = "log"
+
+
+class PreparedPairwise(PreparedMethod):
+    def __init__(self, space: Workspace, method: Pairwise) -> None:
+        super().__init__(space)
+        sample, design = self.sample, self.sample.design
+        self.wants_log = method.link == "log"
+        self.is_relinked = self.wants_log and not isinstance(sample.response, PowerVariance)
+        if self.is_relinked:
+            self._check_log()
+        self.signs = shape.signs(method.monotone, design)
+        self.covariates = covariates_of(sample, without_parts=self.signs)
+        self.named = find_pairs(method.pairs, self.covariates, design)
+        self.levels = [len(covariate.describe(design).levels) for covariate in self.covariates]
+        self._parts = {c: c.values(sample.X, design) for c in self.covariates if c.part}
+
+    def objection(self) -> str | None:
+        if self.wants_log and not self.is_relinked:
+            return "The family's link is the log already, so it is the same as pairwise."
+        return None
+
+    def default_grid(self) -> Floats:
+        return np.unique(np.clip(_GRID, len(self.named), max(self._possible, len(self.named))))
+
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        if knobs[0] < len(self.named):
+            raise InputError(
+                f"pairs can't be {knobs[0]:g}: it counts the {len(self.named)} that are named too."
+            )
+        fit = self.start(rows)
+        path = PairwisePath(self.sample, rows, knobs, fit.curves.binned, self._values)
+        for grown in grow(fit, knobs, self.named):
+            path.keep(*grown, is_capped=self.is_relinked)
+        return path
+
+    def start(self, rows: Rows) -> Backfit:
+        """The null model of these rows, on bins that are learnt from them."""
+        index = rows.index
+        w, likelihood = self.sample.w[index], self._likelihood(index)
+        most = [_MONOTONE_BINS if j in self.signs else MOST_BINS for j in range(len(self.levels))]
+        binned = Binned.learn(self.covariates, partial(self._values, index), self.levels, most, w)
+        signs = {j: likelihood.direction * sign for j, sign in self.signs.items()}
+        is_quadratic = self.sample.response.is_least_squares and not self.is_relinked
+        return Backfit(binned, w, likelihood, signs, is_quadratic=is_quadratic)
+
+    def work(self) -> float:
+        axes, outputs = len(self.covariates), self.sample.response.contrasts
+        per_row = 150 * (axes + len(self.named)) + 1_500 + min(axes, MOST_PAIRED) ** 2
+        lines = 10 * axes * min(axes, len(self.sample))
+        return self.space.fits * outputs * ((per_row + lines / 10) * len(self.sample) + 1e6 * axes)
+
+    def is_limit(self, path: Path, position: int) -> bool:
+        """Past the default grid's end, only a last batch that still mattered says to go on."""
+        assert isinstance(path, PairwisePath)
+        if position == 0 or path.knobs[position] >= self._possible:
+            return bool(position or path.knobs[0] == len(self.named))
+        if path.knobs[position] < _GRID[-1]:
+            return False
+        return path.dispersions[position] > _WORTH_GOING_ON * path.dispersions[position - 1]
+
+    @property
+    def _possible(self) -> int:
+        return len(self.covariates) * (len(self.covariates) - 1) // 2
+
+    def _values(self, index: Ints, j: int) -> Floats:
+        covariate = self.covariates[j]
+        column = self._parts[covariate] if covariate.part else self.sample.X[:, covariate.feature]
+        return column[index]
+
+    def _likelihood(self, index: Ints) -> Likelihood:
+        """Under a log link that is not the family's, Poisson's keeps the fit one of the mean."""
+        if self.is_relinked:
+            return Poisson().likelihood(self.sample.y[index], self.sample.w[index], None)
+        return self.sample.likelihood(index).uncontrasted()[0]
+
+    def _check_log(self) -> None:
+        sample = self.sample
+        if not sample.response.is_least_squares:
+            raise InputError(f"A log link is for numbers, and not for {sample.response.noun}.")
+        if sample.y.min() < 0:
+            raise InputError(
+                f"A log link needs a target that is never negative, and {sample.recipe.target!r} "
+                f"goes down to {sample.y.min():,.4g}."
+            )
+        if sample.offset is not None:
+            raise InputError(
+                "A gaussian target's offset is added to its mean, which a log link can't do.",
+                hint="Use --family poisson, gamma or tweedie, whose offsets are on the log scale.",
+            )

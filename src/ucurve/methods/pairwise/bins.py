@@ -1,0 +1,162 @@
+"""A training set's predictors as bins. No rule here can tell x from −x, or depends on its units."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ucurve.models.axes import Axis, Covariate
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.kernel import kernel
+
+MOST_BINS = 256
+# A number whose values repeat may be a label in disguise, such as a route's length.
+_MOST_REPEATED = 1024
+
+
+class Bins(NamedTuple):
+    """Each row's bin on each axis. An array over all axes' bins has axis j from ``starts[j]``."""
+
+    codes: NDArray[np.uint16]
+    starts: Ints
+
+    def span(self, j: int) -> slice:
+        return slice(self.starts[j], self.starts[j + 1])
+
+
+@dataclass(frozen=True)
+class Binned:
+    """The ``axes`` that some rows gave, and each bin's ``share`` of their weight.
+
+    Of a number, ``means`` has each bin's mean from 0 to 1, and ``places`` its place from 0 to 1:
+    midway between its rank among the rows and among the bins.
+    """
+
+    axes: list[Axis]
+    bins: Bins
+    shares: Floats
+    means: Floats
+    places: Floats
+
+    @classmethod
+    def learn(
+        cls,
+        covariates: Sequence[Covariate],
+        values: Callable[[int], Floats],
+        levels: Sequence[int],
+        most_bins: Sequence[int],
+        w: Floats,
+    ) -> "Binned":
+        """From each covariate's values, its number of levels or 0, and its limit on bins."""
+        codes = np.empty((len(covariates), len(w)), dtype=np.uint16)
+        axes, columns, share = [], [], w / w.sum()
+        for j, covariate in enumerate(covariates):
+            x = values(j)
+            if levels[j]:
+                axis = Axis(covariate, levels[j] + 1, groups=np.arange(levels[j]))
+                codes[j], described = axis.bins(x), np.zeros((2, axis.size))
+            else:
+                cuts, described = _cut(np.sort(x), most_bins[j])
+                axis = Axis(covariate, len(cuts) + 2, cuts=cuts)
+                _search(cuts, x, codes[j])
+            axes.append(axis)
+            columns.append([np.bincount(codes[j], share, axis.size), *described])
+        starts = np.cumsum([0, *(axis.size for axis in axes)])
+        return cls(axes, Bins(codes, starts), *map(np.concatenate, zip(*columns, strict=True)))
+
+    @cached_property
+    def standardised(self) -> Floats:
+        """Each bin's mean, about that of its axis and over the standard deviation. Gaps have 0."""
+        shares = np.where(self.places > 0, self.shares, 0)
+        shares /= np.maximum(self.by_bin(self.by_axis(shares)), 1e-300)
+        x = np.where(shares > 0, self.means - self.by_bin(self.by_axis(shares * self.means)), 0)
+        return np.asarray(x / np.sqrt(self.by_bin(self.by_axis(shares * x**2)) + 1e-300))
+
+    def by_axis(self, values: Floats) -> Floats:
+        """Sums over each axis's bins, which are the last index."""
+        return np.add.reduceat(values, self.bins.starts[:-1], axis=-1)
+
+    def by_bin(self, values: Floats) -> Floats:
+        """Each axis's value, for each of its bins."""
+        return values.repeat(self.bins.starts[1:] - self.bins.starts[:-1], axis=-1)
+
+    def without_rows(self) -> "Binned":
+        return replace(self, bins=self.bins._replace(codes=self.bins.codes[:, :0].copy()))
+
+    def encode(self, values: Callable[[int], Floats], rows: int) -> Bins:
+        """The bins of other rows."""
+        codes = np.empty((len(self.axes), rows), dtype=np.uint16)
+        for j, axis in enumerate(self.axes):
+            if axis.cuts is None:
+                codes[j] = axis.bins(values(j))
+            else:
+                _search(axis.cuts, values(j), codes[j])
+        return Bins(codes, self.bins.starts)
+
+
+def slices(places: Floats, most: int) -> Ints:
+    """Number at most so many runs of places in order from 0 to 1, each an equal slice of that."""
+    if len(places) <= most:
+        return np.arange(len(places))
+    slots = np.round((places - 0.5) * (most - 1.001))  # No place that is a simple fraction ties.
+    return np.append(0, np.cumsum(slots[1:] > slots[:-1]))
+
+
+@kernel
+def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
+    """The cuts of sorted values, and rows of the bins' means and places.
+
+    If there are too many to have a bin each, they are cut evenly on a scale that is half their
+    rank, a quarter their rank among the distinct values, and a quarter their size.
+    """
+    n, distinct = 0, 0
+    while n < len(x) and not np.isnan(x[n]):
+        distinct += n == 0 or x[n] > x[n - 1]
+        n += 1
+    if distinct < 2:
+        return np.zeros(0), np.zeros((2, 2))
+    has_own = distinct <= most or (most == MOST_BINS and distinct <= min(_MOST_REPEATED, n // 2))
+    cuts, counts, sums = np.zeros(distinct), np.zeros(distinct), np.zeros(distinct)
+    start, b, last_slot = 0, -1, -np.inf
+    for k in range(distinct):
+        stop = start + 1
+        while stop < n and x[stop] == x[start]:
+            stop += 1
+        size = (x[start] - x[0]) / (x[n - 1] - x[0])
+        place = (start + stop) / (4 * n) + ((k + 0.5) / distinct + size) / 4
+        slot = float(k) if has_own else np.rint((place - 0.5) * (most - 1.001))
+        if slot > last_slot:
+            if k:  # A little off the middle, where a whole number could tie with it.
+                cut = x[start - 1] + (x[start] - x[start - 1]) * (0.495 + 0.01 * start / n)
+                cuts[b] = cut if cut < x[start] else x[start - 1]
+            b, last_slot = b + 1, slot
+        counts[b] += stop - start
+        sums[b] += (stop - start) * size
+        start = stop
+    described, before = np.zeros((2, b + 2)), 0.0
+    for k in range(b + 1):
+        described[0, k] = sums[k] / counts[k]
+        described[1, k] = ((before + counts[k] / 2) / n + (k + 0.5) / (b + 1)) / 2
+        before += counts[k]
+    return cuts[:b].copy(), described
+
+
+@kernel
+def _search(cuts: Floats, x: Floats, codes: NDArray[np.uint16]) -> None:
+    """``np.searchsorted`` with no branch to mispredict. A gap gets the last bin."""
+    padded, top = np.zeros(2 * len(cuts) + 2), 1
+    while 2 * top <= len(cuts):
+        top *= 2
+    for k in range(len(padded)):
+        padded[k] = cuts[k] if k < len(cuts) else np.inf
+    codes[:] = 0
+    while top:
+        for i in range(len(x)):
+            codes[i] += top * (padded[np.uint64(codes[i] + top - 1)] < x[i])
+        top //= 2
+    for i in range(len(x)):
+        if np.isnan(x[i]):
+            codes[i] = len(cuts) + 1

@@ -1,0 +1,81 @@
+"""Corrections that keep a whole prediction monotone in some covariates.
+
+The main effect is made monotone first. Each surface may then go the wrong way, as far as what is
+left of the main effect's rise makes up for it. A term is refitted without its correction, so the
+others adapt to it, and it can return once they have.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ucurve.methods.pairwise.terms import Curves, Surfaces
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.kernel import kernel
+
+
+def keep_monotone(
+    signs: Mapping[int, int], curves: Curves, surfaces: Surfaces | None, r: Floats
+) -> None:
+    """Renew the corrections of a lone linear predictor, and its residuals with them."""
+    bins, fit, values = curves.binned.bins, curves.fits[0], curves.values()[0]
+    values -= fit.correction
+    rises, weights = {}, {}
+    for j, sign in signs.items():
+        span = bins.span(j)
+        own, weights[j] = values[span].copy(), fit.weight[span][:-1]
+        rises[j] = isotonic(sign * own[None, :-1], weights[j])[0]
+        own[:-1] = sign * rises[j]
+        r -= _renew(fit.correction[span], own - values[span], fit.weight[span])[bins.codes[j]]
+    if surfaces is None:
+        return
+    margins, pair_fit, cells = surfaces.margins, surfaces.fits[0], surfaces.values()[0]
+    cells -= pair_fit.correction
+    for p, pair in enumerate(surfaces.pairs.margins):
+        raw = surfaces.table(cells, p)
+        table, axes = raw.copy(), margins.axes[pair]
+        # Each view has a monotone axis last. Isotonic fits with the same weights keep any order
+        # between them, so the second does not undo the first.
+        views = [(j, t[:, :-1]) for j, t in zip(axes, (table.T, table), strict=True) if j in signs]
+        for j, view in views:
+            view[:] = signs[j] * (isotonic(signs[j] * view + rises[j], weights[j]) - rises[j])
+        for j, view in views:
+            rises[j] = np.append(0, np.diff(signs[j] * view + rises[j]).min(axis=0).cumsum())
+        if views:
+            correction, weight = (
+                surfaces.table(a, p) for a in (pair_fit.correction, pair_fit.weight)
+            )
+            r -= _renew(correction, table - raw, weight)[*margins.codes[pair]]
+
+
+def _renew(correction: Floats, new: Floats, weight: Floats) -> Floats:
+    """Put a new correction, about its mean, in the old one's place. Returns the change."""
+    change = new - np.vdot(weight, new) / weight.sum() - correction
+    correction += change
+    return np.asarray(change)
+
+
+def isotonic(rows: Floats, weights: Floats) -> Floats:
+    """The nearest rising sequence to each row, by weighted least squares."""
+    found = np.array(rows, order="C")
+    _pool_adjacent_violators(found, np.maximum(weights, 1e-300))
+    return found
+
+
+@kernel
+def _pool_adjacent_violators(rows: Floats, weights: Floats) -> None:
+    means, totals, ends = np.zeros(len(weights)), np.zeros(len(weights)), np.zeros(len(weights))
+    for row in rows:
+        top = -1
+        for b in range(len(row)):
+            top += 1
+            means[top], totals[top], ends[top] = row[b], weights[b], b
+            while top and means[top - 1] > means[top]:
+                top -= 1
+                totals[top] += totals[top + 1]
+                means[top] += (means[top + 1] - means[top]) * totals[top + 1] / totals[top]
+                ends[top] = b
+        block = 0
+        for b in range(len(row)):
+            block += ends[block] < b
+            row[b] = means[block]

@@ -1,0 +1,195 @@
+"""The path of a pairwise model: the main effects, and then ever more pairs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.data.sample import Sample
+from ucurve.engines.path import Path
+from ucurve.methods.pairwise.backfit import Backfit
+from ucurve.methods.pairwise.bins import Binned, Bins
+from ucurve.methods.pairwise.priors import Margin
+from ucurve.methods.pairwise.selection import Candidates
+from ucurve.models.axes import Axis
+from ucurve.models.base import FittedModel
+from ucurve.models.lookup import Lookup, LookupModel, look_up
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.kernel import kernel
+from ucurve.responses.links import CappedLog, Link
+
+_FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 3, 3e-3
+# About so many rows show how large each term is.
+_SPREAD_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One model on the path. Its ``curves`` and ``cells`` have a row for each linear predictor.
+
+    ``pairs`` names each surface's two axes, and ``df`` has the curves' and then the surfaces'.
+    """
+
+    link: Link
+    level: Floats
+    curves: Floats
+    pairs: Ints
+    cells: Floats
+    df: Floats
+
+
+def grow(
+    fit: Backfit, knobs: Floats, named: Sequence[tuple[int, int]]
+) -> Iterator[tuple[Backfit, Candidates | None]]:
+    """The fit at each knob. Pairs are added in batches that double their number.
+
+    A knob between two batches has a branch of its own, so that no model depends on the grid.
+    """
+    fit.settle(_FIRST_STEPS, _TOLERANCE)
+    fit.adapt()
+    fit.settle(_LATER_STEPS, _TOLERANCE)
+    candidates, reached = None, len(named)
+    for knob in knobs.astype(int).tolist():
+        if knob and candidates is None:
+            candidates = Candidates(fit, named)
+            _add(fit, candidates, candidates.named)
+        while candidates and (batch := 1 << reached.bit_length()) <= knob:
+            _add(fit, candidates, candidates.choose(fit, batch - reached))
+            reached = batch
+        if candidates and knob > reached:
+            branch, others = deepcopy((fit, candidates))
+            _add(branch, others, others.choose(branch, knob - reached))
+            yield branch, others
+        else:
+            yield fit, candidates
+
+
+def _add(fit: Backfit, candidates: Candidates, pairs: Ints) -> None:
+    if len(pairs):
+        fit.add(candidates.none, pairs)
+        fit.settle(_LATER_STEPS, _TOLERANCE)
+
+
+class PairwisePath(Path):
+    """``values(index, j)`` gives the j-th covariate of some rows of the sample."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        rows: Rows,
+        knobs: Floats,
+        binned: Binned,
+        values: Callable[[Ints, int], Floats],
+    ) -> None:
+        super().__init__(sample, rows, knobs, df=np.zeros(len(knobs)))
+        self.binned, self.values, self.chunk = binned.without_rows(), values, 2**14
+        self.stages: list[Stage] = []
+        self.dispersions: list[float] = []
+        self.margins: dict[int, Margin] = {}
+        # Each bin's bin on its margin, and each margin's number of them.
+        self._groups = np.zeros(len(binned.shares), dtype=np.int64)
+        self._sizes = np.zeros(len(binned.axes), dtype=np.int64)
+
+    def keep(self, fit: Backfit, candidates: Candidates | None, *, is_capped: bool) -> None:
+        """Add the fit as it stands, as the next model."""
+        if candidates is not None and not self.margins:
+            self.margins = dict(zip(candidates.flat.axes.tolist(), candidates.margins, strict=True))
+            for j, margin in self.margins.items():
+                self._groups[self.binned.bins.span(j)] = margin.groups
+                self._sizes[j] = margin.axis.size
+        curves, pairs, cells, df = self._terms(fit)
+        first = Bins(fit.curves.binned.bins.codes[:, :1].copy(), self.binned.bins.starts)
+        level = fit.null + (fit.eta[:, 0] - self._sum(first, curves, pairs, cells)[0])
+        theta = np.column_stack([level, curves, cells])[None]
+        link, (values,) = fit.likelihood.outputs(theta, symmetric=True)
+        if is_capped:
+            link = CappedLog(float(fit.null[0] + fit.eta.max()))
+        level, curves, cells = np.split(values, [1, 1 + curves.shape[1]], axis=1)
+        self.df[len(self.stages)] = min(fit.df, len(self.rows) * fit.likelihood.contrasts)
+        self.dispersions.append(fit.residuals()[0].dispersion)
+        self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df))
+
+    def without_offset(self, index: Ints) -> Floats:
+        bins = self.binned.encode(lambda j: self.values(index, j), len(index))
+        return np.stack([self._predict(bins, stage) for stage in self.stages], axis=1)
+
+    def without_offset_at(self, index: Ints, position: int) -> Floats:
+        bins = self.binned.encode(lambda j: self.values(index, j), len(index))
+        return self._predict(bins, self.stages[position])
+
+    def model(self, position: int) -> FittedModel:
+        stage, binned, index = self.stages[position], self.binned, self.rows.index
+        index = index[:: max(len(index) // _SPREAD_ROWS, 1)]
+        x = {axis.covariate: self.values(index, j) for j, axis in enumerate(binned.axes)}
+        axes: list[tuple[Axis, ...]] = [(axis,) for axis in binned.axes]
+        axes += [(self.margins[a].axis, self.margins[b].axis) for a, b in stage.pairs]
+        ends = np.cumsum([prod(axis.size for axis in own) for own in axes])
+        tables, lookups = np.split(np.hstack([stage.curves, stage.cells]), ends[:-1], axis=1), []
+        for own, flat, df in zip(axes, tables, stage.df.tolist(), strict=True):
+            if flat.any():
+                table = flat.reshape(len(flat), *(axis.size for axis in own)).copy()
+                found = look_up(own, table, [x[axis.covariate] for axis in own])
+                spread = np.sqrt(found**2 @ self.sample.w[index] / self.sample.w[index].sum())
+                lookups.append(Lookup(own, table, df, spread))
+        return LookupModel(stage.link, stage.level.copy(), tuple(lookups))
+
+    def _terms(self, fit: Backfit) -> tuple[Floats, Ints, Floats, Floats]:
+        """The centred curves, the pairs of axes, their centred cells, and each term's df."""
+        curves, surfaces = fit.main_effects(), fit.surfaces
+        pairs, cells, df = (
+            np.zeros((0, 2), dtype=np.int64),
+            curves[:, :0].copy(),
+            sum((lines.df() for lines in fit.lines), fit.curves.df()),
+        )
+        if surfaces is not None:
+            pairs, cells = surfaces.margins.axes[surfaces.pairs.margins], surfaces.values()
+            df = np.append(df, surfaces.df())
+            for p, pair in enumerate(pairs.tolist()):
+                if fit.signs.keys() & pair:
+                    self._centre(surfaces.table(cells[0], p), pair, curves[0])
+        for j, sign in fit.signs.items():  # A rise that rounding in the sum of terms can't undo.
+            own = curves[0, self.binned.bins.span(j)][:-1]
+            own += sign * 1e-13 * np.abs(fit.eta).max() * np.arange(len(own))
+        shares = self.binned.shares
+        curves -= self.binned.by_bin(self.binned.by_axis(curves * shares))
+        curves[:, (shares == 0) | (shares > 1 - 1e-12)] = 0
+        return curves, pairs, cells, df
+
+    def _centre(self, table: Floats, pair: list[int], curves: Floats) -> None:
+        """Move a corrected surface's means along each axis into the main effects."""
+        for (j, other), view in zip((pair, pair[::-1]), (table, table.T), strict=True):
+            means = view @ self.margins[other].shares
+            view -= means[:, None]
+            curves[self.binned.bins.span(j)] += means[self.margins[j].groups]
+        for j, view in zip(pair, (table, table.T), strict=True):
+            view[self.margins[j].shares == 0] = 0
+
+    def _predict(self, bins: Bins, stage: Stage) -> Floats:
+        eta = self._sum(bins, stage.curves, stage.pairs, stage.cells)
+        return stage.link.predict(eta + stage.level)
+
+    def _sum(self, bins: Bins, curves: Floats, pairs: Ints, cells: Floats) -> Floats:
+        eta = np.zeros((len(curves), bins.codes.shape[1]))
+        for own in zip(curves, cells, eta, strict=True):
+            _add_terms(bins, self._groups, self._sizes, pairs, *own)
+        return eta.T
+
+
+@kernel
+def _add_terms(
+    bins: Bins, groups: Ints, sizes: Ints, pairs: Ints, curves: Floats, cells: Floats, eta: Floats
+) -> None:
+    for j in range(len(bins.codes)):
+        codes, values = bins.codes[j], curves[bins.starts[j] :]
+        for i in range(len(eta)):
+            eta[i] += values[codes[i]]
+    start = 0
+    for p in range(len(pairs)):
+        a, b = pairs[p, 0], pairs[p, 1]
+        first, second = groups[bins.starts[a] :], groups[bins.starts[b] :]
+        for i in range(len(eta)):
+            eta[i] += cells[start + first[bins.codes[a, i]] * sizes[b] + second[bins.codes[b, i]]]
+        start += sizes[a] * sizes[b]

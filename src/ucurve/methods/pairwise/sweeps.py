@@ -1,0 +1,513 @@
+"""Sweeps of backfitting: each term in turn is fitted to what the others leave.
+
+A term has a Gaussian prior whose variance is a ``size`` times the dispersion φ. The size is set
+anew in each sweep, from the term's evidence: its marginal likelihood at each of ``SIZES``, on its
+partial residuals. Twice the log of that is fit/φ − cost, where the cost is a log determinant.
+
+The kernels update the working residuals ``r`` in place, and keep their weighted mean at zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ucurve.methods.pairwise.bins import Bins
+from ucurve.methods.pairwise.priors import CurvePrior, LinePrior, Margins
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.kernel import inner_kernel, summing_kernel
+
+# In units of 1 over the term's total information, so that the least is worth 0.1 df.
+SIZES = np.append(0, np.geomspace(0.1, 1e8, 31))
+_LANES, _LOG_RATIO = len(SIZES), np.log(SIZES[2] / SIZES[1])
+# A running product is turned into its log before it can overflow.
+_LARGE = 1e250
+
+
+class Residuals(NamedTuple):
+    """The working residuals ``r`` and weights ``w`` of one linear predictor.
+
+    The other terms have fitted some of the noise, so that only a share ``kept`` of any term's
+    information is left in the residuals. The evidence allows for that. Beforehand, a size of 0 has
+    these ``odds`` against each other size.
+    """
+
+    r: Floats
+    w: Floats
+    dispersion: float
+    kept: float
+    odds: float
+
+
+class LineFit(NamedTuple):
+    """The lines of one linear predictor, by their coefficients on the principal components."""
+
+    information: Floats
+    coefficients: Floats
+    sizes: Floats
+    df: Floats
+
+
+class CurveFit(NamedTuple):
+    """The curves of one linear predictor, in the layout of their :class:`Bins`.
+
+    A curve is its ``smooth`` coefficients on their basis, plus its ``rough`` values, plus any
+    ``correction`` that keeps it monotone. ``sizes`` and ``df`` have a column for each of the two.
+    """
+
+    weight: Floats
+    information: Floats
+    smooth: Floats
+    rough: Floats
+    correction: Floats
+    sizes: Floats
+    df: Floats
+
+
+class Pairs(NamedTuple):
+    """Each surface's two ``margins``, and where its cells and its coefficients start."""
+
+    margins: Ints
+    cells: Ints
+    coefficients: Ints
+
+
+class SurfaceFit(NamedTuple):
+    """The surfaces of one linear predictor, in the layout of their :class:`Pairs`."""
+
+    weight: Floats
+    information: Floats
+    coefficients: Floats
+    correction: Floats
+    sizes: Floats
+    df: Floats
+
+
+# The size of a prior
+
+
+@inner_kernel
+def _typical_size(
+    fit: Floats, cost: Floats, information: float, res: Residuals
+) -> tuple[float, float, float]:
+    """The size whose cost is the posterior mean of the costs, its df, and the best evidence.
+
+    Degrees of freedom are the slope of the cost in the log of the size.
+    """
+    best, dispersion = 0.0, res.dispersion
+    for k in range(_LANES):
+        best = max(best, (fit[k] - fit[0]) / dispersion - cost[k])
+    total, mean, df = res.odds * np.exp(-best / 2), 0.0, 0.0
+    for k in range(1, _LANES):
+        odds = np.exp(((fit[k] - fit[0]) / dispersion - cost[k] - best) / 2)
+        above = min(k + 1, _LANES - 1)
+        total += odds
+        mean += odds * cost[k]
+        df += odds * (cost[above] - cost[k - 1]) / ((above - k + 1) * _LOG_RATIO)
+    mean, k = mean / total, 0
+    while k < _LANES - 2 and cost[k + 1] <= mean:
+        k += 1
+    part = min((mean - cost[k]) / (cost[k + 1] - cost[k]), 1.0)
+    size = SIZES[k] * np.exp(part * _LOG_RATIO) if k else part * SIZES[1]
+    return size / information, df / total, best
+
+
+@inner_kernel
+def _flush(product: Floats, cost: Floats) -> None:
+    for k in range(_LANES):
+        cost[k] += np.log(product[k])
+        product[k] = 1.0
+
+
+@inner_kernel
+def _size_of_ridge(
+    gradient: Floats, information: Floats, beta: Floats, redundancy: float, res: Residuals
+) -> tuple[float, float, float]:
+    """Of independent coefficients, with so many columns for each dimension that they span."""
+    total = 0.0
+    for d in information:
+        total += res.kept * d
+    if not total > 0:
+        return 0.0, 0.0, 0.0
+    fit, cost, product = np.zeros(_LANES), np.zeros(_LANES), np.zeros(_LANES)
+    product[:] = 1.0
+    for j in range(len(beta)):
+        d = res.kept * information[j]
+        square, share = (gradient[j] + d * beta[j]) ** 2 / total, d / total
+        for k in range(_LANES):
+            factor = 1 + SIZES[k] * share
+            fit[k] += SIZES[k] * square / factor
+            product[k] *= factor
+        if product[-1] > _LARGE:
+            _flush(product, cost)
+    _flush(product, cost)
+    for k in range(_LANES):
+        cost[k] /= redundancy
+    return _typical_size(fit, cost, total, res)
+
+
+@inner_kernel
+def _size_of_walk(
+    W: Floats, G: Floats, f: Floats, steps: Floats, res: Residuals
+) -> tuple[float, float, float]:
+    """Of a random walk with a free level, by the information form of the Kalman filter."""
+    weight, before, total = 0.0, 0.0, 0.0
+    for b in range(len(W)):
+        weight += res.kept * W[b]
+    for b in range(len(W) - 1):
+        before += res.kept * W[b]
+        total += steps[b] * before * (1 - before / weight)
+    if not total > 0:
+        return 0.0, 0.0, 0.0
+    fit, cost, product = np.zeros(_LANES), np.zeros(_LANES), np.zeros(_LANES)
+    precision, pull = np.zeros(_LANES), np.zeros(_LANES)
+    product[:] = 1.0
+    for b in range(len(W)):
+        d, step = res.kept * W[b], steps[b] / total
+        z = G[b] + d * f[b]
+        for k in range(_LANES):
+            P, m, q = precision[k] + d, pull[k] + z, SIZES[k] * step
+            shrink = 1 / (1 + q * P)
+            fit[k] += q * m * m * shrink
+            product[k] *= 1 + q * P
+            precision[k], pull[k] = P * shrink, m * shrink
+        if product[-1] > _LARGE:
+            _flush(product, cost)
+    for k in range(_LANES):
+        fit[k] += pull[k] ** 2 / precision[k]
+        product[k] *= precision[k] / weight
+    _flush(product, cost)
+    return _typical_size(fit, cost, total, res)
+
+
+@inner_kernel
+def _size_of_levels(W: Floats, G: Floats, f: Floats, res: Residuals) -> tuple[float, float, float]:
+    """Of independent effects about a free level."""
+    weight, total = 0.0, 0.0
+    for b in range(len(W)):
+        weight += res.kept * W[b]
+    for b in range(len(W)):
+        total += res.kept * W[b] * (1 - res.kept * W[b] / weight)
+    if not total > 1e-12 * weight:
+        return 0.0, 0.0, 0.0
+    fit, cost, product = np.zeros(_LANES), np.zeros(_LANES), np.zeros(_LANES)
+    precision, pull = np.zeros(_LANES), np.zeros(_LANES)
+    product[:] = 1.0
+    for b in range(len(W)):
+        d = res.kept * W[b]
+        z = G[b] + d * f[b]
+        for k in range(_LANES):
+            q = SIZES[k] / total
+            shrink = 1 / (1 + q * d)
+            fit[k] += q * z * z * shrink
+            product[k] *= 1 + q * d
+            precision[k] += d * shrink
+            pull[k] += z * shrink
+        if product[-1] > _LARGE:
+            _flush(product, cost)
+    for k in range(_LANES):
+        fit[k] += pull[k] ** 2 / precision[k]
+        product[k] *= precision[k] / weight
+    _flush(product, cost)
+    return _typical_size(fit, cost, total, res)
+
+
+# One term's update. W and G hold each bin's sums of w and of w·r.
+
+
+@inner_kernel
+def _ridge_step(gradient: Floats, information: Floats, beta: Floats, size: float) -> Floats:
+    """The step to the best coefficients, if their columns were orthogonal."""
+    step = np.zeros(len(beta))
+    for j in range(len(beta)):
+        step[j] = (size * gradient[j] - beta[j]) / (1 + size * information[j])
+    return step
+
+
+@inner_kernel
+def _take_step(
+    step: Floats, gradient: Floats, beta: Floats, size: float, W: Floats, change: Floats
+) -> None:
+    """Move β as far along a step as is best, and scale and centre its ``change`` to match."""
+    weight, mean, curvature = 0.0, 0.0, 0.0
+    for b in range(len(W)):
+        weight += W[b]
+        mean += W[b] * change[b]
+    mean /= weight
+    for b in range(len(W)):
+        curvature += size * W[b] * (change[b] - mean) ** 2
+    slope = 0.0
+    for j in range(len(beta)):
+        slope += step[j] * (size * gradient[j] - beta[j])
+        curvature += step[j] ** 2
+    length = slope / curvature if curvature > 0 else 0.0
+    for j in range(len(beta)):
+        beta[j] += length * step[j]
+    for b in range(len(W)):
+        change[b] = length * (change[b] - mean)
+
+
+@inner_kernel
+def _fit_walk(W: Floats, G: Floats, f: Floats, steps: Floats, size: float, new: Floats) -> None:
+    """Write the walk's posterior mean: a filter forward, and a smoother back."""
+    shrink, precision, pull = np.zeros(len(W)), 0.0, 0.0
+    for b in range(len(W)):
+        precision += W[b]
+        new[b] = pull + G[b] + W[b] * f[b]
+        shrink[b] = 1 / (1 + size * steps[b] * precision)
+        precision, pull = precision * shrink[b], new[b] * shrink[b]
+    value = pull / precision
+    for b in range(len(W) - 1, -1, -1):
+        new[b] = value = (value + size * steps[b] * new[b]) * shrink[b]
+
+
+@inner_kernel
+def _fit_levels(W: Floats, G: Floats, f: Floats, size: float, new: Floats) -> None:
+    """Write the posterior mean of each level's effect."""
+    precision, pull = 0.0, 0.0
+    for b in range(len(W)):
+        precision += W[b] / (1 + size * W[b])
+        pull += (G[b] + W[b] * f[b]) / (1 + size * W[b])
+    for b in range(len(W)):
+        new[b] = (pull / precision + size * (G[b] + W[b] * f[b])) / (1 + size * W[b])
+
+
+@inner_kernel
+def _replace(W: Floats, f: Floats, new: Floats, change: Floats) -> None:
+    """Put ``new``, about its mean, in the place of f."""
+    weight, total = 0.0, 0.0
+    for b in range(len(f)):
+        weight += W[b]
+        total += W[b] * new[b]
+    for b in range(len(f)):
+        change[b] += new[b] - total / weight - f[b]
+        f[b] = new[b] - total / weight
+
+
+@inner_kernel
+def _level(W: Floats, G: Floats, change: Floats) -> None:
+    """Add to a change the constant that leaves the residuals with a mean of zero."""
+    weight, left = 0.0, 0.0
+    for b in range(len(W)):
+        weight += W[b]
+        left += G[b] - W[b] * change[b]
+    for b in range(len(W)):
+        change[b] += left / weight
+
+
+# Lines
+
+
+@summing_kernel
+def sweep_lines(bins: Bins, lines: LinePrior, res: Residuals, fit: LineFit) -> None:
+    r, w = res.r, res.w
+    gradient, change = np.zeros(len(fit.coefficients)), np.zeros(len(r))
+    for k, j in enumerate(lines.axes):
+        codes, x, total = bins.codes[j], lines.values[bins.starts[j] :], 0.0
+        for i in range(len(r)):
+            total += x[codes[i]] * w[i] * r[i]
+        for c in range(len(gradient)):
+            gradient[c] += lines.rotation[k, c] * total
+    fit.sizes[0], fit.df[0], _ = _size_of_ridge(
+        gradient, fit.information, fit.coefficients, 1.0, res
+    )
+    step = _ridge_step(gradient, fit.information, fit.coefficients, fit.sizes[0])
+    for k, j in enumerate(lines.axes):
+        codes, x, slope = bins.codes[j], lines.values[bins.starts[j] :], 0.0
+        for c in range(len(step)):
+            slope += lines.rotation[k, c] * step[c]
+        for i in range(len(r)):
+            change[i] += slope * x[codes[i]]
+    _take_step(step, gradient, fit.coefficients, fit.sizes[0], w, change)
+    for i in range(len(r)):
+        r[i] -= change[i]
+
+
+# Curves
+
+
+@summing_kernel
+def weigh_curves(bins: Bins, prior: CurvePrior, w: Floats, fit: CurveFit) -> None:
+    """Sum the working weights in each bin, and along each column of the smooth basis."""
+    fit.weight[:] = 0.0
+    for j in range(len(bins.codes)):
+        low, high = bins.starts[j], bins.starts[j + 1]
+        codes, W, basis = bins.codes[j], fit.weight[low:high], prior.basis[:, low:high]
+        for i in range(len(w)):
+            W[codes[i]] += w[i]
+        for k in range(len(basis)):
+            weight, total, squares = 0.0, 0.0, 0.0
+            for b in range(len(W)):
+                weight += W[b]
+                total += W[b] * basis[k, b]
+                squares += W[b] * basis[k, b] ** 2
+            fit.information[j, k] = max(squares - total**2 / weight, 0.0)
+
+
+@summing_kernel
+def curve_values(bins: Bins, prior: CurvePrior, fit: CurveFit) -> Floats:
+    values = np.zeros(len(fit.rough))
+    for j in range(len(bins.codes)):
+        for b in range(bins.starts[j], bins.starts[j + 1]):
+            values[b] = fit.rough[b] + fit.correction[b]
+            for k in range(len(prior.basis)):
+                values[b] += fit.smooth[j, k] * prior.basis[k, b]
+    return values
+
+
+@summing_kernel
+def sweep_curves(bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit) -> None:
+    r, w = res.r, res.w
+    # The parts of a date come last, and must take their cycles before its trend can.
+    for j in range(len(bins.codes) - 1, -1, -1):
+        low, high = bins.starts[j], bins.starts[j + 1]
+        codes, W, f = bins.codes[j], fit.weight[low:high], fit.rough[low:high]
+        G, change, new = np.zeros(len(W)), np.zeros(len(W)), np.zeros(len(W))
+        for i in range(len(r)):
+            G[codes[i]] += w[i] * r[i]
+        left = np.zeros(len(W))
+        for b in range(len(W)):
+            left[b] = G[b] + W[b] * fit.correction[low + b]
+        if prior.is_category[j]:
+            fit.sizes[j, 1], fit.df[j, 1], _ = _size_of_levels(W, left, f, res)
+            _fit_levels(W, left, f, fit.sizes[j, 1], new)
+            _replace(W, f, new, change)
+        elif len(W) > 2 or (W[0] > 0 and W[1] > 0):
+            _fit_smooth(prior.basis, low, W, left, res, fit, j, change)
+            seen, steps = len(W) - 1, prior.steps[low:high]  # The last bin holds the gaps.
+            fit.sizes[j, 1], fit.df[j, 1], _ = _size_of_walk(W[:seen], left, f, steps, res)
+            _fit_walk(W[:seen], left, f, steps, fit.sizes[j, 1], new)
+            _replace(W, f[:seen], new, change)
+        _level(W, G, change)
+        for i in range(len(r)):
+            r[i] -= change[codes[i]]
+
+
+@inner_kernel
+def _fit_smooth(
+    basis: Floats,
+    low: int,
+    W: Floats,
+    G: Floats,
+    res: Residuals,
+    fit: CurveFit,
+    j: int,
+    change: Floats,
+) -> None:
+    """Update the smooth part of curve j, write its ``change``, and take that out of G."""
+    gradient, beta = np.zeros(len(basis)), fit.smooth[j]
+    for k in range(len(basis)):
+        column, total = basis[k, low : low + len(W)], 0.0
+        for b in range(len(W)):
+            total += column[b] * G[b]
+        gradient[k] = total
+    fit.sizes[j, 0], fit.df[j, 0], _ = _size_of_ridge(gradient, fit.information[j], beta, 1.0, res)
+    step = _ridge_step(gradient, fit.information[j], beta, fit.sizes[j, 0])
+    for k in range(len(basis)):
+        column = basis[k, low : low + len(W)]
+        for b in range(len(W)):
+            change[b] += step[k] * column[b]
+    _take_step(step, gradient, beta, fit.sizes[j, 0], W, change)
+    for b in range(len(W)):
+        G[b] -= W[b] * change[b]
+
+
+# Surfaces
+
+
+@inner_kernel
+def _basis(margins: Margins, bases: Floats, j: int) -> Floats:
+    own = bases[margins.starts[j] : margins.starts[j + 1]]
+    return own.reshape(margins.bins[j], margins.columns[j])
+
+
+@inner_kernel
+def _on_columns(margins: Margins, bases: Floats, a: int, b: int, cells: Floats) -> Floats:
+    """AᵀTB, for a table T and its margins' bases A and B."""
+    A, B = _basis(margins, bases, a), _basis(margins, bases, b)
+    product: Floats = np.dot(A.T, np.dot(cells.reshape(len(A), len(B)), B))
+    return product.reshape(-1)
+
+
+@inner_kernel
+def _on_cells(margins: Margins, a: int, b: int, coefficients: Floats) -> Floats:
+    """ACBᵀ: the table of a surface with the coefficients C."""
+    A, B = _basis(margins, margins.bases, a), _basis(margins, margins.bases, b)
+    product: Floats = np.dot(np.dot(A, coefficients.reshape(A.shape[1], B.shape[1])), B.T)
+    return product.reshape(-1)
+
+
+@summing_kernel
+def surface_values(margins: Margins, pairs: Pairs, fit: SurfaceFit) -> Floats:
+    values = np.zeros(pairs.cells[-1])
+    for p in range(len(pairs.margins)):
+        own = fit.coefficients[pairs.coefficients[p] : pairs.coefficients[p + 1]]
+        table = _on_cells(margins, pairs.margins[p, 0], pairs.margins[p, 1], own)
+        for c in range(len(table)):
+            values[pairs.cells[p] + c] = table[c] + fit.correction[pairs.cells[p] + c]
+    return values
+
+
+@inner_kernel
+def _cell_sums(margins: Margins, a: int, b: int, values: Floats, w: Floats, sums: Floats) -> None:
+    first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
+    for i in range(len(w)):
+        sums[first[i] * width + second[i]] += w[i] * values[i]
+
+
+@summing_kernel
+def weigh_surfaces(margins: Margins, pairs: Pairs, w: Floats, fit: SurfaceFit, start: int) -> None:
+    """From the ``start``-th pair on, sum the weights in each cell and along each column."""
+    for p in range(start, len(pairs.margins)):
+        a, b = pairs.margins[p, 0], pairs.margins[p, 1]
+        first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
+        W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
+        W[:] = 0.0
+        for i in range(len(w)):
+            W[first[i] * width + second[i]] += w[i]
+        found = _on_columns(margins, margins.squares, a, b, W)
+        for k in range(len(found)):
+            fit.information[pairs.coefficients[p] + k] = found[k]
+
+
+@summing_kernel
+def surface_evidence(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit) -> Floats:
+    """Twice the log evidence for each pair, at its best size, if it were added alone."""
+    evidence = np.zeros(len(pairs.margins))
+    for p in range(len(pairs.margins)):
+        a, b = pairs.margins[p, 0], pairs.margins[p, 1]
+        G = np.zeros(pairs.cells[p + 1] - pairs.cells[p])
+        _cell_sums(margins, a, b, res.r, res.w, G)
+        low, high = pairs.coefficients[p], pairs.coefficients[p + 1]
+        evidence[p] = _size_of_ridge(
+            _on_columns(margins, margins.bases, a, b, G),
+            fit.information[low:high],
+            fit.coefficients[low:high],
+            margins.redundancy[a] * margins.redundancy[b],
+            res,
+        )[2]
+    return evidence
+
+
+@summing_kernel
+def sweep_surfaces(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit) -> None:
+    r = res.r
+    for p in range(len(pairs.margins) - 1, -1, -1):  # The newest have most to gain.
+        a, b = pairs.margins[p, 0], pairs.margins[p, 1]
+        W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
+        G = np.zeros(len(W))
+        _cell_sums(margins, a, b, r, res.w, G)
+        for c in range(len(W)):
+            G[c] += W[c] * fit.correction[pairs.cells[p] + c]
+        low, high = pairs.coefficients[p], pairs.coefficients[p + 1]
+        gradient, beta = _on_columns(margins, margins.bases, a, b, G), fit.coefficients[low:high]
+        redundancy = margins.redundancy[a] * margins.redundancy[b]
+        information = fit.information[low:high]
+        size, fit.df[p], _ = _size_of_ridge(gradient, information, beta, redundancy, res)
+        # Where its columns are far from orthogonal, the size would swing to and fro.
+        fit.sizes[p] = np.sqrt(size * fit.sizes[p]) if fit.sizes[p] else size
+        step = _ridge_step(gradient, information, beta, fit.sizes[p])
+        change = _on_cells(margins, a, b, step)
+        _take_step(step, gradient, beta, fit.sizes[p], W, change)
+        first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
+        for i in range(len(r)):
+            r[i] -= change[first[i] * width + second[i]]

@@ -1,0 +1,120 @@
+"""Figures of what each term adds: a curve, a row of levels, or a pair's surface."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from scipy.special import stdtrit
+
+from ucurve.assess.records import Fit
+from ucurve.data.encoding.features import Feature
+from ucurve.models.base import Effect, Surface
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.report.style import BLUE, COLOURS, GREY, plain_axis, plain_ticks, short
+from ucurve.responses.links import ScalarLink
+
+_MOST_LEVELS = 12
+
+
+def curve(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
+    feature, margin = found.covariate.describe(fit.design), stdtrit(found.df, 0.975) * found.se
+    ax.set_title(short(found.term, 30))
+    if feature.levels:
+        shown = _shown(feature, found.x)
+        ax.axvline(0, color=GREY, lw=0.6)
+        ax.errorbar(
+            found.effect[shown],
+            range(len(shown)),
+            xerr=np.nan_to_num(margin[shown]),
+            fmt="o",
+            color=BLUE,
+        )
+        ax.set_yticks(range(len(shown)), [short(feature.levels[k], 16) for k in shown])
+        ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=_scale(fit, found.output))
+        plain_ticks(ax, "x")
+        return
+    ax.axhline(0, color=GREY, lw=0.6)
+    ax.fill_between(
+        found.x, found.effect - margin, found.effect + margin, color=BLUE, alpha=0.15, lw=0
+    )
+    ax.plot(found.x, found.effect, color=BLUE)
+    if rug is not None:
+        ax.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=ax.get_xaxis_transform())
+    ax.set_ylabel(_scale(fit, found.output))
+    plain_ticks(ax, "y")
+    _label(ax.xaxis, feature, found.x)
+
+
+def surface(fit: Fit, found: Surface, ax: Axes) -> None:
+    """A curve for each level, if one side is a number and the other has few; or a heat map."""
+    features = [covariate.describe(fit.design) for covariate in found.covariates]
+    sides, table = list(zip(features, (found.x, found.x2), strict=True)), found.effect
+    if len(features[0].levels) > len(features[1].levels):  # Long labels go on the left.
+        sides, table = sides[::-1], table.T
+    (across, x), (down, y) = sides
+    table = table[np.ix_(_shown(across, x), _shown(down, y))]
+    ax.set_title(short(found.term, 36))
+    if not across.levels and 0 < len(down.levels) < len(COLOURS):
+        ax.axhline(0, color=GREY, lw=0.6)
+        for level, column in zip(down.levels, table.T, strict=True):
+            ax.plot(x, column, label=short(level, 8))
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1, borderaxespad=0.1)
+        ax.set_ylabel(_scale(fit, found.output))
+        plain_ticks(ax, "y")
+    else:
+        reach, extent = np.abs(table).max() or 1.0, (*_ends(across, x), *_ends(down, y))
+        image = ax.imshow(
+            table.T,
+            cmap="RdBu_r",
+            vmin=-reach,
+            vmax=reach,
+            aspect="auto",
+            interpolation="none",
+            origin="lower",
+            extent=extent,
+        )
+        bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+        bar.set_label(_scale(fit, found.output))
+        plain_axis(bar.ax.yaxis)
+        _label(ax.yaxis, down, y)
+    _label(ax.xaxis, across, x)
+
+
+def labels_on_left(fit: Fit, found: Effect | Surface) -> list[str]:
+    """Those of the levels that its figure lists, which need room."""
+    covariates = [found.covariate] if isinstance(found, Effect) else found.covariates
+    levels = max((covariate.describe(fit.design).levels for covariate in covariates), key=len)
+    return [short(level, 16) for level in levels]
+
+
+def _scale(fit: Fit, output: int) -> str:
+    link = getattr(fit.model, "link", None)
+    return short(
+        link.effect if isinstance(link, ScalarLink) else fit.design.response.effect_name(output), 23
+    )
+
+
+def _shown(feature: Feature, x: Floats) -> Ints:
+    """The positions of all of a number's values, or of a category's commonest levels."""
+    if not feature.levels:
+        return np.arange(len(x))
+    return np.sort(np.argsort(feature.shares)[::-1][:_MOST_LEVELS])
+
+
+def _ends(feature: Feature, x: Floats) -> tuple[float, float]:
+    if feature.levels:
+        return -0.5, len(_shown(feature, x)) - 0.5
+    return (x[0], x[-1]) if x[-1] > x[0] else (x[0] - 0.5, x[0] + 0.5)
+
+
+def _label(axis: Axis, feature: Feature, x: Floats) -> None:
+    axis.set_label_text(short(feature.name, 30))
+    if feature.levels:
+        shown = _shown(feature, x)
+        room = max(30 // len(shown), 3) if isinstance(axis, XAxis) else 16
+        axis.set_ticks(range(len(shown)), [short(feature.levels[k], room) for k in shown])
+    elif feature.is_date:  # Matplotlib counts days from 1970 too.
+        axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))  # type: ignore[no-untyped-call]
+        axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        plain_axis(axis)
