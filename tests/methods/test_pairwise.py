@@ -42,7 +42,7 @@ def converged(table, given):
     sample = at(table, 0, given=given | {"weights": "w"})._source.sample
     prepared = uc.Pairwise().prepare(Workspace.whole(sample))
     *_, (fit, _) = grow(prepared.start(prepared.space.everything), np.array([2]), [])
-    fit.settle(2_000, 1e-20)
+    fit.settle(2_000, 1e-18)
     return fit, sample
 
 

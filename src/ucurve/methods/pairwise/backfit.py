@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.methods.pairwise.bins import Binned
 from ucurve.methods.pairwise.monotone import keep_monotone
-from ucurve.methods.pairwise.sweeps import Residuals
+from ucurve.methods.pairwise.sweeps import Residuals, centre
 from ucurve.methods.pairwise.terms import Curves, Lines, Surfaces
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.likelihood import Likelihood
@@ -22,6 +22,7 @@ class Backfit:
     """A fit in progress. Arrays over the rows have a row for each linear predictor.
 
     ``eta`` leaves out the ``null`` model's. ``signs`` says which way each monotone axis goes.
+    If the loss ``is_quadratic``, the working weights ``w`` never change, and no step overshoots.
     """
 
     def __init__(
@@ -33,11 +34,11 @@ class Backfit:
         *,
         is_quadratic: bool,
     ) -> None:
-        self.likelihood, self.signs, self.is_quadratic = likelihood, signs, is_quadratic
+        self.likelihood, self.signs = likelihood, signs
         self.null = likelihood.null()
         self.eta = np.zeros((len(self.null), len(w)))
-        self.slope, self.w = self._derivatives(self.eta)
-        self._information, self._least = self.w, _LEAST_WEIGHT * self.w
+        self.slope, self.w = likelihood.working(self.null[:, None] + self.eta)
+        self._least = None if is_quadratic else _LEAST_WEIGHT * self.w
         self.curves, self._row_weights = Curves(binned, len(self.null)), w
         numbers = [j for j, axis in enumerate(binned.axes) if axis.varies and j not in signs]
         self.lines = [Lines(binned, w, np.array(numbers), len(self.null))] if numbers else []
@@ -45,14 +46,11 @@ class Backfit:
         self._is_weighed = False
         # The more curves there are for each row, the more of them must be nothing.
         self._odds = 16 + 200 * len(binned.axes) / len(w)
+        self.df = float(likelihood.contrasts)
         # So that an exact fit still has a dispersion to divide by.
         exact = 1e-14 * float(np.square(self.slope).sum() / self.w.sum()) + 1e-300
         self._least_dispersion = max(likelihood.least_dispersion, exact)
-
-    @property
-    def df(self) -> float:
-        each = (fit.df.sum() for terms in self._terms() for fit in terms.fits)
-        return float(self.likelihood.contrasts + sum(each))
+        self.dispersion = np.nan
 
     def main_effects(self) -> Floats:
         """Each bin's value, with a row for each linear predictor."""
@@ -60,18 +58,14 @@ class Backfit:
 
     def adapt(self) -> None:
         """Let the priors of the main effects learn from the fit so far."""
-        dispersion = self.residuals()[0].dispersion
         self.lines = [
-            part for own in self.lines for part in own.parted(self._row_weights, dispersion)
+            part for own in self.lines for part in own.parted(self._row_weights, self.dispersion)
         ]
         self.curves.sharpen()
         self._is_weighed = False
 
     def residuals(self) -> list[Residuals]:
-        """About their means, as the kernels want them."""
-        r = -self.slope / self.w
-        r += self.slope.sum(axis=1, keepdims=True) / self.w.sum(axis=1, keepdims=True)
-        return self._with_dispersion(r)
+        return self._centred(-self.slope / self.w)
 
     def add(self, surfaces: Surfaces, pairs: Ints) -> None:
         """Add some pairs to those that it has, or if it has none, to these ``surfaces``."""
@@ -85,51 +79,51 @@ class Backfit:
 
     def _step(self) -> float:
         """Returns the step's squared length for each row, over the dispersion."""
-        if not self._is_weighed:
-            self._is_weighed = self.is_quadratic
-            self.w = np.maximum(self._information, self._least)
-            for terms in self._terms():
-                terms.weigh(self.w)
-        parameters = [part for terms in self._terms() for part in terms.parameters()]
-        before = [] if self.is_quadratic else [part.copy() for part in parameters]
-        start = -self.slope / self.w
-        r = start.copy()
+        terms = self._terms()
+        for each in () if self._is_weighed else terms:
+            each.weigh(self.w)
+        self._is_weighed = True
+        parameters = [] if self._least is None else [p for each in terms for p in each.parameters()]
+        before = [part.copy() for part in parameters]
+        r = -self.slope / self.w
         for _ in range(_SWEEPS):
-            r -= np.vecdot(self.w, r)[:, None] / self.w.sum(axis=1, keepdims=True)
-            for k, residuals in enumerate(found := self._with_dispersion(r)):
-                for terms in self._terms():
-                    terms.sweep(k, residuals)
+            found = enumerate(self._centred(r))
+            df = sum(each.sweep(k, residuals) for k, residuals in found for each in terms)
+            self.df = self.likelihood.contrasts + df
             if self.signs:
                 keep_monotone(self.signs, self.curves, self.surfaces, r[0])
-        step = start - r
-        length = float(np.vdot(self.w * step, step))
-        if (share := self._advance(step, length)) < 1:
+        step = np.subtract(-self.slope / self.w, r, out=r)
+        change = self.w * step
+        length = float(np.vdot(change, step))
+        if self._least is None:
+            self.eta += step
+            self.slope += change
+        elif (share := self._advance(step, length, self._least)) < 1:
             for part, old in zip(parameters, before, strict=True):
                 part += (1 - share) * (old - part)
-        return length / (found[0].dispersion * len(r[0]))
+        return length / (self.dispersion * len(r[0]))
 
-    def _advance(self, step: Floats, length: float) -> float:
+    def _advance(self, step: Floats, length: float, least: Floats) -> float:
         """Move η along a step, as far as the loss is near its quadratic model. Returns how far."""
         for halvings in range(_MOST_HALVINGS):
             share = 0.5**halvings
-            slope, self._information = self._derivatives(self.eta + share * step)
-            if self.is_quadratic or np.vdot(slope - self.slope, step) <= _OVERSHOOT * length:
+            slope, w = self.likelihood.working(self.null[:, None] + self.eta + share * step)
+            if np.vdot(slope - self.slope, step) <= _OVERSHOOT * length:
                 break
         self.eta += share * step
-        self.slope = slope
+        self.slope, self.w, self._is_weighed = slope, np.maximum(w, least, out=w), False
         return share
 
     def _terms(self) -> list[Lines | Curves | Surfaces]:
         return [*([self.surfaces] if self.surfaces else []), *self.lines, self.curves]
 
-    def _derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
-        return self.likelihood.working(self.null[:, None] + eta)
+    def _centred(self, r: Floats) -> list[Residuals]:
+        """Centre r in place, as the sweeps want it, and estimate the dispersion.
 
-    def _with_dispersion(self, r: Floats) -> list[Residuals]:
-        """The dispersion is what the slopes' variance shows, so the family's need not be right."""
-        used, slope = min(self.df / r.size, 0.75), self.w * r
-        dispersion = float(np.vdot(slope, slope) / self.w.sum()) / (1 - used)
-        dispersion, kept = max(dispersion, self._least_dispersion), max(1 - used, 0.5)
-        return [
-            Residuals(*each, dispersion, kept, self._odds) for each in zip(r, self.w, strict=True)
-        ]
+        That is the slopes' variance over their information, so the family's need not be right.
+        """
+        squares, weight = map(sum, zip(*map(centre, r, self.w), strict=True))
+        used = min(self.df / r.size, 0.75)
+        self.dispersion = max(squares / weight / (1 - used), self._least_dispersion)
+        shared = self.dispersion, max(1 - used, 0.5), self._odds
+        return [Residuals(*each, *shared) for each in zip(r, self.w, strict=True)]

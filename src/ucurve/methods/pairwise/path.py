@@ -109,7 +109,7 @@ class PairwisePath(Path):
             link = CappedLog(float(fit.null[0] + fit.eta.max()))
         level, curves, cells = np.split(values, [1, 1 + curves.shape[1]], axis=1)
         self.df[len(self.stages)] = min(fit.df, len(self.rows) * fit.likelihood.contrasts)
-        self.dispersions.append(fit.residuals()[0].dispersion)
+        self.dispersions.append(fit.dispersion)
         self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df))
 
     def without_offset(self, index: Ints) -> Floats:

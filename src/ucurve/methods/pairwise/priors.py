@@ -100,6 +100,7 @@ class Margin(NamedTuple):
     axis: Axis
     groups: Ints
     shares: Floats
+    places: Floats
     basis: Floats
     redundancy: float = 1.0
 
@@ -114,8 +115,8 @@ class Margin(NamedTuple):
         basis[:-1] -= shares[:-1] / max(shares[:-1].sum(), 1e-300)
         coarse = Axis(axis.covariate, levels + 1, groups=groups[:-1])
         if levels < 2:
-            return cls(coarse, groups, shares, basis[:, :0])
-        return cls(coarse, groups, shares, basis, levels / (levels - 1))
+            return cls(coarse, groups, shares, np.empty(0), basis[:, :0])
+        return cls(coarse, groups, shares, np.empty(0), basis, levels / (levels - 1))
 
     @classmethod
     def of_number(
@@ -135,7 +136,7 @@ class Margin(NamedTuple):
         covariance = np.diag(np.full(size, 1.5))
         covariance[:-1, :-1] = np.exp(-5 * apart**2) + np.exp(-2 * apart) / 2
         coarse = Axis(axis.covariate, size, cuts=cuts)
-        return cls(coarse, groups, shares, _principal_basis(covariance, shares))
+        return cls(coarse, groups, shares, places, _principal_basis(covariance, shares))
 
 
 def _sums(groups: Ints, values: Floats) -> Floats:

@@ -15,27 +15,30 @@ _PRIOR_ROWS = 8
 
 
 class Screen:
-    """Numbers in a few bins, and categories as they are."""
+    """Numbers in a few bins, and categories as they are: the ``groups`` of each margin's bins."""
 
-    def __init__(self, margins: list[Margin], codes: NDArray[np.uint8]) -> None:
-        self.codes, self.sizes = codes.copy(), np.array([margin.axis.size for margin in margins])
-        for j, margin in enumerate(margins):
-            if margin.axis.cuts is not None and margin.axis.size > _BINS + 1:
-                shares = margin.shares[:-1]
-                ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
-                groups = slices((ranks + (np.arange(len(ranks)) + 0.5) / len(ranks)) / 2, _BINS)
-                self.sizes[j] = groups[-1] + 2
-                self.codes[j] = np.append(groups, groups[-1] + 1).astype(np.uint8).take(codes[j])
+    def __init__(self, margins: list[Margin]) -> None:
+        self.groups = [_groups(margin).astype(np.uint8) for margin in margins]
+        self.sizes = np.array([int(groups[-1]) + 1 for groups in self.groups])
 
-    def scores(self, pairs: Ints, residuals: list[Residuals]) -> Floats:
+    def scores(self, codes: NDArray[np.uint8], pairs: Ints, residuals: list[Residuals]) -> Floats:
         """Roughly twice the log evidence for each pair, over all linear predictors."""
-        found, dispersion = np.zeros((2, len(pairs))), residuals[0].dispersion
+        codes, found, dispersion = codes.copy(), np.zeros((2, len(pairs))), residuals[0].dispersion
+        for own, groups in zip(codes, self.groups, strict=True):
+            own[:] = groups.take(own)
         for r, w, *_ in residuals:
-            _score(self.codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), found)
+            _score(codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), found)
         # The likelihood ratio for a variance that is so many times what noise would give.
         cells = np.maximum(found[1], 1e-300)
         times = np.maximum(found[0] / (dispersion * cells), 1e-300)
         return np.asarray(np.sign(times - 1) * cells * (times - 1 - np.log(times)))
+
+
+def _groups(margin: Margin) -> Ints:
+    if margin.axis.cuts is None or margin.axis.size <= _BINS + 1:
+        return np.arange(margin.axis.size)
+    groups = slices(margin.places, _BINS)
+    return np.append(groups, groups[-1] + 1)
 
 
 @summing_kernel

@@ -40,13 +40,13 @@ class Candidates:
         wanted = np.searchsorted(axes, wanted)
         is_open[*wanted.T] = is_open[*wanted.T[::-1]] = False
         self.named, self.left = wanted[is_usable[*wanted.T]], np.argwhere(is_open)
-        self._screen, self._screened_at = Screen(self.margins, codes), -1
+        self._screen, self._screened_at = Screen(self.margins), -1
 
     def choose(self, fit: Backfit, number: int) -> Ints:
         """Take so many of the pairs that are left, the best first."""
         residuals, used = fit.residuals(), len(fit.surfaces or ())
         if used > _GROWTH * self._screened_at and len(self.left) > 2 * number + 6:
-            scores = self._screen.scores(self.left, residuals)
+            scores = self._screen.scores(self.flat.codes, self.left, residuals)
             order = np.argsort(-scores, kind="stable")[: max(_RESCREENED, 8 * number)]
             self.left, self._screened_at = self.left[order], used
         short = Surfaces(self.flat, self.left[: 2 * number + 6].copy(), len(residuals))

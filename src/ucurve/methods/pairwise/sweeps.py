@@ -82,6 +82,19 @@ class SurfaceFit(NamedTuple):
     df: Floats
 
 
+@summing_kernel
+def centre(r: Floats, w: Floats) -> tuple[float, float]:
+    """Give r a weighted mean of zero. Returns the sums of (w·r)² and of w."""
+    weight, total, squares = 0.0, 0.0, 0.0
+    for i in range(len(r)):
+        weight += w[i]
+        total += w[i] * r[i]
+    for i in range(len(r)):
+        r[i] -= total / weight
+        squares += (w[i] * r[i]) ** 2
+    return squares, weight
+
+
 # The size of a prior
 
 
@@ -298,7 +311,7 @@ def _level(W: Floats, G: Floats, change: Floats) -> None:
 
 
 @summing_kernel
-def sweep_lines(bins: Bins, lines: LinePrior, res: Residuals, fit: LineFit) -> None:
+def sweep_lines(bins: Bins, lines: LinePrior, res: Residuals, fit: LineFit) -> float:
     r, w = res.r, res.w
     gradient, change = np.zeros(len(fit.coefficients)), np.zeros(len(r))
     for k, j in enumerate(lines.axes):
@@ -320,6 +333,7 @@ def sweep_lines(bins: Bins, lines: LinePrior, res: Residuals, fit: LineFit) -> N
     _take_step(step, gradient, fit.coefficients, fit.sizes[0], w, change)
     for i in range(len(r)):
         r[i] -= change[i]
+    return float(fit.df[0])
 
 
 # Curves
@@ -355,8 +369,8 @@ def curve_values(bins: Bins, prior: CurvePrior, fit: CurveFit) -> Floats:
 
 
 @summing_kernel
-def sweep_curves(bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit) -> None:
-    r, w = res.r, res.w
+def sweep_curves(bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit) -> float:
+    r, w, df = res.r, res.w, 0.0
     # The parts of a date come last, and must take their cycles before its trend can.
     for j in range(len(bins.codes) - 1, -1, -1):
         low, high = bins.starts[j], bins.starts[j + 1]
@@ -380,6 +394,8 @@ def sweep_curves(bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit) -
         _level(W, G, change)
         for i in range(len(r)):
             r[i] -= change[codes[i]]
+        df += fit.df[j, 0] + fit.df[j, 1]
+    return df
 
 
 @inner_kernel
@@ -489,8 +505,8 @@ def surface_evidence(margins: Margins, pairs: Pairs, res: Residuals, fit: Surfac
 
 
 @summing_kernel
-def sweep_surfaces(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit) -> None:
-    r = res.r
+def sweep_surfaces(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit) -> float:
+    r, df = res.r, 0.0
     for p in range(len(pairs.margins) - 1, -1, -1):  # The newest have most to gain.
         a, b = pairs.margins[p, 0], pairs.margins[p, 1]
         W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
@@ -511,3 +527,5 @@ def sweep_surfaces(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceF
         first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
         for i in range(len(r)):
             r[i] -= change[first[i] * width + second[i]]
+        df += fit.df[p]
+    return df

@@ -1,4 +1,7 @@
-"""The terms of a fit: their priors, and their coefficients for each linear predictor."""
+"""The terms of a fit: their priors, and their coefficients for each linear predictor.
+
+Each kind can ``weigh`` new working weights, and ``sweep`` one predictor, which returns its df.
+"""
 
 from collections.abc import Iterator
 
@@ -36,8 +39,8 @@ class Lines:
         for fit, own in zip(self.fits, information, strict=True):
             fit.information[:] = own
 
-    def sweep(self, k: int, residuals: Residuals) -> None:
-        sweeps.sweep_lines(self.binned.bins, self.prior, residuals, self.fits[k])
+    def sweep(self, k: int, residuals: Residuals) -> float:
+        return sweeps.sweep_lines(self.binned.bins, self.prior, residuals, self.fits[k])
 
     def parameters(self) -> list[Floats]:
         return [fit.coefficients for fit in self.fits]
@@ -96,8 +99,8 @@ class Curves:
         for fit, own in zip(self.fits, w, strict=True):
             sweeps.weigh_curves(self.binned.bins, self.prior, own, fit)
 
-    def sweep(self, k: int, residuals: Residuals) -> None:
-        sweeps.sweep_curves(self.binned.bins, self.prior, residuals, self.fits[k])
+    def sweep(self, k: int, residuals: Residuals) -> float:
+        return sweeps.sweep_curves(self.binned.bins, self.prior, residuals, self.fits[k])
 
     def parameters(self) -> list[Floats]:
         return [part for fit in self.fits for part in (fit.smooth, fit.rough, fit.correction)]
@@ -144,8 +147,8 @@ class Surfaces:
         for fit, own in zip(self.fits, w, strict=True):
             sweeps.weigh_surfaces(self.margins, self.pairs, own, fit, start)
 
-    def sweep(self, k: int, residuals: Residuals) -> None:
-        sweeps.sweep_surfaces(self.margins, self.pairs, residuals, self.fits[k])
+    def sweep(self, k: int, residuals: Residuals) -> float:
+        return sweeps.sweep_surfaces(self.margins, self.pairs, residuals, self.fits[k])
 
     def evidence(self, k: int, residuals: Residuals) -> Floats:
         return sweeps.surface_evidence(self.margins, self.pairs, residuals, self.fits[k])
