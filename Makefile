@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench arena
 
 demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
+arena: $(VENV)/.peers
+	$(BIN)/python -m benchmarks.arena $(ARGS)
+
 $(VENV)/.ucurve: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
@@ -29,4 +32,8 @@ $(VENV)/.ucurve: pyproject.toml
 $(VENV)/.dev: $(VENV)/.ucurve
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps ISLP==0.6.0
+	touch $@
+
+$(VENV)/.peers: $(VENV)/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[peers]"
 	touch $@

@@ -18,6 +18,7 @@ GRIDS = {
     "additive": [1],
     "polynomial": [1, 2],
     "step": [3],
+    "pairwise": [1],
     "spline": [3],
 }
 GRIDS |= {
@@ -40,7 +41,7 @@ def expected_failures(estimator):
         face(name, grid=GRIDS.get(name), cv=2 if name == "tree" else None, jobs=1)
         for face in (uc.estimators.Regressor, uc.estimators.Classifier)
         for name in METHODS
-        if name != "smoothing-spline"
+        if name not in ("smoothing-spline", "pairwise-log")
     ]
     + [uc.estimators.Regressor("ridge", grid=[1], cv=None, jobs=1, family="poisson")],
     expected_failed_checks=expected_failures,

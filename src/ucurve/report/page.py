@@ -236,6 +236,8 @@ def _add_effects(part: Section, fit: Fit, seen: Inspection) -> None:
     lines = {name for name, term in terms if design.is_number(term)}
     lines = lines if "coefficients" in tables.findings(fit) else set()
     curves = [curve for curve in curves if curve.term not in lines or not np.isnan(curve.se).all()]
+    if curves:  # One that is all but gone would look as large as any, on its own axes.
+        curves = [each for each in curves if np.ptp(each.effect) >= np.ptp(curves[0].effect) / 500]
     for curve in curves[:_MOST_EFFECTS]:
         levels = effects.labels_on_left(fit, curve)
         draw = partial(effects.curve, fit, curve, curve.covariate.values(seen.rugs, design))
