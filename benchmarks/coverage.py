@@ -5,6 +5,7 @@ The truth is the chosen model's error on 20,000 fresh rows.
 
 import argparse
 import warnings
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -12,8 +13,8 @@ from scipy.special import expit
 
 import ucurve as uc
 
-METHODS = ["ridge", "lasso", "forward", "knn", "tree"]
-CLASS_METHODS = ["linear", "ridge", "knn", "tree"]
+METHODS = ["ridge", "lasso", "forward", "pairwise", "knn", "tree"]
+CLASS_METHODS = ["linear", "ridge", "pairwise", "knn", "tree"]
 SCENARIOS = [
     *((truth, n) for truth in ("linear", "curved", "pure noise") for n in (60, 200)),
     *((truth, n) for truth in ("t(5) noise", "heteroscedastic") for n in (60, 500)),
@@ -21,6 +22,7 @@ SCENARIOS = [
     ("two classes", 60),
     ("two classes", 500),
     ("curved", 2000),
+    ("interacting", 500),
 ]
 
 
@@ -31,19 +33,20 @@ def draw(truth, n, rng):
         return X, rng.random(n) < expit(line)
     return X, {
         "curved": 2 * np.sin(1.5 * X[:, 0]) + np.abs(X[:, 1]) + noise,
+        "interacting": line + X[:, 0] * X[:, 3] + noise,
         "pure noise": noise,
         "t(5) noise": line + rng.standard_t(5, n),
         "heteroscedastic": line + noise * (0.5 + np.abs(X[:, 0])),
     }.get(truth, line + noise)
 
 
-def trial(truth, n, seed, methods=None):
+def trial(truth, n, seed, methods=None, *, default=False):
     """One training set: what held the truth, and how far off the estimates were."""
     rng = np.random.default_rng([seed, n])
     (X, y), (new, fresh) = draw(truth, n, rng), draw(truth, 20_000, rng)
     with warnings.catch_warnings(action="ignore"):
         methods = methods or (CLASS_METHODS if y.dtype == bool else METHODS)
-        result = uc.compare(X, y, methods, seed=seed, jobs=1)
+        result = uc.compare(X, y, None if default else methods, seed=seed, jobs=1)
         if y.dtype == bool:
             p = result.best.predict_proba(new)[np.arange(len(new)), fresh * 1]
             true, predicted = -np.log(np.maximum(p, 1e-15)).mean(), np.nan
@@ -68,6 +71,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--default", action="store_true", help="all methods, in a race")
+    parser.add_argument("--only", type=int, nargs="*", help="rows of the table, from 0")
     given = parser.parse_args()
     print(
         "| Truth | n | 95% interval | Plain interval | Width | 90% prediction | error / truth | cv "
@@ -75,8 +80,9 @@ def main():
     )
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     widths = []
-    for truth, n in SCENARIOS:
-        runs = Parallel(given.jobs)(delayed(trial)(truth, n, seed) for seed in range(given.runs))
+    for truth, n in [SCENARIOS[k] for k in given.only or range(len(SCENARIOS))]:
+        run = delayed(partial(trial, truth, n, default=given.default))
+        runs = Parallel(given.jobs)(map(run, range(given.runs)))
         found = {name: np.array([run[name] for run in runs], dtype=float) for name in runs[0]}
         shares = {
             name: f"{100 * x.mean():.1f} ± {100 * x.std() / np.sqrt(len(x)):.1f}".replace(

@@ -20,6 +20,12 @@ def binary(n, p, seed, **settings):
     return X, (y > 0).astype(float)
 
 
+def counts(n, p, seed, **settings):
+    """The correlated table, with Poisson counts whose log mean is half its standardised target."""
+    X, y = correlated(n, p, seed, **settings)
+    return X, np.random.default_rng(seed).poisson(np.exp(y / y.std() / 2)).astype(float)
+
+
 def friedman(n, p, seed):
     """Friedman's first test function of five uniform columns; the rest are noise."""
     rng = np.random.default_rng(seed)

@@ -18,7 +18,12 @@ def is_binary(y):
 
 def lasso_objective(X, y, penalty, intercept, slopes):
     fitted = intercept + X @ slopes
-    losses = np.logaddexp(0, fitted) - y * fitted if is_binary(y) else (y - fitted) ** 2 / 2
+    if is_binary(y):
+        losses = np.logaddexp(0, fitted) - y * fitted
+    elif (y == y.round()).all():
+        losses = np.exp(fitted) - y * fitted
+    else:
+        losses = (y - fitted) ** 2 / 2
     return losses.mean() + penalty * np.abs(slopes * X.std(axis=0)).sum()
 
 

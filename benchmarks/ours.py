@@ -10,8 +10,8 @@ from benchmarks import measures
 from benchmarks.measures import PLACE, folds
 
 
-def lasso(X, y):
-    model = uc.fit(X, y, "lasso", cv=folds(y))
+def lasso(X, y, family=None):
+    model = uc.fit(X, y, "lasso", cv=folds(y), family=family)
 
     def measure():
         there = model.at(model.curve["knob"][PLACE])

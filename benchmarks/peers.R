@@ -4,13 +4,13 @@
 folds <- function(y) (seq_along(y) - 1) %% 10 + 1
 
 lasso <- function(X, y) {
-  binary <- all(y %in% 0:1)
-  fit <- glmnet::cv.glmnet(X, y, foldid = folds(y),
-                           family = if (binary) "binomial" else "gaussian")$glmnet.fit
+  family <- if (all(y %in% 0:1)) "binomial" else if (all(y == round(y))) "poisson" else "gaussian"
+  fit <- glmnet::cv.glmnet(X, y, foldid = folds(y), family = family)$glmnet.fit
   function() {
     place <- 50
     fitted <- drop(fit$a0[place] + X %*% fit$beta[, place])
-    losses <- if (binary) log1p(exp(fitted)) - y * fitted else (y - fitted)^2 / 2
+    losses <- switch(family, binomial = log1p(exp(fitted)) - y * fitted,
+                     poisson = exp(fitted) - y * fitted, gaussian = (y - fitted)^2 / 2)
     sds <- apply(X, 2, function(x) sqrt(mean((x - mean(x))^2)))
     mean(losses) + fit$lambda[place] * sum(abs(fit$beta[, place] * sds))
   }

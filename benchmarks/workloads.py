@@ -37,7 +37,14 @@ WORKLOADS = {
         "objective",
         ours.lasso,
         {"cv.glmnet": "lasso", "adelie": peers.adelie},
-        target=3,
+        target=4,
+    ),
+    "poisson-lasso": Workload(
+        partial(data.counts, 20_000, 100),
+        "objective",
+        partial(ours.lasso, family="poisson"),
+        {"cv.glmnet": "lasso"},
+        target=4,
     ),
     "ridge": Workload(
         partial(data.correlated, 100_000, 200),

@@ -1,10 +1,10 @@
 """Fit a path on every training set, once each, and score it on all its test sets."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note
 from ucurve.methods.base import PreparedMethod
 from ucurve.models.base import FittedModel
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.cluster import spread
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
@@ -28,6 +28,8 @@ from ucurve.numerics.threads import Memo, parallel_map
 
 # Predictions at every knob are kept for a test set with no more cells; for a larger one, the path.
 _SMALL = 20_000
+# A race compares methods on at most about so many rows of each test set.
+_RACE_ROWS = 2_000
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,14 +48,21 @@ class Study:
     select: str
 
     @classmethod
-    def of(cls, sample: Sample, plan: Plan, loss: Loss, select: str) -> "Study":
+    def of(
+        cls, sample: Sample, plan: Plan, loss: Loss, select: str, *, races: bool = False
+    ) -> "Study":
         criterion = select if select in CRITERIA else None if plan.rounds else "loocv"
-        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, criterion, loss)
+        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, criterion, loss, races)
         return cls(space, plan, loss, select)
 
     @property
     def sample(self) -> Sample:
         return self.space.sample
+
+
+def race_rows(split: Split) -> Ints:
+    index = split.test.index
+    return index[:: 1 + len(index) // _RACE_ROWS]
 
 
 @dataclass
@@ -64,6 +73,7 @@ class _Outcome:
     separated: dict[int, tuple[str, ...]]
     losses: list[Floats]
     by_unit: list[Score | None]
+    by_row: list[Floats | None]
     criteria: dict[str, Floats] | None
 
 
@@ -89,11 +99,13 @@ class _Fitter:
         outer = [self._positions[split] for split in splits if split in self._positions]
         for i in outer:
             self._keep(i, path)
+        losses = [path.mean_loss(split.test, study.loss) for split in splits]
         return _Outcome(
             notes=path.notes,
             separated=path.separated if outer else {},
-            losses=[path.mean_loss(split.test, study.loss) for split in splits],
+            losses=losses,
             by_unit=[self._by_unit(path, split) for split in splits],
+            by_row=list(map(partial(self._by_row, path), splits, losses)),
             criteria=self._criteria(path) if outer and self.by_criterion else None,
         )
 
@@ -123,6 +135,14 @@ class _Fitter:
         study = self.study
         return score_by_unit(path.predict, split.test.index, path, study.loss, study.plan.groups)
 
+    def _by_row(self, path: Path, split: Split, means: Floats) -> Floats | None:
+        """For a race: the losses on an inner test set, at the knob that is best there."""
+        if not self.study.space.races or split in self._positions:
+            return None
+        index, position = race_rows(split), int(np.nan_to_num(means, nan=np.inf).argmin())
+        predicted = path.predict_at(index, position)[:, None]
+        return self.study.loss.of(self.study.sample.y[index], predicted)[:, 0]
+
     def _criteria(self, path: Path) -> dict[str, Floats]:
         if self.study.select == "loocv":
             return {"loocv": LeaveOneOut.of(self.prepared, path).score(self.study.loss).mean}
@@ -140,23 +160,32 @@ class CrossValidation:
         *,
         nest: bool,
         far: bool = False,
-        progress: Progress | None = None,
     ) -> None:
-        """``far`` lets the folds go to a cluster."""
-        self.study, self.knobs = study, knobs
+        """Nothing is fitted until :meth:`run`. ``far`` lets the folds go to a cluster."""
+        self.study, self.prepared, self.knobs = study, prepared, knobs
         self._far = far and study.sample.stream is None  # A stream's moments are here already.
         self.losses: dict[Split, Floats] = {}
         self.by_unit: dict[Split, Score] = {}
+        self.by_row: dict[Split, Floats] = {}
         self.criteria: dict[Split, dict[str, Floats]] = {}
         self.notes: list[Note] = []
         self.separated: dict[int, dict[str, None]] = {}
         self.chosen: HeldOut | None = None
-        self._fitter = fitter = _Fitter(study, prepared, knobs, nest)
-        outcomes = self._map(_Fitter.run, range(len(fitter.jobs)), worth=not prepared.is_light())
+        self._fitter = _Fitter(study, prepared, knobs, nest)
+
+    def run(
+        self, wanted: Collection[Split] | None = None, progress: Progress | None = None
+    ) -> Self:
+        """Fit the training sets of some splits, or of all, that have not been fitted yet."""
+        jobs = self._fitter.jobs
+        left = [k for k, splits in enumerate(jobs) if splits[0] not in self.losses]
+        left = [k for k in left if wanted is None or any(split in wanted for split in jobs[k])]
+        outcomes = self._map(_Fitter.run, left, worth=not self.prepared.is_light()) if left else ()
         for done, outcome in enumerate(outcomes):
-            self._add(fitter.jobs[done], outcome)
+            self._add(jobs[left[done]], outcome)
             if progress:
-                progress((done + 1) / len(fitter.jobs))
+                progress((done + 1) / len(left))
+        return self
 
     def score(self, splits: Sequence[Split]) -> Score:
         """Pool some folds. A lone test set has its spread from its rows."""
@@ -174,12 +203,19 @@ class CrossValidation:
         index = np.concatenate([split.test.at_hand for split in splits])
         return HeldOut(index, np.concatenate(predicted), tuple(filter(None, models)))
 
+    def predict(self, outer: int, position: int) -> Floats:
+        """The predictions for one outer split's test rows."""
+        return self._fitter.predict((outer, position))[0]
+
     def _add(self, splits: list[Split], outcome: _Outcome) -> None:
         self.notes += outcome.notes
         for position, terms in outcome.separated.items():
             self.separated.setdefault(position, {}).update(dict.fromkeys(terms))
-        for split, losses, score in zip(splits, outcome.losses, outcome.by_unit, strict=True):
+        each = zip(splits, outcome.losses, outcome.by_unit, outcome.by_row, strict=True)
+        for split, losses, score, by_row in each:
             self.losses[split] = losses
+            if by_row is not None:
+                self.by_row[split] = by_row
             if score is not None:
                 self.by_unit[split] = score
             if outcome.criteria is not None:

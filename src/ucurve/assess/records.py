@@ -196,9 +196,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class Skipped:
+    """A method that is not on the leaderboard. It may have been begun, and then ``is_stopped``."""
+
     label: str
     reason: str
     over_budget: bool = False
+    is_stopped: bool = False
 
 
 @dataclass(frozen=True)

@@ -46,8 +46,9 @@ def tune(
     study: Study,
     baseline: BaselineScore,
     progress: Progress | None = None,
+    begun: CrossValidation | None = None,
 ) -> tuple[Fit, CrossValidation]:
-    """Fit the path on all rows and on every training set, and choose a knob."""
+    """Fit the path on all rows and on every training set not yet ``begun``, and choose a knob."""
     sample, plan = study.sample, study.plan
     path = interruptible(lambda: prepared.fit(plan.everything, method.knobs(prepared)))
     columns = _training_columns(path, study.loss)
@@ -55,7 +56,8 @@ def tune(
     if study.select in CRITERIA and study.select != "loocv" and len(path.knobs) > 1:
         choose_by(study.select, criteria)  # Refuse before the folds are fitted.
 
-    folds = CrossValidation(study, prepared, path.knobs, nest=True, far=True, progress=progress)
+    folds = begun or CrossValidation(study, prepared, path.knobs, nest=True, far=True)
+    folds.run(progress=progress)
     left_out = LeaveOneOut.of(prepared, path).remembered() if plan.leaves_rows_out else None
     rounds, fold_errors = _scores(folds, left_out)
     if rounds:
@@ -101,7 +103,7 @@ def tune(
 
 def score_baseline(study: Study) -> BaselineScore:
     plan, prepared = study.plan, Baseline().prepare(study.space)
-    folds = CrossValidation(study, prepared, prepared.default_grid(), nest=False)
+    folds = CrossValidation(study, prepared, prepared.default_grid(), nest=False).run()
     left_out = None
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
@@ -154,7 +156,7 @@ def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence
         return None
     study = Study.of(sample, replace(plan, nested=()), loss, "min")
     prepared = fit.method.prepare(study.space)
-    folds = CrossValidation(study, prepared, np.array([fit.point["knob"]]), nest=False)
+    folds = CrossValidation(study, prepared, np.array([fit.point["knob"]]), nest=False).run()
     left_out = None
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))

@@ -36,6 +36,12 @@ def compare(
         float | None,
         Option(metavar="WORK", help="The most work for a method, in units of about a second."),
     ] = None,
+    race: Annotated[
+        bool | None,
+        Option(
+            help="Stop dear methods that fall behind; by default, unless you name methods or folds."
+        ),
+    ] = None,
     yardstick: Annotated[
         bool, Option("--yardstick", help="Score gradient boosting too; it can't win.")
     ] = False,
@@ -50,7 +56,14 @@ def compare(
     check_out(out)
     target = target_or_formula(target, formula)
     result = uc.compare(
-        data, target, methods, budget=budget, yardstick=yardstick, progress=True, **keywords(flags)
+        data,
+        target,
+        methods,
+        budget=budget,
+        race=race,
+        yardstick=yardstick,
+        progress=True,
+        **keywords(flags),
     )
     if out is not None:
         save_results(out, result.best._fit, result.to_dict(), result._page(shlex.join(COMMAND)))

@@ -86,7 +86,7 @@ def with_warm_starts(l1: Floats, top: float) -> tuple[Floats, np.ndarray]:
     """
     steps, wanted, last = [], [], top
     for penalty in l1:
-        while (last := last * (0.8 if last > 1e-3 * top else 0.2)) > max(penalty, 1e-8 * top):
+        while (last := last * (0.75 if last > 1e-3 * top else 0.2)) > max(penalty, 1e-8 * top):
             steps.append(last)
         wanted.append(len(steps))
         steps.append(last := penalty)

@@ -18,7 +18,8 @@ class Workspace:
 
     ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
     smallest training set, which limits some grids, and ``fits`` the training sets. ``criterion``
-    names what will choose the knob, if cross-validation on folds will not.
+    names what will choose the knob, if cross-validation on folds will not. If the
+    comparison ``races``, a dear method has a shorter grid, and may be stopped early.
     """
 
     sample: Sample
@@ -27,6 +28,7 @@ class Workspace:
     fits: int = 1
     criterion: str | None = None
     loss: Loss | None = None
+    races: bool = False
     shared: Memo = field(default_factory=Memo)
 
     @classmethod

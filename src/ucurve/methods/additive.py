@@ -40,6 +40,7 @@ class Additive(Tunable):
     kind = "additive"
     knob = Knob("multiplier", large_is_simple=True, least=1e-9, most=1e9)
     untestable = "its penalties shrink the estimates; see the bands of model.effects()"
+    allowance = 3
 
     k: int = SMOOTH_KNOTS
     shrink: bool = True

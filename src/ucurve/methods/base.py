@@ -73,6 +73,10 @@ class PreparedMethod(ABC):
         """Knobs from the simplest model to the most flexible. A method without a knob has NaN."""
         return np.array([np.nan])
 
+    def racing_grid(self) -> Floats:
+        """The part of the default grid that is worth its work in a race."""
+        return self.default_grid()
+
     def objection(self) -> str | None:
         """Why a comparison is better off without this method, though it could be fitted."""
         return None
@@ -115,7 +119,7 @@ class Method(ABC):
     df_unit: ClassVar[tuple[str, str]] = ("degree of freedom", "degrees of freedom")
     # Why its coefficients have no standard errors or p-values.
     untestable: ClassVar[str] = ""
-    # How many budgets of work a comparison allows it.
+    # How many budgets of work a comparison allows it. A race runs those with more first.
     allowance: ClassVar[float] = 1
     # Whether a gaussian target's moments are all that it needs, so that the rows may be a stream.
     streams: ClassVar[bool] = True
@@ -144,7 +148,7 @@ class Method(ABC):
 
     def knobs(self, prepared: PreparedMethod) -> Floats:
         """The knobs to fit, simplest first."""
-        return prepared.default_grid()
+        return prepared.racing_grid() if prepared.space.races else prepared.default_grid()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +164,7 @@ class Tunable(Method):
             object.__setattr__(self, "grid", tuple(self.knob.arrange(self.grid).tolist()))
 
     def knobs(self, prepared: PreparedMethod) -> Floats:
-        return prepared.default_grid() if self.grid is None else np.array(self.grid)
+        return super().knobs(prepared) if self.grid is None else np.array(self.grid)
 
     def fixed_at(self, knob: float) -> "Tunable":
         return replace(self, grid=[knob])

@@ -21,6 +21,8 @@ from ucurve.numerics.losses import Loss
 
 # A default grid stops before the model has more columns than this.
 _MOST_WIDTH = 300
+# In a race it stops at this, after its first three knobs: for least squares, and for other fits.
+_MOST_RACING_WIDTH = {True: 80, False: 25}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +128,12 @@ class PreparedCurves(PreparedMethod):
 
     def default_grid(self) -> Floats:
         return self._grid
+
+    def racing_grid(self) -> Floats:
+        """The additive model does what the wider ones would, and each is a fit of its own."""
+        most = _MOST_RACING_WIDTH[self.sample.response.is_least_squares]
+        wide = [k for k, knob in enumerate(self._grid) if self._width(int(knob)) > most]
+        return self._grid[: max(min(wide, default=len(self._grid)), 3)]
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         if self.sample.stream and rows.is_everything:

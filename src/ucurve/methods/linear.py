@@ -26,6 +26,7 @@ class Linear(Method):
 
     kind = "linear"
     df_unit = ("coefficient", "coefficients")
+    allowance = 10
 
     se: str = "classical"
 

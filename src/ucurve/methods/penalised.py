@@ -66,6 +66,11 @@ class PreparedPenalised(PreparedOnDesign):
         training = self.engine.training(rows)
         return self.engine.path(training, knobs, self.solve(training, knobs))
 
+    def racing_grid(self) -> Floats:
+        """An iterative fit takes about as long for each λ, so it has about 30 of them."""
+        grid = self.default_grid()
+        return grid if self.engine.is_exact else grid[:: max(round(len(grid) / 30), 1)]
+
     @property
     def has_budget(self) -> bool:
         """A budget is measured against the fit with no penalty, which a likelihood may lack."""

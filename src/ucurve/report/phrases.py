@@ -151,12 +151,18 @@ def _ties(ranking: Ranking) -> list[str]:
 
 
 def skipped(ranking: Ranking) -> list[str]:
-    """A sentence for each reason that methods did not run."""
+    """A sentence for each reason that methods did not run, or did not finish."""
     dear = "Too much work for the budget. Name one in --methods, or raise --budget."
     by_reason: dict[str, list[str]] = {}
-    for each in ranking.skipped:
+    for each in (each for each in ranking.skipped if not each.is_stopped):
         by_reason.setdefault(dear if each.over_budget else each.reason, []).append(each.label)
-    return [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
+    lines = [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
+    if stopped := [each.label for each in ranking.skipped if each.is_stopped]:
+        lines.append(
+            f"Stopped {', '.join(stopped)} early: Behind a finished method on the first folds. "
+            "--no-race runs every method to the end."
+        )
+    return lines
 
 
 def _interval(estimate: Estimate, loss: str) -> str:

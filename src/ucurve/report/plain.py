@@ -57,7 +57,10 @@ def of_ranking(ranking: Ranking) -> dict[str, Any]:
                 "interval": [ranking.yardstick.low, ranking.yardstick.high],
             },
             "methods": methods,
-            "skipped": [{"method": s.label, "reason": s.reason} for s in ranking.skipped],
+            "skipped": [
+                {"method": s.label, "reason": s.reason, "stopped": s.is_stopped}
+                for s in ranking.skipped
+            ],
             "warnings": of_notes(ranking.notes),
         }
     )

@@ -12,7 +12,7 @@ from scipy.linalg import helmert
 from scipy.special import expit, softmax
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.kernel import kernel
+from ucurve.numerics.kernel import kernel, summing_kernel
 from ucurve.responses.likelihood import Evaluation, Likelihood
 from ucurve.responses.links import Link, Logit
 
@@ -91,10 +91,10 @@ class Multinomial(Likelihood):
             return Evaluation(_softmax(self.y, self.w, eta, slope), slope, eta)
         if self.offset is not None:
             eta += self.offset
-        P = np.empty((len(eta), 2))
+        P = np.empty((2, len(eta)))
         odds = np.exp(-np.abs(eta))  # NumPy's exp and log vectorise, and Numba's don't.
         loss = float(self.w @ np.log1p(odds)) + _binary(self.y, self.w, eta, odds, P)
-        return Evaluation(loss, eta, P)
+        return Evaluation(loss, eta, P.T)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
         """w·Qᵀ(diag p − ppᵀ)Q."""
@@ -157,7 +157,7 @@ def _contrasts(classes: int) -> Floats:
     return np.asarray(helmert(classes).T, dtype=float)
 
 
-@kernel
+@summing_kernel
 def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> float:
     """From the ``odds`` on the less likely class, write P, and w·(p − y) over the logits.
 
@@ -165,10 +165,13 @@ def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> floa
     """
     loss = 0.0
     for i in range(len(y)):
-        likely, above, sign = 1 / (1 + odds[i]), np.int64(logits[i] > 0), 1 - 2 * y[i]
-        P[i, above], P[i, 1 - above] = likely, odds[i] * likely
-        loss += w[i] * max(sign * logits[i], 0.0)
-        logits[i] = sign * w[i] * P[i, 1 - y[i]]
+        likely = 1 / (1 + odds[i])
+        first = odds[i] * likely if logits[i] > 0 else likely
+        second = likely if logits[i] > 0 else odds[i] * likely
+        P[0, i], P[1, i] = first, second
+        against = -logits[i] if y[i] else logits[i]
+        loss += w[i] * against if against > 0 else 0.0
+        logits[i] = -w[i] * first if y[i] else w[i] * second
     return loss
 
 

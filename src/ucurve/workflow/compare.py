@@ -3,16 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias, Unpack
 
+from ucurve.assess.crossval import Study
 from ucurve.assess.nesting import rank_methods
-from ucurve.assess.records import Ranking
+from ucurve.assess.records import Fit, Ranking
 from ucurve.assess.selection import RULES
+from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.files import ReadingOptions
 from ucurve.data.reading.table import Data
-from ucurve.errors import InputError, Note, check_between, check_choice
+from ucurve.errors import InputError, Note, check_between, check_choice, check_flag
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
@@ -23,7 +26,7 @@ from ucurve.report.progress import progress_bar
 from ucurve.responses.distribution import Distribution
 from ucurve.workflow.checks import findings, merge_notes
 from ucurve.workflow.comparison import Comparison
-from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, warn
+from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, is_auto, warn
 from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
 
@@ -61,6 +64,7 @@ def compare(
     test_share: float | None = None,
     select: str = "min",
     budget: float | None = None,
+    race: bool | None = None,
     yardstick: bool = False,
     seed: int = 0,
     stream: bool | None = None,
@@ -98,12 +102,14 @@ def compare(
         missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
         bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
-            ``"auto"`` is 10 folds; or 5 from 50,000 rows, unless the loss is squared error.
+            ``"auto"`` is 10 folds, or 5 in a ``race`` or when many rows make folds dear.
         repeats: How many times to draw the folds or the holdout.
         test_share: The share of rows that ``cv="holdout"`` tests on; a quarter by default.
         select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
         budget: The most work for any one method, in units of about a second on one core. Work is
             counted from the table's size, never timed. Named ``methods`` have no limit by default.
+        race: Whether to stop dear methods that fall behind, on 5 folds from 500 rows, and with a
+            smaller budget. By default it does, unless you name the methods or the folds.
         yardstick: Whether to score scikit-learn's gradient boosting too. It can't win.
         seed: Fixes the random splits.
         stream: Whether to read the files in batches; by default, if they would not fit in memory.
@@ -127,6 +133,7 @@ def compare(
         setting.arguments(),
         methods=methods,
         budget=budget,
+        race=race,
         yardstick=yardstick,
         progress=progress,
     )
@@ -134,22 +141,36 @@ def compare(
     check_choice("way to select", select, RULES)
     if cv is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
+    is_default = methods is None and is_auto(cv) and fold is None
+    race = is_default if race is None else check_flag("race", race)
     stages = len(labelled) + bool(yardstick)
     with threads(jobs), cluster(client), progress_bar(stages, shown=progress) as stage:
-        table, study = setting.study(labelled.values(), nest=True)
+        table, study = setting.study(labelled.values(), nest=True, race=race)
         boosting = wrapped.yardstick(study.sample.response) if yardstick else None
-        budget = _budget(budget, methods, len(study.sample))
+        budget = _budget(budget, methods, study)
         ranking = rank_methods(labelled, study, budget, stage, boosting)
-        ranking = _with_notes(ranking, findings(study.space, study.plan))
+        ranking = _with_notes(ranking, findings(study.space, study.plan), raced=race)
     warn(ranking.notes)
     source = Source(study.sample, study.loss, study.plan, table, ranking.held_out, call)
-    return Comparison(ranking, source)
+    return Comparison(ranking, source, partial(_finish, labelled, source, select, jobs))
 
 
-def _budget(given: float | None, methods: Methods | None, rows: int) -> float:
+def _finish(
+    methods: Mapping[str, Method], source: Source, select: str, jobs: int | None, label: str
+) -> Fit:
+    """A method that the comparison left out, tuned on the same folds."""
+    assert source.plan is not None
+    assert source.loss is not None
+    study = Study.of(source.sample, replace(source.plan, nested=()), source.loss, select)
+    with threads(jobs):
+        return tune(methods[label], methods[label].on(study.space), study, score_baseline(study))[0]
+
+
+def _budget(given: float | None, methods: Methods | None, study: Study) -> float:
     if given is not None:
         return check_between("The budget", given, 0, math.inf)
-    return math.inf if methods is not None else min(max(10, rows / 5_000), 200)
+    least = 1.5 if study.space.races else 10
+    return math.inf if methods is not None else min(max(least, len(study.sample) / 5_000), 200)
 
 
 def _label(methods: Methods | None) -> dict[str, Method]:
@@ -172,11 +193,13 @@ def _label(methods: Methods | None) -> dict[str, Method]:
     return labelled
 
 
-def _with_notes(ranking: Ranking, of_data: list[Note]) -> Ranking:
+def _with_notes(ranking: Ranking, of_data: list[Note], *, raced: bool) -> Ranking:
     """Give each model the notes on the data, and the comparison everyone's."""
     fit = ranking.winner.fit
-    # Of a method that lost, only doubts about its search bear on the verdict.
-    doubts = (note for entry in ranking.entries for note in entry.fit.notes if note.code in _DOUBTS)
+    # Of a method that lost, only doubts about its search bear on the verdict. A race shortens
+    # grids on purpose, so there only those that came near count.
+    near = [entry for entry in ranking.entries if entry.is_tied or not raced]
+    doubts = (note for entry in near for note in entry.fit.notes if note.code in _DOUBTS)
     notes = list(merge_notes(of_data, (*fit.notes, *doubts)))
     if fit.rows < _FEW_ROWS:
         message = f"With {fit.rows} rows, the winner and its error are largely chance."

@@ -1,5 +1,6 @@
 """What ``uc.compare`` returns."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -19,11 +20,26 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+class _Models(dict[str, Model]):
+    """It lists the finished methods, and fits one that was ``left`` out for time when asked."""
+
+    def __init__(
+        self, finished: dict[str, Model], left: set[str], fit: Callable[[str], Model]
+    ) -> None:
+        super().__init__(finished)
+        self._left, self._fit = left, fit
+
+    def __missing__(self, label: str) -> Model:
+        if label not in self._left:
+            raise KeyError(label)
+        return self._fit(label)
+
+
 class Comparison(HeldOutViews):
     """Several methods tuned on the same folds, and the error to expect of the winner."""
 
-    def __init__(self, ranking: Ranking, source: Source) -> None:
-        self._ranking = ranking
+    def __init__(self, ranking: Ranking, source: Source, finish: Callable[[str], Fit]) -> None:
+        self._ranking, self._finish, self._late = ranking, finish, dict[str, Model]()
         self._source, others = source, replace(source, held_out=None)
         self._models = {
             entry.label: Model(entry.fit, source if entry is ranking.winner else others)
@@ -50,8 +66,12 @@ class Comparison(HeldOutViews):
 
     @property
     def models(self) -> dict[str, Model]:
-        """Every method's chosen model, by its label."""
-        return dict(self._models)
+        """Each finished method's chosen model, by its label.
+
+        One that was stopped, or skipped for the budget, is fitted when you ask for it by name.
+        """
+        left = {each.label for each in self._ranking.skipped if each.is_stopped or each.over_budget}
+        return _Models(self._models, left, self._late_model)
 
     @property
     def error(self) -> float:
@@ -70,8 +90,13 @@ class Comparison(HeldOutViews):
 
     @property
     def skipped(self) -> dict[str, str]:
-        """The methods that did not run, and why."""
+        """The methods that are not on the leaderboard, and why."""
         return {skipped.label: skipped.reason for skipped in self._ranking.skipped}
+
+    @property
+    def stopped(self) -> dict[str, str]:
+        """Those of the :attr:`skipped` methods that fell behind in the race, and by how much."""
+        return {each.label: each.reason for each in self._ranking.skipped if each.is_stopped}
 
     @property
     def warnings(self) -> list[Note]:
@@ -99,6 +124,11 @@ class Comparison(HeldOutViews):
 
         size = 5.5, 1.4 + 0.22 * len(self._models)
         return style.on_axes(lambda ax: figures.leaderboard(self._ranking, ax), ax, size)
+
+    def _late_model(self, label: str) -> Model:
+        if label not in self._late:
+            self._late[label] = Model(self._finish(label), replace(self._source, held_out=None))
+        return self._late[label]
 
     def _page(self, command: str | None = None) -> bytes:
         return page_of(self._ranking.winner.fit, self._ranking, self._source, command)

@@ -24,7 +24,7 @@ from ucurve.numerics.threads import memory
 from ucurve.responses.families import resolve_family
 from ucurve.workflow.inputs import Inputs, Splitting, check_rows, is_auto
 
-_MANY_ROWS, _FEWER_FOLDS = 50_000, 5
+_MANY_ROWS, _MANY_TO_RACE, _FEWER_FOLDS = 50_000, 500, 5
 _FEWER = Note(
     "fewer-folds",
     f"To save time on so many rows there are {_FEWER_FOLDS} folds, which nest in 16 fits in place "
@@ -57,8 +57,10 @@ class Setting:
         groups = self, self.inputs, self.inputs.roles, self.inputs.options, self.splitting
         return {name: value for g in (*groups, self.resources) for name, value in vars(g).items()}
 
-    def study(self, methods: Collection[Method], *, nest: bool) -> tuple[Table | None, Study]:
-        """Read the rows and split them. A stream has no table."""
+    def study(
+        self, methods: Collection[Method], *, nest: bool, race: bool = False
+    ) -> tuple[Table | None, Study]:
+        """Read the rows and split them. A stream has no table, and does not race."""
         inputs, dataset, readers = (
             self.inputs,
             self._dataset(),
@@ -80,10 +82,14 @@ class Setting:
         self._check_rows(sample, nest)
         by_moments = loss == SQUARED == sample.response.loss()
         dear = nest and not by_moments and len(sample) >= _MANY_ROWS
-        if dear and is_auto(cv) and inputs.roles.fold is None:
-            cv, sample = _FEWER_FOLDS, replace(sample, notes=(*sample.notes, _FEWER))
+        if is_auto(cv) and inputs.roles.fold is None:
+            if race and len(sample) >= _MANY_TO_RACE:
+                cv = _FEWER_FOLDS
+            elif dear:
+                cv, sample = _FEWER_FOLDS, replace(sample, notes=(*sample.notes, _FEWER))
         scheme = inputs.scheme(table, sample, replace(self.splitting, cv=cv))
-        return table, Study.of(sample, make_plan(sample, scheme, nest=nest), loss, self.select)
+        plan = make_plan(sample, scheme, nest=nest)
+        return table, Study.of(sample, plan, loss, self.select, races=race)
 
     def _check_rows(self, sample: Sample, nest: bool) -> None:
         if self.splitting.cv is not None:

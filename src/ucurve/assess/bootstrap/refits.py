@@ -102,7 +102,7 @@ class Refitter:
         if rule == "given" or len(path.knobs) == 1:
             position = len(path.knobs) - 1
         elif study.plan.rounds:
-            scores = CrossValidation(study, prepared, path.knobs, nest=False)
+            scores = CrossValidation(study, prepared, path.knobs, nest=False).run()
             position = choose_by(rule, curve_columns([scores.score(study.plan.splits)]))
         else:
             position = choose_by(rule, prepared.criteria(path))

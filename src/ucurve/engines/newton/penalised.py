@@ -9,6 +9,8 @@ from ucurve.engines.newton.solver import Objective, newton, ridged_df
 from ucurve.engines.penalty import with_warm_starts
 from ucurve.numerics.arrays import Flags, Floats
 
+_LARGE = 500_000
+
 
 def ridge_path(
     problem: NewtonProblem, factors: Floats, penalties: Floats, wants_df: bool
@@ -46,15 +48,24 @@ def ridge_path(
     return problem.solutions(theta, df, symmetric=True, converged=converged)
 
 
+def _in_least_precision(problem: NewtonProblem) -> Floats:
+    """Memory sets the pace on a large Z, which is halved if its columns are far from collinear."""
+    Z, training = problem.objective.Z, problem.training
+    if Z.size < _LARGE or training.n < 20 * Z.shape[1]:
+        return Z
+    least = np.linalg.eigvalsh(training.gram_of(training.live)).min(initial=1)
+    return Z.astype(np.float32) if least > 0.01 else Z  # type: ignore[return-value]
+
+
 class ElasticNetPath:
     """It starts from the fit without penalised terms, which is the lasso's from l1 = ``top`` on."""
 
     def __init__(self, problem: NewtonProblem, factors: Floats) -> None:
         self.problem, self.factors, live = problem, np.append(0, factors), problem.training.live
         likelihood, from_contrasts = problem.likelihood.uncontrasted()
-        self.objective = Objective(problem.objective.Z, likelihood)
+        self.objective = Objective(_in_least_precision(problem), likelihood)
         self.start = from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
-        pull = np.abs(self.objective.at(self.start).gradient[:, 1:])
+        pull = np.abs(Objective(problem.objective.Z, likelihood).at(self.start).gradient[:, 1:])
         self.top = float((pull / np.where(factors > 0, factors, np.inf)).max(initial=1e-10))
         self.usable = np.zeros(self.start.shape, dtype=np.bool_)
         self.usable[:, problem.with_ones(live)] = True

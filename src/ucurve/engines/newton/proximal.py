@@ -10,8 +10,9 @@ from ucurve.engines.descent import descend
 from ucurve.engines.newton.solver import TRUSTED, Objective, Point
 from ucurve.numerics.arrays import Flags, Floats
 
-# A step that promises less than this is taken without checking it: θ is then good to eight digits.
-_CONVERGED = 1e-15
+# A step that promises less than the first is taken and ends the search: θ is then good to eight
+# digits, or in single precision to six. Below the second, the loss is too rough to check a step.
+_TOLERANCES = {np.dtype(np.float64): (1e-15, TRUSTED), np.dtype(np.float32): (1e-10, 1e-6)}
 _MOST_STEPS = 200
 _SPARE_PARAMETERS = 24
 
@@ -24,13 +25,32 @@ class SparseSolver:
         self.factors = np.broadcast_to(factors, start.shape).ravel()
         self.usable = usable.ravel()
         self._point = objective.at(start)
+        self._converged, self._trusted = _TOLERANCES[objective.Z.dtype]
+        self._path: list[tuple[float, Floats]] = []
         self.converged = True
         self._H: Floats | None = None
         self._working = np.empty(0, dtype=np.int64)
 
     def solve(self, l1: float, l2: float) -> Floats:
-        """The next θ on the path. Its first step is from the last θ, whose gradient is known."""
-        point, promised, stale = self._point, np.inf, True
+        """The next θ on the path."""
+        theta = self._solve(self._start(l1), l1, l2)
+        self._path = [*self._path[-2:], (l1, theta)]
+        return theta
+
+    def _start(self, l1: float) -> Point:
+        """On a geometric path, a parabola through the last three θ, unless a sign would change.
+
+        Otherwise it is the last point, whose gradient is known.
+        """
+        penalties = np.log([*(penalty for penalty, _ in self._path), l1])
+        if len(penalties) < 4 or np.ptp(np.diff(penalties)) > 1e-9:
+            return self._point
+        first, second, last = (theta for _, theta in self._path)
+        guess = 3 * (last - second) + first
+        return self.objective.at(np.where(guess * last > 0, guess, 0))
+
+    def _solve(self, point: Point, l1: float, l2: float) -> Floats:
+        promised, stale = np.inf, True
         for _ in range(_MOST_STEPS):
             theta, gradient = point.theta.ravel(), point.gradient.ravel()
             outside = self.usable & (np.abs(gradient) > l1 * self.factors + 1e-12)
@@ -52,7 +72,7 @@ class SparseSolver:
             moved[own] = out[0]
             step = out[0] - theta[own]
             before, promised = promised, float(step @ H @ step + l2 * factors @ step**2)
-            if promised < _CONVERGED:
+            if promised < self._converged:
                 self._point = point
                 return moved.reshape(self.shape)
             if stale and promised > 0.03 * before:
@@ -92,7 +112,7 @@ class SparseSolver:
 
         for _ in range(30):
             trial = self._at(moved)
-            if promised < TRUSTED or value(trial) <= value(point):
+            if promised < self._trusted or value(trial) <= value(point):
                 break
             moved = (moved + point.theta.ravel()) / 2
         return trial

@@ -30,7 +30,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Objective:
-    """A likelihood on the columns Z, which are stored in Fortran order."""
+    """A likelihood on the columns Z, which are stored in Fortran order, in either precision."""
 
     Z: Floats
     likelihood: Likelihood
@@ -39,12 +39,12 @@ class Objective:
         return Objective(np.asfortranarray(Z), self.likelihood)
 
     def at(self, theta: Floats) -> Point:
-        if len(theta) == 1:  # Unlike @, np.dot frees the GIL for a small result.
-            loss, slope, state = self.likelihood.at(np.dot(self.Z, theta[0]))
-            return Point(theta, loss, np.dot(slope, self.Z)[None], state)
-        Q = self.likelihood.Q
-        loss, slope, state = self.likelihood.at(self.Z @ (Q @ theta).T)
-        return Point(theta, loss, Q.T @ np.dot(slope.T, self.Z), state)
+        Z, Q = self.Z, self.likelihood.Q
+        if len(theta) == 1:
+            loss, slope, state = self.likelihood.at(_product(Z, theta[0]))
+            return Point(theta, loss, _product(Z.T, slope)[None], state)
+        loss, slope, state = self.likelihood.at(_product(Z, (Q @ theta).T))
+        return Point(theta, loss, Q.T @ _product(Z.T, slope).T, state)
 
     def is_separated(self, point: Point) -> bool:
         return self.likelihood.is_separated(point.loss, point.state)
@@ -59,7 +59,7 @@ class Objective:
         for start in range(0, len(self.Z), _CHUNK):
             rows = slice(start, start + _CHUNK)
             Z = self.Z[rows] if columns is None else self.Z.T[columns, rows].T
-            W = weights(point.state, rows)
+            W = weights(point.state, rows).astype(Z.dtype, copy=False)
             if m == 1:
                 weighted = Z * np.sqrt(W)[:, None]
                 H[0, :, 0] += np.dot(weighted.T, weighted)
@@ -70,6 +70,11 @@ class Objective:
         for a in range(1, m):
             H[a, :, :a] = H[:a, :, a].transpose(2, 0, 1)
         return H.reshape(m * k, m * k)
+
+
+def _product(Z: Floats, x: Floats) -> Floats:
+    """In Z's precision. Unlike @, np.dot frees the GIL for a small result."""
+    return np.asarray(np.dot(Z, x.astype(Z.dtype, copy=False)), dtype=np.float64)
 
 
 @dataclass(frozen=True)

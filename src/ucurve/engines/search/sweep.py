@@ -81,8 +81,10 @@ class Sweep:
     def try_each(self, allowed: Flags) -> tuple[Floats, Ints]:
         misfits, ranks = np.empty(len(allowed)), np.empty(len(allowed), dtype=np.int64)
         _try_each(allowed, self.inside, misfits, ranks, self.rank, *self._state)
-        if self._aliased:  # An aliased column may take over from one that leaves.
-            for candidate in np.flatnonzero(allowed & self.inside).tolist():
+        if self._aliased:  # An aliased column may take over from one that explains it and leaves.
+            explains = (np.abs(self._B[: self.rank, self._aliased]) > 1e-8).any(axis=1)
+            owners = np.unique(self.problem.candidates.owner[self._active[: self.rank][explains]])
+            for candidate in owners[allowed[owners]].tolist():
                 trial = self._copy()
                 trial.leave(candidate)
                 misfits[candidate], ranks[candidate] = trial.misfit, trial.rank

@@ -23,7 +23,7 @@ from ucurve.responses.poisson import Poisson
 from ucurve.responses.power import PowerVariance
 
 _GRID = np.array([0.0, 1, 2, 4, 8, 16, 32])
-_MONOTONE_BINS = 64
+_ROWS_A_PAIR, _MONOTONE_BINS = 20, 64
 # The last batch of pairs mattered if it left less than this share of the dispersion.
 _WORTH_GOING_ON = 0.9
 
@@ -52,7 +52,7 @@ class Pairwise(Tunable):
     knob = Knob("pairs", large_is_simple=False, whole=True, most=1_000)
     untestable = "its priors shrink the estimates; see model.effects()"
     streams = False
-    allowance = 10
+    allowance = 20
 
     link: str | None = None
     monotone: dict[str, int] = field(default_factory=dict)
@@ -100,7 +100,8 @@ class PreparedPairwise(PreparedMethod):
         return None
 
     def default_grid(self) -> Floats:
-        return np.unique(np.clip(_GRID, len(self.named), max(self._possible, len(self.named))))
+        most = min(self._possible, max(len(self.sample) // _ROWS_A_PAIR, 4))
+        return np.unique(np.clip(_GRID, len(self.named), max(most, len(self.named))))
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         if knobs[0] < len(self.named):
@@ -134,7 +135,7 @@ class PreparedPairwise(PreparedMethod):
         assert isinstance(path, PairwisePath)
         if position == 0 or path.knobs[position] >= self._possible:
             return bool(position or path.knobs[0] == len(self.named))
-        if path.knobs[position] < _GRID[-1]:
+        if path.knobs[position] < self.default_grid()[-1]:
             return False
         return path.dispersions[position] > _WORTH_GOING_ON * path.dispersions[position - 1]
 
