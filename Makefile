@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench arena
+.PHONY: demo test test-all lint bench arena
 
 demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-all: $(VENV)/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --all
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -126,6 +126,7 @@ def as_classes(table, classes):
     )
 
 
+FOR_NUMBERS = ("smoothing-spline", "pairwise-log")
 FAMILIES = ("poisson", "gamma", "tweedie", "binomial")
 
 

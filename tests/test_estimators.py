@@ -6,11 +6,12 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import as_classes, assert_close, gaussian, mixed
+from support import FOR_NUMBERS, as_classes, assert_close, gaussian, mixed
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
 
+USUAL = ("linear", "pairwise", "tree")
 # Short grids keep some 1,900 checks quick.
 GRIDS = {
     "ridge": [1],
@@ -35,18 +36,25 @@ def expected_failures(estimator):
     }
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@parametrize_with_checks(
-    [
+def with_checks(names, *more):
+    estimators = [
         face(name, grid=GRIDS.get(name), cv=2 if name == "tree" else None, jobs=1)
         for face in (uc.estimators.Regressor, uc.estimators.Classifier)
-        for name in METHODS
-        if name not in ("smoothing-spline", "pairwise-log")
+        for name in names
     ]
-    + [uc.estimators.Regressor("ridge", grid=[1], cv=None, jobs=1, family="poisson")],
-    expected_failed_checks=expected_failures,
-)
+    return parametrize_with_checks([*estimators, *more], expected_failed_checks=expected_failures)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@with_checks(USUAL, uc.estimators.Regressor("ridge", grid=[1], cv=None, jobs=1, family="poisson"))
 def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@with_checks([name for name in METHODS if name not in (*USUAL, *FOR_NUMBERS)])
+def test_scikit_learns_own_checks_of_the_other_methods(estimator, check):
     check(estimator)
 
 

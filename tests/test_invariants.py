@@ -22,14 +22,23 @@ from ucurve.models.terms import SumOfTerms
 
 RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
 ONLY = {"smoothing-spline": ("gaussian", *FAMILIES), "pairwise-log": ("gaussian",)}
-PAIRS = [(name, response) for name in METHODS for response in ONLY.get(name, RESPONSES)]
+
+
+def pair_of(k, name, response):
+    """Every run gives each method numbers, and one kind of classes and one family in turn."""
+    usual = "gaussian", RESPONSES[1 + k % 2], FAMILIES[k // 2 % 4]
+    marks = () if response in usual else pytest.mark.exhaustive
+    return pytest.param((name, response), marks=marks, id=f"{name}-{response}")
+
+
+PAIRS = [pair_of(k, n, r) for k, n in enumerate(METHODS) for r in ONLY.get(n, RESPONSES)]
 
 FOLDS = np.arange(90) % 3
 PREDICTORS = cs.numeric() - cs.by_name("w", "e", "y", require_all=False)
 PENALISED = ("ridge", "lasso", "elastic-net", "relaxed-lasso")
 
 
-@pytest.fixture(scope="module", params=PAIRS, ids="-".join)
+@pytest.fixture(scope="module", params=PAIRS)
 def pair(request):
     return request.param
 

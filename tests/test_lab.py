@@ -56,7 +56,7 @@ def test_simulation_meets_the_exact_values_of_a_linear_smoother():
     )
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "pairwise-log"])
 def test_every_method_runs_in_the_lab(name):
     assert (uc.lab.bias_variance(name, n=40, repetitions=3).table["variance"] > 0).all()
 

@@ -4,7 +4,7 @@ import shutil
 import matplotlib as mpl
 import pytest
 from matplotlib.figure import Figure
-from support import as_classes, assert_close, gaussian, mixed, suited
+from support import FOR_NUMBERS, as_classes, assert_close, gaussian, mixed, suited
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
@@ -60,7 +60,7 @@ def test_in_a_browser_on_a_phone(pages):
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_has_a_report_and_a_notebook_view(name, tmp_path):
     table = suited(mixed(), name).select("a", "y")
-    for rows in (table, as_classes(table, 2))[: 1 + (name != "smoothing-spline")]:
+    for rows in (table, as_classes(table, 2))[: 1 + (name not in FOR_NUMBERS)]:
         model = uc.fit(rows, "y", name, cv=3)
         model.report(tmp_path / "r.html")
         assert "Importance" in (tmp_path / "r.html").read_text()

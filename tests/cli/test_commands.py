@@ -14,11 +14,11 @@ import ucurve as uc
 
 def test_compare_then_predict_on_hitters(ucurve):
     hitters = data_file("Hitters")
-    run = ucurve("compare", hitters, "--target", "Salary", "--out", "out")
+    run = ucurve("compare", hitters, "--target", "Salary", "--cv", 3, "--out", "out")
     assert run.code == 0
     assert "predicts Salary best" in run.out
     assert "Left out 59 rows" in run.err
-    result = uc.compare(hitters, "Salary")
+    result = uc.compare(hitters, "Salary", cv=3)
     assert json.loads(Path("out/result.json").read_text()) == result.to_dict()
     printed = pl.read_csv(io.StringIO(ucurve("predict", "out/model.ucurve", hitters).out))
     assert printed["prediction"].to_list() == result.best.predict(hitters).tolist()

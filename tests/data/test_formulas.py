@@ -66,8 +66,9 @@ def test_names_are_never_code():
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_takes_a_formula(name):
-    by_hand = TABLE.select("y", x=pl.col("w").log())
-    curves = [uc.fit(*given, name).curve["cv"] for given in [(TABLE, "y ~ log(w)"), (by_hand, "y")]]
+    table = TABLE.with_columns(pl.col("y").abs())
+    each = (table, "y ~ log(w)"), (table.select("y", x=pl.col("w").log()), "y")
+    curves = [uc.fit(*given, name, cv=3).curve["cv"] for given in each]
     assert_close(*curves, 1e-9)
 
 

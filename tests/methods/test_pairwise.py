@@ -41,8 +41,9 @@ def converged(table, given):
     """A fit with two pairs that has been left to settle, and its sample."""
     sample = at(table, 0, given=given | {"weights": "w"})._source.sample
     prepared = uc.Pairwise().prepare(Workspace.whole(sample))
-    *_, (fit, _) = grow(prepared.start(prepared.space.everything), np.array([2]), [])
-    fit.settle(2_000, 1e-18)
+    rows = prepared.space.everything
+    *_, (fit, _) = grow(prepared.start(rows, *prepared.problem(rows)), np.array([2]), [])
+    fit.settle(2_000, 1e-20)
     return fit, sample
 
 

@@ -31,7 +31,7 @@ def test_exposure_is_the_offset_of_its_log_however_it_is_given():
         assert_close(model.predict(table, **again), expected.predict(table), 1e-9)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "pairwise-log"])
 def test_a_gaussian_offset_is_taken_off_the_target(name):
     table = suited(mixed(), name).with_columns(o=np.random.default_rng(1).normal(size=90) * 5)
     plain = uc.fit(table.drop("o"), "y", name, weights="w", cv=3)

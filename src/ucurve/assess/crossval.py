@@ -91,6 +91,7 @@ class _Fitter:
         self.outer = list(plan.nested or plan.splits)
         self._positions = {split: i for i, split in enumerate(self.outer)}
         self._lone = {splits[0] for splits in plan.rounds if len(splits) == 1}
+        self._raced = set(inner if study.space.races else ())
         self._kept = Memo()
 
     def run(self, job: int) -> _Outcome:
@@ -137,7 +138,7 @@ class _Fitter:
 
     def _by_row(self, path: Path, split: Split, means: Floats) -> Floats | None:
         """For a race: the losses on an inner test set, at the knob that is best there."""
-        if not self.study.space.races or split in self._positions:
+        if split not in self._raced:
             return None
         index, position = race_rows(split), int(np.nan_to_num(means, nan=np.inf).argmin())
         predicted = path.predict_at(index, position)[:, None]

@@ -11,7 +11,7 @@ values, and a sweep that moves nothing is the proof (the KKT conditions) that bo
 import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.kernel import kernel, summing_kernel
+from ucurve.numerics.kernel import inner_kernel, inner_summing_kernel, kernel
 
 # How far a gradient may miss its KKT condition, with unit columns and a unit target.
 TOLERANCE = 1e-12
@@ -33,7 +33,8 @@ def descend(
     """
     p = len(c)
     L, active, gradient = np.empty((p, p)), np.empty(p, np.int64), np.empty(p)
-    size, factored_for, failures = 0, -1.0, 0
+    # Numba would compile each kernel below once more for a literal 0.
+    size, factored_for, failures = int(np.int64(0)), -1.0, 0
     _gradient(G, c, beta, gradient)
     for k in range(len(l1)):
         solves, converged = 0, False
@@ -55,7 +56,7 @@ def descend(
     return failures
 
 
-@kernel
+@inner_kernel
 def _sweep(
     G: Floats, factors: Floats, l1: float, l2: float, beta: Floats, gradient: Floats
 ) -> bool:
@@ -75,7 +76,7 @@ def _sweep(
     return moved
 
 
-@kernel
+@inner_kernel
 def _admit(
     G: Floats,
     factors: Floats,
@@ -110,7 +111,7 @@ def _admit(
     return size
 
 
-@kernel
+@inner_kernel
 def _trade(
     factors: Floats, l1: float, beta: Floats, active: Ints, size: int, j: int, mix: Floats
 ) -> int:
@@ -138,7 +139,7 @@ def _trade(
     return leaver
 
 
-@kernel
+@inner_kernel
 def _solve(
     c: Floats, factors: Floats, l1: float, beta: Floats, L: Floats, active: Ints, size: int
 ) -> int:
@@ -149,7 +150,7 @@ def _solve(
             goal[i] = c[active[i]] - l1 * factors[active[i]] * np.sign(beta[active[i]])
         _forward(L, goal, size)
         _backward(L, goal, size)
-        step, leaver = 1.0, -1
+        step, leaver = 1.0, int(np.int64(-1))
         for i in range(size):
             b = beta[active[i]]
             if l1 * factors[active[i]] > 0 and b * goal[i] <= 0:
@@ -164,7 +165,7 @@ def _solve(
         size = _remove(L, active, size, leaver)
 
 
-@kernel
+@inner_kernel
 def _remove(L: Floats, active: Ints, size: int, position: int) -> int:
     """Delete a row of the factor, and rotate the rows below it back into a triangle."""
     for i in range(position, size - 1):
@@ -180,7 +181,7 @@ def _remove(L: Floats, active: Ints, size: int, position: int) -> int:
     return size - 1
 
 
-@kernel
+@inner_kernel
 def _gradient(G: Floats, c: Floats, beta: Floats, out: Floats) -> None:
     """c − Gβ."""
     for j in range(len(c)):
@@ -190,14 +191,14 @@ def _gradient(G: Floats, c: Floats, beta: Floats, out: Floats) -> None:
             _add(out, -beta[j], G[j], len(c))
 
 
-@kernel
+@inner_kernel
 def _forward(L: Floats, x: Floats, size: int) -> None:
     """Overwrite x with L⁻¹x."""
     for i in range(size):
         x[i] = (x[i] - _dot(L[i], x, i)) / L[i, i]
 
 
-@kernel
+@inner_kernel
 def _backward(L: Floats, x: Floats, size: int) -> None:
     """Overwrite x with L⁻ᵀx."""
     for i in range(size - 1, -1, -1):
@@ -205,7 +206,7 @@ def _backward(L: Floats, x: Floats, size: int) -> None:
         _add(x, -x[i], L[i], i)
 
 
-@kernel
+@inner_kernel
 def _nonzero(beta: Floats) -> int:
     total = 0
     for j in range(len(beta)):
@@ -213,7 +214,7 @@ def _nonzero(beta: Floats) -> int:
     return total
 
 
-@summing_kernel
+@inner_summing_kernel
 def _dot(a: Floats, b: Floats, size: int) -> float:
     total = 0.0
     for i in range(size):
@@ -221,7 +222,7 @@ def _dot(a: Floats, b: Floats, size: int) -> float:
     return total
 
 
-@summing_kernel
+@inner_summing_kernel
 def _add(total: Floats, times: float, x: Floats, size: int) -> None:
     for i in range(size):
         total[i] += times * x[i]

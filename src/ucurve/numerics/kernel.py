@@ -28,7 +28,11 @@ def summing_kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """A summing kernel that only other kernels call, and whose code is cached with theirs."""
+    """A kernel that only other kernels call. It compiles sooner, and is cached within them."""
+    return cast("Function", njit(**_OPTIONS, fastmath=False, no_cpython_wrapper=True)(function))
+
+
+def inner_summing_kernel(function: Function) -> Function:
     return cast("Function", njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True)(function))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.kernel import kernel
+from ucurve.numerics.kernel import inner_kernel, kernel
 
 States = NDArray[np.int8]
 
@@ -55,7 +55,7 @@ def explore(
     room = len(tasks) - n_terms * n_terms // 2 - 2
     while 0 < waiting <= room and nodes < budget:
         waiting -= 1
-        fixed = size = 0
+        fixed = size = int(np.int64(0))
         for t in range(n_terms):
             state[t] = tasks[waiting, t]
             fixed, size = fixed + (state[t] == FIXED), size + (state[t] != OUT)
@@ -78,7 +78,7 @@ def explore(
     return waiting, nodes
 
 
-@kernel
+@inner_kernel
 def _dive(
     H: Floats,
     beta: Floats,
@@ -190,13 +190,13 @@ def _dive(
     return waiting, nodes
 
 
-@kernel
+@inner_kernel
 def _span(start: int, stop: int) -> range:
     """An unsigned range, whose indices need no test for counting from the end."""
     return range(np.uint64(start), np.uint64(stop))
 
 
-@kernel
+@inner_kernel
 def _group_cost(
     inverse: Floats, V: Floats, updates: int, b: Floats, start: int, width: int, A: Floats
 ) -> float:
@@ -214,7 +214,7 @@ def _group_cost(
     return total
 
 
-@kernel
+@inner_kernel
 def _invert(
     G: Floats, starts: Ints, state: States, H: Floats, beta: Floats, terms: Ints, ends: Ints
 ) -> tuple[float, int]:
@@ -269,7 +269,7 @@ def _invert(
     return rss, -1
 
 
-@kernel
+@inner_kernel
 def _eliminate(U: Floats, a: int, rows: int, columns: int) -> None:
     """One step of Gaussian elimination on an upper triangle."""
     source = U[a]
@@ -279,7 +279,7 @@ def _eliminate(U: Floats, a: int, rows: int, columns: int) -> None:
             target[c] -= share * source[c]
 
 
-@kernel
+@inner_kernel
 def _record(rss: float, state: States, size: int, best: Floats, sets: Flags) -> None:
     for s in range(size, len(best)):
         if rss >= best[s] - MARGIN:
@@ -289,7 +289,7 @@ def _record(rss: float, state: States, size: int, best: Floats, sets: Flags) -> 
             sets[s, t] = state[t] != OUT
 
 
-@kernel
+@inner_kernel
 def _push(tasks: States, bounds: Floats, waiting: int, state: States, bound: float) -> int:
     for t in range(len(state)):
         tasks[waiting, t] = state[t]
@@ -343,7 +343,7 @@ def enumerate_small(
             t += 1
 
 
-@kernel
+@inner_kernel
 def _extend(row: Floats, L: Floats, k: int, column: int, rest: Floats, with_y: Floats) -> None:
     """Add row k to the Cholesky factor, for the columns after this one."""
     new, scale = L[k, column + 1 :], 1 / np.sqrt(rest[column])

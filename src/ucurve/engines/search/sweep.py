@@ -13,7 +13,7 @@ from ucurve.engines.search.candidates import Candidates
 from ucurve.engines.training import TrainingSet
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.kernel import kernel
+from ucurve.numerics.kernel import inner_kernel, kernel
 
 # A column with less than this share of its variance outside the model adds nothing to it.
 ALIASED = 1e-10
@@ -218,7 +218,7 @@ def _try_each(
             misfits[t], ranks[t] = max(rss - total, 0.0), rank + found
 
 
-@kernel
+@inner_kernel
 def _quadratic_form(A: Floats, size: int) -> tuple[float, int]:
     """vᵀM⁻v and the rank of M, from the upper triangle of A = [M, v], which is overwritten."""
     total, rank = 0.0, 0
@@ -232,7 +232,7 @@ def _quadratic_form(A: Floats, size: int) -> tuple[float, int]:
     return total, rank
 
 
-@kernel
+@inner_kernel
 def _explain(
     size: float, v: Floats, blocks: Floats, with_y: Floats, starts: Ints, offsets: Ints
 ) -> None:
@@ -246,7 +246,7 @@ def _explain(
                 cell += 1
 
 
-@kernel
+@inner_kernel
 def _subtract(total: Floats, times: float, x: Floats, size: int) -> None:
     for i in range(size):
         total[i] -= times * x[i]

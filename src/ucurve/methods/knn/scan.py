@@ -3,7 +3,7 @@
 import numpy as np
 
 from ucurve.numerics.arrays import TIE, Codes, Flags, Floats, Ints, Singles
-from ucurve.numerics.kernel import kernel
+from ucurve.numerics.kernel import inner_kernel, kernel
 
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
@@ -156,7 +156,7 @@ def vote(
                 out[i, short, c] = np.nan
 
 
-@kernel
+@inner_kernel
 def _box_gaps(query: Singles, caps: Floats, low: Singles, high: Singles, gaps: Singles) -> int:
     """Write the squared distance to each box. Returns the nearest box."""
     for block in range(len(gaps)):
@@ -173,7 +173,7 @@ def _box_gaps(query: Singles, caps: Floats, low: Singles, high: Singles, gaps: S
     return home
 
 
-@kernel
+@inner_kernel
 def _rough_distances(
     queries: Singles, q: int, caps: Floats, blocks: Singles, block: int, out: Singles
 ) -> None:
@@ -193,12 +193,12 @@ def _rough_distances(
             out[i] += _capped(blocks[block, j, i] - x, x_cap)
 
 
-@kernel
+@inner_kernel
 def _capped(gap: np.float32, cap: np.float32) -> np.float32:
     return gap * gap if gap * gap < cap else cap
 
 
-@kernel
+@inner_kernel
 def _within(distances: Singles, count: int, limit: np.float32) -> int:
     within = np.int32(0)
     for i in range(count):
@@ -206,7 +206,7 @@ def _within(distances: Singles, count: int, limit: np.float32) -> int:
     return int(within)
 
 
-@kernel
+@inner_kernel
 def _collect(
     rough: Singles,
     first: int,
@@ -230,7 +230,7 @@ def _collect(
     return count
 
 
-@kernel
+@inner_kernel
 def _tighten(
     near: Singles, listed: Codes, count: int, length: int, stretch: float, slack: float
 ) -> tuple[np.float32, int]:
@@ -253,7 +253,7 @@ def _tighten(
     return limit, np.int64(end)  # type: ignore[return-value]
 
 
-@kernel
+@inner_kernel
 def _distance(a: Floats, b: Floats, scales: Floats, caps: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -262,7 +262,7 @@ def _distance(a: Floats, b: Floats, scales: Floats, caps: Floats) -> float:
     return min(total, 1e300)
 
 
-@kernel
+@inner_kernel
 def _sort(distances: Floats, points: Codes, count: int) -> int:
     """Merge the first of two rows to and fro, without branches. Returns the row that is sorted."""
     side, run = 0, 1

@@ -108,19 +108,25 @@ class PreparedPairwise(PreparedMethod):
             raise InputError(
                 f"pairs can't be {knobs[0]:g}: it counts the {len(self.named)} that are named too."
             )
-        fit = self.start(rows)
-        path = PairwisePath(self.sample, rows, knobs, fit.curves.binned, self._values)
-        for grown in grow(fit, knobs, self.named):
+        binned, likelihood = self.problem(rows)
+        path = PairwisePath(self.sample, rows, knobs, binned, self._values)
+        if not likelihood.contrasts:
+            path.keep_one_class(likelihood)
+            return path
+        for grown in grow(self.start(rows, binned, likelihood), knobs, self.named):
             path.keep(*grown, is_capped=self.is_relinked)
         return path
 
-    def start(self, rows: Rows) -> Backfit:
-        """The null model of these rows, on bins that are learnt from them."""
+    def problem(self, rows: Rows) -> tuple[Binned, Likelihood]:
+        """These rows in bins that are learnt from them, and their targets."""
         index = rows.index
-        w, likelihood = self.sample.w[index], self._likelihood(index)
         most = [_MONOTONE_BINS if j in self.signs else MOST_BINS for j in range(len(self.levels))]
-        binned = Binned.learn(self.covariates, partial(self._values, index), self.levels, most, w)
+        values, w = partial(self._values, index), self.sample.w[index]
+        return Binned.learn(self.covariates, values, self.levels, most, w), self._likelihood(index)
+
+    def start(self, rows: Rows, binned: Binned, likelihood: Likelihood) -> Backfit:
         signs = {j: likelihood.direction * sign for j, sign in self.signs.items()}
+        w = self.sample.w if rows.is_everything else self.sample.w[rows.index]
         is_quadratic = self.sample.response.is_least_squares and not self.is_relinked
         return Backfit(binned, w, likelihood, signs, is_quadratic=is_quadratic)
 

@@ -19,6 +19,7 @@ from ucurve.models.base import FittedModel
 from ucurve.models.lookup import Lookup, LookupModel, look_up
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import kernel
+from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import CappedLog, Link
 
 _FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 3, 3e-3
@@ -111,6 +112,15 @@ class PairwisePath(Path):
         self.df[len(self.stages)] = min(fit.df, len(self.rows) * fit.likelihood.contrasts)
         self.dispersions.append(fit.dispersion)
         self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df))
+
+    def keep_one_class(self, likelihood: Likelihood) -> None:
+        """Rows of one class leave nothing to fit, at any knob."""
+        link = likelihood.outputs(np.zeros((1, 0, 1)), symmetric=True)[0]
+        curves, pairs = np.zeros((0, len(self._groups))), np.zeros((0, 2), dtype=np.int64)
+        stage = Stage(
+            link, np.zeros(0), curves, pairs, np.zeros((0, 0)), np.zeros(len(self._sizes))
+        )
+        self.stages, self.dispersions = [stage] * len(self.knobs), [0.0] * len(self.knobs)
 
     def without_offset(self, index: Ints) -> Floats:
         bins = self.binned.encode(lambda j: self.values(index, j), len(index))

@@ -39,7 +39,7 @@ class Candidates:
         is_open = np.triu(is_usable & (np.outer(flat.bins, flat.bins) <= _MOST_CELLS), 1)
         wanted = np.searchsorted(axes, wanted)
         is_open[*wanted.T] = is_open[*wanted.T[::-1]] = False
-        self.named, self.left = wanted[is_usable[*wanted.T]], np.argwhere(is_open)
+        self.named, self.left = wanted[is_usable[*wanted.T]], np.argwhere(is_open).copy()
         self._screen, self._screened_at = Screen(self.margins), -1
 
     def choose(self, fit: Backfit, number: int) -> Ints:

@@ -14,7 +14,7 @@ import numpy as np
 from ucurve.methods.pairwise.bins import Bins
 from ucurve.methods.pairwise.priors import CurvePrior, LinePrior, Margins
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.kernel import inner_kernel, summing_kernel
+from ucurve.numerics.kernel import inner_summing_kernel, summing_kernel
 
 # In units of 1 over the term's total information, so that the least is worth 0.1 df.
 SIZES = np.append(0, np.geomspace(0.1, 1e8, 31))
@@ -98,7 +98,7 @@ def centre(r: Floats, w: Floats) -> tuple[float, float]:
 # The size of a prior
 
 
-@inner_kernel
+@inner_summing_kernel
 def _typical_size(
     fit: Floats, cost: Floats, information: float, res: Residuals
 ) -> tuple[float, float, float]:
@@ -124,14 +124,14 @@ def _typical_size(
     return size / information, df / total, best
 
 
-@inner_kernel
+@inner_summing_kernel
 def _flush(product: Floats, cost: Floats) -> None:
     for k in range(_LANES):
         cost[k] += np.log(product[k])
         product[k] = 1.0
 
 
-@inner_kernel
+@inner_summing_kernel
 def _size_of_ridge(
     gradient: Floats, information: Floats, beta: Floats, redundancy: float, res: Residuals
 ) -> tuple[float, float, float]:
@@ -158,7 +158,7 @@ def _size_of_ridge(
     return _typical_size(fit, cost, total, res)
 
 
-@inner_kernel
+@inner_summing_kernel
 def _size_of_walk(
     W: Floats, G: Floats, f: Floats, steps: Floats, res: Residuals
 ) -> tuple[float, float, float]:
@@ -192,7 +192,7 @@ def _size_of_walk(
     return _typical_size(fit, cost, total, res)
 
 
-@inner_kernel
+@inner_summing_kernel
 def _size_of_levels(W: Floats, G: Floats, f: Floats, res: Residuals) -> tuple[float, float, float]:
     """Of independent effects about a free level."""
     weight, total = 0.0, 0.0
@@ -227,7 +227,7 @@ def _size_of_levels(W: Floats, G: Floats, f: Floats, res: Residuals) -> tuple[fl
 # One term's update. W and G hold each bin's sums of w and of w·r.
 
 
-@inner_kernel
+@inner_summing_kernel
 def _ridge_step(gradient: Floats, information: Floats, beta: Floats, size: float) -> Floats:
     """The step to the best coefficients, if their columns were orthogonal."""
     step = np.zeros(len(beta))
@@ -236,7 +236,7 @@ def _ridge_step(gradient: Floats, information: Floats, beta: Floats, size: float
     return step
 
 
-@inner_kernel
+@inner_summing_kernel
 def _take_step(
     step: Floats, gradient: Floats, beta: Floats, size: float, W: Floats, change: Floats
 ) -> None:
@@ -259,7 +259,7 @@ def _take_step(
         change[b] = length * (change[b] - mean)
 
 
-@inner_kernel
+@inner_summing_kernel
 def _fit_walk(W: Floats, G: Floats, f: Floats, steps: Floats, size: float, new: Floats) -> None:
     """Write the walk's posterior mean: a filter forward, and a smoother back."""
     shrink, precision, pull = np.zeros(len(W)), 0.0, 0.0
@@ -273,7 +273,7 @@ def _fit_walk(W: Floats, G: Floats, f: Floats, steps: Floats, size: float, new: 
         new[b] = value = (value + size * steps[b] * new[b]) * shrink[b]
 
 
-@inner_kernel
+@inner_summing_kernel
 def _fit_levels(W: Floats, G: Floats, f: Floats, size: float, new: Floats) -> None:
     """Write the posterior mean of each level's effect."""
     precision, pull = 0.0, 0.0
@@ -284,7 +284,7 @@ def _fit_levels(W: Floats, G: Floats, f: Floats, size: float, new: Floats) -> No
         new[b] = (pull / precision + size * (G[b] + W[b] * f[b])) / (1 + size * W[b])
 
 
-@inner_kernel
+@inner_summing_kernel
 def _replace(W: Floats, f: Floats, new: Floats, change: Floats) -> None:
     """Put ``new``, about its mean, in the place of f."""
     weight, total = 0.0, 0.0
@@ -296,7 +296,7 @@ def _replace(W: Floats, f: Floats, new: Floats, change: Floats) -> None:
         f[b] = new[b] - total / weight
 
 
-@inner_kernel
+@inner_summing_kernel
 def _level(W: Floats, G: Floats, change: Floats) -> None:
     """Add to a change the constant that leaves the residuals with a mean of zero."""
     weight, left = 0.0, 0.0
@@ -398,7 +398,7 @@ def sweep_curves(bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit) -
     return df
 
 
-@inner_kernel
+@inner_summing_kernel
 def _fit_smooth(
     basis: Floats,
     low: int,
@@ -430,13 +430,13 @@ def _fit_smooth(
 # Surfaces
 
 
-@inner_kernel
+@inner_summing_kernel
 def _basis(margins: Margins, bases: Floats, j: int) -> Floats:
     own = bases[margins.starts[j] : margins.starts[j + 1]]
     return own.reshape(margins.bins[j], margins.columns[j])
 
 
-@inner_kernel
+@inner_summing_kernel
 def _on_columns(margins: Margins, bases: Floats, a: int, b: int, cells: Floats) -> Floats:
     """AᵀTB, for a table T and its margins' bases A and B."""
     A, B = _basis(margins, bases, a), _basis(margins, bases, b)
@@ -444,7 +444,7 @@ def _on_columns(margins: Margins, bases: Floats, a: int, b: int, cells: Floats) 
     return product.reshape(-1)
 
 
-@inner_kernel
+@inner_summing_kernel
 def _on_cells(margins: Margins, a: int, b: int, coefficients: Floats) -> Floats:
     """ACBᵀ: the table of a surface with the coefficients C."""
     A, B = _basis(margins, margins.bases, a), _basis(margins, margins.bases, b)
@@ -463,7 +463,7 @@ def surface_values(margins: Margins, pairs: Pairs, fit: SurfaceFit) -> Floats:
     return values
 
 
-@inner_kernel
+@inner_summing_kernel
 def _cell_sums(margins: Margins, a: int, b: int, values: Floats, w: Floats, sums: Floats) -> None:
     first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
     for i in range(len(w)):

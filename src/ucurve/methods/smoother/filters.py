@@ -12,7 +12,7 @@ ever divided by a gap, so points may be as close as they like.
 import numpy as np
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.kernel import kernel, summing_kernel
+from ucurve.numerics.kernel import inner_kernel, inner_summing_kernel, summing_kernel
 
 LANES = 16
 
@@ -83,7 +83,7 @@ def smooth(
             _advance(right, W[i], Wy[i], gaps[i])
 
 
-@summing_kernel
+@inner_summing_kernel
 def _advance(s: Floats, W: float, Wy: float, h: float) -> None:
     """Take in a point, and move on by h: J becomes (M⁻¹ + Q)⁻¹, with M the moved J."""
     for k in range(LANES):
@@ -102,7 +102,7 @@ def _advance(s: Floats, W: float, Wy: float, h: float) -> None:
         s[_U0 + k], s[_U1 + k] = u0 * shrink, u1 * shrink
 
 
-@summing_kernel
+@inner_summing_kernel
 def _combine(s: Floats, t: Floats, W: float, Wy: float, found: Floats) -> None:
     """Write the other points' precision and pull at a point, and then its fit and variance."""
     for k in range(LANES):
@@ -116,7 +116,7 @@ def _combine(s: Floats, t: Floats, W: float, Wy: float, found: Floats) -> None:
         found[2 * LANES + k], found[3 * LANES + k] = (pull * per_c + Wy) * variance, variance
 
 
-@kernel
+@inner_kernel
 def _write(s: Floats, t: Floats, found: Floats, out: Floats) -> None:
     for k in range(out.shape[1]):
         g = found[2 * LANES + k]
@@ -127,7 +127,7 @@ def _write(s: Floats, t: Floats, found: Floats, out: Floats) -> None:
         out[CURVATURE, k] = s[_Q + k] * (s[_C + k] * slope - s[_B + k] * g - s[_E1 + k])
 
 
-@kernel
+@inner_kernel
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(_SIZE):
         target[k] = source[k]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ucurve.numerics.arrays import Codes, Flags, Floats, Ints
-from ucurve.numerics.kernel import kernel
+from ucurve.numerics.kernel import inner_kernel, kernel
 
 # The columns of the two tables that `grow` fills.
 COLUMN, RIGHT, ROWS, BELOW, ABOVE, SIDES = range(6)
@@ -141,7 +141,7 @@ def grow(
     return nodes, used
 
 
-@kernel
+@inner_kernel
 def _push(stack: Ints, position: int, start: int, stop: int, depth: int, parent: int) -> None:
     stack[position, 0], stack[position, 1], stack[position, 2], stack[position, 3] = (
         start,
@@ -151,7 +151,7 @@ def _push(stack: Ints, position: int, start: int, stop: int, depth: int, parent:
     )
 
 
-@kernel
+@inner_kernel
 def _centre(rows: Codes, y: Floats, w: Floats, pull: Floats) -> tuple[float, float, float]:
     """Write each row's w·(y − mean). Returns the mean, the weight and the RSS."""
     origin, total, weight, risk = y[rows[0]], 0.0, 0.0, 0.0
@@ -166,7 +166,7 @@ def _centre(rows: Codes, y: Floats, w: Floats, pull: Floats) -> tuple[float, flo
     return origin + mean, weight, risk
 
 
-@kernel
+@inner_kernel
 def _scan(
     rows: Codes,
     rank: Codes,
@@ -198,7 +198,7 @@ def _scan(
     return best * weight, cut
 
 
-@kernel
+@inner_kernel
 def _deviance(y: float, mean: float, variance: Floats) -> float:
     """Under the variance μᵖ, for ``variance`` = (p, most); if most is finite, plus most − y's."""
     power, most = variance[0], variance[1]
@@ -206,7 +206,7 @@ def _deviance(y: float, mean: float, variance: Floats) -> float:
     return total + _power_deviance(most - y, most - mean, power) if most < np.inf else total
 
 
-@kernel
+@inner_kernel
 def _power_deviance(y: float, mean: float, power: float) -> float:
     if power == 1:
         return 2 * (y * np.log(y / mean) - y + mean) if y > 0 else 2 * mean
@@ -216,7 +216,7 @@ def _power_deviance(y: float, mean: float, power: float) -> float:
     return float(2 * (mean**-a * (y / a + mean / b) - max(y, 0.0) ** b / (a * b)))
 
 
-@kernel
+@inner_kernel
 def _node_deviance(
     rows: Codes, y: Floats, w: Floats, weight: float, rss: float, variance: Floats, pull: Floats
 ) -> tuple[float, float]:
@@ -232,7 +232,7 @@ def _node_deviance(
     return total / weight, risk if rss > 1e-20 * total * total / weight else 0.0
 
 
-@kernel
+@inner_kernel
 def _deviance_gain(
     part: float, left: float, total: float, weight: float, variance: Floats
 ) -> float:
@@ -245,7 +245,7 @@ def _deviance_gain(
     return gain if gain < np.inf else 0.0
 
 
-@kernel
+@inner_kernel
 def _scan_deviance(
     rows: Codes,
     rank: Codes,
@@ -270,7 +270,7 @@ def _scan_deviance(
     return best, cut
 
 
-@kernel
+@inner_kernel
 def _sort_levels(rows: Codes, level: Codes, pull: Floats, w: Floats, runs: Floats) -> int:
     """Write each level's code, rows, weight and pull into ``runs``, by mean. Returns how many."""
     found, i = 0, 0
@@ -291,7 +291,7 @@ def _sort_levels(rows: Codes, level: Codes, pull: Floats, w: Floats, runs: Float
     return found
 
 
-@kernel
+@inner_kernel
 def _scan_levels(
     runs: Floats,
     rows: int,
@@ -320,7 +320,7 @@ def _scan_levels(
     return best, cut
 
 
-@kernel
+@inner_kernel
 def _assign_sides(
     runs: Floats, cut: int, rows: Codes, level: Codes, side: NDArray[np.int8]
 ) -> None:
@@ -332,7 +332,7 @@ def _assign_sides(
         side[int(runs[k, 0])] = LEFT_SIDE
 
 
-@kernel
+@inner_kernel
 def _impurity(counts: Floats, entropy: bool) -> float:
     """The weight of some rows, times their entropy or their Gini index."""
     weight = total = 0.0
@@ -344,7 +344,7 @@ def _impurity(counts: Floats, entropy: bool) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def _scan_classes(
     rows: Codes,
     rank: Codes,
@@ -369,7 +369,7 @@ def _scan_classes(
     return best, cut
 
 
-@kernel
+@inner_kernel
 def _scan_class_levels(
     rows: Codes,
     level: Codes,
@@ -423,7 +423,7 @@ def _scan_class_levels(
     return best, int(best > 0)
 
 
-@kernel
+@inner_kernel
 def _partition(rows: Codes, goes_left: NDArray[np.uint8], spare: Codes) -> None:
     """Move the left rows to the front, in order. Writing each to both sides saves a branch."""
     left = right = np.uint64(0)
