@@ -81,7 +81,7 @@ def main():
     print("| Table | Contender | Score | CPU seconds | Choice |\n| --- | --- | ---: | ---: | --- |")
     with given.out.open("w") as out:
         tables = (delayed(run)(name, entrants) for name in names)
-        for rows in Parallel(given.jobs, return_as="generator")(tables):
+        for rows in Parallel(given.jobs, return_as="generator_unordered")(tables):
             reference |= {
                 row["table"]: row["loss"] for row in rows if row["contender"] == "lightgbm"
             }

@@ -1,11 +1,13 @@
 """``ucurve compare``."""
 
 import shlex
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from typer import Option
 
 import ucurve as uc
+from ucurve.cli.compiling import compiled_side_by_side
 from ucurve.cli.options import (
     CLUSTER,
     COLUMNS,
@@ -55,16 +57,9 @@ def compare(
 
     check_out(out)
     target = target_or_formula(target, formula)
-    result = uc.compare(
-        data,
-        target,
-        methods,
-        budget=budget,
-        race=race,
-        yardstick=yardstick,
-        progress=True,
-        **keywords(flags),
-    )
+    given = keywords(flags) | {"budget": budget, "race": race, "yardstick": yardstick}
+    with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
+        result = uc.compare(data, target, methods, progress=True, **given)
     if out is not None:
         save_results(out, result.best._fit, result.to_dict(), result._page(shlex.join(COMMAND)))
     finish(terminal.of_ranking(result._ranking), result.to_dict(), as_json, out)

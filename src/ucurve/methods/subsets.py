@@ -226,6 +226,8 @@ class PreparedSubset(PreparedOnDesign):
     def work(self) -> float:
         trials, most = self._trials()
         width = 1 + self.design.width * most / max(len(self.candidates), 1) * 0.6
+        if self.engine.is_exact and isinstance(self.settings, BestSubset):
+            trials *= (self.design.width / max(len(self.candidates), 1)) ** 2  # Of a mean term.
         return self.engine.search_work(trials, most, width)
 
     def is_light(self) -> bool:

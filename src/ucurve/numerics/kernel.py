@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -34,6 +35,12 @@ def inner_kernel(function: Function) -> Function:
 
 def inner_summing_kernel(function: Function) -> Function:
     return cast("Function", njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True)(function))
+
+
+def awaits_compiling(function: Any) -> bool:
+    """Whether a kernel has a folder to be cached in, and nothing there yet."""
+    folder = function.stats.cache_path
+    return folder is not None and not any(Path(folder).glob(f"*.{function.__name__}-*.nbi"))
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:

@@ -26,13 +26,17 @@ _controller = cache(ThreadpoolController)
 _cores = cache(joblib.cpu_count)
 
 
+def job_count(jobs: int | None) -> int:
+    return int(_cores()) if jobs in (None, -1) else check_whole("jobs", jobs, least=1)
+
+
 @contextmanager
 def threads(jobs: int | None) -> Iterator[None]:
     """Let :func:`parallel_map` use ``jobs`` threads; ``None`` or -1 means one a core.
 
     BLAS gets one thread meanwhile: it would fight the pool, and its rounding varies with its own.
     """
-    token = _jobs.set(_cores() if jobs in (None, -1) else check_whole("jobs", jobs, least=1))
+    token = _jobs.set(job_count(jobs))
     try:
         with _controller().limit(limits=1, user_api="blas"):
             yield

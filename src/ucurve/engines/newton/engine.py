@@ -86,6 +86,8 @@ class Newton(Engine):
         return self.work(self.design.width, 20, 60) + self.space.fits * 3 * size**3
 
     def search_work(self, trials: float, size: int, width: float) -> float:
+        """A race has a tight budget, so it allows for the trials that near separation."""
+        trials *= 4 if self.space.races else 1
         return self.work(width, hessians=2 * trials, gradients=5 * trials)
 
 

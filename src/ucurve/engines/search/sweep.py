@@ -80,7 +80,7 @@ class Sweep:
 
     def try_each(self, allowed: Flags) -> tuple[Floats, Ints]:
         misfits, ranks = np.empty(len(allowed)), np.empty(len(allowed), dtype=np.int64)
-        _try_each(allowed, self.inside, misfits, ranks, self.rank, *self._state)
+        try_each(allowed, self.inside, misfits, ranks, self.rank, *self._state)
         if self._aliased:  # An aliased column may take over from one that explains it and leaves.
             explains = (np.abs(self._B[: self.rank, self._aliased]) > 1e-8).any(axis=1)
             owners = np.unique(self.problem.candidates.owner[self._active[: self.rank][explains]])
@@ -177,7 +177,7 @@ def _remove(
 
 
 @kernel
-def _try_each(
+def try_each(
     allowed: Flags,
     inside: Flags,
     misfits: Floats,

@@ -1,0 +1,57 @@
+"""A first comparison compiles its kernels in several processes, which share Numba's cache."""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import ucurve as uc
+
+# This process also has the comparison to run, which is worth so many seconds of compiling.
+_OWN_WORK = 8
+
+
+@contextmanager
+def compiled_side_by_side(jobs: int | None) -> Iterator[None]:
+    """Compile this process's share, and leave the others to go on while the comparison starts."""
+    from ucurve.methods.kernels import uncompiled
+    from ucurve.numerics.threads import job_count
+    from ucurve.report.progress import progress_bar
+
+    costs = uncompiled()
+    loads = [_OWN_WORK] + [0] * (min(job_count(jobs), len(costs)) - 1)
+    shares: list[list[str]] = [[] for _ in loads]
+    for name, cost in costs.items():
+        least = loads.index(min(loads))
+        shares[least].append(name)
+        loads[least] += cost
+    quiet = subprocess.DEVNULL
+    helpers = [
+        subprocess.Popen([sys.executable, "-m", __name__, *share], stdout=quiet, stderr=quiet)
+        for share in shares[1:]
+    ]
+    try:
+        with progress_bar(len(shares[0]), shown=bool(shares[0])) as stage:
+            for name in shares[0]:
+                stage(f"compiling {name}")
+                compile_method(name)
+        yield
+    finally:
+        for helper in helpers:
+            helper.kill()
+            helper.wait()
+
+
+def compile_method(name: str) -> None:
+    """By fitting it to a small table."""
+    import numpy as np
+
+    X = np.random.default_rng(0).normal(size=(60, 9))
+    with warnings.catch_warnings(action="ignore"):
+        uc.fit(X[:, 1:], X[:, 0], name, cv=2, jobs=1)
+
+
+if __name__ == "__main__":
+    for method in sys.argv[1:]:
+        compile_method(method)

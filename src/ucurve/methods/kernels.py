@@ -1,0 +1,24 @@
+"""The methods whose kernels are slow to compile."""
+
+from ucurve.engines.descent import descend
+from ucurve.engines.least_squares.bound import explore
+from ucurve.engines.search.sweep import try_each
+from ucurve.methods.knn.scan import search
+from ucurve.methods.pairwise.sweeps import sweep_surfaces
+from ucurve.methods.tree.grow import grow
+from ucurve.numerics.kernel import awaits_compiling
+
+# One kernel of each, and roughly the seconds that all of its kernels take.
+_KERNELS = {
+    "pairwise": (sweep_surfaces, 22),
+    "best-subset": (explore, 10),
+    "knn": (search, 8),
+    "lasso": (descend, 7),
+    "tree": (grow, 6),
+    "forward": (try_each, 4),
+}
+
+
+def uncompiled() -> dict[str, int]:
+    """Those that the cache could hold and does not, with their seconds, the slowest first."""
+    return {name: cost for name, (kernel, cost) in _KERNELS.items() if awaits_compiling(kernel)}
