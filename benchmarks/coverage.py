@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import expit
 
 import ucurve as uc
 
@@ -30,7 +29,7 @@ def draw(truth, n, rng):
     X = rng.normal(size=(n, 100 if truth == "p > n" else 8))
     line, noise = X[:, :3] @ [1.0, -0.7, 0.5], rng.normal(size=n)
     if truth == "two classes":
-        return X, rng.random(n) < expit(line)
+        return X, rng.random(n) < 1 / (1 + np.exp(-line))
     return X, {
         "curved": 2 * np.sin(1.5 * X[:, 0]) + np.abs(X[:, 1]) + noise,
         "interacting": line + X[:, 0] * X[:, 3] + noise,

@@ -104,3 +104,7 @@ def test_a_direction_that_has_no_meaning_is_refused(kind, monotone, target, mess
 def test_an_additive_model_refuses_terms_that_it_cannot_constrain(formula):
     with pytest.raises(uc.InputError, match="only if its one term"):
         model_of(uc.Additive, mixed(), {"a": 1}, formula)
+
+
+def test_a_method_with_directions_can_be_a_key():
+    assert {uc.Additive(monotone=SIGNS): 1, uc.Additive(): 2}[uc.Additive()] == 2

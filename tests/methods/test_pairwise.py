@@ -209,6 +209,16 @@ def test_a_rare_class_gets_probabilities_that_beat_its_share():
     assert excess(uc.fit(X, y, "pairwise", cv=3).predict_proba(new)[:, 1]) < excess(y.mean()) / 2
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_few_rows_with_most_of_the_weight_are_not_taken_for_all_the_noise(family):
+    rng = np.random.default_rng(8)
+    X, w = rng.normal(size=(600, 6)), np.exp(3 * rng.normal(size=600))
+    mean = np.exp(np.sin(2 * X[:, 0]) / 2)
+    y = rng.poisson(w * mean) / w if family == "poisson" else mean + rng.normal(size=600) / w**0.5
+    model = at(X, 0, y, {"weights": w, "family": family})
+    assert rmse(model, X, mean) < mean.std() / 3
+
+
 def test_an_exact_or_constant_target_and_a_constant_column_do_no_harm():
     table = mixed(gaps=False).with_columns(same=1.0, one=pl.lit("level"))
     assert_close(
@@ -297,6 +307,11 @@ def test_named_pairs_and_a_formulas_interactions_are_in_every_model(tmp_path):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(uc.InputError, match=f"(?s){message}"):
         at(mixed(), 0, **settings)
+
+
+def test_a_formula_with_no_predictor_is_refused():
+    with pytest.raises(uc.InputError, match="needs a predictor"):
+        at(mixed(), 0, "y ~ 1")
 
 
 def test_the_command_line_takes_pairs_and_directions(ucurve):

@@ -57,7 +57,8 @@ def compare(
 
     check_out(out)
     target = target_or_formula(target, formula)
-    given = keywords(flags) | {"budget": budget, "race": race, "yardstick": yardstick}
+    given = keywords(flags)
+    given.update(budget=budget, race=race, yardstick=yardstick)
     with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
         result = uc.compare(data, target, methods, progress=True, **given)
     if out is not None:

@@ -44,7 +44,7 @@ class Additive(Tunable):
 
     k: int = SMOOTH_KNOTS
     shrink: bool = True
-    monotone: dict[str, int] = field(default_factory=dict)
+    monotone: dict[str, int] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

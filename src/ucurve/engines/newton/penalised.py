@@ -54,7 +54,7 @@ def _in_least_precision(problem: NewtonProblem) -> Floats:
     if Z.size < _LARGE or training.n < 20 * Z.shape[1]:
         return Z
     least = np.linalg.eigvalsh(training.gram_of(training.live)).min(initial=1)
-    return Z.astype(np.float32) if least > 0.01 else Z  # type: ignore[return-value]
+    return Z.astype(np.float32) if least > 0.01 else Z
 
 
 class ElasticNetPath:

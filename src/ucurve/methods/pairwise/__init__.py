@@ -55,7 +55,7 @@ class Pairwise(Tunable):
     allowance = 20
 
     link: str | None = None
-    monotone: dict[str, int] = field(default_factory=dict)
+    monotone: dict[str, int] = field(default_factory=dict, hash=False)
     pairs: Sequence[str | Sequence[str]] = ()
 
     def __post_init__(self) -> None:
@@ -84,6 +84,8 @@ class PreparedPairwise(PreparedMethod):
     def __init__(self, space: Workspace, method: Pairwise) -> None:
         super().__init__(space)
         sample, design = self.sample, self.sample.design
+        if not design.features:
+            raise InputError("A pairwise model needs a predictor.")
         self.wants_log = method.link == "log"
         self.is_relinked = self.wants_log and not isinstance(sample.response, PowerVariance)
         if self.is_relinked:

@@ -8,7 +8,7 @@ from ucurve.methods.pairwise.bins import Binned
 from ucurve.methods.pairwise.monotone import keep_monotone
 from ucurve.methods.pairwise.sweeps import Residuals, centre
 from ucurve.methods.pairwise.terms import Curves, Lines, Surfaces
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import TIE, Floats, Ints
 from ucurve.responses.likelihood import Likelihood
 
 # A row keeps this share of its weight under the null model, which bounds its working residual.
@@ -39,6 +39,7 @@ class Backfit:
         self.eta = np.zeros((len(self.null), len(w)))
         self.slope, self.w = likelihood.working(self.null[:, None] + self.eta)
         self._least = None if is_quadratic else _LEAST_WEIGHT * self.w
+        self._uneven = self.w if np.ptp(self.w[0]) > TIE * self.w[0].max() else None
         self.curves, self._row_weights = Curves(binned, len(self.null)), w
         numbers = [j for j, axis in enumerate(binned.axes) if axis.varies and j not in signs]
         self.lines = [Lines(binned, w, np.array(numbers), len(self.null))] if numbers else []
@@ -123,7 +124,10 @@ class Backfit:
         That is the slopes' variance over their information, so the family's need not be right.
         """
         squares, weight = map(sum, zip(*map(centre, r, self.w), strict=True))
-        used = min(self.df / r.size, 0.75)
-        self.dispersion = max(squares / weight / (1 - used), self._least_dispersion)
+        variance, used = squares / weight, min(self.df / r.size, 0.75)
+        if self._uneven is not None:  # The heaviest rows can be fitted exactly, so count all alike.
+            even = self.w / (self._uneven / self._uneven.mean(axis=1, keepdims=True))
+            variance = max(variance, np.vdot(even * self.w, r * r) / even.sum())
+        self.dispersion = max(variance / (1 - used), self._least_dispersion)
         shared = self.dispersion, max(1 - used, 0.5), self._odds
         return [Residuals(*each, *shared) for each in zip(r, self.w, strict=True)]

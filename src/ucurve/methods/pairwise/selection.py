@@ -23,9 +23,7 @@ class Candidates:
     def __init__(self, fit: Backfit, named: Sequence[tuple[int, int]]) -> None:
         binned, outputs = fit.curves.binned, len(fit.null)
         curves = fit.main_effects()
-        variances = np.add.reduceat(
-            (curves**2).sum(axis=0) * binned.shares, binned.bins.starts[:-1]
-        )
+        variances = binned.by_axis((curves**2).sum(axis=0) * binned.shares)
         wanted = np.array(named, dtype=np.int64).reshape(-1, 2)
         axes = np.union1d(np.argsort(-variances)[:MOST_PAIRED], wanted)
         self.margins = [_margin(binned, j, curves, is_monotone=j in fit.signs) for j in axes]
