@@ -148,7 +148,7 @@ def _duplicates(sample: Sample) -> Iterator[Note]:
         message = (
             f"{found:,} of {count(len(sample), 'row')} are copies of another. A copy in the "
             "training "
-            "set gives its twin away, so k-NN and trees look better than they are. Remove the "
+            "set gives its twin away, so flexible models look better than they are. Remove the "
             "copies, or keep them together with --group."
         )
         yield Note("duplicates", message)

@@ -134,9 +134,13 @@ class PreparedPairwise(PreparedMethod):
 
     def work(self) -> float:
         axes, outputs = len(self.covariates), self.sample.response.contrasts
-        per_row = 150 * (axes + len(self.named)) + 1_500 + min(axes, MOST_PAIRED) ** 2
-        lines = 10 * axes * min(axes, len(self.sample))
-        return self.space.fits * outputs * ((per_row + lines / 10) * len(self.sample) + 1e6 * axes)
+        sweeps = 150 * (axes + len(self.named)) + 1_500
+        screening, lines = min(axes, MOST_PAIRED) ** 2, axes * min(axes, len(self.sample))
+        return (
+            self.space.fits
+            * outputs
+            * ((sweeps + screening + lines) * len(self.sample) + 1e6 * axes)
+        )
 
     def is_limit(self, path: Path, position: int) -> bool:
         """Past the default grid's end, only a last batch that still mattered says to go on."""

@@ -22,6 +22,7 @@ from ucurve.numerics.kernel import kernel
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import CappedLog, Link
 
+# The most steps for the main effects, and after each change; and when a step is small enough.
 _FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 3, 3e-3
 # About so many rows show how large each term is.
 _SPREAD_ROWS = 20_000

@@ -133,6 +133,7 @@ class Margin(NamedTuple):
         places = np.bincount(groups, places) / np.bincount(groups)
         groups = np.append(groups, size - 1)
         shares, apart = _sums(groups, shares), np.abs(places[:, None] - places)
+        # A smooth part and a rough one, as in a curve. Gaps are independent of the rest.
         covariance = np.diag(np.full(size, 1.5))
         covariance[:-1, :-1] = np.exp(-5 * apart**2) + np.exp(-2 * apart) / 2
         coarse = Axis(axis.covariate, size, cuts=cuts)
