@@ -8,11 +8,14 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
 
+# Each core has a worker, so a worker's libraries get one thread unless a test asks for more.
+PYTEST := LOKY_MAX_CPU_COUNT=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 test-all: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --all
+	$(PYTEST) --all
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 from dataclasses import dataclass
 
 import pytest
@@ -7,6 +8,7 @@ from ucurve.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000, 20, 100)  # As the command line does, which saves a fifth of a run.
 
 
 def pytest_addoption(parser):

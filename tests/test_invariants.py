@@ -25,8 +25,8 @@ ONLY = {"smoothing-spline": ("gaussian", *FAMILIES), "pairwise-log": ("gaussian"
 
 
 def pair_of(k, name, response):
-    """Every run gives each method numbers, and one kind of classes and one family in turn."""
-    usual = "gaussian", RESPONSES[1 + k % 2], FAMILIES[k // 2 % 4]
+    """Every run gives each method numbers, and one of the other responses in turn."""
+    usual = "gaussian", RESPONSES[1 + k % 6]
     marks = () if response in usual else pytest.mark.exhaustive
     return pytest.param((name, response), marks=marks, id=f"{name}-{response}")
 

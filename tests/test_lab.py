@@ -36,6 +36,7 @@ def test_noise_dimensions_cost_knn_its_lead():
         ("knn", "mixture", {}),
     ],
 )
+@pytest.mark.exhaustive
 def test_the_parts_add_up_to_the_test_error(method, truth, options):
     t = uc.lab.bias_variance(method, truth, n=40, repetitions=60, **options).table
     assert (
@@ -43,6 +44,7 @@ def test_the_parts_add_up_to_the_test_error(method, truth, options):
     ).all()
 
 
+@pytest.mark.exhaustive
 def test_simulation_meets_the_exact_values_of_a_linear_smoother():
     t = uc.lab.bias_variance(
         uc.KNN(grid=[1, 4, 16]), lambda X: np.sin(3 * X[:, 0]), noise=2, n=30, fixed_design=True
@@ -83,6 +85,7 @@ def test_knn_is_consistent_and_least_squares_stops_at_the_best_line():
     assert found.plot().axes
 
 
+@pytest.mark.exhaustive
 def test_holding_out_half_the_rows_overstates_the_error_and_loocv_does_not():
     found = uc.lab.resampling(n=40, repetitions=25)
     rows = {row["estimate"]: row for row in found.table.to_dicts()}

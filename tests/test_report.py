@@ -68,6 +68,7 @@ def test_every_method_has_a_report_and_a_notebook_view(name, tmp_path):
 
 
 @pytest.mark.parametrize(("n", "p"), [(1_000_000, 3), (40, 2000)])
+@pytest.mark.exhaustive
 def test_the_page_stays_small(n, p, tmp_path):
     uc.compare(*gaussian(n, p), ["ridge", "lasso"], cv=3).report(tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 1e6

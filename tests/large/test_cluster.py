@@ -92,6 +92,7 @@ def test_folds_spread_and_the_rows_travel_once(client, parcels, method):
     assert_same_table(clustered.predict_interval(table), local.predict_interval(table))
 
 
+@pytest.mark.exhaustive
 def test_replicates_and_repetitions_spread(client):
     table = numbers(200)
     runs = [
@@ -123,6 +124,7 @@ def killer(mark):
 
 
 @pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.exhaustive
 def test_a_worker_that_is_killed_mid_run_changes_nothing(client, tmp_path, stream):
     table, how = awkward(), {"methods": STREAMED[:11], "fold": "fold"}
     client.register_plugin(killer(tmp_path / "killed"), name="killer")
@@ -165,6 +167,7 @@ def test_a_fault_that_a_worker_finds_comes_back_as_it_is(client, tmp_path):
         "lab curse --p 3 --repetitions 4",
     ],
 )
+@pytest.mark.exhaustive
 def test_the_command_line_takes_a_scheduler(client, ucurve, tmp_path, command):
     write(numbers(500), tmp_path / "t")
     before = tasks_done(client)

@@ -126,6 +126,7 @@ def hashed_folds(table, files, **how):
 
 
 @pytest.mark.usefixtures("small_sketch")
+@pytest.mark.exhaustive
 def test_folds_and_knots_depend_on_the_seed_and_not_on_how_rows_are_read(tmp_path, monkeypatch):
     table = awkward().drop("fold")
 
@@ -158,6 +159,7 @@ def test_groups_stay_together_and_are_the_unit_of_the_interval(tmp_path, monkeyp
     assert np.ptp(merged.interval) == pytest.approx(np.ptp(streamed.interval), rel=0.2)
 
 
+@pytest.mark.exhaustive
 def test_a_table_of_numbers_is_read_once_to_fit_and_twice_to_compare(tmp_path, monkeypatch):
     made, total = [], passes.Readers.total
     monkeypatch.setattr(passes.Readers, "total", lambda *given: made.append(1) or total(*given))

@@ -113,6 +113,7 @@ def test_tiny_gaps_agree_with_a_long_double_twin():
     )  # The twin's prior is not flat.
 
 
+@pytest.mark.exhaustive
 def test_a_million_random_points_give_the_mirror_image_when_mirrored():
     x, y = wave(1_000_000)
     assert np.diff(np.unique(x)).min() < 1e-11

@@ -153,6 +153,7 @@ def test_with_more_columns_than_rows_the_size_is_capped_and_criteria_are_refused
     assert "cut-short" in codes(uc.fit(*gaussian(20, 100), "stepwise"))
 
 
+@pytest.mark.exhaustive
 def test_selection_from_noise_does_not_beat_the_baseline():
     methods = ["lasso", "relaxed-lasso", "forward", "stepwise", uc.BestSubset(max_size=2)]
     excess = []
