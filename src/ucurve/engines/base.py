@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
+from ucurve.engines.absorbed.ridge import absorbs
 from ucurve.engines.linear_path import LinearPath, Solutions
-from ucurve.engines.path import Path, Shortcut
+from ucurve.engines.path import GRID_SIZE, Path, Shortcut
 from ucurve.engines.penalty import Blocks, Penalty
 from ucurve.engines.regression import Regression
 from ucurve.engines.search.candidates import Candidates, SubsetProblem
@@ -120,6 +121,14 @@ class Engine(ABC):
     @abstractmethod
     def work(self, width: float, hessians: float, gradients: float) -> float:
         """That of fits on so many columns, if Newton's method would take so many of these."""
+
+    def ridge_work(self, penalty: Penalty) -> float:
+        n, category = len(self.sample), self.regression.category
+        if category is None or not absorbs(self.regression, penalty):
+            return self.work(min(self.design.width, n), hessians=20, gradients=170)
+        levels, others = len(category.dummies), len(category.others) + 4
+        each = 100_000 + (levels if self.is_exact else 4 * n) * others * (4 + others / 10)
+        return self.space.fits * GRID_SIZE * each
 
     @abstractmethod
     def smooth_work(self) -> float: ...

@@ -68,13 +68,13 @@ class LinearPath(Path):
         self._outputs = len(found.link.outputs)
 
     def without_offset(self, index: Ints) -> Floats:
-        eta = self.level + self.regression.shifted(index) @ self.slopes
+        eta = self.level + self.regression.times(index, self.slopes)
         return self.found.link.predict(eta.reshape(len(index), len(self.knobs), self._outputs))
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
         own = slice(position * self._outputs, (position + 1) * self._outputs)
         slopes = self.slopes[:, own].copy()
-        parts = [self.regression.shifted(chunk) @ slopes for chunk in chunks(index, 512)]
+        parts = [self.regression.times(chunk, slopes) for chunk in chunks(index, 512)]
         return self.found.link.predict(self.level[own] + np.concatenate(parts))
 
     def model(self, position: int) -> LinearModel:

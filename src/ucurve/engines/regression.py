@@ -9,6 +9,7 @@ import numpy as np
 from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.data.stream.stream import Block
+from ucurve.engines.category import Category
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats, Ints, chunks
@@ -29,7 +30,7 @@ _MOST_HELD = 4_000_000
 
 
 class Regression:
-    """The one position where linear methods read rows. All is relative to ``origin``, y's last."""
+    """The one place where linear methods read rows. All is relative to ``origin``, y's last."""
 
     def __init__(self, space: Workspace, design: Design, y: Floats, copies: int) -> None:
         """The engine will hold so many ``copies`` of the design matrix."""
@@ -43,14 +44,13 @@ class Regression:
                 f"Its {design.width:,} columns are too many to stream {len(sample):,} rows for.",
                 hint="Use --no-stream.",
             )
+        self.category = Category.of(design, sample)
         n, p, blocks = len(sample), design.width, len(space.everything.partition.sizes)
         cells = 6 * n * p if self.is_wide else (min(blocks, _MOST_BLOCKS) + 10) * p * p
-        check_memory(
-            8 * (cells + copies * n * p),
-            f"A linear model of {p:,} columns on {n:,} rows",
-            hint="Leave out the categories with the most levels, with --drop.",
-        )
-        held = design.is_plain or self.is_wide or design.width * len(sample) <= _MOST_HELD
+        self._dense_bytes = 8 * (cells + copies * n * p)
+        if self.category is None:  # Otherwise a method may never need the dense design.
+            self.check_memory()
+        held = design.is_plain or self.is_wide or n * p <= _MOST_HELD
         self._X = design.matrix(sample.X) if held else None
         few = np.arange(0, len(sample.y), max(1, len(sample.y) // 128))
         self.origin = np.append(central_row(self.rows(few)), central_row(y[few]))
@@ -58,7 +58,17 @@ class Regression:
             self.origin[:] = 0
         self._blocks = Memo()
 
+    def check_memory(self) -> None:
+        check_memory(
+            self._dense_bytes,
+            f"A linear model of {self.design.width:,} columns on {len(self.sample):,} rows",
+            hint="Leave out the categories with the most levels, with --drop.",
+        )
+
     def moments(self, rows: Rows) -> Moments:
+        if self.category is not None:
+            self.check_memory()
+            return self.category.moments(rows.index, self.y, self.sample.w, self.origin)
         if self.stream:
             parts = [self.stream.moments(self.design, self.origin, k) for k in rows.blocks]
             return Moments.pool(parts)
@@ -66,6 +76,7 @@ class Regression:
 
     def root(self, rows: Rows) -> Floats:
         """The triangular root of [1, X, y] on these rows."""
+        self.check_memory()
         if self.stream:
             roots = [self.stream.root(self.design, self.origin, k) for k in rows.blocks]
         else:
@@ -93,6 +104,12 @@ class Regression:
         """These rows of X − origin."""
         X = self.rows(index)
         return np.subtract(X, self.origin[:-1], out=X if X.flags.writeable else None)
+
+    def times(self, index: Ints, slopes: Floats) -> Floats:
+        """These rows of X − origin, times some columns of slopes."""
+        if self.category is None:
+            return self.shifted(index) @ slopes
+        return self.category.times(index, self.origin, slopes)
 
     def weighted_rows(self, index: Ints, origin: Floats) -> Floats:
         """√w·[1, X − origin, y − origin] on these rows."""

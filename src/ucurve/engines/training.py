@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ucurve.data.rows import Rows
+from ucurve.engines.category import Category
 from ucurve.engines.regression import Regression
 from ucurve.numerics.arrays import EPSILON, Floats, Ints
 from ucurve.numerics.columns import varies
@@ -30,26 +31,19 @@ class TrainingSet:
         self._gram: Floats | None = None
         self._root: Floats | None = None
         if regression.is_wide:
-            spread = self._root = self._from_rows()
-            before = np.einsum("ij,ij->j", spread, spread)
+            before, variance = self._start_from_rows()
+        elif regression.category is None:
+            before, variance = self._start_from_moments()
         else:
-            spread = self._gram = self._from_moments()
-            before = spread.diagonal().copy()
-
-        self._find_fills()
-        self._refill(spread)
-        if regression.is_wide:
-            variance = np.einsum("ij,ij->j", spread, spread) if len(self._gappy) else before
-        else:
-            self._refill(spread.T)
-            variance = spread.diagonal()
+            before, variance = self._start_from_codes(regression.category)
         sd = np.sqrt(np.maximum(variance, 0))
         size = self.mean + regression.origin
         live = varies(sd, size * self.intercept) & (variance > 1e-13 * before)
         self._inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=live)
-        spread *= self._inverse_sd
-        if not regression.is_wide:
-            spread *= self._inverse_sd[:, None]
+        if self._root is not None:
+            self._root *= self._inverse_sd
+        if self._gram is not None:
+            self._scale(self._gram)
 
         self.sd = sd[:-1]
         self.live = np.flatnonzero(live[:-1])
@@ -68,20 +62,28 @@ class TrainingSet:
 
     def gram(self) -> Floats:
         """[Z, y]ᵀ W [Z, y], with weights that sum to 1: the correlation matrix."""
-        if self._gram is None:
+        if self._gram is None and self.regression.is_wide:
             self._gram = self.root().T @ self.root()
+        elif self._gram is None:
+            spread = self.regression.moments(self.rows).scatter
+            spread /= self.weight
+            self._refill(spread)
+            self._refill(spread.T)
+            self._gram = self._scale(spread)
         return self._gram
 
     def gram_row(self, j: int) -> Floats:
         """One row of ``gram()``, without making the rest."""
-        return self.root()[:, j] @ self.root() if self._gram is None else self._gram[j]
+        if self._gram is None and self.regression.is_wide:
+            return self.root()[:, j] @ self.root()
+        return np.asarray(self.gram()[j])
 
     def gram_of(self, columns: Ints) -> Floats:
         """Part of ``gram()``, without making the rest."""
-        if self._gram is not None:
-            return self._gram.take(columns, 0).take(columns, 1)
-        part = self.root()[:, columns]
-        return part.T @ part
+        if self._gram is None and self.regression.is_wide:
+            part = self.root()[:, columns]
+            return part.T @ part
+        return self.gram().take(columns, 0).take(columns, 1)
 
     def root(self) -> Floats:
         """A matrix whose cross-products are ``gram()``, found without squaring."""
@@ -134,6 +136,7 @@ class TrainingSet:
 
     def standardised(self) -> Floats:
         """These rows of [1, Z], stored by column."""
+        self.regression.check_memory()
         out, index = np.ones((self.n, self.width + 1), order="F"), self.rows.index
         for start in range(0, self.n, 2048):
             Z = self.regression.shifted(index[start : start + 2048])
@@ -141,6 +144,13 @@ class TrainingSet:
             self._refill(Z)
             np.multiply(Z, self._inverse_sd[:-1], out=out[start : start + 2048, 1:])
         return out
+
+    def standardise(self, X: Floats, columns: Ints) -> Floats:
+        """Z's values in some columns, from the design's. They hold any that have gaps."""
+        Z = X - self.regression.origin[columns] - self.intercept * self.mean[columns]
+        gappy = np.searchsorted(columns, self._gappy)
+        Z[:, gappy] += self._fill_shift * Z[:, gappy + 1]
+        return np.asarray(Z * self._inverse_sd[columns])
 
     def in_design_units(self, beta: Floats, at_mean: Floats) -> tuple[Floats, Floats]:
         """The level and slopes with which at_mean + Z·beta is level + (X − origin) · slopes."""
@@ -159,13 +169,32 @@ class TrainingSet:
                 level += average * (1 - origin[span].sum())
         return level, slopes
 
-    def _from_moments(self) -> Floats:
+    # Each way to start gives the columns' variances, before and after their gaps are refilled.
+
+    def _start_from_moments(self) -> tuple[Floats, Floats]:
         moments = self.regression.moments(self.rows)
         self.weight, self.mean = moments.weight, moments.mean
-        spread = moments.scatter / self.weight
-        return spread if self.intercept else spread + np.outer(self.mean, self.mean)
+        spread = self._gram = moments.scatter / self.weight
+        if not self.intercept:
+            spread += np.outer(self.mean, self.mean)
+        before = spread.diagonal().copy()
+        self._find_fills()
+        self._refill(spread)
+        self._refill(spread.T)
+        return before, spread.diagonal()
 
-    def _from_rows(self) -> Floats:
+    def _start_from_codes(self, category: Category) -> tuple[Floats, Floats]:
+        """The cross-products are left until a solver asks for them."""
+        regression = self.regression
+        found = category.summary(
+            self.rows.index, regression.y, regression.sample.w, regression.origin
+        )
+        self.weight, self.mean, variance = found.weight, found.mean, found.variance.copy()
+        self._find_fills()
+        variance[self._gappy] -= self._fill_shift**2 * variance[self._gappy + 1]
+        return found.variance, variance
+
+    def _start_from_rows(self) -> tuple[Floats, Floats]:
         regression, index = self.regression, self.rows.index
         pivot = regression.pivot(index) if self.intercept else regression.origin
         block = regression.weighted_rows(index, pivot)
@@ -177,7 +206,15 @@ class TrainingSet:
             for row, root in zip(rows, root_w, strict=True):
                 row -= root * mean
         rows /= np.sqrt(self.weight)
-        return rows
+        self._root, before = rows, np.einsum("ij,ij->j", rows, rows)
+        self._find_fills()
+        self._refill(rows)
+        return before, np.einsum("ij,ij->j", rows, rows) if len(self._gappy) else before
+
+    def _scale(self, spread: Floats) -> Floats:
+        spread *= self._inverse_sd
+        spread *= self._inverse_sd[:, None]
+        return spread
 
     def _find_fills(self) -> None:
         """How far the mean of each gappy column's values here is from the design's fill."""

@@ -67,8 +67,7 @@ class PreparedRidge(PreparedPenalised):
         return self.engine.ridge(training, self.penalty, knobs)
 
     def work(self) -> float:
-        width = min(self.design.width, len(self.sample))
-        return self.engine.work(width, hessians=20, gradients=170)
+        return self.engine.ridge_work(self.penalty)
 
     def criteria(self, path: Path) -> dict[str, Floats]:
         has_full_model = self.penalty.raw is None or not self.has_budget

@@ -80,3 +80,14 @@ def by_qr(root: Floats, columns: Ints, rounding: Floats) -> CholeskyFactor:
     return CholeskyFactor(
         columns[kept], np.triu(work[:rank, kept]), work[:rank, -1], float(residual @ residual)
     )
+
+
+def cholesky(H: Floats, diagonal: Floats) -> Floats:
+    """The upper factor of H + diag, with as little more on the diagonal as rounding calls for."""
+    for more in (0, 1e-11, 1e-8, 1e-4):
+        A = H.copy()
+        A.flat[:: len(A) + 1] += diagonal + more
+        factor, failed = dpotrf(A.T, overwrite_a=True)
+        if not failed:
+            break
+    return np.asarray(factor)

@@ -5,7 +5,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from ucurve.data.rows import Rows
+from ucurve.engines.absorbed.ridge import absorbs
 from ucurve.engines.base import Engine
+from ucurve.engines.least_squares.absorbed import LeastSquaresRidge
 from ucurve.engines.least_squares.lasso import (
     LASSO_UNSETTLED,
     elastic_net_df,
@@ -49,6 +51,9 @@ class LeastSquares(Engine):
         return found
 
     def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
+        if absorbs(self.regression, penalty):
+            ridge = LeastSquaresRidge(training, penalty.factors)
+            return _solutions(training, *ridge.solve(knobs / training.n))
         spectrum = self._spectrum(training, penalty, knobs)
         found = _solutions(training, *spectrum.solve(knobs / training.n))
         if penalty.raw is not None and training is self.whole:
@@ -57,7 +62,10 @@ class LeastSquares(Engine):
 
     def ridge_grid(self, penalty: Penalty) -> Floats:
         """From keeping 0.01% of the strongest component to keeping 99.9% of the weakest."""
-        variances = self._whole_spectrum(penalty).variances
+        if absorbs(self.regression, penalty):
+            variances = LeastSquaresRidge(self.whole, penalty.factors).normal.extreme_variances()
+        else:
+            variances = self._whole_spectrum(penalty).variances
         variances = variances[np.isfinite(variances)]
         if not len(variances):
             return np.ones(1)
@@ -114,6 +122,8 @@ class LeastSquares(Engine):
 
     def leave_one_out(self, path: Path, ridge: Penalty | None = None) -> Shortcut:
         training = self.training(path.rows)
+        if ridge is not None and absorbs(self.regression, ridge):
+            return LeastSquaresRidge(training, ridge.factors).leave_one_out(path.knobs / training.n)
         if ridge is not None:
             spectrum = self._spectrum(training, ridge, path.knobs)
             keep = spectrum.keep(path.knobs / training.n)
@@ -151,9 +161,13 @@ class LeastSquares(Engine):
             return float(n * flexible.mean_loss(training.rows, SQUARED)[-1] / (n - flexible.df[-1]))
         if len(training.live) + training.intercept >= n:
             return None
-        whole = training is self.whole
-        full = self.whole_factor if whole else training.least_squares(training.live, by_rows=False)
-        return n * training.y_sd**2 * full.rss / (n - len(full.kept) - training.intercept)
+        if self.regression.category is not None:
+            rss, rank = LeastSquaresRidge(training, np.ones(training.width)).full_model()
+        else:
+            live, whole = training.live, training is self.whole
+            full = self.whole_factor if whole else training.least_squares(live, by_rows=False)
+            rss, rank = full.rss, len(full.kept)
+        return n * training.y_sd**2 * rss / (n - rank - training.intercept)
 
     def _whole_spectrum(self, penalty: Penalty) -> Spectrum:
         """Bumps are collinear, and their default grid never needs the weakest components."""
@@ -183,7 +197,8 @@ def _solutions(training: TrainingSet, beta: Floats, df: Floats) -> Solutions:
 class _MomentsPath(LinearPath):
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         streamed = self.regression.stream is not None
-        if loss != SQUARED or (len(rows) <= len(self.slopes) and not streamed):
+        has_codes = self.regression.category is not None
+        if loss != SQUARED or has_codes or (len(rows) <= len(self.slopes) and not streamed):
             return super().mean_loss(rows, loss)
         # Squared error is a quadratic form in the rows' moments.
         moments = self.regression.moments(rows)

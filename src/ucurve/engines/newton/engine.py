@@ -4,8 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from ucurve.engines.absorbed.ridge import absorbs
 from ucurve.engines.base import Engine
 from ucurve.engines.linear_path import Solutions
+from ucurve.engines.newton.absorbed import NewtonRidge
 from ucurve.engines.newton.penalised import ElasticNetPath, ridge_path
 from ucurve.engines.newton.problem import NewtonProblem
 from ucurve.engines.newton.smooth import smooth_path
@@ -38,6 +40,9 @@ class Newton(Engine):
         return NewtonProblem(training).maximise_each(sets, symmetric=symmetric)
 
     def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
+        if absorbs(self.regression, penalty):
+            ridge = NewtonRidge(training, penalty.factors)
+            return ridge.solve(knobs / training.n / ridge.likelihood.scale, self.wants_df(training))
         problem = NewtonProblem(training)
         penalties = knobs / training.n / problem.likelihood.scale
         return ridge_path(problem, penalty.on(training), penalties, self.wants_df(training))

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from ucurve.engines.linear_path import Solutions
-from ucurve.engines.newton.solver import Minimum, Objective, Point, cholesky, newton
+from ucurve.engines.newton.solver import Minimum, Objective, Point, newton
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
 from ucurve.models.inference import Bands
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.factor import cholesky
 from ucurve.responses.likelihood import Likelihood
 
 NEWTON_UNSETTLED = Note("not-converged", "A fit did not converge, so it is approximate.")

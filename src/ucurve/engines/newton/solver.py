@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+from scipy.linalg.lapack import dpotri, dpotrs
 
 from ucurve.engines.constraints import Constraints
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.factor import cholesky
 from ucurve.responses.likelihood import Likelihood
 
 # On the mean loss: a step that promises less than this has found θ to about nine digits.
@@ -157,17 +158,6 @@ def constrained_newton(
             step /= 2
         point = trial
     return point.theta
-
-
-def cholesky(H: Floats, diagonal: Floats) -> Floats:
-    """The upper factor of H + diag, with as little more on the diagonal as rounding calls for."""
-    for more in (0, 1e-11, 1e-8, 1e-4):
-        A = H.copy()
-        A.flat[:: len(A) + 1] += diagonal + more
-        factor, failed = dpotrf(A.T, overwrite_a=True)
-        if not failed:
-            break
-    return np.asarray(factor)
 
 
 def ridged_df(H: Floats, penalty: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Designs that are mostly one category's dummies, worked from its codes instead."""
