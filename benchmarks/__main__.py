@@ -1,12 +1,14 @@
 """Run workloads beside their peers, in turn and each in its own process, and print a table."""
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +91,8 @@ def main():
     parser.add_argument("--peers", type=int, help="run only the first so many peers of each")
     given = parser.parse_args()
     settings = {k: v for k in ("rho", "noise_only") if (v := getattr(given, k)) is not None}
+    # pip made the peers' bytecode. An editable install has none if Python may not write it.
+    compileall.compile_dir(Path(find_spec("ucurve").origin).parent, quiet=1)
     print("| Workload | Seconds | MB | Peer | Seconds | MB | Ratio | Target | Accuracy |")
     print("| --- | ---: | ---: | --- | ---: | ---: | ---: | ---: | --- |")
     for name in given.names or WORKLOADS:

@@ -165,7 +165,7 @@ def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence
 
 
 def _training_columns(path: Path, loss: Loss | None) -> dict[str, Floats]:
-    train = np.full(len(path.knobs), np.nan) if loss is None else path.mean_loss(path.rows, loss)
+    train = np.full(len(path.knobs), np.nan) if loss is None else path.training_loss(loss)
     return {"knob": path.knobs, "df": path.df, "train": train}
 
 

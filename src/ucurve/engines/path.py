@@ -55,6 +55,7 @@ class Path(ABC):
         self.extra: dict[str, Floats] = {}  # More columns for the curve.
         self.separated: Separated = {}
         self.chunk = 2048  # The rows to predict at a time.
+        self._training_losses: dict[Loss, Floats] = {}
 
     @abstractmethod
     def without_offset(self, index: Ints) -> Floats:
@@ -87,6 +88,11 @@ class Path(ABC):
             w[chunk] @ loss.of(y[chunk], self.predict(chunk)) for chunk in chunks(index, self.chunk)
         )
         return np.asarray(total / w[index].sum())
+
+    def training_loss(self, loss: Loss) -> Floats:
+        if loss not in self._training_losses:
+            self._training_losses[loss] = self.mean_loss(self.rows, loss)
+        return self._training_losses[loss]
 
     def loocv(self, loss: Loss) -> Floats | None:
         """The leave-one-out error at each knob, if fitting found it on the way."""

@@ -107,9 +107,13 @@ class Regression:
 
     def times(self, index: Ints, slopes: Floats) -> Floats:
         """These rows of X − origin, times some columns of slopes."""
-        if self.category is None:
-            return self.shifted(index) @ slopes
-        return self.category.times(index, self.origin, slopes)
+        if self.category is not None:
+            return self.category.times(index, self.origin, slopes)
+        if self._X is not None and self.is_wide:  # A sparse path uses few of so many columns.
+            used = np.flatnonzero(slopes.any(axis=1))
+            if 3 * len(used) < len(slopes):
+                return np.asarray((self._X[np.ix_(index, used)] - self.origin[used]) @ slopes[used])
+        return self.shifted(index) @ slopes
 
     def weighted_rows(self, index: Ints, origin: Floats) -> Floats:
         """√w·[1, X − origin, y − origin] on these rows."""

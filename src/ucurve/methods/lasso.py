@@ -1,10 +1,13 @@
 """The lasso, the elastic net and the relaxed lasso."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import numpy as np
 
-from ucurve.engines.linear_path import Solutions
+from ucurve.data.rows import Rows
+from ucurve.engines.linear_path import LinearPath, Solutions
 from ucurve.engines.path import GRID_SIZE
 from ucurve.engines.training import TrainingSet
 from ucurve.engines.workspace import Workspace
@@ -12,6 +15,7 @@ from ucurve.errors import check_between
 from ucurve.methods.base import PreparedMethod
 from ucurve.methods.penalised import Penalised, PreparedPenalised
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.threads import parallel_map
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +87,14 @@ class PreparedLasso(PreparedPenalised):
     def solve(self, training: TrainingSet, knobs: Floats) -> Solutions:
         df = self.engine.wants_df(training)
         return self.engine.elastic_net(training, self.penalty, knobs, self.l1_ratio, df=df)
+
+    def fit(self, rows: Rows, knobs: Floats) -> LinearPath:
+        fit, is_wide = partial(super().fit, rows, knobs), self.engine.regression.is_wide
+        if not (is_wide and self.has_budget and rows.is_everything and len(knobs) > 1):
+            return fit()
+        # The limit that shrinkage is measured from takes as long, so the two go side by side.
+        path, _ = parallel_map(call, [fit, lambda: self._unpenalised])
+        return path
 
     def work(self) -> float:
         return self._work(refits=0)

@@ -93,8 +93,8 @@ class PreparedPenalised(PreparedOnDesign):
         else:
             further = self._alone(knob * (10 if position == 0 else 0.1))
         here, there = (
-            path.mean_loss(path.rows, loss)[position],
-            further.mean_loss(path.rows, loss)[0],
+            path.training_loss(loss)[position],
+            further.training_loss(loss)[0],
         )
         return bool(here > 0.999 * there if position == 0 else knob == 0 or here < 1.001 * there)
 

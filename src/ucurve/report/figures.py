@@ -1,6 +1,7 @@
 """Each figure, drawn from records onto axes."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -71,7 +72,7 @@ def _flexibility(fit: Fit, ax: Axes) -> Floats:
     return x
 
 
-def curve(fit: Fit, ax: Axes) -> None:
+def curve(fit: Fit, ax: Axes, *, legend: bool = True) -> None:
     x, columns = _flexibility(fit, ax), fit.curve.columns
     ax.plot(x, columns["train"], color=GREY, ls="--", label="training")
     if "cv" in columns and np.isfinite(cv := columns["cv"]).any():
@@ -93,14 +94,9 @@ def curve(fit: Fit, ax: Axes) -> None:
         if np.nanmax(cv) > top > low:
             ax.set_ylim(low - 0.05 * (top - low), top)
     ax.set_ylabel(phrases.loss_name(fit.loss))
-    ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(-0.2, 0.99),
-        ncols=4,
-        columnspacing=0.8,
-        handlelength=1.2,
-        handletextpad=0.4,
-    )
+    if legend:
+        spacing: Any = {"columnspacing": 0.8, "handlelength": 1.2, "handletextpad": 0.4}
+        ax.legend(loc="lower left", bbox_to_anchor=(-0.2, 0.99), ncols=4, **spacing)
     plain_ticks(ax)
 
 

@@ -153,10 +153,10 @@ def _leaderboard(ranking: Ranking, *, pictured: bool) -> Section:
 
 
 def _curves(fits: dict[str, Fit]) -> Section:
+    curved = {label: fit for label, fit in fits.items() if len(fit.curve) > 1}
     pictures = [
-        _picture(partial(figures.curve, fit), f"{label}: {phrases.setting(fit)}")
-        for label, fit in fits.items()
-        if len(fit.curve) > 1
+        _picture(partial(figures.curve, fit, legend=k == 0), f"{label}: {phrases.setting(fit)}")
+        for k, (label, fit) in enumerate(curved.items())
     ]
     words = (
         "As a model grows more flexible, its training error falls and its "

@@ -178,7 +178,10 @@ class Distribution(Response):
 
 
 class _MeanLikelihood(Likelihood):
-    """Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1."""
+    """Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1.
+
+    Its state is η with the offset.
+    """
 
     def __init__(self, response: Distribution, y: Floats, w: Floats, offset: Floats | None) -> None:
         self.response, self.y, self.weights, self.Q = response, y, w, np.ones((1, 1))
@@ -197,15 +200,15 @@ class _MeanLikelihood(Likelihood):
 
     def at(self, eta: Floats) -> Evaluation:
         eta += self.offset
-        cost, slope, curvature = self.response.derivatives(self.y, eta)
+        cost, slope, _ = self.response.derivatives(self.y, eta)
         loss = max(float(self.w @ cost) + self._constant, 0.0)
-        return Evaluation(loss, self.w * slope, np.array([eta, curvature]))
+        return Evaluation(loss, self.w * slope, eta)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
-        return np.asarray(self.w[rows] * state[1, rows])
+        return self.w[rows] * self.response.derivatives(self.y[rows], state[rows])[2]
 
     def information(self, state: Floats, rows: slice) -> Floats:
-        return self.w[rows] * self._fisher(state[0, rows])
+        return self.w[rows] * self._fisher(state[rows])
 
     def working(self, eta: Floats) -> tuple[Floats, Floats]:
         response = self.response
@@ -215,7 +218,7 @@ class _MeanLikelihood(Likelihood):
         return gain * (mean - self.y), gain * slope
 
     def pearson(self, state: Floats) -> float:
-        mean = self.response.inside(self.response.link.inverse(state[0]))
+        mean = self.response.inside(self.response.link.inverse(state))
         return float(self.weights @ ((self.y - mean) ** 2 / self.response.variance(mean)))
 
     def deviance(self, mean_loss: Floats) -> Floats:

@@ -26,8 +26,9 @@ class Poisson(PowerVariance):
         return np.asarray(2 * (xlogy(y, y) - y - y * np.log(mean) + mean))
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        mean = self.link.inverse(eta)
-        return mean - y * np.minimum(eta, LARGEST_LOG), mean - y, mean
+        eta = eta.clip(-LARGEST_LOG, LARGEST_LOG)
+        mean = np.exp(eta)
+        return mean - y * eta, mean - y, mean
 
     def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
         return np.asarray(w @ (xlogy(y, y) - y - gammaln(y + 1)) - deviance / 2)

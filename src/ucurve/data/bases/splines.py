@@ -203,9 +203,13 @@ def _evaluate(edges: Floats, table: Floats, x: Floats, out: Floats) -> None:
         for edge in edges:
             piece += x[i] >= edge
         u = (x[i] - edges[max(piece - 1, 0)]) * scale
-        row, powers = out[i], table[piece]
-        for j in range(len(row)):
-            value = powers[degree, j]
+        if degree == 3:  # The usual case, unrolled, is much quicker.
+            for j in range(out.shape[1]):
+                value = (table[piece, 3, j] * u + table[piece, 2, j]) * u + table[piece, 1, j]
+                out[i, j] = value * u + table[piece, 0, j]
+            continue
+        for j in range(out.shape[1]):
+            value = table[piece, degree, j]
             for power in range(degree - 1, -1, -1):
-                value = value * u + powers[power, j]
-            row[j] = value
+                value = value * u + table[piece, power, j]
+            out[i, j] = value

@@ -101,7 +101,8 @@ class Design:
                 factors.append(Factor(position[part.variable], basis, part.label, full))
             feature = features[variable := parts[0].variable]
             mark = len(parts) == 1 and feature.needs_indicator and variable not in marked
-            marked.update([variable] * mark)
+            if mark:
+                marked.add(variable)
             terms.append(Term(tuple(factors), mark))
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)

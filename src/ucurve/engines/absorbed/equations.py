@@ -37,7 +37,7 @@ class Equations:
         within = Z - means[codes]
         _, singular, axes = np.linalg.svd(np.linalg.qr(np.sqrt(w)[:, None] * within, mode="r"))
         real = singular > REDUNDANT * np.sqrt(w.sum())
-        self.axes, self.scatter = block_diag(1, axes.T), np.append(0, real * singular**2)
+        self.axes, self.scatter = block_diag(np.eye(1), axes.T), np.append(0, real * singular**2)
         self.within = np.column_stack([np.zeros(len(Z)), within @ (axes.T * real)])
         self.means = np.column_stack([np.ones(len(means)), (means - means[-1]) @ axes.T])
         self.axes[0, 1:] = -means[-1] @ axes.T

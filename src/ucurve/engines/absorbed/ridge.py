@@ -8,7 +8,6 @@ from ucurve.engines.regression import Regression
 from ucurve.engines.training import TrainingSet
 from ucurve.numerics.arrays import Floats, Ints
 
-
 # The reference level is a level like the rest, but this penalty holds its coefficient at zero.
 _HELD = 1e100
 

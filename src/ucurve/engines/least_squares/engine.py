@@ -107,7 +107,7 @@ class LeastSquares(Engine):
     def criteria(self, path: Path, flexible: Path | None = None) -> dict[str, Floats]:
         training, df = self.training(path.rows), path.df
         n = training.n
-        rss = n * path.mean_loss(path.rows, SQUARED)
+        rss = n * path.training_loss(SQUARED)
         found = {"gcv": criteria.gcv(rss, df, n)}
         if (noise := self._noise(training, flexible)) is not None:
             tss = n * training.y_sd**2
@@ -117,7 +117,7 @@ class LeastSquares(Engine):
         return found
 
     def smooth_criteria(self, path: Path) -> dict[str, Floats]:
-        rss = len(path.rows) * path.mean_loss(path.rows, SQUARED)
+        rss = len(path.rows) * path.training_loss(SQUARED)
         return criteria.of_smoother(rss, path.df, self.space.weights(path.rows))
 
     def leave_one_out(self, path: Path, ridge: Penalty | None = None) -> Shortcut:
@@ -158,7 +158,7 @@ class LeastSquares(Engine):
         """σ². None if the full model fits exactly, which criteria would only reward."""
         n = training.n
         if flexible is not None:
-            return float(n * flexible.mean_loss(training.rows, SQUARED)[-1] / (n - flexible.df[-1]))
+            return float(n * flexible.training_loss(SQUARED)[-1] / (n - flexible.df[-1]))
         if len(training.live) + training.intercept >= n:
             return None
         if self.regression.category is not None:

@@ -100,5 +100,5 @@ def posterior_bands(
 ) -> Bands:
     """From a root of the slopes' covariance over σ²/n, and the residuals of a model of this df."""
     spare = max(training.n - df, 1e-3)
-    scale = np.sqrt(path.mean_loss(path.rows, SQUARED)[position] / spare)
+    scale = np.sqrt(path.training_loss(SQUARED)[position] / spare)
     return Bands(training.covariance_root(root) * scale, float(spare))

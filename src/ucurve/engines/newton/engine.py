@@ -100,7 +100,7 @@ def likelihood_criteria(path: Path, most_parameters: int) -> dict[str, Floats]:
     """The deviance; and AIC and BIC, unless they would reward an exact fit."""
     response, n = path.sample.response, len(path.rows)
     likelihood = path.sample.likelihood(path.rows.index)
-    deviance = likelihood.deviance(path.mean_loss(path.rows, response.loss()))
+    deviance = likelihood.deviance(path.training_loss(response.loss()))
     if most_parameters >= n:
         return {"deviance": deviance}
     misfit = -2 * likelihood.log_likelihood(deviance)

@@ -142,7 +142,7 @@ class PreparedKNN(PreparedMethod):
         if self.sample.response.loss() != SQUARED:
             return {}
         n = len(path.rows)
-        return {"gcv": criteria.gcv(n * path.mean_loss(path.rows, SQUARED), path.df, n)}
+        return {"gcv": criteria.gcv(n * path.training_loss(SQUARED), path.df, n)}
 
     def is_limit(self, path: Path, position: int) -> bool:
         return bool(

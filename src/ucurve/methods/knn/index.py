@@ -11,7 +11,7 @@ from ucurve.numerics.arrays import Codes, Flags, Floats, Ints, Singles, chunks, 
 from ucurve.numerics.columns import central_row, varies
 from ucurve.numerics.threads import parallel_map
 
-_BLOCK = 128
+_BLOCK = 256  # A multiple of 64.
 
 # Neighbours that are held at once while predicting.
 _MOST_NEIGHBOURS = 4_000_000

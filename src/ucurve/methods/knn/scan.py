@@ -1,17 +1,21 @@
 """Kernels that find each query's nearest points, and average over them for every k."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ucurve.numerics.arrays import TIE, Codes, Flags, Floats, Ints, Singles
 from ucurve.numerics.kernel import inner_kernel, kernel
 
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
+# Eight bytes of 0 or 1, times this, have those bits in the top byte.
+_BYTES_TO_BITS = np.uint64(0x0102040810204080)
+
 # So many queries search in step. Near ones then read the same block while it is in the cache.
 _TEAM = 16
 
 # Boxes within this share of a query's limit go first, since they rule out most of the others.
-_CLOSE = 0.1
+_CLOSE = np.float32(0.1)
 
 
 @kernel
@@ -36,6 +40,8 @@ def search(
     n_blocks, p, block_size = blocks.shape
     length, room = nearest.shape[1], n_blocks * block_size + 1
     rough, gaps = np.empty(block_size, np.float32), np.empty((_TEAM, n_blocks), np.float32)
+    words = np.empty(block_size // 8, np.uint64)
+    flags = words.view(np.bool_)
     near, listed = np.empty((_TEAM, room), np.float32), np.empty((_TEAM, room), np.uint32)
     exact, found = np.empty((2, room)), np.empty((2, room), np.uint32)
     limits, slacks = np.empty(_TEAM, np.float32), np.empty(_TEAM)
@@ -53,7 +59,7 @@ def search(
             counts[t], crowded[t] = 0, 2 * length
             steps = max(steps, 2 * homes[t] + 2, 2 * (n_blocks - homes[t]))
         for turn in range(2 * steps):
-            step, share = (turn, _CLOSE) if turn < steps else (turn - steps, 1.0)
+            step, share = (turn, _CLOSE) if turn < steps else (turn - steps, np.float32(1))
             away = (step + 1) // 2 * (1 if step % 2 else -1)  # Outward from home.
             for t in range(team):
                 block = homes[t] + away
@@ -62,8 +68,10 @@ def search(
                 gaps[t, block] = np.nan  # Done.
                 _rough_distances(rough_queries, start + t, caps, blocks, block, rough)
                 first = block * block_size
+                for i in range(len(points) - first, block_size):  # The last block is padded.
+                    rough[i] = np.nan
                 counts[t] = _collect(
-                    rough, first, len(points), limits[t], near, listed, t, counts[t]
+                    rough, flags, words, first, limits[t], near, listed, t, counts[t]
                 )
                 if counts[t] >= crowded[t]:
                     limits[t], counts[t] = _tighten(
@@ -209,24 +217,30 @@ def _within(distances: Singles, count: int, limit: np.float32) -> int:
 @inner_kernel
 def _collect(
     rough: Singles,
+    flags: Flags,
+    words: NDArray[np.uint64],
     first: int,
-    n: int,
     limit: np.float32,
     near: Singles,
     listed: Codes,
     t: int,
     count: int,
 ) -> int:
-    """Add a block's points that are within the limit to list t. Returns its new length."""
-    for start in range(0, len(rough), 32):
-        hits = np.uint32(0)
-        for i in range(32):  # A bit for each, since a branch for each would be mispredicted.
-            hits = np.uint32(hits | np.uint32(rough[np.uint64(start + i)] <= limit) << np.uint32(i))
+    """Add a block's points that are within the limit to list t. Returns its new length.
+
+    ``words`` is a view of the ``flags``, eight to each.
+    """
+    for i in range(len(rough)):
+        flags[i] = rough[i] <= limit
+    for start in range(0, len(words), 8):
+        hits = np.uint64(0)  # A bit for each point, since a branch for each would be mispredicted.
+        for k in range(8):
+            hits |= (words[start + k] * _BYTES_TO_BITS >> np.uint64(56)) << np.uint64(8 * k)
         while hits:
-            top = int(np.float64(hits).view(np.int64) >> 52) - 1023  # The highest bit.
-            hits = np.uint32(hits - (1 << top))
-            near[t, count], listed[t, count] = rough[start + top], first + start + top
-            count += first + start + top < n
+            rest = hits & (hits - np.uint64(1))
+            i = 8 * start + int(np.float64(hits - rest).view(np.int64) >> 52) - 1023  # Its log₂.
+            near[t, count], listed[t, count] = rough[i], first + i
+            hits, count = rest, count + 1
     return count
 
 

@@ -89,7 +89,7 @@ class PreparedSmoother(PreparedMethod):
         return lambda index: sample.with_offset(path.fitted(index, path.q, sample.w[index]), index)
 
     def criteria(self, path: Path) -> dict[str, Floats]:
-        rss = len(path.rows) * path.mean_loss(path.rows, SQUARED)
+        rss = len(path.rows) * path.training_loss(SQUARED)
         return criteria.of_smoother(rss, path.df, self.space.weights(path.rows))
 
     def describe(self, path: Path) -> dict[str, Floats]:
