@@ -23,6 +23,7 @@ from ucurve.numerics.losses import Loss
 _MOST_WIDTH = 300
 # In a race it stops at this, after its first three knobs: for least squares, and for other fits.
 _MOST_RACING_WIDTH = {True: 80, False: 25}
+_RACING_KNOBS = 9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,10 +131,14 @@ class PreparedCurves(PreparedMethod):
         return self._grid
 
     def racing_grid(self) -> Floats:
-        """The additive model does what the wider ones would, and each is a fit of its own."""
+        """Each is a fit of its own, so the later ones are further apart.
+
+        The widest are left out, since the additive model does what they would.
+        """
         most = _MOST_RACING_WIDTH[self.sample.response.is_least_squares]
         wide = [k for k, knob in enumerate(self._grid) if self._width(int(knob)) > most]
-        return self._grid[: max(min(wide, default=len(self._grid)), 3)]
+        grid = self._grid[: max(min(wide, default=len(self._grid)), 3)]
+        return grid[np.unique(np.geomspace(1, len(grid), _RACING_KNOBS).round().astype(int)) - 1]
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         if self.sample.stream and rows.is_everything:

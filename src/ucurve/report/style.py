@@ -29,6 +29,7 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # Placing a title by itself is slow.
     "legend.frameon": False,
     "legend.fontsize": 8,
     "svg.fonttype": "none",  # The browser draws the text, in any script.
