@@ -7,12 +7,15 @@ finish it.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+from scipy.linalg.lapack import dpotrs
+from scipy.sparse import csr_array
 
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.factor import triangular_inverse
 
 # On unit columns, these leave a term free and remove it, to all purposes.
 _LEAST, _MOST = -22.0, 12.0
@@ -21,6 +24,7 @@ _LEAST, _MOST = -22.0, 12.0
 _TOLERANCE = 1e-3
 REML_UNSETTLED = Note("not-converged", "REML did not converge, so the smoothness is approximate.")
 _FIRST_UPDATES, _MOST_STEPS, _LONGEST_STEP = 4, 100, 4.0
+_MANY_BLOCKS = 50
 
 
 @dataclass(frozen=True)
@@ -46,18 +50,23 @@ class Ridged:
     def __init__(self, G: Floats, s: Floats) -> None:
         A = G.copy()
         A.flat[:: len(A) + 1] += s
-        self.R, failed = dpotrf(A.T, overwrite_a=True)
-        if failed:
-            raise InputError("The additive model's columns are too nearly collinear to fit.")
+        try:  # Unlike SciPy's, NumPy's routines free the GIL, so folds can run side by side.
+            self.R = np.linalg.cholesky(A).T
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "The additive model's columns are too nearly collinear to fit."
+            ) from None
 
     def solve(self, c: Floats) -> Floats:
         return np.asarray(dpotrs(self.R, c)[0])
 
     def inverse(self) -> Floats:
-        upper = dpotri(self.R)[0]
-        inverse: Floats = upper + upper.T
-        inverse.flat[:: len(inverse) + 1] /= 2
-        return inverse
+        root = triangular_inverse(self.R)
+        return root @ root.T
+
+    def inverse_diagonal(self) -> Floats:
+        root = triangular_inverse(self.R)
+        return np.asarray(np.einsum("ij,ij->i", root, root))
 
 
 class Reml:
@@ -73,6 +82,11 @@ class Reml:
         self.G, self.c, self.penalties, self.n, self.known_scale = G, c, penalties, n, known_scale
         self.members = penalties.members
         self.sizes = self.members.sum(axis=0)
+
+    def by_block(self, values: Floats) -> Any:
+        """A matrix with each block's values in its row. It is sparse where that is quicker."""
+        rows = self.members.T * values
+        return csr_array(rows) if len(rows) > _MANY_BLOCKS else rows
 
     def minimise(self, start: Floats | None = None) -> tuple[Floats, bool]:
         """Each block's log λ, and whether they converged."""
@@ -107,21 +121,21 @@ class _Point:
 
     def fellner_schall(self) -> Floats:
         """The step to λ = σ² · df / βᵀSβ."""
-        df, signal = self._balance(self.ridged.inverse())
+        df, signal = self._balance(self.ridged.inverse_diagonal())
         return np.clip(np.log(np.maximum(df, 1e-30) / np.maximum(signal, 1e-30)), -3, 3)
 
     def newton(self) -> Floats | None:
         """A step downhill, or none if there is no slope left."""
-        problem, M, inverse = self.problem, self.problem.members, self.ridged.inverse()
-        df, signal = self._balance(inverse)
+        problem, inverse = self.problem, self.ridged.inverse()
+        df, signal = self._balance(inverse.diagonal())
         gradient = signal - df
         held = np.where(gradient < 0, self.at >= _MOST, self.at <= _LEAST)
         if (np.abs(gradient[~held]) < _TOLERANCE).all():
             return None
-        pulls, weighted = M * (self.s * self.beta)[:, None], M * self.s[:, None]
+        pulls, weighted = (problem.by_block(each) for each in (self.s * self.beta, self.s))
         hessian = np.diag(signal + problem.sizes - df)
-        hessian -= 2 * problem.n / self.D * (pulls.T @ inverse @ pulls)
-        hessian -= weighted.T @ inverse**2 @ weighted
+        hessian -= 2 * problem.n / self.D * (pulls @ (pulls @ inverse).T)
+        hessian -= weighted @ (weighted @ np.square(inverse, out=inverse)).T
         if not problem.known_scale:
             hessian -= np.outer(signal, signal) / problem.n
         moving = ~held & (np.abs(gradient) > _TOLERANCE / 100)
@@ -133,8 +147,8 @@ class _Point:
         )
         return step
 
-    def _balance(self, inverse: Floats) -> tuple[Floats, Floats]:
+    def _balance(self, inverse_diagonal: Floats) -> tuple[Floats, Floats]:
         """Each block's df, and its penalty over σ². At the optimum they are equal."""
         M = self.problem.members
-        df = (1 - self.s * inverse.diagonal()) @ M
+        df = (1 - self.s * inverse_diagonal) @ M
         return df, (self.s * self.beta**2) @ M * self.problem.n / self.D

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpotrf, dtrcon, dtrtrs
+from scipy.linalg.lapack import dpotrf, dtrcon, dtrtri, dtrtrs
 
 from ucurve.numerics.arrays import Floats, Ints
 
@@ -91,3 +91,13 @@ def cholesky(H: Floats, diagonal: Floats) -> Floats:
         if not failed:
             break
     return np.asarray(factor)
+
+
+def triangular_inverse(R: Floats) -> Floats:
+    """Of an upper triangle, by halves, so that the work is in products that free the GIL."""
+    if len(R) <= 128:
+        return np.asarray(dtrtri(R)[0])
+    k, inverse = len(R) // 2, np.zeros(R.shape)
+    inverse[:k, :k], inverse[k:, k:] = triangular_inverse(R[:k, :k]), triangular_inverse(R[k:, k:])
+    inverse[:k, k:] = -(inverse[:k, :k] @ R[:k, k:]) @ inverse[k:, k:]
+    return inverse

@@ -49,7 +49,7 @@ class Smoothness:
     def df(self, multiplier: float) -> Floats:
         """Each column's degrees of freedom: the diagonal of A⁻¹G."""
         ridged, penalty = self.at(multiplier)
-        return 1 - penalty * ridged.inverse().diagonal()
+        return 1 - penalty * ridged.inverse_diagonal()
 
     def complete(self, training: TrainingSet, path: LinearPath, position: int) -> LinearModel:
         """With the Bayesian covariance σ²A⁻¹/n, which allows for smoothing's bias (Wahba, 1983)."""
