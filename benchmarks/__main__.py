@@ -75,7 +75,7 @@ def run_workload(name, runs, seed, settings, peers):
         worse = measure > theirs + workload.slack * abs(theirs)
         print(
             f"{ours} | {peer} | {their_seconds:.3g} | {their_memory:,.0f} "
-            f"| {their_seconds / seconds:.1f}× | {f'{workload.target:g}×' * (place == 0)} "
+            f"| {their_seconds / seconds:.3g}× | {f'{workload.target:.3g}×' * (place == 0)} "
             f"| {workload.measure}: {measure:.8g} against {theirs:.8g}{' (WORSE)' * int(worse)} |",
             flush=True,
         )

@@ -1,6 +1,7 @@
 """Contenders that are timed as whole processes, from start-up to the last file written."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,8 +9,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 
-def _python(*arguments):
-    done = subprocess.run([sys.executable, "-m", *arguments], capture_output=True, text=True)
+def _python(*arguments, **variables):
+    command, env = [sys.executable, "-m", *arguments], os.environ | variables
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
@@ -31,3 +33,14 @@ def compare():
 def nested_search():
     printed = _python("benchmarks.nested_search", _wage())
     return lambda: float(printed)
+
+
+def first_run():
+    """With an empty cache for Numba."""
+    with tempfile.TemporaryDirectory() as cache:
+        return second_run(NUMBA_CACHE_DIR=cache)
+
+
+def second_run(**variables):
+    printed = _python("ucurve", "compare", "--example", "diabetes", "--json", **variables)
+    return lambda: json.loads(printed)["winner"]["error"]

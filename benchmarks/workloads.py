@@ -100,4 +100,7 @@ WORKLOADS = {
         {"scikit-learn": processes.nested_search},
         target=4,
     ),
+    "first-run": Workload(
+        None, "nested MSE", processes.first_run, {"second run": processes.second_run}, target=1 / 3
+    ),
 }

@@ -1,5 +1,6 @@
 """A first comparison compiles its kernels in several processes, which share Numba's cache."""
 
+import gc
 import subprocess
 import sys
 import warnings
@@ -8,8 +9,8 @@ from contextlib import contextmanager
 
 import ucurve as uc
 
-# This process also has the comparison to run, which is worth so many seconds of compiling.
-_OWN_WORK = 8
+# This process also has the comparison to run, so it starts with a load.
+_OWN_WORK = 0.5
 
 
 @contextmanager
@@ -19,13 +20,7 @@ def compiled_side_by_side(jobs: int | None) -> Iterator[None]:
     from ucurve.numerics.threads import job_count
     from ucurve.report.progress import progress_bar
 
-    costs = uncompiled()
-    loads = [_OWN_WORK] + [0] * (min(job_count(jobs), len(costs)) - 1)
-    shares: list[list[str]] = [[] for _ in loads]
-    for name, cost in costs.items():
-        least = loads.index(min(loads))
-        shares[least].append(name)
-        loads[least] += cost
+    shares = share_out(uncompiled(), job_count(jobs))
     quiet = subprocess.DEVNULL
     helpers = [
         subprocess.Popen([sys.executable, "-m", __name__, *share], stdout=quiet, stderr=quiet)
@@ -43,6 +38,17 @@ def compiled_side_by_side(jobs: int | None) -> Iterator[None]:
             helper.wait()
 
 
+def share_out(costs: dict[str, int], cores: int) -> list[list[str]]:
+    """The methods for each process, this one first. Each in turn goes to the least loaded."""
+    loads = [_OWN_WORK] + [0] * (min(cores, len(costs)) - 1)
+    shares: list[list[str]] = [[] for _ in loads]
+    for name, cost in costs.items():
+        least = loads.index(min(loads))
+        shares[least].append(name)
+        loads[least] += cost
+    return shares
+
+
 def compile_method(name: str) -> None:
     """By fitting it to a small table."""
     import numpy as np
@@ -53,5 +59,6 @@ def compile_method(name: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # Compiling makes many objects, and this process is short-lived.
     for method in sys.argv[1:]:
         compile_method(method)

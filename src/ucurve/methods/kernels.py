@@ -2,20 +2,19 @@
 
 from ucurve.engines.descent import descend
 from ucurve.engines.least_squares.bound import explore
-from ucurve.engines.search.sweep import try_each
 from ucurve.methods.knn.scan import search
 from ucurve.methods.pairwise.sweeps import sweep_surfaces
 from ucurve.methods.tree.grow import grow
 from ucurve.numerics.kernel import awaits_compiling
 
-# One kernel of each, and roughly the seconds that all of its kernels take.
+# One kernel of each, and roughly the seconds that all of its kernels take. Best subset's include
+# those of the other searches.
 _KERNELS = {
-    "pairwise": (sweep_surfaces, 22),
-    "best-subset": (explore, 10),
-    "knn": (search, 8),
-    "lasso": (descend, 7),
-    "tree": (grow, 6),
-    "forward": (try_each, 4),
+    "pairwise": (sweep_surfaces, 14),
+    "best-subset": (explore, 8),
+    "lasso": (descend, 5),
+    "tree": (grow, 3),
+    "knn": (search, 3),
 }
 
 

@@ -54,7 +54,8 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     """Numba tells it of each compilation, and of none that the cache saves."""
 
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("ucurve."):
+        function = getattr(started.data["dispatcher"], "py_func", None)  # A jitclass may have none.
+        if str(getattr(function, "__module__", "")).startswith("ucurve."):
             _announce()
 
     def on_end(self, ended: event.Event) -> None:
