@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -83,3 +84,29 @@ def test_many_rows_of_classes_get_fewer_folds_unless_told():
 def test_a_search_for_neighbours_that_would_take_too_long_is_skipped():
     X, y = gaussian(2_000, 5)
     assert "units of work" in uc.compare(X, y, ["knn", "ridge"], budget=0.01).skipped["knn"]
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [(np.linalg.LinAlgError("SVD failed"), "LinAlgError: SVD failed"), (MemoryError(), "memory")],
+)
+def test_one_methods_failure_skips_that_method_alone(monkeypatch, error, reason):
+    monkeypatch.setattr(uc.Ridge, "prepare", Mock(side_effect=error))
+    result = uc.compare(*gaussian(30, 3), ["ridge", "linear"], cv=3)
+    assert reason in result.skipped["ridge"]
+    assert result.error == uc.compare(*gaussian(30, 3), ["linear"], cv=3).error
+
+
+def test_one_enormous_value_ends_no_comparison():
+    X, y = gaussian(60, 3)
+    X[0, 2] = 1e80
+    assert "tree" in uc.compare(X, y, ["linear", "additive", "tree"], cv=3).models
+
+
+@pytest.mark.parametrize("scale", [1e-90, 1e90])
+def test_errors_and_their_spreads_scale_with_the_target(scale):
+    X, y = gaussian(40, 3)
+    plain, scaled = (uc.compare(X, y * s, ["lasso"], cv=3, repeats=2) for s in (1, scale))
+    assert_close(np.divide(scaled.interval, scale**2), plain.interval, 1e-9)
+    for name in ("se", "spread"):
+        assert_close(scaled.best.curve[name] / scale**2, plain.best.curve[name], 1e-9)

@@ -1,7 +1,7 @@
 """What ucurve raises and warns of, and the phrases that its messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, cast
@@ -37,6 +37,14 @@ class Note:
 
     def __str__(self) -> str:
         return self.message
+
+
+def gathered(code: str, message: str, details: Mapping[str, str], most: int = 12) -> list[Note]:
+    """One note on all the columns that have a detail, which are listed at the message's {}."""
+    shown = [f"{name!r} ({detail})" if detail else repr(name) for name, detail in details.items()]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    listed = ", ".join(shown[:most]) + rest
+    return [Note(code, message.replace("{}", listed, 1), tuple(details))] if details else []
 
 
 def count(n: int, noun: str) -> str:

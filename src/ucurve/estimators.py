@@ -40,6 +40,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         exposure: str | None = None,
         offset: str | None = None,
         counts: str | None = None,
+        levels: str | None = None,
+        na_values: Any = None,
     ) -> None:
         self.method = method
         self.grid = grid
@@ -53,6 +55,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.exposure = exposure
         self.offset = offset
         self.counts = counts
+        self.levels = levels
+        self.na_values = na_values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -87,7 +91,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self._columns = list(map(str, nw.from_native(X).columns)) if self._took_frame else []
         given = self.get_params(deep=False)
         del given["method"], given["grid"]
-        given |= {name: value for name, value in arguments.items() if value is not None}
+        for name, value in arguments.items():  # As scikit-learn does, it matches rows by position.
+            if value is not None:
+                given[name] = value.to_numpy() if hasattr(value, "to_numpy") else value
+        given["na_values"] = self._codes_in_columns(X)
         if self.method != "auto":
             self.comparison_, self.model_ = None, fit(X, y, self.method, grid=self.grid, **given)
         elif self.grid is not None:
@@ -96,6 +103,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self.comparison_ = comparison = compare(X, y, **given)
             self.model_ = comparison.best
         return self
+
+    def _codes_in_columns(self, X: Any) -> Any:
+        """Codes for missing values are X's alone, since y may have been renumbered."""
+        if self.na_values is None or isinstance(self.na_values, dict):
+            return self.na_values
+        return dict.fromkeys(self._columns or [f"x{j}" for j in range(X.shape[1])], self.na_values)
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]

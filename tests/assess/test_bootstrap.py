@@ -2,7 +2,9 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from scipy.signal import lfilter
 from support import assert_close, cases, codes, gaussian, mixed, table_of
 
 import ucurve as uc
@@ -141,3 +143,15 @@ def test_the_command_line(ucurve):
     )
     assert "BCa" in run.out
     assert ".632+" in run.out
+
+
+def test_a_model_of_rows_in_time_is_resampled_in_blocks_of_time(tmp_path):
+    rng, n = np.random.default_rng(0), 600
+    x, y = lfilter([1], [1, -0.8], rng.normal(size=(2, n)))
+    table = pl.DataFrame({"x": x, "y": y, "t": np.arange(n)})[rng.permutation(n)]
+    model = uc.fit(table, "y", time="t")
+    found = model.bootstrap(300).table["se"]
+    # For two such series, the slope's variance is (1 + ρ²) / (1 − ρ²) / n: 4.6 times the usual.
+    assert found[1] == pytest.approx(np.sqrt(1.64 / 0.36 / n), rel=0.25)
+    model.save(tmp_path / "m")
+    assert uc.load(tmp_path / "m").bootstrap(300, data=table).table["se"].equals(found)

@@ -9,7 +9,7 @@ def small_batches(monkeypatch):
     """So that a small table has many batches and parts."""
     monkeypatch.setattr(dataset, "BATCH_CELLS", 1_500)
     monkeypatch.setattr(dataset, "_BATCHES", 3)
-    monkeypatch.setattr(dataset, "_HEAD_CHARACTERS", 9_000)
+    monkeypatch.setattr(dataset, "_HEAD_CELLS", 500)
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from support import assert_close, codes
 import ucurve as uc
 from ucurve.assess import measure
 from ucurve.data.reading import dataset
-from ucurve.data.reading.table import as_table
+from ucurve.data.reading.sources import as_table
 from ucurve.data.stream import passes
 from ucurve.data.stream.hashing import Folding
 from ucurve.numerics.moments import Moments, triangular_root, weighted_rows
@@ -217,7 +217,7 @@ def test_a_table_that_would_not_fit_is_streamed_unasked(tmp_path, monkeypatch):
 
 
 def test_files_that_cannot_be_held_are_not_read_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("ucurve.numerics.threads.memory", lambda: 1_000)
+    monkeypatch.setattr("ucurve.numerics.memory.memory", lambda: 1_000)
     with pytest.raises(uc.InputError, match="Reading these files at once needs"):
         uc.check(write(numbers(), tmp_path), "y")
 
@@ -317,7 +317,7 @@ def test_predict_streams_for_every_model(ucurve, tmp_path, method, target, out):
     model.save("m.ucurve")
     run = ucurve("predict", "m.ucurve", write(table, tmp_path / "t"), "--keep", "id", "--out", out)
     assert "Wrote 3,000 predictions" in run.err
-    assert run.err.count("Values are missing in 'a'") == 1
+    assert run.err.count("Values are missing in 'a'") == (method != "tree")  # It has no use for a.
     written = (pl.read_csv if out == "p.csv" else pl.read_parquet)(out)
     expected = pl.DataFrame({"id": table["id"], "prediction": model.predict(table)})
     assert_same_table(written["id", "prediction"], expected, 1e-13)

@@ -60,3 +60,15 @@ def test_it_works_with_more_columns_than_rows():
     assert model.figures["cv"] < 0.75 * y.var()
     with pytest.raises(uc.InputError, match="shrink=True"):
         uc.fit(*gaussian(15, 20), uc.Additive(shrink=False))
+
+
+@pytest.mark.parametrize("shrink", [False, True])
+def test_a_product_of_smooths_is_the_same_in_either_order(shrink):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    table = {"a": a, "b": b, "y": a * np.sin(2 * b) + 0.3 * noise}
+    method = uc.Additive(shrink=shrink, grid=[1])
+    one, other = (
+        uc.fit(table, formula, method, cv=None).predict(table)
+        for formula in ("y ~ s(a, k=4):s(b, k=6)", "y ~ s(b, k=6):s(a, k=4)")
+    )
+    assert_close(one, other, 1e-7)

@@ -84,7 +84,7 @@ def test_ratios_are_the_exponentials_of_the_estimates():
 def test_a_level_with_no_events_is_named_and_has_no_test(level, family):
     table = POLICIES.with_columns(pl.col("y") * (pl.col("colour") != level))
     model = uc.fit(table, "y ~ a + colour", family=family, exposure="e")
-    assert f"'colour' is '{level}'" in message(model, "no-events")
+    assert f"'colour' ('{level}')" in message(model, "no-events")
     assert "'colour'" in message(model, "separation")
     p = dict(model.coefficients["term", "p"].iter_rows())
     assert p["colour[red]"] is None

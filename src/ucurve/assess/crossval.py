@@ -52,7 +52,9 @@ class Study:
         cls, sample: Sample, plan: Plan, loss: Loss, select: str, *, races: bool = False
     ) -> "Study":
         criterion = select if select in CRITERIA else None if plan.rounds else "loocv"
-        space = Workspace(sample, plan.everything, plan.fewest, plan.fits, criterion, loss, races)
+        space = Workspace(
+            sample, plan.everything, plan.fewest, plan.fits, criterion, loss, races, select
+        )
         return cls(space, plan, loss, select)
 
     @property

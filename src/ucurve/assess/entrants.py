@@ -82,6 +82,8 @@ class Entrants:
             raise
         except InputError as error:
             return Run(Skipped(label, str(error), isinstance(error, _OverBudgetError)))
+        except Exception as error:
+            return Run(Skipped(label, failure(error)))
 
     def _on_cluster(self, progress: Callable[[str], Progress | None]) -> Iterator[Run]:
         for run in spread(Entrants.attempt, self, self.methods):
@@ -141,6 +143,15 @@ class Entrants:
             for i in range(len(self.study.plan.nested))
         ]
         return (_best(finished), list(map(_best, within))) if finished else None
+
+
+def failure(error: Exception) -> str:
+    """Why a method is skipped, whatever it raised."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "It ran out of memory."
+    return f"It failed with {type(error).__name__}: {str(error).strip().rstrip('.')}."
 
 
 def _best(leaders: list[Leader]) -> Leader:

@@ -40,6 +40,11 @@ class Inspection:
     rugs: Floats
     digest: str
 
+    @classmethod
+    def without_rows(cls, fit: Fit) -> "Inspection":
+        rugs = np.empty((0, len(fit.design.features)))
+        return cls({}, None, None, rugs, "not known: a model file does not hold them")
+
 
 def inspect(
     fit: Fit, sample: Sample, plan: Plan, loss: Loss, held_out: HeldOut | None

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ucurve.assess.records import Estimate, Validation
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, norm
 
 _NORMAL = float(ndtri(0.975))
 
@@ -37,7 +37,7 @@ class Mean:
         se = np.nan
         if units > 1 and np.isfinite(mean):
             pulls = np.bincount(unit, w * (values - mean)) / w.sum()
-            se = float(np.linalg.norm(pulls) * np.sqrt(units / (units - 1)))
+            se = float(norm(pulls) * np.sqrt(units / (units - 1)))
         return cls(mean, se, units, bool(np.isin(values, (0, 1)).all()), bool(values.min() < 0))
 
     def difference(self, tested: float) -> Estimate:
@@ -72,4 +72,5 @@ def jackknife_se(inner: Floats, validation: Validation) -> float:
     if validation.scheme not in ("k-fold", "loo", "given") or len(inner) < 3 * validation.repeats:
         return 0.0
     by_repeat = inner.reshape(validation.repeats, -1)
-    return float(np.sqrt((by_repeat.shape[1] - 1) * by_repeat.var(axis=1).mean()))
+    deviations = (by_repeat - by_repeat.mean(axis=1, keepdims=True)).ravel()
+    return float(norm(deviations) * np.sqrt((by_repeat.shape[1] - 1) / len(inner)))

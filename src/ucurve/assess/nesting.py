@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ucurve.assess.crossval import CrossValidation, Progress, Study
-from ucurve.assess.entrants import Contender, Entrants, Finished
+from ucurve.assess.entrants import Contender, Entrants, Finished, failure
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.intervals import jackknife_se
 from ucurve.assess.measure import measure
@@ -51,8 +51,8 @@ def rank_methods(
     if yardstick is not None:
         try:
             others["yardstick"] = _yardstick(yardstick, study, progress("yardstick"))
-        except InputError as error:
-            skipped.append(Skipped("yardstick", str(error)))
+        except Exception as error:
+            skipped.append(Skipped("yardstick", failure(error)))
 
     predictions, m = (
         [*(candidate.held_out for candidate in candidates), *others.values()],

@@ -64,6 +64,7 @@ class Plan:
     rounds: tuple[Round, ...] = ()
     nested: Round = ()
     groups: Ints | None = None
+    times: Floats | None = None
 
     @property
     def splits(self) -> list[Split]:
@@ -111,7 +112,7 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     )
     first = nested or (rounds[0] if rounds else ())
     everything = first[0].train.partition.without() if first else Rows.everything(n)
-    return Plan(validation, everything, rounds, nested, scheme.groups)
+    return Plan(validation, everything, rounds, nested, scheme.groups, scheme.times)
 
 
 def check_streamed_folds(folds: int, *, nest: bool) -> None:
@@ -227,11 +228,16 @@ def _roles(splitter: Any, sample: Sample, groups: Ints | None) -> list[Ints]:
     """For each split of a scikit-learn splitter: 0 for a training row, 1 for a test row, else 2."""
     roles: list[Ints] = []
     try:
-        for train, test in splitter.split(sample.X, sample.y, groups):
+        for train, test in splitter.split(sample.X, sample.y):
             role = np.full(len(sample), 2, dtype=np.int8)
             role[train], role[test] = 0, 1
             if not 0 < (role == 0).sum() == len(train) or not len(test):
                 raise ValueError("its sets must be disjoint, not empty and without repeats")
+            if groups is not None and np.isin(groups[test], groups[train]).any():
+                raise InputError(
+                    "it parts the rows of a group.",
+                    hint="Use one that heeds groups, such as GroupKFold, or leave out group=.",
+                )
             roles.append(role)  # type: ignore[arg-type]
             _check_splits(len(roles))
     except (ValueError, IndexError) as error:

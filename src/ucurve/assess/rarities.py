@@ -6,21 +6,20 @@ import numpy as np
 
 from ucurve.assess.plan import Plan
 from ucurve.data.sample import Sample
-from ucurve.errors import Note, listing
+from ucurve.errors import Note, gathered, listing
 from ucurve.numerics.arrays import Floats
 
 
 def rarities(sample: Sample, plan: Plan) -> list[Note]:
-    notes = []
+    rare = {}
     for j, feature in enumerate(sample.features):
         if feature.levels and (lacking := _lacking(sample.X[:, j], plan)):
-            message = (
-                f"Some training sets lack {listing([feature.levels[k] for k in lacking], most=4)} "
-                "in "
-                f"{feature.name!r}. Held-out rows with such a level are still scored, and get the "
-                "average effect."
-            )
-            notes.append(Note("rare-level", message, (feature.name,)))
+            rare[feature.name] = listing([feature.levels[k] for k in lacking], most=3)
+    message = (
+        "Some training sets lack a level of {}. Held-out rows with such a level are still scored, "
+        "and get the average effect."
+    )
+    notes = gathered("rare-level", message, rare)
     name, folds = sample.recipe.target, plan.validation.folds
     lacks = partial(_lacking, sample.y, plan)
     return notes + sample.response.doubts_of_folds(sample.y, sample.w, name, lacks, folds)

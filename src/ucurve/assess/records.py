@@ -139,12 +139,13 @@ class Fit:
 
     @property
     def columns(self) -> list[str]:
-        """The columns that new rows need, in the training table's order."""
+        """The columns that the model was given, in the training table's order."""
         return self.columns_without(())
 
-    def columns_without(self, given: Collection[str]) -> list[str]:
-        """Those that they still need, if their exposure or offset is given otherwise."""
-        used = {name for feature in self.design.features for name in feature.columns}
+    def columns_without(self, given: Collection[str], unread: Collection[int] = ()) -> list[str]:
+        """Less an exposure or offset that is ``given`` otherwise, and the ``unread`` features."""
+        features = (each for j, each in enumerate(self.design.features) if j not in unread)
+        used = {name for feature in features for name in feature.columns}
         used.update(self.design.offset.needs(given) if self.design.offset else ())
         return [name for name in self.recipe.predictors if name in used]
 

@@ -8,38 +8,39 @@ from typing import Self
 import numpy as np
 
 from ucurve.engines.path import Path
-from ucurve.numerics.arrays import Floats, Ints, ratio
+from ucurve.numerics.arrays import Floats, Ints, norm, ratio
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
 
 
 @dataclass(frozen=True)
 class Score:
-    """The losses of some folds: their weight, weighted mean, and Σ w (loss − mean)², by knob."""
+    """The losses of some folds: their weight, weighted mean, and √Σ w (loss − mean)², by knob."""
 
     folds: int
     weight: float
     mean: Floats
-    scatter: Floats
+    spread: Floats
 
     @classmethod
     def of(cls, losses: Floats, weights: Floats) -> Self:
         """From each fold's mean loss (a row) and its weight."""
         mean = weights @ losses / weights.sum()
         with np.errstate(invalid="ignore", over="ignore"):
-            return cls(len(losses), weights.sum(), mean, weights @ (losses - mean) ** 2)
+            deviations = np.sqrt(weights)[:, None] * (losses - mean)
+        return cls(len(losses), weights.sum(), mean, norm(deviations, axis=0))
 
     @classmethod
     def pool(cls, parts: Sequence[Self]) -> Self:
         means, weights = np.array([p.mean for p in parts]), np.array([p.weight for p in parts])
         between = cls.of(means, weights)
-        scatter = between.scatter + sum(part.scatter for part in parts)
-        return cls(sum(part.folds for part in parts), between.weight, between.mean, scatter)
+        spread = norm(np.array([each.spread for each in (between, *parts)]), axis=0)
+        return cls(sum(part.folds for part in parts), between.weight, between.mean, spread)
 
     @property
     def se(self) -> Floats:
         """√(v / (K − 1)), with v the weighted variance of the K folds' means, as in cv.glmnet."""
-        return np.sqrt(ratio(self.scatter / self.weight, self.folds - 1))
+        return self.spread * np.sqrt(ratio(1 / self.weight, self.folds - 1))
 
 
 def score_by_unit(
@@ -73,9 +74,10 @@ def curve_columns(rounds: Iterable[Score]) -> dict[str, Floats]:
     rounds = list(rounds)
     columns = {
         "cv": Score.pool(rounds).mean,
-        "se": np.sqrt(np.mean([score.se**2 for score in rounds], axis=0)),
+        "se": norm(np.array([score.se for score in rounds]), axis=0) / np.sqrt(len(rounds)),
     }
     if len(rounds) > 1:
         with np.errstate(invalid="ignore"):
-            columns["spread"] = np.std([score.mean for score in rounds], axis=0, ddof=1)
+            means = np.array([score.mean for score in rounds])
+            columns["spread"] = norm(means - means.mean(axis=0), axis=0) / np.sqrt(len(rounds) - 1)
     return columns

@@ -2,13 +2,16 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
+import signal
 import sys
 import threading
 import warnings
 from concurrent.futures import Future, wait
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -62,6 +65,9 @@ def main(arguments: list[str] | None = None) -> None:
         except MemoryError:
             tell("Error: There is not enough memory. Use fewer rows, columns or methods.")
             sys.exit(2)
+        except OSError as error:
+            tell(f"Error: {error}.")
+            sys.exit(2)
 
 
 def run() -> None:
@@ -72,6 +78,15 @@ def run() -> None:
     atexit.register(gc.freeze)
     logging.getLogger("ucurve").addHandler(StderrHandler())
     logging.getLogger("ucurve").setLevel(logging.INFO)
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A terminal keeps its own encoding.
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda number, _: _stop(number))
 
     def work() -> None:
         try:
@@ -85,8 +100,14 @@ def run() -> None:
             wait([outcome], timeout=0.1)
         outcome.result()
     except KeyboardInterrupt:
-        for draft in list(getattr(sys.modules.get("ucurve.storage.atomic"), "UNFINISHED", ())):
-            draft.unlink(missing_ok=True)
-        show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
+        _stop(signal.SIGINT)
+
+
+def _stop(number: int) -> NoReturn:
+    """At once, since the other thread may be in compiled code, but without leaving drafts."""
+    if (atomic := sys.modules.get("ucurve.storage.atomic")) is not None:
+        atomic.remove_drafts()
+    show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
+    with suppress(OSError):
         os.write(2, show_cursor + b"\nInterrupted.\n")
-        os._exit(130)
+    os._exit(128 + number)

@@ -92,8 +92,8 @@ def _of_column(
 ) -> "Bootstrap":
     import numpy as np
 
-    from ucurve.data.reading import values
-    from ucurve.workflow.inputs import Inputs, codes_of, warn
+    from ucurve.assess.bootstrap.resampling import block_for
+    from ucurve.workflow.inputs import Inputs, codes_of, times_of, warn
 
     check_choice("statistic", statistic, ("mean", "median", "sd", "quantile"))
     if (statistic == "quantile") != (share is not None):
@@ -101,7 +101,7 @@ def _of_column(
     p = 0.5 if share is None else check_between("The quantile", share, 0, 1)
     reading = {key: given[key] for key in READING if key in given}
     table = Inputs(data=data, target=name, example=given.get("example"), reading=reading).table()[0]
-    x = values.numbers(table.column(name := table.resolve(name, "to bootstrap")))
+    x = table.numbers(name := table.resolve(name, "to bootstrap"))
     kept = ~np.isnan(x)
     gaps = Note("missing", f"Left out {count(int((~kept).sum()), 'row')} with no {name!r}.")
     warn([*table.notes, *[gaps] * (not kept.all())])
@@ -112,4 +112,8 @@ def _of_column(
         "strata": codes_of(table, strata, "stratum", np.flatnonzero(kept)),
         "group": codes_of(table, given.get("group"), "group", np.flatnonzero(kept)),
     }
-    return uc.bootstrap(x[kept], lambda x: {label: function(x)}, **by | how)
+    x = x[kept]
+    if (times := times_of(table, given.get("time"), np.flatnonzero(kept))) is not None:
+        x = x[np.argsort(times, kind="stable")]
+        how["block"] = how["block"] or block_for(times)
+    return uc.bootstrap(x, lambda x: {label: function(x)}, **by | how)

@@ -62,5 +62,6 @@ def compare(
     with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
         result = uc.compare(data, target, methods, progress=True, **given)
     if out is not None:
-        save_results(out, result.best._fit, result.to_dict(), result._page(shlex.join(COMMAND)))
+        page = result._page(shlex.join(COMMAND))
+        save_results(out, result.best._fit, result.to_dict(), page, result.best._inputs)
     finish(terminal.of_ranking(result._ranking), result.to_dict(), as_json, out)

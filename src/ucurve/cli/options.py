@@ -39,6 +39,7 @@ COLUMNS: dict[str, tuple[Any, str, str]] = {
     ),
     "drop": (list[str], "COL", "Leave a column out. Repeat it, or separate names by commas."),
     "categorical": (list[str], "COL", "Treat a numeric column as categories."),
+    "levels": (str, "ORDER", "sorted (the default), or declared by a Parquet or Arrow file."),
     "weights": (str, "COL", "Precision weights. A row of weight 0 is left out."),
     "group": (str, "COL", "Hold out the rows of a group together."),
     "time": (str, "COL", "Predict rows from earlier rows only."),
@@ -60,6 +61,7 @@ READING: dict[str, tuple[Any, str, str]] = {
     "header_row": (int, "N", "The row that names the columns, or 0 for none."),
     "decimal": (str, "MARK", "The decimal mark: . or ,"),
     "date_format": (str, "FORMAT", "How dates are spelt, such as %d/%m/%Y."),
+    "na_values": (list[str], "CODE", "What else stands for a missing value, such as -999."),
 }
 VALIDATION: dict[str, tuple[Any, str, str]] = {
     "loss": (str, "LOSS", "squared, absolute or deviance; log, brier, misclassification or cost."),
@@ -114,6 +116,8 @@ def keywords(flags: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in flags.items() if value is not None}
     if "cv" in given:
         given["cv"] = value_of(given["cv"])
+    if "na_values" in given:
+        given["na_values"] = [code for text in given["na_values"] for code in text.split(",")]
     return given
 
 

@@ -1,10 +1,14 @@
 """Results go to standard output, and all else to standard error."""
 
 import logging
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
 import typer
+
+from ucurve.errors import InputError
 
 # The words of the command that is running, for the report to repeat.
 COMMAND: list[str] = []
@@ -14,6 +18,17 @@ def tell(message: str) -> None:
     from ucurve.report.text import paragraph
 
     typer.echo(paragraph(message, indent="  "), err=True)
+
+
+def show(text: str, color: bool | None = None) -> None:
+    try:
+        typer.echo(text, nl=False, color=color)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        # Else Python would try again as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise InputError(f"Can't write to standard output: {error.strerror}.") from error
 
 
 class StderrHandler(logging.Handler):
@@ -31,6 +46,6 @@ def check_out(out: Path | None) -> None:
 def finish(text: str, result: dict[str, Any], as_json: bool, out: Path | None) -> None:
     from ucurve.report.plain import to_json
 
-    typer.echo(to_json(result) if as_json else f"{text}\n", nl=False)
+    show(to_json(result) if as_json else f"{text}\n")
     if out is not None:
         tell(f"Saved model.ucurve, result.json and report.html in {out}")

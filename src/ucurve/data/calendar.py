@@ -3,6 +3,7 @@
 import polars as pl
 
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.forks import check_polars
 
 PARTS = ("year", "month", "weekday", "day_of_year", "hour")
 NAMES = {
@@ -17,6 +18,7 @@ def part_of(dates: pl.Series, part: str) -> Floats:
 
     Days of the year count as in a leap year, so that a holiday always has the same number.
     """
+    check_polars()
     clock = (dates.cast(pl.Datetime) if dates.dtype == pl.Date else dates).dt
     if part == "day_of_year":
         found = clock.ordinal_day() + ((clock.month() > 2) & ~clock.is_leap_year())
@@ -27,5 +29,6 @@ def part_of(dates: pl.Series, part: str) -> Floats:
 
 def part_of_days(days: Floats, time_zone: str | None, part: str) -> Floats:
     """The same, of dates that are counted in days from 1970."""
+    check_polars()
     milliseconds = pl.Series(days * 86_400e3).round().cast(pl.Int64, strict=False)
     return part_of(milliseconds.cast(pl.Datetime("ms", time_zone)), part)

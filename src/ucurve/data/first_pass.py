@@ -13,7 +13,8 @@ from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.dataset import Batch, Dataset
-from ucurve.data.reading.table import table_of
+from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.table import Table
 from ucurve.data.rows import Partition
 from ucurve.data.sample import Sample, check_enough, make_sample
 from ucurve.data.stream.hashing import Folding
@@ -24,7 +25,7 @@ from ucurve.data.stream.stream import Encoder, Request, Stream
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import frozen
 from ucurve.numerics.columns import central_row
-from ucurve.numerics.threads import check_memory
+from ucurve.numerics.memory import check_memory
 
 # The sketch, for knots, checks and figures, has at most this many rows, and about this many cells.
 SKETCH_ROWS = 100_000
@@ -43,8 +44,9 @@ def first_pass(
     roots: bool,
 ) -> Sample:
     """Find the features, the folds and a sketch; and for plain numbers, moments and any roots."""
+    start = table_of(head.contents, dataset.reading)
     with head.located():
-        profiler = _profiler(dataset, head, recipe, folding, roots)
+        profiler = _profiler(dataset, start, recipe, folding, roots)
     profile = readers.total(dataset, profiler, "for their columns and folds")
     formula, pinned = profiler.formula, profiler.recipe
     left_out = profile.left_out.notes(recipe.target, formula.variables)
@@ -76,6 +78,8 @@ def first_pass(
     )
     is_plain = design.is_plain and len(features) == len(formula.variables)
     stream.remember([stream.null, design][: 1 + is_plain], profiler.requests, profile.summaries)
+    said = {note.code for note in sample.notes}
+    doubts = [note for note in start.doubts.notes() if note.code not in said]
     message = (
         f"The {rows:,} rows were streamed. Fits and errors use them all; knots, checks, figures "
         f"and conformal intervals use {len(drawn):,}, drawn at random."
@@ -86,23 +90,30 @@ def first_pass(
         design=design,
         w=frozen(sample.w * (sample.mean_weight / stream.mean_weight)),
         mean_weight=stream.mean_weight,
-        notes=(*left_out, *sample.notes, *[Note("streamed", message)] * (len(drawn) < rows)),
+        notes=(
+            *left_out,
+            *doubts,
+            *sample.notes,
+            *[Note("streamed", message)] * (len(drawn) < rows),
+        ),
         stream=stream,
     )
 
 
 def _profiler(
-    dataset: Dataset, head: Batch, recipe: Recipe, folding: Folding, roots: bool
+    dataset: Dataset, table: Table, recipe: Recipe, folding: Folding, roots: bool
 ) -> Profiler:
     """The first rows settle which columns are categories, and how numbers and dates are spelt."""
-    formula, table = recipe.parse(), table_of(head.contents, dataset.reading)
+    formula = recipe.parse()
+    if formula.has_scale:
+        raise InputError("Streamed rows can't have scale().", hint=DRAW_INSTEAD)
     outcome, _ = read_outcome(table, recipe, formula, recipe.target, recipe.weights)
     if outcome.is_text or recipe.task == "classification":
         raise InputError(
             f"The target {recipe.target!r} holds classes; only numeric targets can be streamed.",
             hint=DRAW_INSTEAD,
         )
-    X, levels = read_predictors(table, formula.variables, recipe.categorical)
+    X, levels = read_predictors(table, formula.variables, recipe)
     named = (formula.variables[j].name for j in levels if formula.variables[j].expression is None)
     pinned = replace(recipe.spelt_like(table), categorical=(*recipe.categorical, *named))
     origin = np.nan_to_num(

@@ -7,20 +7,25 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ucurve.data.encoding.columns import LeftOut, read_counts, read_outcome, read_predictors
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.learning import learn_features, with_clock
+from ucurve.data.encoding.levels import order_notes
 from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.encoding.recipe import Recipe
-from ucurve.data.encoding.target import TargetOptions
+from ucurve.data.encoding.target import Target, TargetOptions
+from ucurve.data.formula.terms import Formula
+from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
 from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
-from ucurve.numerics.threads import check_memory
+from ucurve.numerics.memory import check_memory
 from ucurve.responses.base import Response
+from ucurve.responses.classes import Classes
 from ucurve.responses.likelihood import Likelihood
 
 
@@ -125,8 +130,9 @@ def make_sample(
         for role in ("target", "weights", "counts", *ROLES)
     )
     outcome, w = read_outcome(table, recipe, formula, target, weights)
-    X, levels = read_predictors(table, formula.variables, recipe.categorical)
     copies = None if counts is None else read_counts(table, counts, outcome.gaps)
+    formula = formula.scaled_on(table)
+    X, levels = read_predictors(table, formula.variables, recipe)
     present = w if copies is None else w * copies
     kept, left_out = LeftOut.among(X, outcome.gaps, present, recipe.missing)
     notes, rows = left_out.notes(recipe.target, formula.variables), np.flatnonzero(kept)
@@ -148,6 +154,8 @@ def make_sample(
         response.check_offset(is_exposure=exposure is not None)
         own = Offset(formula.offsets, {role: getattr(recipe, role) for role in parts})
         design, offsets = replace(design, offset=own), own.read(table, parts, rows, response)
+    notes += [*target_notes, *feature_notes]
+    notes += _order_notes(table, recipe, formula, features, outcome, response)
     return Sample(
         recipe=recipe.spelt_like(table),
         design=design,
@@ -156,11 +164,31 @@ def make_sample(
         w=frozen(w),
         mean_weight=mean_weight,
         kept=kept,
-        notes=(*table.notes, *notes, *target_notes, *feature_notes),
+        notes=(*table.notes, *notes),
         source_rows=table.source_rows,
         offset=offsets,
         copies=copies,
     )
+
+
+def _order_notes(
+    table: Table,
+    recipe: Recipe,
+    formula: Formula,
+    features: Mapping[int, Feature],
+    outcome: Target,
+    response: Response,
+) -> list[Note]:
+    """Of the categories for which the formula chooses no reference, and of any classes."""
+    plain = [f for j, f in features.items() if f.levels and formula.variables[j].reference is None]
+    plain = [f for f in plain if f.expression is None or f.expression.op == "column"]
+    used: dict[str, Sequence[str]] = {feature.name: feature.levels for feature in plain}
+    cells = {feature.name: feature.read(table) for feature in plain}
+    if isinstance(response, Classes):
+        used[recipe.target] = values.labels(pl.Series(response.labels)).to_list()
+        cells[recipe.target] = outcome.column
+    declared = {name: order for name in cells if (order := values.declared_levels(cells[name]))}
+    return order_notes(used, declared, recipe.levels)
 
 
 def check_enough(usable: int, rows: int, notes: Sequence[Note]) -> None:

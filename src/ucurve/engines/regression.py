@@ -14,8 +14,9 @@ from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.columns import central_row
+from ucurve.numerics.memory import check_memory
 from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
-from ucurve.numerics.threads import Memo, check_memory, parallel_map
+from ucurve.numerics.threads import Memo, parallel_map
 
 Summary = TypeVar("Summary")
 

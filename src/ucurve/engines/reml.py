@@ -51,7 +51,7 @@ class Ridged:
         A = G.copy()
         A.flat[:: len(A) + 1] += s
         try:  # Unlike SciPy's, NumPy's routines free the GIL, so folds can run side by side.
-            self.R = np.linalg.cholesky(A).T
+            self.R = np.asarray(np.linalg.cholesky(A).T, dtype=np.float64)
         except np.linalg.LinAlgError:
             raise InputError(
                 "The additive model's columns are too nearly collinear to fit."

@@ -29,6 +29,7 @@ class Workspace:
     criterion: str | None = None
     loss: Loss | None = None
     races: bool = False
+    select: str = "min"
     shared: Memo = field(default_factory=Memo)
 
     @classmethod

@@ -11,6 +11,7 @@ from scipy.special import expit, logsumexp, ndtr
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import parse_expression
 from ucurve.data.reading import values
+from ucurve.data.reading.cells import Cells
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, check_between, check_whole, suggest
 from ucurve.numerics.arrays import Floats
@@ -122,7 +123,7 @@ def make_truth(truth: str | Function, p: int | None, noise: float, correlation: 
 
     def written(X: Floats) -> Floats:
         table = Table(
-            [pl.Series(name, X[:, positions[name]]) for name in ("x", *expression.columns)]
+            {name: Cells(pl.Series(X[:, positions[name]])) for name in ("x", *expression.columns)}
         )
         return values.numbers(evaluate(expression, table))
 

@@ -61,7 +61,7 @@ class Additive(Tunable):
             )
         design = space.sample.design
         # Plain numbers become smooths, unless the formula names its own with s().
-        if not any(_smooth_factor(term) is not None for term in design.terms):
+        if not any(map(_smooth_factors, design.terms)):
             design = _with_smooths(space, self.k)
         design = with_every_level(design) if self.shrink else design
         blocks = _blocks(design, self.shrink)
@@ -94,17 +94,23 @@ class PreparedAdditive(PreparedOnDesign):
 
 
 def _blocks(design: Design, shrink: bool) -> Blocks:
-    """A smooth's wiggles are one block. With ``shrink``, so is whatever else a term has."""
+    """A smooth's wiggles are one block. With ``shrink``, so is whatever else a term has.
+
+    In a product of smooths, each choice of the factors that wiggle is a block, as in mgcv's t2.
+    """
     block, raw = np.full(design.width, -1), np.zeros(design.width, dtype=np.bool_)
-    for t, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
+    first = 0
+    for term, span in zip(design.terms, design.spans, strict=True):
         columns = np.arange(span.start, span.stop - term.marked)
-        if shrink:
-            block[span.start : span.stop], block[columns] = 3 * t + 2, 3 * t
-        raw[columns] = design.is_category(term)
-        if (k := _smooth_factor(term)) is not None:
-            widths = [design.factor_width(factor) for factor in term.factors]
-            wiggles = columns[np.arange(len(columns)) // prod(widths[:k]) % widths[k] > 0]
-            block[wiggles], raw[wiggles] = 3 * t + 1, True
+        widths = [design.factor_width(factor) for factor in term.factors]
+        smooths, wiggles = _smooth_factors(term), np.zeros(len(columns), dtype=np.int64)
+        for bit, k in enumerate(smooths):
+            wiggles += 2**bit * (np.arange(len(columns)) // prod(widths[:k]) % widths[k] > 0)
+        block[columns] = np.where(shrink | (wiggles > 0), first + wiggles, -1)
+        raw[columns] = design.is_category(term) | (wiggles > 0)
+        first += 2 ** len(smooths) + 1
+        if shrink and term.marked:
+            block[span.stop - 1] = first - 1
     return Blocks(block, raw, shrink)
 
 
@@ -143,6 +149,5 @@ def _planned_width(space: Workspace, knots: int) -> int:
     return design.width + sum(min(knots, n) - 2 for n in distinct if n >= _LEAST_DISTINCT)
 
 
-def _smooth_factor(term: Term) -> int | None:
-    positions = (k for k, f in enumerate(term.factors) if isinstance(f.basis, splines.Smooth))
-    return next(positions, None)
+def _smooth_factors(term: Term) -> list[int]:
+    return [k for k, factor in enumerate(term.factors) if isinstance(factor.basis, splines.Smooth)]

@@ -138,7 +138,8 @@ class PreparedCurves(PreparedMethod):
         most = _MOST_RACING_WIDTH[self.sample.response.is_least_squares]
         wide = [k for k, knob in enumerate(self._grid) if self._width(int(knob)) > most]
         grid = self._grid[: max(min(wide, default=len(self._grid)), 3)]
-        return grid[np.unique(np.geomspace(1, len(grid), _RACING_KNOBS).round().astype(int)) - 1]
+        ranks = np.geomspace(1, len(grid), _RACING_KNOBS).round().astype(int)
+        return np.asarray(grid[np.unique(ranks) - 1])
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         if self.sample.stream and rows.is_everything:

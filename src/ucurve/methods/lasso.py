@@ -1,8 +1,8 @@
 """The lasso, the elastic net and the relaxed lasso."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from operator import call
 
 import numpy as np
 
@@ -93,7 +93,8 @@ class PreparedLasso(PreparedPenalised):
         if not (is_wide and self.has_budget and rows.is_everything and len(knobs) > 1):
             return fit()
         # The limit that shrinkage is measured from takes as long, so the two go side by side.
-        path, _ = parallel_map(call, [fit, lambda: self._unpenalised])
+        jobs: list[Callable[[], LinearPath]] = [fit, lambda: self._unpenalised]
+        path, _ = parallel_map(lambda job: job(), jobs)
         return path
 
     def work(self) -> float:

@@ -1,10 +1,14 @@
 """Any scikit-learn estimator as one more method."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
+from functools import cache
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
@@ -16,6 +20,24 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.base import Response
 from ucurve.responses.multinomial import unseen_probability
+
+_LARGE_IS_SIMPLE = (
+    *(
+        "alpha",
+        "ccp_alpha",
+        "l2_regularization",
+        "reg_alpha",
+        "reg_lambda",
+        "reg_param",
+        "shrinkage",
+    ),
+    *("min_samples_leaf", "min_samples_split", "min_impurity_decrease", "min_child_samples"),
+    *("n_neighbors", "radius", "epsilon", "var_smoothing"),
+)
+_SMALL_IS_SIMPLE = (
+    *("C", "degree", "k", "n_components", "n_knots", "n_nonzero_coefs", "n_features_to_select"),
+    *("max_depth", "max_leaf_nodes", "num_leaves", "max_iter", "n_estimators", "learning_rate"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +55,7 @@ class Estimator(Tunable):
     parameter: str | None = None
     large_is_simple: bool = False
     whole: bool = False
+    knows_simple_end: bool = True
 
     @property
     def knob(self) -> Knob | None:  # type: ignore[override]
@@ -53,11 +76,21 @@ class Estimator(Tunable):
 
     @classmethod
     def around(cls, estimator: Any) -> Method:
-        """An estimator as it is, or a search over one parameter as that grid."""
-        if not isinstance(grid := getattr(estimator, "param_grid", None), dict) or len(grid) != 1:
+        """An estimator as it is; but a plain search over one numeric parameter as that grid."""
+        grid = getattr(estimator, "param_grid", None)
+        if not isinstance(grid, dict) or len(grid) != 1 or estimator.scoring is not None:
             return cls(estimator=estimator)
         ((parameter, values),) = grid.items()
-        return cls(estimator=estimator.estimator, parameter=parameter, grid=values)
+        if not all(isinstance(each, Real) and not isinstance(each, bool) for each in values):
+            return cls(estimator=estimator)
+        own = parameter.rpartition("__")[2]
+        return cls(
+            estimator=estimator.estimator,
+            parameter=parameter,
+            grid=values,
+            large_is_simple=own in _LARGE_IS_SIMPLE,
+            knows_simple_end=own in (*_LARGE_IS_SIMPLE, *_SMALL_IS_SIMPLE),
+        )
 
     @property
     def label(self) -> str:
@@ -67,6 +100,11 @@ class Estimator(Tunable):
         adapter = _adapter(space.sample.response)
         if not hasattr(self.estimator, adapter.needs):
             raise InputError(f"{self.label} gives no {adapter.gives}.")
+        if space.select == "1se" and not self.knows_simple_end:
+            raise InputError(
+                f"The one-standard-error rule can't tell which end of {self.parameter} is simple.",
+                hint="Say so in uc.Estimator(estimator=, parameter=, grid=, large_is_simple=).",
+            )
         return _PreparedEstimator(space, self)
 
 
@@ -95,7 +133,8 @@ class _Regressor(FittedModel):
         return HistGradientBoostingRegressor(loss=losses.get(response.variance_power, "poisson"))
 
     def without_offset(self, X: Floats, design: Design) -> Floats:
-        return np.asarray(self.estimator.predict(design.matrix(X)), dtype=np.float64).ravel()
+        with _guarded(self.estimator):
+            return np.asarray(self.estimator.predict(design.matrix(X)), dtype=np.float64).ravel()
 
     def check(self, design: Design) -> None:
         raise ValueError("a scikit-learn estimator is never saved")
@@ -117,8 +156,40 @@ class _Classifier(_Regressor):
         (classes,), present = design.response.shape, self.estimator.classes_
         found = np.full((len(X), classes), unseen := unseen_probability(self.rows, classes))
         seen = 1 - unseen * (classes - len(present))
-        found[:, present] = self.estimator.predict_proba(design.matrix(X)) * seen
+        with _guarded(self.estimator):
+            found[:, present] = self.estimator.predict_proba(design.matrix(X)) * seen
         return found
+
+
+@contextmanager
+def _guarded(estimator: Any) -> Iterator[None]:
+    """Folds already have the threads, so OpenMP gets one. Its setting is each thread's own."""
+    try:
+        with _open_mp(type(estimator).__module__).limit(limits=1):
+            yield
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{type(estimator).__name__} failed: {error}") from error
+
+
+@cache
+def _open_mp(module: str) -> Any:
+    """Each module of estimators may have loaded a library of its own."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _as_keywords(estimator: Any, w: Floats) -> dict[str, Floats]:
+    """The weights as its ``fit`` takes them. A pipeline's go to its last step."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    if steps := getattr(estimator, "steps", None):
+        name, last = steps[-1]
+        return {f"{name}__{key}": w for key in _as_keywords(last, w)}
+    if hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
+        return _as_keywords(estimator.estimator, w)
+    # Equal weights mean nothing to an estimator that takes none.
+    return (
+        {"sample_weight": w} if np.ptp(w) or has_fit_parameter(estimator, "sample_weight") else {}
+    )
 
 
 def _adapter(response: Response) -> type[_Regressor]:
@@ -136,18 +207,18 @@ class _PreparedEstimator(PreparedMethod):
         sample, settings, index, models = self.sample, self.settings, rows.index, []
         adapter, (y, w) = _adapter(sample.response), sample.rates
         X, y = sample.design.matrix(sample.X[index]), y[index].astype(adapter.target_type)
-        weights = {"sample_weight": w[index]} if w.min() < w.max() else {}
+        w, weights = w[index] * sample.mean_weight, {}
+        if not np.allclose(w, 1, rtol=1e-12, atol=0):
+            weights = _as_keywords(settings.estimator, w)
         for knob in knobs.tolist():
             chosen = (
                 {settings.parameter: int(knob) if settings.whole else knob}
                 if settings.parameter
                 else {}
             )
-            try:
+            with _guarded(settings.estimator):
                 fitted = clone(settings.estimator).set_params(**chosen)
                 fitted.fit(X, y, **weights)
-            except (TypeError, ValueError) as error:
-                raise InputError(f"{settings.label} failed: {error}") from error
             models.append(adapter(fitted, len(rows)))
         return _WrappedPath(self, rows, knobs, models)
 

@@ -83,6 +83,10 @@ class FittedModel(ABC):
         """The terms that its predictions depend on."""
         return tuple(design.term_names)
 
+    def features(self, design: Design) -> set[int]:
+        """The positions of the features that its predictions depend on."""
+        return set(range(len(design.features)))
+
     def statistics(self) -> dict[str, float]:
         """Figures of the whole fit, such as σ and R², where inference is valid."""
         return {}

@@ -176,6 +176,21 @@ class LinearModel(SumOfTerms):
         )
         return tuple(dict.fromkeys(used))
 
+    def features(self, design: Design) -> set[int]:
+        own = self.own_design(design)
+        used = np.any([predictor.slopes != 0 for predictor in self.predictors], axis=0)
+        # A slope that happens to be zero still has a variance.
+        if self.inference is not None or any(each.bands for each in self.predictors):
+            used[
+                np.setdiff1d(np.arange(len(used)), () if self.dropped is None else self.dropped)
+            ] = True
+        terms = (
+            t
+            for t, span in zip(own.terms, own.spans, strict=True)
+            if used[span.start : span.stop].any()
+        )
+        return {factor.feature for term in terms for factor in term.factors}
+
     def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
         names, tables = [INTERCEPT, *self.own_design(design).names], []
         for output, predictor in zip(self.link.outputs, self.predictors, strict=True):

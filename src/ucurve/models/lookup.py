@@ -105,6 +105,9 @@ class LookupModel(SumOfTerms):
     def uses(self, design: Design) -> tuple[str, ...]:
         return tuple(lookup.name(design) for lookup in self.lookups)
 
+    def features(self, design: Design) -> set[int]:
+        return {axis.covariate.feature for lookup in self.lookups for axis in lookup.axes}
+
     def beyond(self, design: Design) -> dict[int, str]:
         axes = (axis for lookup in self.lookups for axis in lookup.axes if axis.cuts is not None)
         features = (axis.covariate.feature for axis in axes if not axis.covariate.part)

@@ -40,6 +40,13 @@ def distinct(x: Floats) -> Floats:
     )
 
 
+def norm(x: Floats, axis: int | None = None) -> Floats:
+    """The root of the sum of squares, which neither overflows nor underflows on the way."""
+    scale = np.ldexp(1.0, np.frexp(np.abs(x).max(axis=axis, keepdims=True))[1])
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(np.linalg.norm(x / scale, axis=axis) * scale.squeeze(axis))
+
+
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """``top / bottom``, and NaN where the bottom is not positive."""
     bottom = np.asarray(bottom, dtype=np.float64)

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,10 +46,26 @@ def awaits_compiling(function: Any) -> bool:
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    try:
-        return cast("Function", njit(**_OPTIONS, fastmath=fastmath, cache=True)(function))
-    except RuntimeError:  # No folder is writable.
-        return cast("Function", njit(**_OPTIONS, fastmath=fastmath)(function))
+    dispatcher = njit(**_OPTIONS, fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # No folder is writable.
+        dispatcher._cache = _ForgivingCache(function)  # As cache=True does, with Numba's own class.
+    return cast("Function", dispatcher)
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A damaged file or a full disk costs a compilation, and nothing more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -1,6 +1,5 @@
 """Parallel work on threads, with results that do not depend on their number."""
 
-import math
 import os
 import threading
 from collections import deque
@@ -15,15 +14,46 @@ import joblib
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
-from ucurve.errors import InputError, check_whole
+from ucurve.errors import check_whole
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # A worker thread sees the default, so parallel work within parallel work runs in place.
 _jobs: ContextVar[int] = ContextVar("jobs", default=1)
-_controller = cache(ThreadpoolController)
+_controller = cache(lambda: ThreadpoolController().select(user_api="blas"))
 _cores = cache(joblib.cpu_count)
+
+
+class _OneBlasThread:
+    """BLAS has one setting for the process: the first caller sets it, and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = _controller().limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers = max(self._callers - 1, 0)
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+    def after_fork(self) -> None:
+        """The callers' threads are not in the child."""
+        if self._callers:
+            self._limit.restore_original_limits()
+        self._lock, self._callers = threading.Lock(), 0
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ONE_BLAS_THREAD.after_fork)
 
 
 def job_count(jobs: int | None) -> int:
@@ -38,7 +68,7 @@ def threads(jobs: int | None) -> Iterator[None]:
     """
     token = _jobs.set(job_count(jobs))
     try:
-        with _controller().limit(limits=1, user_api="blas"):
+        with _ONE_BLAS_THREAD:
             yield
     finally:
         _jobs.reset(token)
@@ -83,21 +113,6 @@ def _result(future: Future[Result]) -> Result:
     while not future.done():
         wait([future], timeout=0.1)
     return future.result()
-
-
-def memory() -> float:
-    """The machine's bytes, where it says."""
-    known = hasattr(os, "sysconf")
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else math.inf
-
-
-def check_memory(needed: float, what: str, hint: str) -> None:
-    """Refuse work that would take more bytes than the machine has."""
-    if needed > (has := memory()):
-        raise InputError(
-            f"{what} needs about {needed / 1e9:,.0f} GB of memory, and there are {has / 1e9:,.0f}.",
-            hint=hint,
-        )
 
 
 class Memo:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
+from datetime import date
 from typing import Any
 
 from ucurve.assess.records import Fit, Ranking
@@ -100,4 +101,4 @@ def _or_null(value: Any) -> Any:
         return [_or_null(item) for item in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    return value
+    return str(value) if isinstance(value, date) else value

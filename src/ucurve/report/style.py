@@ -2,12 +2,14 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.style
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,8 +23,10 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, RED, GREEN = COLOURS[:3]
 GREY = "#777777"
 
+_DRAWING = threading.RLock()
 _SETTINGS: Any = {
     "font.size": 9,
+    "text.usetex": False,
     "text.parse_math": False,  # A $ in a name is a dollar sign.
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -38,8 +42,9 @@ _SETTINGS: Any = {
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    with mpl.rc_context(_SETTINGS):
+def styled(*, fresh: bool = False) -> Iterator[None]:
+    """Over the caller's settings, or ``fresh`` ones. They are global, so threads take turns."""
+    with _DRAWING, matplotlib.style.context([*(["default"] if fresh else []), _SETTINGS]):
         yield
 
 
@@ -73,7 +78,7 @@ def as_svg(
 ) -> str:
     """A figure for a page. Margins, in inches, are fixed: fitting them doubles the time."""
     (width, height), out = size, io.StringIO()
-    with styled(), warnings.catch_warnings():
+    with styled(fresh=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=size)
         draw(
@@ -91,6 +96,7 @@ def as_svg(
 def short(name: object, most: int = 24) -> str:
     """A label of at most so many character cells."""
     text = clean(str(name))
+    text = f"\u200b{text}" if text.startswith("_") else text  # Else a legend would leave it out.
     return text if cell_len(text) <= most else set_cell_size(text, most - 1).rstrip() + "…"
 
 

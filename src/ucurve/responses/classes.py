@@ -25,6 +25,7 @@ from ucurve.responses.links import Link
 from ucurve.responses.multinomial import Multinomial, Softmax, unseen_probability
 
 _TYPES: dict[str, Any] = {"text": str, "bool": "true".__eq__, "int": int, "float": float}
+_TYPES["date"] = lambda label: np.datetime64(label, "us" if " " in label else "D")
 
 
 @dataclass(frozen=True, eq=False)

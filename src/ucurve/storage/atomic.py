@@ -1,48 +1,96 @@
 """Write files so that a failure leaves what was there before."""
 
 import os
+import re
+import shutil
+import tempfile
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from hashlib import sha256
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ucurve.errors import InputError
 
 Writer = Callable[[IO[bytes]], object]
 
+_OPEN_STREAM = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 
 # The drafts that are being written, for a process that must stop at once to remove.
-UNFINISHED: set[Path] = set()
+_UNFINISHED: set[Path] = set()
 
 
-def write_files(writers: Mapping[Path, Writer]) -> None:
-    """Write every file in full beside its position, and only then move them all there."""
+def write_files(writers: Mapping[Path, Writer], inputs: Collection[Path] = ()) -> None:
+    """Write every file in full beside its place, and only then move them all there."""
+    check_apart(writers, inputs)
     drafts: dict[Path, Path] = {}
     try:
         for path, write in writers.items():
             if path.is_dir():
                 raise InputError(f"Can't write {str(path)!r}: it is a folder.")
-            if path.exists() and not path.is_file():  # A pipe or device can't be replaced.
-                with path.open("wb") as file:
+            # A pipe or a device can't be replaced, and standard output may lead to a log.
+            if _OPEN_STREAM.fullmatch(str(path)) or (path.exists() and not path.is_file()):
+                with path.open("ab") as file:
                     write(file)
                 continue
             target = path.resolve()
-            target.parent.mkdir(parents=True, exist_ok=True)
             drafts[target] = target.with_name(f".{uuid.uuid4().hex}.part")
-            UNFINISHED.add(drafts[target])
-            with drafts[target].open("xb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
+            _write_draft(drafts[target], target, write)
+        with _turn(list(drafts)):
+            for path, draft in drafts.items():
+                draft.replace(path)
     except OSError as error:
         raise InputError(f"Can't write {str(path)!r}: {error.strerror or error}.") from error
     finally:
-        for draft in drafts.values():
-            if os.path.lexists(draft):
-                draft.unlink()
-            UNFINISHED.discard(draft)
+        remove_drafts(drafts.values())
+
+
+def check_apart(outputs: Collection[Path], inputs: Collection[Path]) -> None:
+    for output in filter(os.path.isfile, outputs):
+        for source in filter(os.path.isfile, inputs):
+            if output.samefile(source):
+                raise InputError(
+                    f"That would overwrite {str(source)!r}, which is an input.",
+                    hint="Name another file.",
+                )
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    _UNFINISHED.add(folder := Path(tempfile.mkdtemp(prefix="ucurve-")))
+    try:
+        yield folder
+    finally:
+        remove_drafts([folder])
+
+
+def remove_drafts(drafts: Collection[Path] = _UNFINISHED) -> None:
+    for draft in list(drafts):
+        with suppress(OSError):
+            (shutil.rmtree if draft.is_dir() else os.unlink)(draft)
+        _UNFINISHED.discard(draft)
+
+
+def _write_draft(draft: Path, target: Path, write: Writer) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _UNFINISHED.add(draft)
+    with draft.open("xb") as file:
+        if target.exists():  # Before anything private is in it.
+            shutil.copymode(target, draft)
+        write(file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _turn(targets: list[Path]) -> AbstractContextManager[Any]:
+    """Writers of several files in one folder take turns. The lock is kept out of that folder."""
+    if len(targets) < 2:
+        return nullcontext()
+    from filelock import FileLock
+
+    name = sha256(bytes(targets[0].parent)).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir()) / f"ucurve-{name}.lock", mode=0o666)
 
 
 def check_folder(folder: Path) -> None:

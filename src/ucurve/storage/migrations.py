@@ -13,6 +13,7 @@ def _to_format_2(fit: Record, arrays: Arrays) -> None:
     """The design has a response, and linear and logistic models are one kind with a link."""
     design, model = fit["design"], fit["predictor"]
     classes = design.pop("classes", None)
+    fit["recipe"]["kinds"] = _kinds(fit["recipe"], design["features"])
     design["response"] = {"kind": "gaussian"} if classes is None else {"kind": "classes", **classes}
     if model["kind"] == "smoothing-spline":
         model["link"] = {"kind": "identity"}
@@ -25,6 +26,17 @@ def _to_format_2(fit: Record, arrays: Arrays) -> None:
         fit["predictor"] = _linear(link, model["logits"], "likelihood", model["deviances"])
     if (path := fit["curve"]["coefficients"]) is not None and classes is None:
         arrays[path["array"]] = arrays[path["array"]][:, None]
+
+
+def _kinds(recipe: Record, features: list[Record]) -> Record:
+    """Format 1 did not say what its columns held, but its features show a little."""
+    kinds: Record = {name: {"holds": "unknown"} for name in recipe["predictors"]}
+    for feature in (feature for feature in features if feature["name"] in kinds):
+        if feature["levels"]:
+            kinds[feature["name"]]["words"] = feature["levels"]
+        elif -25_568 <= feature["low"] <= feature["high"] < -25_567:  # The last day of 1899.
+            kinds[feature["name"]]["holds"] = "excel times"
+    return kinds
 
 
 def _linear(link: Record, predictors: list[Record], kind: str, inference: Record | None) -> Record:

@@ -14,7 +14,7 @@ import numpy as np
 import ucurve.methods.registry
 import ucurve.responses.families  # noqa: F401
 from ucurve.assess.records import Fit
-from ucurve.data.reading.files import check_exists
+from ucurve.data.reading.formats import check_exists
 from ucurve.errors import InputError
 from ucurve.storage.codec import decode, encode
 from ucurve.storage.migrations import FORMAT, migrate
@@ -37,6 +37,10 @@ _DAMAGE = (
 
 class _Refused(Exception):
     """The file is sound, but not one that this version opens."""
+
+
+def check_saveable(fit: Fit) -> None:
+    encode(fit, {})
 
 
 def write_model(fit: Fit, file: IO[bytes]) -> None:

@@ -14,6 +14,7 @@ from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.offset import Offset
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.syntax import Expression
+from ucurve.data.reading.kinds import ColumnKind
 from ucurve.engines.path import Move, Selection
 from ucurve.errors import Note
 from ucurve.methods.base import Method
@@ -47,8 +48,9 @@ SCHEMA: dict[type, dict[str, str]] = {
     # The data
     Recipe: _keys(
         "target predictors categorical weights missing task formula decimal date_format bases "
-        "exposure offset counts"
+        "exposure offset counts time levels na_values kinds width"
     ),
+    ColumnKind: _keys("holds unit time_zone words"),
     Design: _keys("features terms intercept response offset"),
     Offset: _keys("terms columns"),
     Classes: _keys("labels type positive costs"),

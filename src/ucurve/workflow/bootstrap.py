@@ -10,7 +10,7 @@ import numpy as np
 
 from ucurve.assess.bootstrap.resampling import Resampler, in_batches
 from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
-from ucurve.data.reading.table import Data, Table, as_column, as_table
+from ucurve.data.reading.sources import Data, as_table
 from ucurve.errors import InputError, check_choice, check_level
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.cluster import Client, cluster
@@ -61,7 +61,7 @@ def bootstrap(
         raise InputError("The parts of the data differ in length.")
     n = parts[0].n
     named = isinstance(strata, str) or isinstance(group, str)
-    table = as_table(parts[0].whole) if named else Table([as_column(np.zeros(n), "")])
+    table = as_table(parts[0].whole if named else np.zeros(n))
     rows = np.arange(n)
     resampler = Resampler(
         n, codes_of(table, strata, "stratum", rows), codes_of(table, group, "group", rows), block

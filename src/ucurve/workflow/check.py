@@ -7,8 +7,8 @@ import polars as pl
 
 from ucurve.assess.plan import make_plan
 from ucurve.data.encoding.target import TargetOptions
-from ucurve.data.reading.files import Reading, ReadingOptions
-from ucurve.data.reading.table import Data, as_table
+from ucurve.data.reading.options import Reading, ReadingOptions
+from ucurve.data.reading.sources import Data, as_table
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note
 from ucurve.numerics.threads import threads
@@ -24,6 +24,7 @@ def check(
     example: str | None = None,
     drop: Names = (),
     categorical: Names = (),
+    levels: str | None = None,
     weights: Column = None,
     group: Column = None,
     time: Column = None,
@@ -40,7 +41,7 @@ def check(
     **reading: Unpack[ReadingOptions],
 ) -> list[Note]:
     """What would make a result mislead. :func:`compare` and :func:`fit` warn of the same."""
-    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset)
+    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset, levels)
     options = TargetOptions(task, positive, costs, family, power)
     inputs = Inputs(data, target, example, roles, options, missing, reading=reading)
     with threads(None):
@@ -52,5 +53,6 @@ def check(
 def read(path: str | PathLike[str], **reading: Unpack[ReadingOptions]) -> pl.DataFrame:
     """A file as a Polars frame, with its numbers and dates understood."""
     table = as_table(path, Reading.of(reading))
+    frame = table.to_polars()
     warn(table.notes)
-    return table.to_polars()
+    return frame

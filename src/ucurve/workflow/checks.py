@@ -10,14 +10,16 @@ from scipy.special import fdtrc
 from ucurve.assess.plan import Plan
 from ucurve.assess.rarities import rarities
 from ucurve.data.encoding.design import fill_gaps
+from ucurve.data.encoding.sentinels import missing_codes
 from ucurve.data.reading.table import folded
 from ucurve.data.sample import Sample
 from ucurve.engines.choice import engine_for
 from ucurve.engines.workspace import Workspace
-from ucurve.errors import Note, count, listing
+from ucurve.errors import Note, count, gathered, listing
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
 from ucurve.report.text import number
+from ucurve.responses import distribution
 from ucurve.workflow.leaks import Probe, exact_sum, single_leaks
 
 _MOST_COLUMNS = 500
@@ -35,6 +37,7 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
         space = Workspace.whole(sample := replace(sample.take(firsts), copies=None))
     leaks = single_leaks(sample)
     notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample), *_no_events(sample)]
+    notes += [*_missing_codes(sample), *_whole_weights(sample)]
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
     if shuffled and is_whole:
@@ -61,20 +64,39 @@ def merge_notes(of_data: Sequence[Note], of_model: Sequence[Note]) -> tuple[Note
     return tuple(dict.fromkeys([*of_data, *new]))
 
 
-def _identifiers(sample: Sample) -> Iterator[Note]:
-    n = len(sample)
+def _identifiers(sample: Sample) -> list[Note]:
+    n, found = len(sample), {}
     for j, feature in enumerate(sample.features if len(sample.features) > 1 and n >= 20 else ()):
         if feature.levels or feature.low % 1 or feature.high - feature.low < n - 1:
             continue
         x = sample.X[:, j]
         dense = feature.high - feature.low < 1.5 * len(sample.kept)
         if not (x[:50] % 1).any() and (dense or (np.diff(x) > 0).all()) and len(np.unique(x)) == n:
-            message = (
-                f"{feature.name!r} looks like a row number. A model can learn the file's order "
-                "from "
-                "it, which new rows won't share. Leave it out with --drop, or use it as --time."
-            )
-            yield Note("identifier", message, (feature.name,))
+            found[feature.name] = ""
+    message = (
+        "{} looks like a row number. A model can learn the file's order from it, which new rows "
+        "won't share. Leave it out with --drop, or use it as --time."
+    )
+    return gathered("identifier", message, found)
+
+
+def _missing_codes(sample: Sample) -> list[Note]:
+    numbers = ((f, x) for f, x in zip(sample.features, sample.X.T, strict=True) if not f.levels)
+    columns = [((f.name, f.low, f.high), x) for f, x in numbers if not f.is_date]
+    if not sample.response.shape:
+        columns.append(((sample.recipe.target, sample.y.min(), sample.y.max()), sample.y))
+    return missing_codes(columns)
+
+
+def _whole_weights(sample: Sample) -> Iterator[Note]:
+    w = sample.w * sample.mean_weight
+    if sample.response.shape and w.max() > 1.5 and np.ptp(w) and distribution.is_whole(w):
+        name = sample.recipe.weights or "weights"
+        message = (
+            f"The weights {name!r} are whole numbers. If each counts the cases that its row stands "
+            "for, give it as --counts: weights leave the number of cases at the number of rows."
+        )
+        yield Note("whole-weights", message, (name,))
 
 
 def _constants(sample: Sample) -> Iterator[Note]:
@@ -85,33 +107,35 @@ def _constants(sample: Sample) -> Iterator[Note]:
         yield Note("constant", message, names)
 
 
-def _lookalikes(sample: Sample) -> Iterator[Note]:
+def _lookalikes(sample: Sample) -> list[Note]:
+    found = {}
     for feature in sample.features:
         spellings = defaultdict(list)
         for level in feature.levels:
             spellings[folded(level).rstrip(".")].append(level)
         if alike := next((levels for levels in spellings.values() if len(levels) > 1), None):
-            message = (
-                f"{feature.name!r} has levels that differ only in spelling, such as "
-                f"{listing(alike)}. "
-                "Each gets its own effect, from fewer rows. If they are one, spell them alike."
-            )
-            yield Note("lookalike", message, (feature.name,))
+            found[feature.name] = listing(alike)
+    message = (
+        "Some levels differ only in spelling in {}. Each gets its own effect, from fewer rows. If "
+        "they are one, spell them alike."
+    )
+    return gathered("lookalike", message, found)
 
 
 def _no_events(sample: Sample) -> Iterator[Note]:
     for lack, rows in sample.response.eventless(sample.y).items():
+        found = {}
         for j, feature in enumerate(sample.features if rows.any() else ()):
-            if not feature.levels:
-                continue
-            others = np.bincount(sample.X[:, j].astype(np.int64), ~rows)
-            if levels := [feature.levels[k] for k in np.flatnonzero(others == 0)]:
-                message = (
-                    f"There are {lack} where {feature.name!r} is {listing(levels)}. Without a "
-                    "penalty such a level has no finite estimate. Merge it with another, or use "
-                    "ridge or the additive model, which shrink it."
-                )
-                yield Note("no-events", message, (feature.name,))
+            if feature.levels:
+                others = np.bincount(sample.X[:, j].astype(np.int64), ~rows)
+                if levels := [feature.levels[k] for k in np.flatnonzero(others == 0)]:
+                    found[feature.name] = listing(levels, most=4)
+        message = (
+            f"There are {lack} at some levels of {{}}. Without a penalty such a level has no "
+            "finite estimate. Merge it with another, or use ridge or the additive model, which "
+            "shrink it."
+        )
+        yield from gathered("no-events", message, found)
 
 
 def _collinear(space: Workspace) -> Iterator[Note]:
@@ -154,9 +178,10 @@ def _duplicates(sample: Sample) -> Iterator[Note]:
         yield Note("duplicates", message)
 
 
-def _codes(sample: Sample, probe: Probe) -> Iterator[Note]:
+def _codes(sample: Sample, probe: Probe) -> list[Note]:
     """Whole numbers whose values explain much of what a line leaves."""
     X, e, n = fill_gaps(sample.X[probe.index], sample.features), probe.residuals, len(probe.index)
+    found = {}
     plain = {t.factors[0].feature for t in sample.design.terms if sample.design.is_number(t)}
     for j, feature in enumerate(sample.features):
         if (
@@ -178,12 +203,13 @@ def _codes(sample: Sample, probe: Probe) -> Iterator[Note]:
             share > 0.15
             and fdtrc(levels - 2, spare, share / (levels - 2) * spare / (1 - share)) < 1e-6
         ):
-            message = (
-                f"The {levels} whole values of {feature.name!r} don't act as a line, which costs "
-                f"least squares {share:.0%} of its error or more. If they are codes, use "
-                f"--categorical {feature.name}; if amounts, a method with curves will do better."
-            )
-            yield Note("codes", message, (feature.name,))
+            found[feature.name] = f"{levels} values, and {share:.0%} of the error or more"
+    message = (
+        "Whole numbers don't act as a line, which costs least squares, in {}. If they are amounts, "
+        "a method with curves will do better; if codes, use --categorical "
+        f"{','.join(list(found)[:8])}."
+    )
+    return gathered("codes", message, found)
 
 
 def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
@@ -215,6 +241,7 @@ def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
             f"Five rows carry {share:.0%} of a linear fit's squared error: "
             f"{listing((rows[worst] + 1).tolist())}, "
             f"the worst with a residual of {number(float(np.sqrt(losses.max())))}. The winner and "
-            "its error hang on them. Check them, or use --loss absolute."
+            "its error hang on them. Check them. With --loss absolute they count for less when "
+            "methods are tuned and judged, but each is still fitted by least squares."
         )
         yield Note("dominant-rows", message)

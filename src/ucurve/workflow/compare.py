@@ -13,8 +13,8 @@ from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.target import TargetOptions
-from ucurve.data.reading.files import ReadingOptions
-from ucurve.data.reading.table import Data
+from ucurve.data.reading.options import ReadingOptions
+from ucurve.data.reading.sources import Data, paths_of
 from ucurve.errors import InputError, Note, check_between, check_choice, check_flag
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
@@ -44,6 +44,7 @@ def compare(
     example: str | None = None,
     drop: Names = (),
     categorical: Names = (),
+    levels: str | None = None,
     weights: Column = None,
     group: Column = None,
     time: Column = None,
@@ -84,6 +85,8 @@ def compare(
         example: The name of a table that ships with ucurve, in place of ``data``.
         drop: Columns to leave out.
         categorical: Numeric columns to treat as categories.
+        levels: ``"declared"`` keeps the order of a pandas Categorical or a Polars Enum. By default
+            levels are sorted, with a warning if that differs; ``"sorted"`` gives no warning.
         weights: Precision weights: a column, or values. A row of weight 0 is left out.
         group: A column, or values. The rows of a group are held out together.
         time: A column, or values. Rows are predicted from earlier rows only.
@@ -118,8 +121,9 @@ def compare(
         client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
         progress: Whether to show a progress bar.
         **reading: For a file: sheet, encoding, separator, header_row, decimal and date_format.
+            For any table, ``na_values``: codes for a missing value, or a dict of them by column.
     """
-    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset)
+    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset, levels)
     options = TargetOptions(task, positive, costs, family, power)
     setting = Setting(
         Inputs(data, target, example, roles, options, missing, bases, reading),
@@ -151,7 +155,8 @@ def compare(
         ranking = rank_methods(labelled, study, budget, stage, boosting)
         ranking = _with_notes(ranking, findings(study.space, study.plan), raced=race)
     warn(ranking.notes)
-    source = Source(study.sample, study.loss, study.plan, table, ranking.held_out, call)
+    inputs = paths_of(data) + paths_of(costs)
+    source = Source(study.sample, study.loss, study.plan, table, ranking.held_out, call, inputs)
     return Comparison(ranking, source, partial(_finish, labelled, source, select, jobs))
 
 
@@ -199,8 +204,11 @@ def _with_notes(ranking: Ranking, of_data: list[Note], *, raced: bool) -> Rankin
     # Of a method that lost, only doubts about its search bear on the verdict. A race shortens
     # grids on purpose, so there only those that came near count.
     near = [entry for entry in ranking.entries if entry.is_tied or not raced]
-    doubts = (note for entry in near for note in entry.fit.notes if note.code in _DOUBTS)
-    notes = list(merge_notes(of_data, (*fit.notes, *doubts)))
+    doubts = []
+    for code in _DOUBTS:
+        said = dict.fromkeys(n.message for each in near for n in each.fit.notes if n.code == code)
+        doubts += [Note(code, " ".join(said))] if said else []
+    notes = list(merge_notes(of_data, [n for n in fit.notes if n.code not in _DOUBTS] + doubts))
     if fit.rows < _FEW_ROWS:
         message = f"With {fit.rows} rows, the winner and its error are largely chance."
         notes.append(Note("few-rows", message))

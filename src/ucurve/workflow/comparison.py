@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ucurve.assess.records import Fit, Ranking
-from ucurve.errors import Note
+from ucurve.errors import InputError, Note
 from ucurve.report import plain, tables, terminal
 from ucurve.report.text import sections
 from ucurve.workflow.evidence import HeldOutViews
@@ -38,11 +38,16 @@ class _Models(dict[str, Model]):
 class Comparison(HeldOutViews):
     """Several methods tuned on the same folds, and the error to expect of the winner."""
 
-    def __init__(self, ranking: Ranking, source: Source, finish: Callable[[str], Fit]) -> None:
+    def __init__(
+        self,
+        ranking: Ranking,
+        source: Source | None = None,
+        finish: Callable[[str], Fit] | None = None,
+    ) -> None:
         self._ranking, self._finish, self._late = ranking, finish, dict[str, Model]()
-        self._source, others = source, replace(source, held_out=None)
+        self._source, self._others = source, source and replace(source, held_out=None)
         self._models = {
-            entry.label: Model(entry.fit, source if entry is ranking.winner else others)
+            entry.label: Model(entry.fit, source if entry is ranking.winner else self._others)
             for entry in ranking.entries
         }
 
@@ -112,11 +117,11 @@ class Comparison(HeldOutViews):
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``."""
-        save_results(folder, self._ranking.winner.fit, self.to_dict(), self._page())
+        save_results(folder, self.best._fit, self.to_dict(), self._page(), self.best._inputs)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the report, as one HTML file."""
-        write_page(path, self._page())
+        write_page(path, self._page(), self.best._inputs)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The leaderboard's intervals. Each of the :attr:`models` has plots of its own."""
@@ -127,7 +132,11 @@ class Comparison(HeldOutViews):
 
     def _late_model(self, label: str) -> Model:
         if label not in self._late:
-            self._late[label] = Model(self._finish(label), replace(self._source, held_out=None))
+            if self._finish is None:
+                raise InputError(
+                    f"{label!r} was not finished, and a pickle does not hold the rows."
+                )
+            self._late[label] = Model(self._finish(label), self._others)
         return self._late[label]
 
     def _page(self, command: str | None = None) -> bytes:
@@ -140,6 +149,16 @@ class Comparison(HeldOutViews):
 
     def _evaluated(self) -> Fit:
         return self.best._evaluated()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no rows, as a model file holds none."""
+        return Comparison, (self._ranking,)
+
+    def __copy__(self) -> "Comparison":
+        return Comparison(self._ranking, self._source, self._finish)
+
+    def __deepcopy__(self, memo: Any) -> "Comparison":
+        return self.__copy__()  # Its parts never change.
 
     def __repr__(self) -> str:
         return str(self.summary())

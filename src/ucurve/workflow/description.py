@@ -24,7 +24,7 @@ class Description:
 
     @property
     def predictors(self) -> list[str]:
-        """The columns that :meth:`predict` needs."""
+        """The columns that it was given. :meth:`predict` needs only those that it came to use."""
         return self._fit.columns
 
     @property

@@ -9,8 +9,8 @@ from ucurve.assess.selection import RULES
 from ucurve.assess.tune import score_baseline, tune
 from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.target import TargetOptions
-from ucurve.data.reading.files import ReadingOptions
-from ucurve.data.reading.table import Data
+from ucurve.data.reading.options import ReadingOptions
+from ucurve.data.reading.sources import Data, paths_of
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
@@ -35,6 +35,7 @@ def fit(
     example: str | None = None,
     drop: Names = (),
     categorical: Names = (),
+    levels: str | None = None,
     weights: Column = None,
     group: Column = None,
     time: Column = None,
@@ -68,7 +69,7 @@ def fit(
     ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
     out. The other arguments are those of :func:`compare`.
     """
-    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset)
+    roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset, levels)
     options = TargetOptions(task, positive, costs, family, power)
     setting = Setting(
         Inputs(data, target, example, roles, options, missing, bases, reading),
@@ -87,7 +88,10 @@ def fit(
         notes = findings(study.space, study.plan)
     found = replace(found, notes=merge_notes(notes, found.notes))
     warn(found.notes)
-    return Model(found, Source(study.sample, study.loss, study.plan, table, folds.chosen, call))
+    inputs = paths_of(data) + paths_of(costs)
+    return Model(
+        found, Source(study.sample, study.loss, study.plan, table, folds.chosen, call, inputs)
+    )
 
 
 def _with_grid(method: Method, grid: Sequence[float] | None) -> Method:

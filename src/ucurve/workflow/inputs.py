@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Number
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.assess.plan import FOLDS, Labels, Scheme
+from ucurve.assess.splitters import TableSplitter
 from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.columns import side_column
 from ucurve.data.encoding.design import Design
@@ -21,8 +22,10 @@ from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.formula.syntax import parse_formula
 from ucurve.data.reading import values
 from ucurve.data.reading.examples import load_example
-from ucurve.data.reading.files import Reading
-from ucurve.data.reading.table import Data, Table, as_column, as_table
+from ucurve.data.reading.frames import as_cells, check_indexes
+from ucurve.data.reading.options import EVERY_COLUMN, Reading
+from ucurve.data.reading.sources import Data, as_table
+from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
 from ucurve.numerics.arrays import Floats, Ints
@@ -48,6 +51,7 @@ class Roles:
     counts: Column = None
     exposure: Column = None
     offset: Column = None
+    levels: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,9 +80,9 @@ class Inputs:
     def read(self) -> tuple[Table, Sample]:
         table, target = self.table()
         recipe, target = self.recipe(table, target)
-        return table, make_sample(
-            table, recipe, vars(self.roles) | {"target": target}, self.options
-        )
+        given = vars(self.roles) | {"target": target}
+        table.source_notes += check_indexes(self.data, given)
+        return table, make_sample(table, recipe, given, self.options)
 
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
         """What each of a table's columns is for, and the target by its own name."""
@@ -92,6 +96,8 @@ class Inputs:
             for role, name in given.items()
             if isinstance(name, str)
         }
+        for name in table.na_values.keys() - {EVERY_COLUMN, _name_of(target)}:
+            table.require(name, "to take missing values from")
         dropped = column_names(table, self.roles.drop, "to drop")
         taken = {*dropped, *roles.values(), *[target] * isinstance(target, str)}
         categorical = column_names(table, self.roles.categorical, "to treat as a category")
@@ -105,6 +111,8 @@ class Inputs:
             exposure=roles.get("exposure"),
             offset=roles.get("offset"),
             counts=roles.get("counts"),
+            time=roles.get("time"),
+            levels=self.roles.levels,
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
@@ -116,6 +124,10 @@ class Inputs:
     def scheme(self, table: Table, sample: Sample, splitting: Splitting) -> Scheme:
         """The way to split, with its columns cut down to the rows that are kept."""
         cv, rows = FOLDS if is_auto(splitting.cv) else splitting.cv, sample.table_rows
+        if _is_index_pairs(cv):
+            from sklearn.model_selection import check_cv
+
+            cv = check_cv(cv)
         if sample.copies is not None and hasattr(cv, "get_n_splits"):
             raise InputError(
                 "A scikit-learn splitter divides rows, and with counts a row is many cases.",
@@ -127,9 +139,17 @@ class Inputs:
             cv = _labels(_kept(table, self.roles.fold, "fold", rows))
         elif not (cv is None or isinstance(cv, str | Number) or hasattr(cv, "get_n_splits")):
             cv = _labels(_kept(table, cv, "fold", rows))
-        groups, times = codes_of(table, self.roles.group, "group", rows), None
-        if self.roles.time is not None:
-            times = _times(_kept(table, self.roles.time, "time", rows))
+        groups, times = (
+            codes_of(table, self.roles.group, "group", rows),
+            times_of(table, self.roles.time, rows),
+        )
+        if hasattr(cv, "get_n_splits"):
+            ranks = (
+                None
+                if groups is None
+                else _labels(_kept(table, self.roles.group, "group", rows)).codes
+            )
+            cv = TableSplitter(cv, rows, table.height, ranks)
         return Scheme(cv, groups, times, splitting.repeats, splitting.test_share, splitting.seed)
 
     def table(self) -> tuple[Table, Column]:
@@ -140,6 +160,18 @@ class Inputs:
             data, usual = load_example(self.example)
             target = usual if target is None else target
         return as_table(data, Reading.of(self.reading)), target
+
+
+def _is_index_pairs(cv: Any) -> bool:
+    """Whether it holds (train, test) rows, as scikit-learn's ``cv`` may."""
+    if isinstance(cv, Iterator):
+        return True
+    return (
+        isinstance(cv, list | tuple)
+        and len(cv) > 0
+        and isinstance(cv[0], list | tuple)
+        and len(cv[0]) == 2
+    )
 
 
 def is_auto(cv: Any) -> bool:
@@ -170,16 +202,18 @@ def _with_formula(
     )
 
 
-def read_again(recipe: Recipe, design: Design, data: Data) -> Sample:
-    """A saved model's sample, from its table or from (X, y) or (X, y, weights)."""
+def read_again(recipe: Recipe, design: Design, data: Data) -> tuple[Table, Sample]:
+    """A saved model's rows, from its table or from (X, y) or (X, y, weights)."""
     rows, *rest = data if isinstance(data, tuple) else (data,)
-    table = new_table(recipe, rows, {})
+    table = recipe.prime(as_table(rows))
+    if not table.named and len(table.names) == len(recipe.predictors):
+        table.name_columns(recipe.predictors)
     table.provide(recipe.predictors)
     given = dict(zip(("target", "weights"), rest, strict=False))
     sample = make_sample(table, recipe, given, TargetOptions(family=design.response.family))
     if sample.response.shape != design.response.shape:
-        return sample
-    return replace(sample, design=replace(sample.design, response=design.response))
+        return table, sample
+    return table, replace(sample, design=replace(sample.design, response=design.response))
 
 
 def codes_of(table: Table, given: Column, role: str, rows: Ints) -> Ints | None:
@@ -187,9 +221,13 @@ def codes_of(table: Table, given: Column, role: str, rows: Ints) -> Ints | None:
     return None if given is None else _by_first_row(_labels(_kept(table, given, role, rows)))
 
 
-def new_table(recipe: Recipe, data: Data, reading: Mapping[str, Any]) -> Table:
-    """More rows for a model, spelt like its training rows unless they show otherwise."""
-    return recipe.prime(as_table(data, Reading.of(reading)))
+def times_of(table: Table, given: Column, rows: Ints) -> Floats | None:
+    if given is None:
+        return None
+    times = values.numbers(column := _kept(table, given, "time", rows))
+    if not np.isfinite(times).all():
+        raise InputError(f"A time in {column.name!r} is not finite.")
+    return times
 
 
 def check_rows(sample: Sample, least: int, purpose: str) -> None:
@@ -224,21 +262,17 @@ def column_names(table: Table, given: Names | None, role: str) -> list[str]:
 
 def _kept(table: Table, given: Column, role: str, rows: Ints) -> pl.Series:
     """A column's values on these rows. It may be given for them alone."""
-    if isinstance(given, str) and role != "time":
-        column = table.cells(table.resolve(given, f"to use as the {role}")).gather(rows)
-    elif (
-        isinstance(given, str)
-        or len(rows) == table.height
-        or len(as_column(given, role)) != len(rows)
-    ):
-        column = side_column(table, given, role).gather(rows)
-    else:
-        column, rows = as_column(given, role), np.arange(len(rows))
-    gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+    if not isinstance(given, str) and len(as_cells(given, role).values) == len(rows) < table.height:
+        table, given, rows = as_table({role: given}), role, np.arange(len(rows))
+    own, name = side_column(table, given, role)
+    column = (own.quantities(name, as_dates=True) if role == "time" else own.cells(name)).gather(
+        rows
+    )
+    gaps = values.gaps(column)
     if gaps.any():
         raise InputError(
             f"The {role} is missing in {count(int(gaps.sum()), 'row')} of {column.name!r}, "
-            f"first in row {rows[gaps.arg_true()[0]] + 1}.",
+            f"first in row {rows[gaps.argmax()] + 1}.",
             hint=f"Every row needs a {role}.",
         )
     return column
@@ -257,10 +291,3 @@ def _by_first_row(labels: Labels) -> np.ndarray:
     """Number the groups as they first appear, so that their names do not decide the folds."""
     first = np.unique(labels.codes, return_index=True)[1]
     return np.argsort(np.argsort(first))[labels.codes]
-
-
-def _times(column: pl.Series) -> Floats:
-    times = values.numbers(column)
-    if not np.isfinite(times).all():
-        raise InputError(f"A time in {column.name!r} is not finite.")
-    return times

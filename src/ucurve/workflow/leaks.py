@@ -101,7 +101,7 @@ def single_leaks(sample: Sample) -> list[Note]:
         few = index[np.unique(y, return_index=True)[1]]
         steps = np.diff(sample.X[few[:: max(1, len(few) // 32)]], axis=0)
         suspects = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
-    notes = []
+    found = {}
     for j, feature in enumerate(sample.features):
         if not (feature.levels or suspects[j]):
             continue
@@ -110,9 +110,10 @@ def single_leaks(sample: Sample) -> list[Note]:
         if known.sum() >= max(_FEWEST_ROWS, len(x) / 2) and (
             how := _relation(x[known], y[known], bool(feature.levels), sample)
         ):
-            message = f"{sample.recipe.target!r} {how} {feature.name!r}. {_ADVICE} {feature.name}."
-            notes.append(Note("leak", message, (feature.name,)))
-    return notes
+            found[feature.name] = f"{how} {feature.name!r}"
+    relations = ", and ".join(list(found.values())[:8])
+    message = f"{sample.recipe.target!r} {relations}. {_ADVICE} {','.join(list(found)[:8])}."
+    return [Note("leak", message, tuple(found))] if found else []
 
 
 def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:

@@ -1,6 +1,7 @@
 """A fitted model: what ``uc.fit`` and ``uc.load`` return."""
 
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -11,9 +12,9 @@ import polars as pl
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import fresh_evidence, move
 from ucurve.data.encoding.features import Encoded, outside_range
-from ucurve.data.reading.files import ReadingOptions
-from ucurve.data.reading.table import Data, as_table
-from ucurve.errors import AbsentError, InputError, check_level, check_whole
+from ucurve.data.reading.options import ReadingOptions
+from ucurve.data.reading.sources import Data, paths_of
+from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
 from ucurve.numerics.arrays import Flags, Floats, frozen
 from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.threads import threads
@@ -25,7 +26,7 @@ from ucurve.storage.model_file import read_model, write_model
 from ucurve.workflow import inference
 from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
-from ucurve.workflow.inputs import Column, codes_of, read_again, warn
+from ucurve.workflow.inputs import Column, codes_of, read_again, times_of, warn
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
 from ucurve.workflow.new_rows import NewRows, encoded, predictions
 from ucurve.workflow.resampled import Bootstrap
@@ -76,13 +77,14 @@ class Model(Description, HeldOutViews):
         weights: Any = 1,
         exposure: Column = None,
         offset: Column = None,
+        **reading: Unpack[ReadingOptions],
     ) -> pl.DataFrame:
         """Each row's prediction, and an interval from low to high.
 
         It holds a new observation of these ``weights`` with chance ``level``, or, with
         ``kind="confidence"``, the mean at that row.
         """
-        fit, new = self._evaluated(), NewRows(data, {}, exposure, offset)
+        fit, new = self._evaluated(), NewRows(data, reading, exposure, offset)
         batches = [self._encode(new)] if np.ndim(weights) else (r for _, r in encoded(fit, new))
         with threads(None):
             return pl.concat(inference.intervals(fit, r, level, kind, weights) for r in batches)
@@ -95,7 +97,7 @@ class Model(Description, HeldOutViews):
 
     def outside(self, data: Data) -> Flags:
         """Whether each new row has a number outside the range of the training rows."""
-        X = self._encode(NewRows(data), quiet=True, with_offset=False).X
+        X = self._encode(NewRows(data), quiet=True, with_offset=False, every=True).X
         return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
@@ -157,6 +159,7 @@ class Model(Description, HeldOutViews):
         strata: Column = None,
         group: Column = None,
         block: int | None = None,
+        time: Column = None,
         data: Data = None,
         seed: int = 0,
         jobs: int | None = None,
@@ -167,29 +170,26 @@ class Model(Description, HeldOutViews):
 
         It gives the coefficients' uncertainty, how often each term is chosen, bands ``at`` some
         rows, and the .632+ error. Rows are drawn by the model's own groups and within classes,
-        or else its ``residuals`` are. The rest is as in :func:`ucurve.bootstrap`.
+        or else its ``residuals`` are. If the model or this call has a ``time``, blocks of rows in
+        time order are drawn. The rest is as in :func:`ucurve.bootstrap`.
         """
         source = self._source_with(data, in_memory=True)
         if source.loss is None:
             raise InputError("The model was tuned by your own loss, which a file does not hold.")
-        table = (
-            source.table if data is None else as_table(data[0] if isinstance(data, tuple) else data)
-        )
+        table, rows = source.table, source.sample.table_rows
         assert table is not None
-        by = [
-            codes_of(table, *each, source.sample.table_rows)
-            for each in ((strata, "stratum"), (group, "group"))
-        ]
+        by = [codes_of(table, *each, rows) for each in ((strata, "stratum"), (group, "group"))]
         groups = source.plan.groups if group is None and source.plan else by[1]
         if groups is None and self._fit.validation.grouped:
             raise InputError("The model's rows come in groups.", hint="Name them again, as group=.")
+        times = times_of(table, time, rows) if time is not None else self._times(source)
         how = Resampling(
-            replicates, check_level(level), interval, residuals, by[0], groups, block, seed
+            replicates, check_level(level), interval, residuals, by[0], groups, block, times, seed
         )
-        rows = Encoded(source.sample.X[:0]) if at is None else self._encode(NewRows(at))
+        new = Encoded(source.sample.X[:0]) if at is None else self._encode(NewRows(at), every=True)
         with threads(jobs), cluster(client), progress_bar(1, shown=progress) as stage:
             return bootstrap_model(
-                self._fit, source.sample, source.loss, rows, how, stage("bootstrap")
+                self._fit, source.sample, source.loss, new, how, stage("bootstrap")
             )
 
     def summary(self) -> str:
@@ -202,39 +202,67 @@ class Model(Description, HeldOutViews):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which :func:`load` and ``ucurve predict`` read."""
-        write_files({Path(path).expanduser(): lambda file: write_model(self._evaluated(), file)})
+        write_files(
+            {Path(path).expanduser(): partial(write_model, self._evaluated())}, self._inputs
+        )
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the report, as one HTML file."""
-        write_page(path, self._page())
+    def report(self, path: str | PathLike[str], *, data: Data = None) -> None:
+        """Write the report, as one HTML file.
+
+        A loaded model's has its residuals and importance only if its training ``data`` is given.
+        """
+        write_page(path, self._page(data=data), self._inputs + paths_of(data))
 
     def plot(
-        self, kind: str | None = None, *, term: str | None = None, ax: "Axes | None" = None
+        self,
+        kind: str | None = None,
+        *,
+        term: str | None = None,
+        ax: "Axes | None" = None,
+        data: Data = None,
     ) -> "Axes":
         """Draw one figure: by default the U-curve, or for a model with no knob its first effect.
 
         ``kind`` is "curve", "path", "effect" (of a ``term``), "tree", "importance", "residuals",
-        "roc", "calibration" or "confusion".
+        "roc", "calibration" or "confusion". For importance and residuals, a loaded model needs its
+        training ``data``.
         """
         from ucurve.workflow.plots import plot  # Matplotlib is slow to import.
 
         return plot(
-            self._evaluated(), kind, term, lambda: self._source_with(None).inspect(self._fit), ax
+            self._evaluated(), kind, term, lambda: self._source_with(data).inspect(self._fit), ax
         )
 
-    def _page(self, command: str | None = None) -> bytes:
-        return page_of(self._evaluated(), None, self._source_with(None), command)
+    def _page(self, command: str | None = None, data: Data = None) -> bytes:
+        has_rows = self._source is not None or data is not None
+        return page_of(
+            self._evaluated(), None, self._source_with(data) if has_rows else None, command
+        )
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
 
         return snippet(self._fit, None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no rows, as a model file holds none."""
+        return Model, (self._evaluated(),)
+
+    def __copy__(self) -> "Model":
+        return Model(self._fit, self._source)
+
+    def __deepcopy__(self, memo: Any) -> "Model":
+        return self.__copy__()  # Its parts never change.
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self._source.inputs if self._source else ()
+
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
 
-    def _encode(self, new: NewRows, *, quiet: bool = False, with_offset: bool = True) -> Encoded:
-        batches = encoded(self._fit, new, quiet=quiet, with_offset=with_offset)
+    def _encode(self, new: NewRows, **how: bool) -> Encoded:
+        batches = encoded(self._fit, new, **how)
         X, offsets = zip(*(rows for _, rows in batches), strict=True)
         offset = None if offsets[0] is None else np.concatenate(offsets)
         return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
@@ -243,9 +271,22 @@ class Model(Description, HeldOutViews):
         with threads(None):
             return np.concatenate([predicted for _, predicted in predictions(self._fit, new)])
 
+    def _times(self, source: Source) -> Floats | None:
+        fit, table = self._fit, source.table
+        if fit.validation.scheme != "time" or source.plan is not None:
+            return None if source.plan is None else source.plan.times
+        if table is not None and fit.recipe.time is not None and fit.recipe.time in table:
+            return times_of(table, fit.recipe.time, source.sample.table_rows)
+        message = (
+            "The model's times are not known, so its rows are taken to be in order. Give time=."
+        )
+        warn([Note("time-order", message)])
+        return np.arange(len(source.sample), dtype=np.float64)
+
     def _evaluated(self) -> Fit:
         """A model from :meth:`at` is cross-validated only once that is needed."""
-        if self._fit.evidence is None and self._source and self._source.plan:
+        is_due = self._fit.evidence is None and self._fit.validation.scheme != "none"
+        if is_due and self._source and self._source.plan:
             source = self._source_with(None)
             assert source.plan is not None
             assert source.loss is not None
@@ -268,11 +309,9 @@ class Model(Description, HeldOutViews):
                 hint="Fit it again.",
             )
         if data is not None:
-            sample = read_again(fit.recipe, fit.design, data)
+            table, sample = read_again(fit.recipe, fit.design, data)
             loss = None if fit.loss == "custom" else fit.design.response.loss(fit.loss)
-            source = (
-                Source(sample, loss, None) if source is None else replace(source, sample=sample)
-            )
+            source = replace(source or Source(sample, loss, None), sample=sample, table=table)
         if source is None:
             raise InputError(
                 "A model file does not hold its training rows.", hint="Give them as data=."

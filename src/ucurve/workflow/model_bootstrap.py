@@ -7,13 +7,13 @@ import numpy as np
 
 from ucurve.assess.bootstrap.counts import CountRefitter
 from ucurve.assess.bootstrap.refits import Refits, Refitter, ResidualDraws, prediction_errors
-from ucurve.assess.bootstrap.resampling import Resampler, in_batches
+from ucurve.assess.bootstrap.resampling import Resampler, block_for, in_batches
 from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
 from ucurve.assess.crossval import Progress
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Encoded
 from ucurve.data.sample import Sample
-from ucurve.errors import InputError, check_choice
+from ucurve.errors import InputError, Note, check_choice
 from ucurve.models.inference import SumsOfSquares
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
@@ -31,18 +31,16 @@ class Resampling:
     strata: Ints | None
     groups: Ints | None
     block: int | None
+    times: Floats | None
     seed: int
 
 
 def bootstrap_model(
     fit: Fit, sample: Sample, loss: Loss, at: Encoded, how: Resampling, progress: Progress | None
 ) -> Bootstrap:
-    strata, n = how.strata, len(sample)
-    if strata is None and how.groups is None and how.block is None:
-        strata = sample.response.strata(sample.y)
     if how.residuals and how.groups is not None:
         raise InputError("Residuals can't be resampled by group.")
-    resampler = Resampler(n, strata, how.groups, how.block)
+    n, (resampler, said) = len(sample), _resampler(sample, how)
     residuals = ResidualDraws(fit, sample, resampler) if how.residuals else None
     plain = Refitter(fit, sample, loss, at, how.groups)
     refitter = _by_counts(plain) or plain
@@ -83,8 +81,31 @@ def bootstrap_model(
     shares = {term: used[term] / len(found.values) for term in dict.fromkeys([*terms, *used])}
     errors = prediction_errors(fit, sample, loss, total.out_loss, total.out_count)
     return Bootstrap(
-        found, kind, how.level, notes, OfModel(len(at.X), shares if selects else None, errors)
+        found,
+        kind,
+        how.level,
+        [*said, *notes],
+        OfModel(len(at.X), shares if selects else None, errors),
     )
+
+
+def _resampler(sample: Sample, how: Resampling) -> tuple[Resampler, list[Note]]:
+    strata, n = how.strata, len(sample)
+    if how.times is None or strata is not None or how.groups is not None:
+        if strata is None and how.groups is None and how.block is None:
+            strata = sample.response.strata(sample.y)
+        message = (
+            "The strata or groups are drawn without regard to time, so the errors may be too small."
+        )
+        notes = [] if how.times is None else [Note("time-order", message)]
+        return Resampler(n, strata, how.groups, how.block), notes
+    block = block_for(how.times) if how.block is None else how.block
+    message = (
+        f"The rows are in time order, so blocks of {block:,} consecutive rows were drawn. If their "
+        "likeness lasts longer, raise --block."
+    )
+    resampler = Resampler(n, None, None, block, np.argsort(how.times, kind="stable"))
+    return resampler, [] if how.block else [Note("blocks", message)]
 
 
 def _coefficient_names(fit: Fit, refitter: Refitter) -> list[str]:

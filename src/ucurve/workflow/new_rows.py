@@ -11,11 +11,13 @@ from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Encoded, encode, extrapolation
 from ucurve.data.encoding.offset import ROLES
 from ucurve.data.reading.dataset import Batch, Dataset, files_of
-from ucurve.data.reading.files import Reading
-from ucurve.data.reading.table import Data, Table, table_of
-from ucurve.errors import InputError, Note
+from ucurve.data.reading.frames import check_indexes, index_of
+from ucurve.data.reading.options import Reading
+from ucurve.data.reading.sources import Data, as_table, table_of
+from ucurve.data.reading.table import Table
+from ucurve.errors import InputError, Note, count, listing
 from ucurve.numerics.arrays import Floats
-from ucurve.workflow.inputs import Column, new_table, warn
+from ucurve.workflow.inputs import Column, warn
 
 # A single file of fewer bytes is read whole.
 SMALL = 2**22
@@ -36,20 +38,27 @@ class NewRows:
 
 
 def encoded(
-    fit: Fit, rows: NewRows, *, quiet: bool = False, with_offset: bool = True
+    fit: Fit, rows: NewRows, *, quiet: bool = False, with_offset: bool = True, every: bool = False
 ) -> Iterator[tuple[Table, Encoded]]:
-    """Each batch, and its features. A warning comes once, from the first batch that earns it."""
+    """Each batch, and the features that the model uses, or ``every`` one.
+
+    A warning comes once, from the first batch that earns it.
+    """
     design, given = fit.design, rows.given
     for role in given.keys() - (design.offset.columns if design.offset else ()):
         raise InputError(f"The model was fitted without --{role}, so it takes none.")
     features, rules = design.features, fit.model.beyond(design)
-    needed = fit.columns_without(given if with_offset else ROLES)
+    unread = set() if every else set(range(len(features))) - fit.model.features(design)
+    roles = given if with_offset else ROLES
+    offered, needed = fit.columns_without(roles), fit.columns_without(roles, unread)
     said = set[tuple[str, tuple[str, ...]]]()
     for table, batch in _tables(fit, rows):
+        table.source_notes += check_indexes(rows.data, given)
         with batch.located() if batch else nullcontext():
-            is_whole = not table.named and len(table.names) == len(fit.columns)
-            table.provide(fit.columns if is_whole else needed)
-            X, notes = encode(table, features)
+            if not table.named:
+                _name_columns(table, fit, [fit.columns, offered])
+            table.provide(needed)
+            X, notes = encode(table, features, unread)
             offset = None
             if design.offset and with_offset:
                 offset = design.offset.read(table, given, np.arange(len(X)), design.response)
@@ -67,6 +76,24 @@ def predictions(fit: Fit, rows: NewRows) -> Iterator[tuple[Table, Floats]]:
         yield table, predicted
 
 
+def _name_columns(table: Table, fit: Fit, layouts: list[list[str]]) -> None:
+    """An array is as wide as the one that the model was fitted on, or has one of these layouts."""
+    width, trained = len(table.names), fit.recipe.width
+    if width == trained:
+        return
+    for names in layouts:
+        if len(names) == width:
+            table.name_columns(names)
+            return
+    fault = (
+        f"The array has {count(width, 'column')}, and the model takes {len(fit.columns)}: "
+        f"{listing(fit.columns)}."
+    )
+    if trained is not None or not all(name in table for name in fit.columns):
+        raise InputError(fault)
+    table.source_notes.append(Note("width", f"{fault} The others are ignored."))
+
+
 def _warn_once(
     notes: list[Note], said: set[tuple[str, tuple[str, ...]]], batch: Batch | None
 ) -> None:
@@ -77,11 +104,19 @@ def _warn_once(
 
 
 def _tables(fit: Fit, rows: NewRows) -> Iterator[tuple[Table, Batch | None]]:
-    data, reading, files = rows.data, rows.reading, files_of(rows.data)
-    has_values = any(np.ndim(each) for each in rows.given.values())
+    data, reading = rows.data, Reading.of(rows.reading, to_predict=True)
+    files, has_values = files_of(data), any(np.ndim(each) for each in rows.given.values())
     if has_values or (len(files) < 2 and sum(file.stat().st_size for file in files) < SMALL):
-        yield data if isinstance(data, Table) else new_table(fit.recipe, data, reading), None
+        yield fit.recipe.prime(as_table(_as_rows(data, fit.columns), reading)), None
         return
-    dataset = Dataset.open(files, Reading.of(reading))
+    dataset = Dataset.open(files, reading)
     for batch in dataset:
         yield fit.recipe.prime(table_of(batch.contents, dataset.reading)), batch
+
+
+def _as_rows(data: Data, columns: list[str]) -> Data:
+    """A pandas series whose index names the model's columns is one row, as ``iloc[0]`` gives."""
+    if getattr(data, "ndim", None) != 1 or (index := index_of(data)) is None:
+        return data
+    is_row = len(columns) > 1 or index.dtype.kind not in "iu"  # Else it is the one column.
+    return [data.to_dict()] if is_row and set(map(str, index)) & set(columns) else data

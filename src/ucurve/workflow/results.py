@@ -1,35 +1,64 @@
 """The folder that a run's results are saved in."""
 
+from collections.abc import Collection
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit, Ranking
+from ucurve.data.reading.formats import format_of, write_as_named
+from ucurve.errors import InputError
 from ucurve.report.plain import to_json
-from ucurve.storage.atomic import check_folder, write_files
-from ucurve.storage.model_file import FILE_NAME, write_model
+from ucurve.storage.atomic import Writer, check_folder, write_files
+from ucurve.storage.model_file import FILE_NAME, check_saveable, write_model
 from ucurve.workflow.source import Source
 
+_NOT_PAGES = (".csv", ".tsv", ".png", ".jpg", ".svg", ".md", ".tex")
 
-def page_of(fit: Fit, ranking: Ranking | None, source: Source, command: str | None = None) -> bytes:
+
+def page_of(
+    fit: Fit, ranking: Ranking | None, source: Source | None, command: str | None = None
+) -> bytes:
     from ucurve.report.page import render  # Matplotlib is slow to import.
 
-    return render(fit, ranking, source.inspect(fit), command or source.call).encode()
+    seen = Inspection.without_rows(fit) if source is None else source.inspect(fit)
+    return render(
+        fit, ranking, seen, command or (source and source.call) or "uc.load(...)"
+    ).encode()
 
 
-def write_page(path: str | PathLike[str], page: bytes) -> None:
-    write_files({Path(path).expanduser(): lambda file: file.write(page)})
+def write_page(path: str | PathLike[str], page: bytes, inputs: Collection[Path]) -> None:
+    path = Path(path).expanduser()
+    if format_of(path) not in ("HTML", "text") or path.suffix.lower() in _NOT_PAGES:
+        raise InputError(
+            f"The report is HTML, so it can't be {path.name!r}.", hint="Name it .html."
+        )
+    write_files({path: partial(write_as_named, path, lambda file: file.write(page))}, inputs)
 
 
 def save_results(
-    folder: str | PathLike[str], fit: Fit, result: dict[str, Any], page: bytes
+    folder: str | PathLike[str],
+    fit: Fit,
+    result: dict[str, Any],
+    page: bytes,
+    inputs: Collection[Path],
 ) -> None:
+    """A model that can't be saved still gets its report, unless that would join an older model."""
     folder = Path(folder).expanduser()
     check_folder(folder)
-    write_files(
-        {
-            folder / FILE_NAME: lambda file: write_model(fit, file),
-            folder / "result.json": lambda file: file.write(to_json(result).encode()),
-            folder / "report.html": lambda file: file.write(page),
-        }
-    )
+    writers: dict[Path, Writer] = {
+        folder / "result.json": lambda file: file.write(to_json(result).encode()),
+        folder / "report.html": lambda file: file.write(page),
+    }
+    try:
+        check_saveable(fit)
+    except InputError as error:
+        if (folder / FILE_NAME).exists():
+            raise
+        write_files(writers, inputs)
+        raise InputError(
+            f"{error.message} The report and the result were saved.", error.hint
+        ) from None
+    write_files({folder / FILE_NAME: partial(write_model, fit), **writers}, inputs)

@@ -9,8 +9,9 @@ from ucurve.assess.crossval import Study
 from ucurve.assess.plan import FOLDS, check_streamed_folds, make_plan, streamed_plan
 from ucurve.data.first_pass import DRAW_INSTEAD, first_pass
 from ucurve.data.reading.dataset import Dataset, files_of
-from ucurve.data.reading.files import Reading
-from ucurve.data.reading.table import Table, table_of
+from ucurve.data.reading.options import Reading
+from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.data.stream.hashing import Folding
 from ucurve.data.stream.passes import Readers
@@ -20,7 +21,7 @@ from ucurve.methods.base import Method
 from ucurve.methods.linear import Linear
 from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import SQUARED, LossFunction
-from ucurve.numerics.threads import memory
+from ucurve.numerics.memory import memory
 from ucurve.responses.families import resolve_family
 from ucurve.workflow.inputs import Inputs, Splitting, check_rows, is_auto
 

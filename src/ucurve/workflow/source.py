@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import signature
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.inspection import Inspection, inspect
-from ucurve.assess.plan import Plan
+from ucurve.assess.plan import Plan, Scheme, make_plan
 from ucurve.assess.records import Fit
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
-from ucurve.errors import InputError
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import threads
 
@@ -27,12 +27,19 @@ class Source:
     table: Table | None = None
     held_out: HeldOut | None = None
     call: str = ""
+    inputs: tuple[Path, ...] = ()  # The files that no output may overwrite.
 
     def inspect(self, fit: Fit) -> Inspection:
-        if self.plan is None or self.loss is None:
-            raise InputError("A model file does not hold the folds.", hint="Fit the model again.")
+        plan, loss, how = self.plan, self.loss, fit.validation
+        if plan is None or loss is None:  # A model file holds only the seed of its folds.
+            is_known = loss is not None and how.scheme == "k-fold" and not how.grouped
+            scheme = Scheme(how.folds if is_known else None, seed=how.seed)
+            plan, loss = (
+                make_plan(self.sample, scheme, nest=False),
+                loss or self.sample.response.loss(),
+            )
         with threads(None):
-            return inspect(fit, self.sample, self.plan, self.loss, self.held_out)
+            return inspect(fit, self.sample, plan, loss, self.held_out)
 
 
 def call_text(function: Callable[..., Any], shared: Mapping[str, Any], **own: Any) -> str:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ucurve.errors import InputError, check_whole
-from ucurve.numerics.arrays import Ints
+from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.cluster import spread
 
 Result = TypeVar("Result")
@@ -19,14 +19,23 @@ _MOST_LEFT_OUT = 500
 
 
 class Resampler:
-    """Draws rows, whole ``groups``, or circular runs of ``block`` rows."""
+    """Draws rows, whole ``groups``, or circular runs of ``block`` rows in some ``order``."""
 
-    def __init__(self, n: int, strata: Ints | None, groups: Ints | None, block: int | None) -> None:
+    def __init__(
+        self,
+        n: int,
+        strata: Ints | None,
+        groups: Ints | None,
+        block: int | None,
+        order: Ints | None = None,
+    ) -> None:
         if block is not None and (strata is not None or groups is not None):
             raise InputError("Blocks can't be combined with strata or groups.")
         self.n, self.groups = n, groups
         self.block = None if block is None else check_whole("block", block, 1, max(n // 2, 1))
-        self.unit = np.arange(n) // (self.block or 1) if groups is None else groups
+        self._order = np.arange(n) if order is None else order
+        self._rank = np.argsort(self._order)
+        self.unit = self._rank // (self.block or 1) if groups is None else groups
         self.units = int(self.unit.max(initial=0)) + 1
         if self.units < 2:
             raise InputError(
@@ -57,7 +66,8 @@ class Resampler:
     def draw(self, rng: np.random.Generator) -> Ints:
         if self.block is not None:
             starts = rng.integers(self.n, size=self.units)
-            return ((starts[:, None] + np.arange(self.block)) % self.n).ravel()[: self.n]
+            runs = ((starts[:, None] + np.arange(self.block)) % self.n).ravel()[: self.n]
+            return self._order[runs][self._rank]
         if self._strata is None:
             units = rng.integers(self.units, size=self.units)
         else:
@@ -73,6 +83,12 @@ class Resampler:
         sets = min(self.units, _MOST_LEFT_OUT)
         part = (np.random.default_rng(0).permutation(self.units) % sets)[self.unit]
         return [lambda k=k: np.flatnonzero(part != k) for k in range(sets)]  # type: ignore[misc]
+
+
+def block_for(times: Floats) -> int:
+    """In rows. It grows as the cube root of the times (Hall, Horowitz and Jing, 1995)."""
+    n, moments = len(times), len(np.unique(times))
+    return max(min(round(2 * float(np.cbrt(moments)) * n / moments), n // 2), 1)
 
 
 def in_batches(

@@ -11,7 +11,10 @@ import numpy as np
 import polars as pl
 
 from ucurve.data.reading import values
-from ucurve.data.reading.files import Reading, check_exists, read_file
+from ucurve.data.reading.cells import BLANKS, as_text
+from ucurve.data.reading.files import read_file
+from ucurve.data.reading.formats import check_exists
+from ucurve.data.reading.options import Reading
 from ucurve.errors import InputError, check_between, listing, suggest
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.classes import Classes
@@ -75,35 +78,49 @@ def _read_costs(path: Path) -> Any:
             f"{str(path)!r} must have a row for each true class, named in its first column, and a "
             "column for each predicted class."
         )
-    cells = {column.name: values.numbers(column) for column in rest}
+    cells = {column.name: values.numbers(column.replace(BLANKS, None)) for column in rest}
     return {
         true: {name: costs[i] for name, costs in cells.items() if not np.isnan(costs[i])}
         for i, true in enumerate(first)
     }
 
 
-def learn_classes(column: pl.Series, is_text: bool) -> tuple[Floats, Classes]:
-    """The position of each row's class, from a column with no gaps."""
-    if is_text:
-        text, kind = column.cast(pl.String), "text"
-    elif set((text := values.labels(column).str.to_lowercase()).unique()) <= {"true", "false"}:
-        kind = "bool"
+def _labels_and_type(column: pl.Series) -> tuple[pl.Series, str]:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(
+            " 00:00:00"
+        ), "date"
+    if values.is_text(column) or column.dtype.is_temporal():
+        # An accent may be one character or two. Each class keeps the spelling that it first had.
+        text = as_text(column).alias("text").to_frame()
+        return text.select(
+            pl.col("text").first().over(pl.col("text").str.normalize())
+        ).to_series(), "text"
+    if column.dtype == pl.Boolean or column.dtype.is_integer():
+        return column.cast(pl.String), "bool" if column.dtype == pl.Boolean else "int"
+    numbers = values.numbers(column)
+    if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53:
+        return pl.Series(numbers.astype(np.int64)).cast(pl.String), "int"
+    return pl.Series(numbers).cast(pl.String), "float"
+
+
+def learn_classes(column: pl.Series, name: str, ranks: pl.Series | None) -> tuple[Floats, Classes]:
+    """Each row's class, from a column with no gaps. Classes are sorted, or go by ``ranks``."""
+    text, kind = _labels_and_type(column)
+    if ranks is None:
+        labels = values.levels_of(text)
     else:
-        numbers = values.numbers(column)
-        whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
-        text = pl.Series(numbers.astype(np.int64) if whole else numbers).cast(pl.String)
-        kind = "int" if whole else "float"
-    labels = values.levels_of(text)
+        labels = text.gather(ranks.arg_sort()).unique(maintain_order=True).to_list()
     if len(labels) == 1:
         raise InputError(
-            f"The target {column.name!r} is constant: one class, {labels[0]!r}, has all "
+            f"The target {name!r} is constant: one class, {labels[0]!r}, has all "
             f"{len(text):,} "
             "rows.",
             hint="There is nothing to predict; choose a column that varies.",
         )
     if len(labels) > min(MOST_CLASSES, max(len(text) // 2, 3)):
         raise InputError(
-            f"The target {column.name!r} has {len(labels):,} different values in {len(text):,} "
+            f"The target {name!r} has {len(labels):,} different values in {len(text):,} "
             "rows, "
             f"such as {listing(labels, most=3)}. That looks like an identifier or a measurement.",
             hint=f"There may be up to {MOST_CLASSES} classes, and each needs several rows.",

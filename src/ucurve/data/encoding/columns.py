@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.data import calendar
 from ucurve.data.encoding.features import LARGEST, check_cells
+from ucurve.data.encoding.levels import ordered_levels
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.encoding.target import Target
 from ucurve.data.formula.evaluate import evaluate
 from ucurve.data.formula.syntax import Expression
 from ucurve.data.formula.terms import Formula, Variable
 from ucurve.data.reading import values
-from ucurve.data.reading.table import Table, as_column, stack
+from ucurve.data.reading.cells import as_text
+from ucurve.data.reading.frames import as_cells
+from ucurve.data.reading.table import Table, stack
 from ucurve.errors import InputError, Note, count, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints
 
@@ -23,42 +25,57 @@ from ucurve.numerics.arrays import Flags, Floats, Ints
 MOST_CASES = 10_000_000
 
 
-def side_column(table: Table, given: Any, role: str) -> pl.Series:
-    """A column that is given by its name in the table, or as a value for each row."""
+def side_column(table: Table, given: Any, role: str) -> tuple[Table, str]:
+    """A column, given by its name or as a value for each row: a table that has it, and its name."""
     if isinstance(given, str):
-        return table.column(table.resolve(given, f"to use as the {role}"))
-    column = as_column(given, role)
-    if len(column) != table.height:
+        return table, table.resolve(given, f"to use as the {role}")
+    cells = as_cells(given, role)
+    if len(cells.values) != table.height:
         raise InputError(
-            f"The {role} has {count(len(column), 'value')}, "
+            f"The {role} has {count(len(cells.values), 'value')}, "
             f"but the data has {count(table.height, 'row')}."
         )
-    return column
+    return table.beside(cells, role), role
+
+
+def side_numbers(table: Table, given: Any, role: str) -> tuple[Floats, str]:
+    own, name = side_column(table, given, role)
+    return own.numbers(name), name
 
 
 def read_outcome(
     table: Table, recipe: Recipe, formula: Formula, target: Any, weights: Any
 ) -> tuple[Target, Floats]:
     """Every row's target and weight. For cbind those are the share of successes, and the trials."""
+    table.ignore(is_absent := _zeros(table, weights))
     w = np.ones(table.height)
     if formula.is_cbind:
         assert formula.response is not None
         successes, failures = (_tally(table, side) for side in formula.response.args)
         w = successes + failures
         target = successes / np.where(w == 0, 1, w)
-    elif formula.response is not None:
-        target = evaluate(formula.response, table)
-    outcome = Target(side_column(table, target, "target").alias(recipe.target), recipe.task)
+    elif (response := formula.response) is not None:
+        target = response.name if response.op == "column" else evaluate(response, table)
+    outcome = Target(*side_column(table, target, "target"), recipe, isinstance(target, str))
+    table.ignore(outcome.gaps)
     if weights is None:
         return outcome, w
-    column = side_column(table, weights, "weights")
-    own, hint = (
-        values.numbers(column),
-        "Weights must be finite and not negative; 0 leaves a row out.",
-    )
+    own, name = side_numbers(table, weights, "weights")
+    own = np.where(is_absent, 0, own)
     valid = (own >= 0) & (own <= LARGEST)
-    check_cells(own, valid, np.flatnonzero(~outcome.gaps), "weight", column.name, hint)
+    hint = "Weights must be finite and not negative; 0 leaves a row out."
+    check_cells(own, valid, np.flatnonzero(~outcome.gaps), "weight", name, hint)
     return outcome, w * own
+
+
+def _zeros(table: Table, weights: Any) -> Flags:
+    """The rows of weight 0, found without judging the other weights."""
+    if weights is None:
+        return np.zeros(table.height, dtype=np.bool_)
+    own, name = side_column(table, weights, "weights")
+    values.is_text(cells := own.cells(name))
+    cells = cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else as_text(cells)
+    return np.asarray(cells.cast(pl.Float64, strict=False).to_numpy() == 0)
 
 
 def _tally(table: Table, side: Expression) -> Floats:
@@ -72,45 +89,50 @@ def _tally(table: Table, side: Expression) -> Floats:
 
 def read_counts(table: Table, given: Any, no_target: Flags) -> Ints:
     """The number of cases that each row stands for."""
-    column = side_column(table, given, "counts")
-    x, hint = values.numbers(column), "Counts must be whole, 0 or more. For others, use --weights."
+    x, name = side_numbers(table, given, "counts")
+    hint = "Counts must be whole, 0 or more. For others, use --weights."
     valid = (x >= 0) & (x <= LARGEST) & (x == np.floor(x))
-    check_cells(x, valid, np.flatnonzero(~no_target), "count", column.name, hint)
+    check_cells(x, valid, np.flatnonzero(~no_target), "count", name, hint)
     if (total := x[~no_target].sum()) > MOST_CASES:
         raise InputError(
-            f"The counts in {column.name!r} come to {total:,.0f} cases; the limit is "
-            f"{MOST_CASES:,}.",
+            f"The counts in {name!r} come to {total:,.0f} cases; the limit is {MOST_CASES:,}.",
             hint="--weights gives the same estimates. For two classes, cbind(successes, failures) "
             "has no limit.",
         )
+    table.ignore(x == 0)
     return np.where(no_target, 0, x).astype(np.int64)
 
 
 def read_predictors(
-    table: Table, variables: Sequence[Variable], categorical: Sequence[str]
+    table: Table, variables: Sequence[Variable], recipe: Recipe
 ) -> tuple[Floats, dict[int, list[str]]]:
     """Every row's predictors, and the levels of those that are categories."""
-    plain = not categorical and not any(variable.expression for variable in variables)
-    if plain and (view := table.view([variable.name for variable in variables])) is not None:
-        return view, {}
+    plain = [variable.name for variable in variables if variable.expression is None]
+    if (
+        not recipe.categorical
+        and len(plain) == len(variables)
+        and (X := table.view(plain)) is not None
+    ):
+        return X, {}
+    if recipe.missing == "drop":
+        for name in plain:
+            table.ignore(values.gaps(table.cells(name)))
     columns, levels = [], {}
     for j, variable in enumerate(variables):
-        if variable.expression is None:
-            is_category = variable.name in categorical or not table.is_numeric(variable.name)
-            column = (table.cells if is_category else table.column)(variable.name)
+        name, expression = variable.name, variable.expression
+        if expression is None and name not in recipe.categorical and table.is_numeric(name):
+            columns.append(table.numbers(name))
+        elif expression is not None and not variable.categorical:
+            columns.append(values.numbers(evaluate(expression, table)))
         else:
-            column, is_category = (
-                evaluate(variable.expression, table, as_labels=variable.categorical),
-                variable.categorical,
+            cells = (
+                table.cells(name)
+                if expression is None
+                else evaluate(expression, table, as_labels=True)
             )
-        if is_category:
-            text = values.labels(column)
-            levels[j] = values.levels_of(text)
-            if variable.expression and variable.expression.is_call(*calendar.NAMES):
-                levels[j] = list(calendar.NAMES[variable.expression.name])
+            text = values.labels(cells)
+            levels[j] = ordered_levels(variable, cells, text, recipe.levels)
             columns.append(values.codes(text, levels[j]))
-        else:
-            columns.append(values.numbers(column))
     return stack(columns, table.height), levels
 
 

@@ -1,17 +1,20 @@
 """Features: the predictors as methods see them, one column of numbers each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ucurve.data.encoding.levels import positions_among
+from ucurve.data.encoding.sentinels import new_missing_codes
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import Expression
 from ucurve.data.reading import values
+from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.table import Table, stack
-from ucurve.errors import InputError, Note, count, listing
+from ucurve.errors import InputError, Note, count, gathered, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 
 MISSING = "(missing)"
@@ -62,10 +65,21 @@ class Feature:
         return [self.name] if self.expression is None else self.expression.columns
 
     def read(self, table: Table) -> pl.Series:
-        """Its cells, which the feature's own type then interprets."""
+        """A category's cells."""
         if self.expression is None:
             return table.cells(self.name)
-        return evaluate(self.expression, table, as_labels=self.is_categorical)
+        return evaluate(self.expression, table, as_labels=True)
+
+    def encode(self, table: Table) -> Floats:
+        if self.expression is not None and not self.is_categorical:
+            return values.numbers(evaluate(self.expression, table))
+        if not self.is_categorical:
+            return table.numbers(self.name)
+        cells, named = self.read(table), len(self.levels) - self.gaps
+        positions = positions_among(cells, self.levels[:named], table.spelling)
+        if self.gaps:
+            positions[values.gaps(cells)] = named
+        return np.nan_to_num(positions, nan=UNSEEN)
 
 
 class Encoded(NamedTuple):
@@ -75,34 +89,45 @@ class Encoded(NamedTuple):
     offset: Floats | None = None
 
 
-def matrix_of(table: Table, features: Sequence[Feature], notes: list[Note]) -> Floats:
-    """Rows as the training rows were encoded: NaN for a gap, ``UNSEEN`` for a new level."""
-    names = [feature.name for feature in features]
-    X = None if any(f.is_categorical or f.expression for f in features) else table.view(names)
-    if X is None:
-        columns = [
-            _positions(table, f, notes)
-            if f.is_categorical
-            else values.numbers(f.read(table), table.spelling)
-            for f in features
-        ]
-        X = stack(columns, table.height)
-    return X
+def matrix_of(table: Table, features: Sequence[Feature], unread: Collection[int] = ()) -> Floats:
+    """Rows as the training rows were encoded: NaN for a gap, ``UNSEEN`` for a new level.
+
+    Features at the ``unread`` positions, which a model does not use, get a value that is usual.
+    """
+    plain = not any(f.is_categorical or f.expression for f in features)
+    if plain and (X := table.view([feature.name for feature in features])) is not None:
+        return X
+    columns = [
+        np.full(table.height, feature.mean) if j in unread else feature.encode(table)
+        for j, feature in enumerate(features)
+    ]
+    return stack(columns, table.height)
 
 
-def encode(table: Table, features: Sequence[Feature]) -> tuple[Floats, list[Note]]:
+def encode(
+    table: Table, features: Sequence[Feature], unread: Collection[int] = ()
+) -> tuple[Floats, list[Note]]:
     """New rows, checked, and notes on what the training rows did not have."""
-    notes: list[Note] = []
-    X = matrix_of(table, features, notes)
+    X = matrix_of(table, features, unread)
     check_size(X, [feature.name for feature in features])
+    unseen = {}
+    for j, feature in enumerate(features):
+        if feature.is_categorical and len(rows := np.flatnonzero(X[:, j] == UNSEEN)):
+            cells = as_text(feature.read(table)).gather(rows).to_list()
+            new = dict.fromkeys(MISSING if cell is None else cell for cell in cells)
+            unseen[feature.name] = f"{listing(new, most=4)}, in {count(len(rows), 'row')}"
+    message = (
+        "There are levels that the training rows did not have in {}. They get the average effect."
+    )
+    notes = gathered("unseen-level", message, unseen)
     gaps = np.isnan(X).sum(axis=0)
-    if new_gaps := [f.name for f, n in zip(features, gaps, strict=True) if n and not f.gaps]:
-        message = (
-            f"Values are missing in {listing(new_gaps)}, where the training rows had no gaps. "
-            "The training mean stands in for them."
-        )
-        notes.append(Note("missing", message, tuple(new_gaps)))
-    return frozen(X), notes
+    new_gaps = {f.name: "" for f, n in zip(features, gaps, strict=True) if n and not f.gaps}
+    message = (
+        "Values are missing in {}, where the training rows had no gaps. The training mean stands "
+        "in for them."
+    )
+    notes += gathered("missing", message, new_gaps)
+    return frozen(X), notes + new_missing_codes(X, [(f.name, f.low, f.high) for f in features])
 
 
 def outside_range(X: Floats, features: Sequence[Feature]) -> Flags:
@@ -115,18 +140,15 @@ def outside_range(X: Floats, features: Sequence[Feature]) -> Flags:
 
 def extrapolation(X: Floats, features: Sequence[Feature], rules: Mapping[int, str]) -> list[Note]:
     """A note on the rows where a curve is used beyond its data, by these ``rules``."""
-    notes = []
+    beyond = {}
     for j, rule in rules.items():
         feature = features[j]
         if len(rows := np.flatnonzero(outside_range(X[:, [j]], [feature])) + 1):
-            noun = "rows" if len(rows) > 1 else "row"
-            message = (
-                f"{feature.name!r} is outside its training range, {feature.low:.10g} to "
-                f"{feature.high:.10g}, in {noun} {listing(rows.tolist())}. "
-                f"There {rule}."
+            beyond[feature.name] = (
+                f"{feature.low:.10g} to {feature.high:.10g}, in row{'s' if len(rows) > 1 else ''} "
+                f"{listing(rows.tolist())}; there {rule}"
             )
-            notes.append(Note("extrapolation", message, (feature.name,)))
-    return notes
+    return gathered("extrapolation", "Values are outside the training range of {}.", beyond)
 
 
 def check_size(X: Floats, names: Sequence[str], rows: Ints | None = None) -> None:
@@ -150,25 +172,3 @@ def check_cells(x: Floats, valid: Flags, rows: Ints, role: str, name: str, hint:
         others = len(np.unique(bad)) - 1
         more = f", and {count(others, 'more row')} can't be used either" if others else ""
         raise InputError(f"The {role} in row {bad[0] + 1} of {name!r} is {shown}{more}.", hint=hint)
-
-
-def _positions(table: Table, feature: Feature, notes: list[Note]) -> Floats:
-    text = values.labels(feature.read(table))
-    positions = values.codes(text, list(feature.levels[: len(feature.levels) - feature.gaps]))
-    if (unseen := np.isnan(positions)).any():  # A file's text is stripped, and a frame's is not.
-        stripped = {level.strip(): k for k, level in enumerate(feature.levels)}
-        again = text.filter(unseen).str.strip_chars()
-        positions[unseen] = again.replace_strict(
-            stripped, default=None, return_dtype=pl.Float64
-        ).to_numpy()
-    if feature.gaps:
-        positions[text.is_null().to_numpy()] = len(feature.levels) - 1
-    if (unseen := np.isnan(positions)).any():
-        new = text.filter(unseen).fill_null(MISSING).unique(maintain_order=True)
-        message = (
-            f"{feature.name!r} has levels that the training rows did not, in "
-            f"{count(int(unseen.sum()), 'row')}: {listing(new)}. They get the average effect."
-        )
-        notes.append(Note("unseen-level", message, (feature.name,)))
-        positions[unseen] = UNSEEN
-    return positions

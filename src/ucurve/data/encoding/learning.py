@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.data.encoding.features import LARGEST, MISSING, Feature, check_size
+from ucurve.data.encoding.levels import check_reference
 from ucurve.data.formula.terms import Variable
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, listing
@@ -42,6 +43,7 @@ def learn_features(
             identifiers.append(feature.name)
         else:
             X[:, j], features[j] = _category(feature, X[:, j], w, levels[j])
+            check_reference(variable, features[j].levels)
     gappy = [feature.name for feature in features.values() if feature.gaps]
     notes = [
         Note(code, message.format(listing(columns)), tuple(columns))

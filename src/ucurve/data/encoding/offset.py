@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ucurve.data.encoding.columns import side_column
+from ucurve.data.encoding.columns import side_numbers
 from ucurve.data.encoding.features import check_cells
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import Expression
@@ -76,7 +76,5 @@ def _values(table: Table, given: Any, role: str) -> tuple[str, Floats]:
         )
     if isinstance(given, Real):
         return role, np.full(table.height, float(given))
-    column = side_column(table, given, role)
-    return column.name, table.numbers(column.name) if isinstance(given, str) else values.numbers(
-        column
-    )
+    x, name = side_numbers(table, given, role)
+    return name, x

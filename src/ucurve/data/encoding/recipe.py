@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ucurve.data.encoding.target import TASKS
 from ucurve.data.formula.terms import Formula
+from ucurve.data.reading.kinds import ColumnKind
 from ucurve.data.reading.table import Table
 from ucurve.errors import check_choice
+
+TASKS = ("regression", "classification")
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,8 @@ class Recipe:
 
     With a ``formula``, the ``predictors`` are the columns that it names or that its dot stands for.
     They include those of the ``exposure`` and the ``offset``, which new rows need too.
-    ``decimal`` and ``date_format`` settle what a new file leaves open.
+    ``decimal`` and ``date_format`` settle what a new file leaves open, and ``kinds`` says what its
+    columns should hold. ``width`` is that of an array, 0 for a table, or None if unknown.
     """
 
     target: str
@@ -31,11 +34,18 @@ class Recipe:
     exposure: str | None = None
     offset: str | None = None
     counts: str | None = None
+    time: str | None = None
+    levels: str | None = None
+    na_values: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    kinds: dict[str, ColumnKind] = field(default_factory=dict)
+    width: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))
         if self.task is not None:
             check_choice("task", self.task, TASKS)
+        if self.levels is not None:
+            check_choice("order of levels", self.levels, ("sorted", "declared"))
 
     def parse(self) -> Formula:
         plain = [name for name in self.predictors if name not in (self.exposure, self.offset)]
@@ -44,16 +54,21 @@ class Recipe:
         return Formula.parse(self.formula, plain, self.bases)
 
     def spelt_like(self, table: Table) -> "Recipe":
-        """With the decimal mark and the date format that a table has shown."""
+        """With what a table has shown of its columns, now that they have been read."""
         spelling = table.spelling
         return replace(
             self,
             decimal=spelling.decimal or spelling.shown_decimal,
             date_format=spelling.date_format or spelling.usual_date_format,
+            na_values=table.na_values,
+            kinds=table.kinds(),
+            width=0 if table.named else len(table.names),
         )
 
     def prime(self, table: Table) -> Table:
         """Let more rows be spelt like the first ones, unless they show otherwise."""
         table.spelling.usual_decimal = self.decimal
         table.spelling.usual_date_format = self.date_format
+        table.expected, own = self.kinds, table.na_values
+        table.na_values = own | {k: codes + own.get(k, ()) for k, codes in self.na_values.items()}
         return table

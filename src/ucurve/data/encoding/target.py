@@ -8,7 +8,10 @@ import polars as pl
 
 from ucurve.data.encoding.classes import learn_classes, with_choices
 from ucurve.data.encoding.features import LARGEST, check_cells, check_size
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.reading import values
+from ucurve.data.reading.missing import is_among
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.responses.base import Response
@@ -16,8 +19,6 @@ from ucurve.responses.binomial import Binomial
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.families import resolve_family
 from ucurve.responses.gaussian import Gaussian
-
-TASKS = ("regression", "classification")
 
 _FEW_VALUES = 10
 _SKEWED = 0.4
@@ -37,27 +38,42 @@ class TargetOptions:
 class Target:
     """A target column."""
 
-    def __init__(self, column: pl.Series, task: str | None) -> None:
-        self.column, self.task = column, task
-        self.is_text = values.is_text(column)
-        if self.is_text and task == "regression":
-            raise _text_error(
-                column, "Regression needs numbers; leave out --task to predict classes."
-            )
+    def __init__(self, table: Table, name: str, recipe: Recipe, is_named: bool) -> None:
+        """Text that is given apart from the table is taken as it is."""
+        self.name, self.task, self.rule = recipe.target, recipe.task, recipe.levels
+        self.cells, column = table.present(name), table.cells(name)
+        if is_named or self.cells.typed is not None:
+            try:
+                column = table.column(name, may_be_codes=False)
+            except InputError:
+                if self.task != "classification":
+                    raise
+        self.column, self.is_text = column.alias(self.name), values.is_text(column)
+        if self.is_text and self.task == "regression":
+            hint = "Regression needs numbers; leave out --task to predict classes."
+            raise _text_error(self.column, hint)
         self.numbers = np.empty(0) if self.is_text else values.numbers(column)
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
+        if (
+            self.is_text
+            and not table.na_values
+            and is_among(table.given(name).values, ["NA"])[self.gaps].any()
+        ):
+            table.doubts.add("na-target", name, "'NA'")
 
     def learn(
         self, rows: Ints, w: Floats, options: TargetOptions, *, is_cbind: bool
     ) -> tuple[Floats, Response, list[Note]]:
         """The target of these rows, as numbers or the positions of classes, and its response."""
-        name, family = self.column.name, self._family(options, is_cbind)
+        name, family = self.name, self._family(options, is_cbind)
         y = few = np.empty(0) if self.is_text else self.numbers[rows]
         check_size(y[:, None], [name], rows)
         if len(np.unique(y[:1000])) <= _FEW_VALUES:
             few = np.unique(y)
         if self._is_classes(family, few, w, is_cbind):
-            y, classes = learn_classes(self.column.gather(rows), self.is_text)
+            is_declared = self.rule == "declared" and self.column.dtype == pl.Enum
+            ranks = self.column.to_physical().gather(rows) if is_declared else None
+            y, classes = learn_classes(self._as_given().gather(rows), name, ranks)
             if family is not None and len(classes) > 2:
                 raise InputError(
                     f"A binomial target has two classes, and {name!r} has {len(classes)}.",
@@ -77,6 +93,14 @@ class Target:
         check_cells(self.numbers, family.is_possible(self.numbers), rows, "target", name, hint)
         _check_varies(y, name)
         return y, family.learn(y), family.doubts_of_target(y, w, name)
+
+    def _as_given(self) -> pl.Series:
+        """The classes in their own type; or as text, if reading it would lose how it is written."""
+        text, typed = self.cells.values, self.cells.typed
+        if text.dtype == pl.Enum:
+            return text if typed is None else typed
+        is_code = text.dtype == pl.String and text.str.contains(r"^0\d|[^-+.,\deE]").any()
+        return text if is_code and self.column.dtype != pl.Boolean else self.column
 
     def _family(self, options: TargetOptions, is_cbind: bool) -> Distribution | None:
         family = resolve_family(options.family, options.power)

@@ -1,6 +1,7 @@
 """The value of an expression on each row of a table."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -12,7 +13,8 @@ from ucurve.data.formula.syntax import COMPARISONS, Expression
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.forks import check_polars
 
 FUNCTIONS: dict[str, Callable[[Floats], Any]] = {
     "I": np.positive,
@@ -24,6 +26,8 @@ _OPERATORS: dict[str, Any] = {
     **{"&": np.logical_and, "|": np.logical_or, "==": np.equal, "!=": np.not_equal},
     **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal},
 }
+# The numbers of arguments that the other functions take.
+_ARITIES = {"ifelse": (3,), "is.na": (1,), "scale": (1, 3)}
 _PREFIXES = {"neg": np.negative, "!": np.logical_not}
 
 
@@ -33,17 +37,21 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
         op, arity = node.op, len(node.args)
         if op == "call" and node.name in others:
             raise InputError(f"{node} makes a whole term, so it can't stand inside {expression}.")
-        if op == "call" and node.name not in (*FUNCTIONS, *calendar.PARTS):
+        known = (*FUNCTIONS, *_ARITIES, *calendar.PARTS)
+        if op == "call" and node.name not in known:
             raise InputError(
                 f"A formula has no function {node.name!r}.",
-                hint=f"It knows {', '.join([*FUNCTIONS, *calendar.PARTS, *others])}.",
+                hint=f"It knows {', '.join([*known, *others])}.",
             )
-        if op == "call" and (arity != 1 or node.args[0].op == "="):
-            raise InputError(f"{node.name}() takes one argument, unlike {node}.")
+        arities = _ARITIES.get(node.name, (1,))
+        if op == "call" and (arity not in arities or any(each.op == "=" for each in node.args)):
+            takes = "three arguments" if arities[0] == 3 else "one argument"
+            raise InputError(f"{node.name}() takes {takes}, unlike {node}.")
         if node.is_call(*calendar.PARTS) and node.args[0].op != "column":
             raise InputError(f"{node.name}() takes a column of dates, unlike {node}.")
-        leaf, prefix = op in ("column", "number", "text"), op in ("call", *_PREFIXES)
-        if not (arity == 0 if leaf else arity == 1 if prefix else op in _OPERATORS and arity > 1):
+        leaf, prefix = op in ("column", "number", "text"), op in _PREFIXES
+        is_sound = arity == 0 if leaf else arity == 1 if prefix else op in _OPERATORS and arity > 1
+        if op != "call" and not is_sound:
             raise InputError(f"{node.source!r} has no meaning as a number, in {expression}.")
 
 
@@ -55,56 +63,88 @@ def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -
     is refused if it is used.
     """
     if expression.op == "column":
-        return table.cells(expression.name) if as_labels else table.column(expression.name)
+        return table.cells(expression.name) if as_labels else table.quantities(expression.name)
     if as_labels and expression.is_call(*calendar.NAMES):
         names = pl.Series(str(expression), calendar.NAMES[expression.name])
         positions = pl.Series(_part_of_dates(expression, table) - 1).cast(pl.Int64, strict=False)
         return names.cast(pl.Enum(names)).gather(positions)
-    gaps = np.zeros(table.height, dtype=np.bool_)
-
-    def value(node: Expression) -> Any:
-        if node.op == "number":
-            return np.full(table.height, node.number)
-        if node.op == "column" or node.is_call(*calendar.PARTS):
-            x = table.numbers(node.name) if node.op == "column" else _part_of_dates(node, table)
-            gaps[np.isnan(x)] = True
-            return x
-        if node.op == "text":
-            raise InputError(
-                f"Text can only be compared by == or !=, unlike {node} in {expression}."
-            )
-        if node.op in ("==", "!=") and any(side.op == "text" for side in node.args):
-            same = label(node.args[0]) == label(node.args[1])
-            gaps[same.is_null().to_numpy()] = True
-            return (same.fill_null(False).to_numpy() == (node.op == "==")).astype(np.float64)
-        inputs = [value(argument) for argument in node.args]
-        if node.op in _OPERATORS:
-            result = reduce(_OPERATORS[node.op], inputs)
-        else:
-            result = (FUNCTIONS[node.name] if node.op == "call" else _PREFIXES[node.op])(inputs[0])
-        return np.where(np.isnan(inputs).any(axis=0), np.nan, result)
-
-    def label(node: Expression) -> pl.Series:
-        if node.op == "text":
-            return values.labels(pl.repeat(node.name, table.height, eager=True))
-        return values.labels(evaluate(node, table, as_labels=True))
-
+    if gives_text(expression):
+        return _labels(expression, table).alias(str(expression))
     with np.errstate(all="ignore"):
-        result = value(expression)
+        result, gaps = _value(expression, table)
     undefined = np.isnan(result) & ~gaps
-    column = pl.Series(str(expression), np.where(gaps, np.nan, np.where(undefined, np.inf, result)))
-    is_condition = _is_condition(expression) and not undefined.any()
-    return column.fill_nan(None).cast(pl.Boolean) if is_condition else column
+    result = np.where(gaps, np.nan, np.where(undefined, np.inf, result))
+    if _is_condition(expression) and not undefined.any():
+        return pl.Series(str(expression), result, nan_to_null=True).cast(pl.Boolean)
+    return pl.Series(str(expression), result)
+
+
+def gives_text(node: Expression) -> bool:
+    return node.op == "text" or (node.is_call("ifelse") and any(map(gives_text, node.args[1:])))
+
+
+def with_scales(node: Expression, table: Table) -> Expression:
+    """With each scale(x) as scale(x, mean, sd), so that new rows are scaled as these are."""
+    node = replace(node, args=tuple(with_scales(argument, table) for argument in node.args))
+    if not node.is_call("scale") or len(node.args) > 1:
+        return node
+    x = values.numbers(evaluate(node.args[0], table))
+    x = x[np.isfinite(x) & ~table.ignored]
+    if len(x) < 2 or not np.ptp(x):
+        raise InputError(f"{node} needs a column that varies.")
+    figures = (Expression("number", number=float(each)) for each in (x.mean(), x.std(ddof=1)))
+    return replace(node, args=(node.args[0], *figures))
+
+
+def _value(node: Expression, table: Table) -> tuple[Floats, Flags]:
+    """Its numbers, with NaN where they are undefined; and the rows where an input is missing."""
+    if node.op == "number":
+        return np.full(table.height, node.number), np.zeros(table.height, dtype=np.bool_)
+    if node.op == "column" or node.is_call(*calendar.PARTS):
+        x = table.numbers(node.name) if node.op == "column" else _part_of_dates(node, table)
+        return x, np.isnan(x)
+    if node.op == "text":
+        raise InputError(f"Text such as {node} can only be compared by == or !=.")
+    if node.op in ("==", "!=") and any(map(gives_text, node.args)):
+        same = _labels(node.args[0], table) == _labels(node.args[1], table)
+        is_true = same.fill_null(False).to_numpy() == (node.op == "==")
+        return is_true.astype(np.float64), same.is_null().to_numpy()
+    if node.is_call("is.na"):
+        gaps = values.gaps(evaluate(node.args[0], table, as_labels=True))
+        return gaps.astype(np.float64), np.zeros(table.height, dtype=np.bool_)
+    if node.is_call("scale") and len(node.args) == 1:
+        node = with_scales(node, table)
+    inputs, missing = zip(*(_value(argument, table) for argument in node.args), strict=True)
+    if node.is_call("ifelse"):  # Only the branch that is taken matters.
+        chosen, gaps = (np.where(inputs[0] != 0, *each[1:]) for each in (inputs, missing))
+        return np.where(np.isnan(inputs[0]), np.nan, chosen), gaps | missing[0]
+    if node.is_call("scale"):
+        result = (inputs[0] - inputs[1]) / inputs[2]
+    elif node.op in _OPERATORS:
+        result = reduce(_OPERATORS[node.op], inputs)
+    else:
+        result = (FUNCTIONS[node.name] if node.op == "call" else _PREFIXES[node.op])(inputs[0])
+    return np.where(np.isnan(inputs).any(axis=0), np.nan, result), np.any(missing, axis=0)
+
+
+def _labels(node: Expression, table: Table) -> pl.Series:
+    check_polars()
+    if node.op == "text":
+        return values.labels(pl.repeat(node.name, table.height, eager=True))
+    if not gives_text(node):
+        return values.labels(evaluate(node, table, as_labels=True))
+    condition = values.numbers(evaluate(node.args[0], table))
+    yes, no = (_labels(branch, table) for branch in node.args[1:])
+    return yes.zip_with(pl.Series(condition != 0), no).set(pl.Series(~np.isfinite(condition)), None)
 
 
 def _part_of_dates(call: Expression, table: Table) -> Floats:
-    dates = table.column(name := call.args[0].name)
-    if values.is_text(dates):
-        dates = values.read_text(dates, table.spelling)
+    dates = table.quantities(name := call.args[0].name, as_dates=True)
     if dates.null_count() == len(dates):
         return np.full(len(dates), np.nan)
-    is_time_of_day = dates.dtype == pl.Time and call.name == "hour"
-    if dates.dtype not in (pl.Date, pl.Datetime) and not is_time_of_day:
+    if dates.dtype in (pl.Time, pl.Duration) and call.name == "hour":
+        return np.floor((24 * values.numbers(dates)).round(9)) % 24
+    if dates.dtype not in (pl.Date, pl.Datetime):
         raise InputError(
             f"{call} needs dates, and the column {name!r} holds none.",
             hint="Write them as 2024-12-31, or say how they are written with --date-format.",
@@ -113,4 +153,6 @@ def _part_of_dates(call: Expression, table: Table) -> Floats:
 
 
 def _is_condition(node: Expression) -> bool:
-    return _is_condition(node.args[0]) if node.is_call("I") else node.op in (*COMPARISONS, *"&|!")
+    if node.is_call("I"):
+        return _is_condition(node.args[0])
+    return node.op in (*COMPARISONS, *"&|!") or node.is_call("is.na")

@@ -1,19 +1,20 @@
 """Wilkinson's algebra: from the right side of a formula to its variables and terms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ucurve.data.bases.basis import Basis, BasisFunction
 from ucurve.data.formula import evaluate
 from ucurve.data.formula.calls import BASES, basis_of
 from ucurve.data.formula.syntax import Expression, parse_formula
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
 
 MOST_INTERACTIONS = 20_000
 
-_CATEGORY = ("C", "factor")
+_CATEGORY = ("C", "factor", "as.factor", "relevel")
 # As a whole term, each of these is a category.
 _CYCLES = ("weekday", "month", "hour")
 _Product: TypeAlias = frozenset[Expression]
@@ -26,6 +27,7 @@ class Variable:
     name: str
     expression: Expression | None = None
     categorical: bool = False
+    reference: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,22 @@ class Formula:
     @property
     def is_cbind(self) -> bool:
         return self.response is not None and self.response.is_call("cbind")
+
+    @property
+    def has_scale(self) -> bool:
+        expressions = [self.response, *(variable.expression for variable in self.variables)]
+        return any(node.is_call("scale") for each in expressions if each for node in each.walk())
+
+    def scaled_on(self, table: Table) -> "Formula":
+        """With the mean and sd that each scale() has on this table."""
+        variables = tuple(
+            replace(each, expression=evaluate.with_scales(each.expression, table))
+            if each.expression
+            else each
+            for each in self.variables
+        )
+        offsets = tuple(evaluate.with_scales(offset, table) for offset in self.offsets)
+        return replace(self, variables=variables, offsets=offsets)
 
     @classmethod
     def additive(cls, names: Sequence[str]) -> "Formula":
@@ -77,21 +95,19 @@ class Formula:
         variables: dict[Variable, int] = {}
 
         def part(factor: Expression) -> FactorSpec:
-            inner, learn = factor, None
+            inner, learn, reference = factor, None, None
             if factor.is_call(*BASES, *bases):
                 inner, learn = basis_of(factor, bases)
             elif categorical := factor.is_call(*_CATEGORY):
-                if len(factor.args) != 1:
-                    raise InputError(f"{factor.name}() takes one column, unlike {factor}.")
-                inner = factor.args[0]
+                inner, reference = _category(factor)
             elif factor.is_call("cbind"):
                 raise InputError(f"{factor} is a target, so it belongs on the left of the ~.")
             evaluate.check(inner, whole_terms)
             if not inner.columns:
                 raise InputError(f"The term {factor} names no column.")
             if learn is None and categorical:
-                variable = Variable(str(factor), inner, categorical=True)
-            elif factor.is_call(*_CYCLES):
+                variable = Variable(str(factor), inner, categorical=True, reference=reference)
+            elif factor.is_call(*_CYCLES) or evaluate.gives_text(factor):
                 variable = Variable(str(factor), factor, categorical=True)
             else:
                 variable = Variable(str(inner), None if inner.op == "column" else inner)
@@ -105,6 +121,23 @@ class Formula:
             for product in products
         )
         return cls(left, tuple(variables), terms, algebra.intercept, offsets)
+
+
+def _category(call: Expression) -> tuple[Expression, str | None]:
+    """What C(x), C(x, ref="a"), relevel(factor(x), "a") and their kin take, and any reference."""
+    refusal = InputError(f"Can't read {call}.", hint='Write C(x), or C(x, ref="level").')
+    if not 1 <= len(call.args) <= 2 or call.args[0].op == "=":
+        raise refusal
+    first, *rest = call.args
+    inner, reference = _category(first) if first.is_call(*_CATEGORY) else (first, None)
+    for node in rest:
+        while len(node.args) == 1 and node.name in ("ref", "reference", "Treatment"):
+            node = node.args[0]
+        is_negative = node.op == "neg" and node.args[0].op == "number"
+        if node.op not in ("text", "number") and not is_negative:
+            raise refusal
+        reference = node.name if node.op == "text" else node.source
+    return inner, reference
 
 
 def _arguments(call: Expression, number: int, names: str) -> tuple[Expression, ...]:

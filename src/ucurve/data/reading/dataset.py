@@ -1,41 +1,39 @@
 """A table in files that are read a batch at a time: a Parquet or text file, a folder or a glob."""
 
-import glob
-import gzip
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from glob import glob
 from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
-from ucurve.data.reading.files import (
-    Contents,
-    Reading,
-    TextLayout,
+from ucurve.data.reading.cells import Contents
+from ucurve.data.reading.files import without_row_names
+from ucurve.data.reading.formats import (
     check_exists,
-    decoded,
-    is_parquet,
-    is_workbook,
+    format_of,
+    is_compressed,
     reading_errors,
-    tidy,
-    without_row_names,
+    suffix_of,
 )
+from ucurve.data.reading.options import Reading
+from ucurve.data.reading.text import text_file
 from ucurve.errors import InputError, listing
-from ucurve.numerics.threads import check_memory
+from ucurve.numerics.forks import check_polars
+from ucurve.numerics.memory import check_memory
 
 # A batch has about this many cells, and a part of a Parquet file this many batches.
 BATCH_CELLS = 2_000_000
 _BATCHES = 16
 
-_CHARACTERS_A_CELL = 8
-_HEAD_CHARACTERS = 2**20
-_GZIP_RATIO = 3
-_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt", ".gz")
+_HEAD_CELLS = 100_000
+_COMPRESSION = 3
+_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,8 @@ class Batch:
 class Dataset:
     """Files with the same ``columns``. For text, the number of ``rows`` is an estimate.
 
-    Reading them whole would take about ``size`` bytes.
+    Reading them whole would take about ``size`` bytes. Where Parquet files differ in a column's
+    type, it is read as its type in ``casts``.
     """
 
     parts: tuple[FilePart, ...]
@@ -81,10 +80,12 @@ class Dataset:
     reading: Reading
     rows: float
     size: float
+    casts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def open(cls, files: Sequence[Path], reading: Reading) -> "Dataset":
         """Look at the start of each file, and refuse any whose columns are not the first's."""
+        check_polars()
         if len({is_parquet(file) for file in files}) > 1:
             raise InputError(
                 "Some of the files are Parquet, and some are text.",
@@ -102,7 +103,7 @@ class Dataset:
         ]
         # A text's cells are held as text several times over, and methods copy the numbers.
         size = sum(rows) * len(columns) * (40 if is_parquet(files[0]) else 100)
-        return cls(tuple(parts), columns, reading, sum(rows), size)
+        return cls(tuple(parts), columns, reading, sum(rows), size, _casts([s for s, _ in looks]))
 
     def select(self, names: set[str | None]) -> "Dataset":
         return replace(self, columns=tuple(name for name in self.columns if name in names))
@@ -136,34 +137,23 @@ class Dataset:
         return replace(found[0], frame=frame, notes=list(notes))
 
     def _of_parquet(self, part: FilePart) -> Iterator[Contents]:
-        scan = pl.scan_parquet(part.path, glob=False).select(
-            map(pl.selectors.by_name, self.columns)
-        )
-        scan = scan.cast({pl.Categorical: pl.String, pl.Enum: pl.String}).slice(
-            part.start, part.rows
-        )
+        scan = pl.scan_parquet(part.path, glob=False)
+        # By position, since Polars takes a name such as ^a$ for a pattern.
+        own = {name: pl.nth(j) for j, name in enumerate(scan.collect_schema())}
+        own |= {name: own[name].cast(dtype) for name, dtype in self.casts.items()}
+        scan = scan.select(own[name] for name in self.columns).slice(part.start, part.rows)
         size = max(1, BATCH_CELLS // len(self.columns))
         frames = scan.collect_batches(chunk_size=size) if part.rows else [scan.collect()]
         return (Contents(frame, typed=True) for frame in frames)
 
     def _of_text(self, part: FilePart) -> Iterator[Contents]:
-        with _opened(part.path, self.reading) as file:
-            layout, body = TextLayout.find(_records(file, _HEAD_CHARACTERS), self.reading)
-            notes, above, size = list(layout.notes), layout.lines, BATCH_CELLS * _CHARACTERS_A_CELL
-            while True:
-                following = _records(file, size)
-                if ends := len(following) < size:
-                    body += following
-                frame = tidy(layout.cells(body, above), layout.names, notes, ends=ends)
+        with text_file(part.path, self.reading) as text:
+            for contents in text.batches(BATCH_CELLS):
+                own = {column.name: column for column in contents.frame}
                 # A column with no name may be empty here, and not at the start.
-                frame = pl.DataFrame(
-                    frame[name] if name in frame else frame[:, 0].clear(len(frame)).alias(name)
-                    for name in self.columns
-                )
-                yield Contents(frame, separator=layout.separator, notes=notes)
-                if ends:
-                    return
-                body, above, notes = following, above + body.count("\n"), []
+                empty = pl.Series(dtype=pl.String).clear(len(contents.frame))
+                columns = [own.get(name, empty).alias(name) for name in self.columns]
+                yield replace(contents, frame=pl.DataFrame(columns))
 
 
 def files_of(data: Any) -> list[Path]:
@@ -172,19 +162,22 @@ def files_of(data: Any) -> list[Path]:
         return []
     path = Path(data).expanduser()
     if is_pattern(path):
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        # A folder that exists is no pattern, whatever signs its name has.
+        root = next(folder for folder in path.parents if os.path.isdir(folder))  # noqa: PTH112
+        names = glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+        found = [root / name for name in names]
     elif os.path.isdir(path):  # noqa: PTH112
         # Spark and its like keep their bookkeeping under names with a dot or an underscore first.
         found = [
             file
             for file in path.rglob("*")
-            if file.suffix.lower() in _SUFFIXES
+            if (suffix_of(file) in _SUFFIXES or is_compressed(file))
             and not any(name[0] in "._" for name in file.relative_to(path).parts)
         ]
     else:
         check_exists(path)
-        return [path] if path.is_file() and not is_workbook(path) else []
-    if not (files := sorted(file for file in found if file.is_file() and not is_workbook(file))):
+        return [path] if _has_batches(path) else []
+    if not (files := sorted(file for file in found if _has_batches(file))):
         raise InputError(f"There is no CSV or Parquet file in {str(path)!r}.")
     return files
 
@@ -193,21 +186,12 @@ def is_pattern(path: Path) -> bool:
     return any(sign in str(path) for sign in "*?[") and not os.path.exists(path)  # noqa: PTH110
 
 
-@contextmanager
-def _opened(path: Path, reading: Reading) -> Iterator[IO[str]]:
-    content = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
-    with content, decoded(content, reading) as file:
-        yield file
+def is_parquet(path: Path) -> bool:
+    return format_of(path) == "Parquet"
 
 
-def _records(file: IO[str], size: int) -> str:
-    """At least so many characters, up to the end of a line that is not within quotes."""
-    lines = [file.read(size) + file.readline()]
-    quotes, spare = lines[0].count('"'), _HEAD_CHARACTERS  # A stray quote never closes.
-    while quotes % 2 and spare > 0 and (line := file.readline()):
-        lines.append(line)
-        quotes, spare = quotes + line.count('"'), spare - len(line)
-    return "".join(lines)
+def _has_batches(path: Path) -> bool:
+    return path.is_file() and format_of(path) in ("Parquet", "text")
 
 
 def _look_at(path: Path, reading: Reading) -> tuple[pl.Schema, float]:
@@ -216,11 +200,24 @@ def _look_at(path: Path, reading: Reading) -> tuple[pl.Schema, float]:
         if is_parquet(path):
             scan = pl.scan_parquet(path, glob=False)
             return scan.collect_schema(), scan.select(pl.len()).collect().item()
-        with _opened(path, reading) as file:
-            layout, body = TextLayout.find(_records(file, _HEAD_CHARACTERS), reading)
-        frame = without_row_names(tidy(layout.cells(body, layout.lines), layout.names, []))
-        size = path.stat().st_size * (_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
-        return frame.schema, len(frame) * max(size / max(len(body.encode()), _HEAD_CHARACTERS), 1)
+        with text_file(path, reading) as text:
+            frame = without_row_names(next(text.batches(_HEAD_CELLS)).frame)
+        if text.rows * len(text.names) < _HEAD_CELLS:
+            return frame.schema, len(frame)
+        size = path.stat().st_size * (_COMPRESSION if is_compressed(path) else 1)
+        return frame.schema, text.rows * max(size / text.characters, 1)
+
+
+def _casts(schemas: Sequence[pl.Schema]) -> dict[str, Any]:
+    """Categories are text unless all files declare the same. Times take the first file's zone."""
+    casts: dict[str, Any] = {}
+    for name in schemas[0]:
+        dtypes = list(dict.fromkeys(schema[name] for schema in schemas if schema[name] != pl.Null))
+        if pl.Categorical in dtypes or (pl.Enum in dtypes and len(dtypes) > 1):
+            casts[name] = pl.String
+        elif len(dtypes) > 1 and dtypes[0].is_temporal():
+            casts[name] = dtypes[0]
+    return casts
 
 
 def _parts(path: Path, file: int, rows: int, width: int) -> list[FilePart]:
@@ -245,6 +242,8 @@ def _check_schema(
             continue
         is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
         kind = "numbers" if dtype.is_numeric() else "text" if is_text else str(dtype.base_type())
+        if isinstance(dtype, pl.Datetime):
+            kind = "times with no time zone" if dtype.time_zone is None else "times in a time zone"
         before, where = kinds.setdefault(name, (kind, file))
         if kind != before:
             raise InputError(

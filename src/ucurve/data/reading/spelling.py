@@ -1,4 +1,4 @@
-"""Numbers and dates as people spell them. Where a spelling could mean two things, it is refused."""
+"""Numbers, dates and durations as people spell them. One that could mean two things is refused."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,9 +6,20 @@ from functools import cached_property
 
 import polars as pl
 
-from ucurve.errors import InputError, count
+from ucurve.errors import InputError
+from ucurve.numerics.forks import check_polars
 
 _CURRENCY = r"\p{Sc}|\b(?:USD|EUR|GBP|CHF|KRW|CNY|JPY)\b|원$|元$"
+_SIGNS = {
+    "USD": "$",
+    "EUR": "€",
+    "GBP": "£",
+    "KRW": "₩",
+    "원": "₩",
+    "CNY": "¥",
+    "JPY": "¥",
+    "元": "¥",
+}
 _GAP = "[ '’\u00a0\u202f\u2009]"
 # With d the decimal mark and t the thousands mark. India groups by twos above the thousands.
 _GROUPED = r"[1-9]\d{{0,2}}(?:(?:{t}\d\d)*{t}\d{{3}}|(?:(?:{t}|{gap})\d{{3}})+)"
@@ -25,18 +36,28 @@ _DAYS = [
         day.replace("Y", year)
         for day in (
             *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
-            *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y"),
+            *("%d %B %Y", "%d-%B-%Y", "%d%B%Y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y"),
         )
         for year in "Yy"
     ),
 ]
 _CLOCKS = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"]
-_CLOCKS += ["T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z"]
+_ZONED = ["T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.f UTC"]
+# A month may be a category, so these are read only where dates are called for.
+_MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%B-%Y"]
 _LIKE_A_DATE = (
     r"^\d{1,4}[-/.년年] ?\d{1,2}[-/.월月] ?\d{1,4}"
-    r"|^\d{1,2}[ -]\p{L}{3,9}[ -]\d\d"
+    r"|^\d{1,2}[ -]?\p{L}{3,9}[ -]?\d\d"
     r"|^(?:\p{L}+, )?\p{L}{3,9} \d\d?,? \d\d"
 )
+_CLOCK = (
+    r"^(?<minus>-)?(?:(?<D>\d+) days?,? ?\+?)?"
+    r"(?:(?<H>\d+):(?<M>[0-5]\d)(?::(?<S>[0-5]\d(?:\.\d+)?))?(?: ?(?<noon>[AaPp])[Mm])?)?$"
+)
+_ISO_DURATION = (
+    r"^(?<minus>-)?P(?:(?<D>\d+)D)?(?:T(?:(?<H>\d+)H)?(?:(?<M>\d+)M)?(?:(?<S>[\d.]+)S)?)?$"
+)
+_SECONDS = {"H": 3600, "M": 60, "S": 1}
 
 
 @dataclass
@@ -54,28 +75,31 @@ class Spelling:
     point_is_plain: bool = True
     others: Callable[[], Sequence[pl.Series]] = tuple
 
-    def read(self, text: pl.Series) -> pl.Series:
-        """The column as numbers, booleans or dates, with null for a cell that is none of them."""
+    def read(self, text: pl.Series, *, as_dates: bool = False) -> pl.Series:
+        """The column as numbers, booleans, dates or durations, with null for any other cell.
+
+        ``as_dates`` says that dates are expected.
+        """
+        check_polars()
+        some = some_cells(text)
+        given = self.date_format or (self.usual_date_format if as_dates else None)
+        if given and _parse(some, given).count() > len(some) / 2:
+            return self._dates(text.str.strip_chars())
         plain = text.cast(pl.Float64, strict=False)
         is_plain = plain.null_count() == text.null_count() and self.decimal != ","
         if is_plain and (
-            self.decimal
-            or "." in _evidence(text.head(200))
-            or not text.str.contains(".", literal=True).any()
+            self.decimal or "." in _evidence(some) or not text.str.contains(".", literal=True).any()
         ):
             return plain
-        some = text.drop_nulls().head(200).str.strip_chars()
         if some.str.to_lowercase().is_in(_TRUTH).all():
-            return (
-                text.str.strip_chars()
-                .str.to_lowercase()
-                .replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
-            )
+            words = text.str.strip_chars().str.to_lowercase()
+            return words.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+        some = some.filter(some.str.contains(r"\d"))
         like_dates = some.str.contains(_LIKE_A_DATE) & ~_bare(some).str.contains(_GRAMMARS[","])
-        if like_dates.sum() > len(some) / 2 or (
-            self.date_format and _parse(some, self.date_format).count() > len(some) / 2
-        ):
+        if like_dates.sum() > len(some) / 2 or (as_dates and not plain.count()):
             return self._dates(text.str.strip_chars())
+        if some.str.contains("[:P]").any() and _durations(some).count() > len(some) / 2:
+            return _durations(text.str.strip_chars())
         return self._numbers(text, plain)
 
     @cached_property
@@ -84,7 +108,7 @@ class Spelling:
         marks = {
             mark
             for text in self.others()
-            if len(found := _evidence(_bare(text.head(1000)), whole=True)) == 1
+            if len(found := _evidence(_bare(text), whole=True)) == 1
             for mark in found
         }
         return marks.pop() if len(marks) == 1 else None
@@ -123,14 +147,18 @@ class Spelling:
         return found.alias(text.name)
 
     def _dates(self, text: pl.Series) -> pl.Series:
-        some = text.drop_nulls().unique(maintain_order=True).head(20)
+        some = some_cells(text.filter(text.str.contains(r"\d")).unique(maintain_order=True), 20)
         given = self.date_format and _parse(some, self.date_format).count()
         days = [self.date_format or ""] if given else _DAYS
-        found = {}
+        found, zoned = {}, False
         for day in days:
-            if clocks := [clock for clock in _CLOCKS if _parse(some, day + clock).count()]:
+            if clocks := [c for c in (*_CLOCKS, *_ZONED) if _parse(some, day + c).count()]:
                 parsed = (_parse(text, day + clock) for clock in dict.fromkeys([*clocks, ""]))
                 found[day] = pl.select(pl.coalesce(*parsed)).to_series().alias(text.name)
+                zoned |= any(clock in _ZONED for clock in clocks)
+        found = found or {
+            month: _parse(text, month) for month in _MONTHS if _parse(some, month).count()
+        }
         if not found:
             return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
         most = max(dates.count() for dates in found.values())
@@ -145,7 +173,9 @@ class Spelling:
                 hint=f"Say which: --date-format {day} or --date-format {rival}",
             )
         self.usual_date_format = self.usual_date_format or day
-        return dates
+        return (
+            dates.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone(text)) if zoned else dates
+        )
 
 
 def _bare(text: pl.Series) -> pl.Series:
@@ -175,33 +205,41 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     return pl.select(pl.when(dates.dt.year() >= 1000).then(dates)).to_series()
 
 
-def strays(text: pl.Series, read: pl.Series) -> str:
-    """The cells that could not be read, in words; empty if there are none."""
-    rows = (read.is_null() & text.is_not_null()).arg_true()
-    shown = ", ".join(f"{text[row][:40]!r} in row {row + 1}" for row in rows[:3])
-    return shown + (f" and {count(len(rows) - 3, 'more cell')} like it" if len(rows) > 3 else "")
+def _zone(text: pl.Series) -> str:
+    """That of the times' offset, if they share one of whole hours. Its name has the other sign."""
+    offsets = text.drop_nulls().str.extract(r"([-+]\d\d)(?::?00)?$").unique()
+    hours = int(offsets[0]) if len(offsets) == offsets.count() == 1 else 0
+    return f"Etc/GMT{-hours:+d}" if hours and -12 <= hours <= 14 else "UTC"
 
 
-def meaning(text: pl.Series, spelling: Spelling, *, typed: bool) -> pl.Series:
-    """A text column as what all its cells are, or else as the text. ``typed`` text stays text."""
-    if typed and not text.head(1000).str.contains(r"\d").any():
-        return text
-    try:
-        read = spelling.read(text)
-    except InputError:
-        if typed:
-            return text
-        raise
-    if read.count() == text.count():
-        return text if typed and not read.dtype.is_temporal() else read
-    # A few words must not turn a column of numbers into hundreds of categories.
-    words, distinct = text.filter(read.is_null()).drop_nulls(), read.drop_nulls().n_unique()
-    if (len(words) < text.count() / 5 and distinct > 10) or distinct > max(
-        50, 5 * words.n_unique()
-    ):
-        raise InputError(
-            f"The column {text.name!r} holds {'dates' if read.dtype.is_temporal() else 'numbers'}, "
-            f"but also {strays(text, read)}.",
-            hint="Correct or empty those cells, or name the column in --categorical or --drop.",
-        )
-    return text
+def _durations(text: pl.Series) -> pl.Series:
+    """As in 1:30, 36:00:05, 2:15 PM, 1 days 02:00:00 and P1DT2H."""
+
+    def seconds(pattern: str) -> pl.Expr:
+        parts = pl.lit(text).str.extract_groups(pattern).struct
+        number = {unit: parts[unit].cast(pl.Float64, strict=False) for unit in "DHMS"}
+        sign = pl.when(parts["minus"].is_null()).then(1).otherwise(-1)
+        is_read, clock_sign = pl.coalesce(*number.values()).is_not_null(), sign
+        if pattern == _CLOCK:  # After days, as Python writes them, the clock counts forward.
+            clock_sign = pl.when(parts["D"].is_null()).then(sign).otherwise(1)
+            is_read, noon = number["H"].is_not_null(), parts["noon"].str.to_lowercase()
+            number["H"] = pl.coalesce(number["H"] % 12 + 12 * (noon == "p"), number["H"])
+        clock = pl.sum_horizontal(number[unit] * size for unit, size in _SECONDS.items())
+        return pl.when(is_read).then(sign * 86_400 * number["D"].fill_null(0) + clock_sign * clock)
+
+    found = (pl.coalesce(seconds(_CLOCK), seconds(_ISO_DURATION)) * 1e6).round()
+    return pl.select(
+        found.cast(pl.Int64, strict=False).cast(pl.Duration("us")).alias(text.name)
+    ).to_series()
+
+
+def some_cells(text: pl.Series, most: int = 200) -> pl.Series:
+    """Evenly spread over the column, since a table may be sorted."""
+    text = text.drop_nulls()
+    return text.gather_every(len(text) // most + 1).str.strip_chars()
+
+
+def units(text: pl.Series) -> list[str]:
+    """The percent or currency signs that some numbers are written with."""
+    found = text.str.extract(f"({_CURRENCY}|%)").drop_nulls().replace(_SIGNS)
+    return found.unique(maintain_order=True).to_list()

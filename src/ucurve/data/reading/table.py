@@ -1,59 +1,66 @@
 """One face for every kind of table: a file, a data frame, a mapping or an array."""
 
-import os
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from os import PathLike
-from pathlib import Path
-from typing import Any, TypeAlias
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from ucurve.data.reading import values
-from ucurve.data.reading.dataset import Dataset, files_of, is_pattern
-from ucurve.data.reading.files import Contents, Reading, read_file
-from ucurve.data.reading.spelling import Spelling, meaning
+from ucurve.data.reading.cells import BLANKS, ERRORS, Cells
+from ucurve.data.reading.kinds import DATES, LABELS, ColumnKind
+from ucurve.data.reading.meaning import Doubts, TextColumn
+from ucurve.data.reading.missing import blank_words, has_na_level, is_among, is_coded
+from ucurve.data.reading.options import EVERY_COLUMN, MissingCodes
+from ucurve.data.reading.spelling import Spelling
 from ucurve.errors import InputError, Note, count, listing, suggest
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Flags, Floats, Ints
 
-Data: TypeAlias = Any
-"""A path, a pandas, Polars or Arrow table, a mapping of columns, or an array."""
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Table:
-    """Named columns. A numeric array stays one ``matrix``, so that it is never copied."""
+    """Named columns. A numeric array stays one ``matrix``, so that it is never copied.
+
+    A column is read when it is asked for, and only then is anything doubted of it. New rows for a
+    model are read as the ``expected`` kinds, which are numbers unless they are listed.
+    """
 
     def __init__(
         self,
-        columns: Sequence[pl.Series] = (),
+        columns: Mapping[str, Cells] | None = None,
         *,
         matrix: Floats | None = None,
         typed: bool = True,
         named: bool = True,
-        spelling: Spelling | None = None,
     ) -> None:
-        self._columns = list(columns)
-        self._matrix = matrix
-        self.typed = typed
-        self.named = named
-        self.notes: list[Note] = []
-        self.source_rows: Ints | None = (
-            None  # Its rows' positions, if it was drawn from a larger one.
-        )
-        self.spelling = spelling or Spelling()
-        self._meant: dict[str, pl.Series] = {}
+        self._columns, self._matrix = list((columns or {}).values()), matrix
+        self.typed, self.named = typed, named
+        self.spelling, self.doubts = Spelling(), Doubts()
+        self.na_values: MissingCodes = {}
+        self.expected: Mapping[str, ColumnKind] | None = None
+        self.source_notes: list[Note] = []
+        self.source_rows: Ints | None = None  # Its rows' positions, if it is from a larger one.
         if matrix is None:
-            self.height = len(columns[0]) if columns else 0
-            self._positions = {column.name: j for j, column in enumerate(columns)}
+            self.height = len(self._columns[0].values) if columns else 0
+            self._positions = {name: j for j, name in enumerate(columns or ())}
         else:
             self.height = len(matrix)
             self._positions = {f"x{j}": j for j in range(matrix.shape[1])}
+        self.ignored: Flags = np.zeros(self.height, dtype=np.bool_)
+        self._cells: dict[str, Cells] = {}
+        self._meant: dict[str, pl.Series | None] = {}
+        self._kinds: dict[str, ColumnKind] = {}
 
     @property
     def names(self) -> list[str]:
-        return list(self._positions)
+        """Its columns, but for an index that pandas saved with them."""
+        return [name for name in self._positions if not _PANDAS_INDEX.fullmatch(name)]
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.source_notes + self.doubts.notes()
 
     @property
     def is_matrix(self) -> bool:
@@ -81,20 +88,17 @@ class Table:
         alike = [own for own in self._positions if folded(own) == folded(name)]
         return alike[0] if len(alike) == 1 else None
 
+    def name_columns(self, names: Sequence[str]) -> None:
+        """Give an array's columns these names, in order."""
+        self._positions = {name: j for j, name in enumerate(names)}
+
     def provide(self, names: Sequence[str]) -> None:
-        """Make sure of the columns that a model needs. An array's are taken in their order."""
-        if not self.named and len(names) == len(self._positions):
-            self._positions = {name: j for j, name in enumerate(names)}
+        """Make sure of the columns that a model needs, under their own names."""
         wanted = set(names)
         for name in [name for name in names if name not in self][:100]:
             if (own := self._alike(name)) is not None and own not in wanted:
                 self._positions[name] = self._positions.pop(own)
         if absent := [name for name in names if name not in self]:
-            if not self.named:
-                raise InputError(
-                    f"The array has {count(len(self._positions), 'column')}, "
-                    f"and the model takes {len(names)}: {listing(names)}."
-                )
             spare = [name for name in self._positions if name not in wanted]
             raise InputError(
                 f"The data lacks {count(len(absent), 'column')} that the model uses: "
@@ -102,60 +106,157 @@ class Table:
                 hint=f"Its other columns are {listing(spare)}." if spare else "",
             )
 
-    def cells(self, name: str) -> pl.Series:
-        """A column as it was given."""
-        if self._matrix is None:
-            return self._columns[self._positions[name]].alias(name)
-        return pl.Series(name, self._matrix[:, self._positions[name]])
+    def ignore(self, rows: Flags) -> None:
+        """Rows that will be left out have no say in what the columns are."""
+        self.ignored = self.ignored | rows
 
-    def column(self, name: str) -> pl.Series:
-        """A column as what it means: a file's text may be numbers, booleans or dates."""
+    def beside(self, cells: Cells, name: str) -> "Table":
+        """A table of one more column for these rows, which is read as their own are."""
+        table = Table({name: cells})
+        table.spelling, table.doubts, table.ignored = self.spelling, self.doubts, self.ignored
+        table.na_values = self.na_values
+        return table
+
+    def given(self, name: str) -> Cells:
+        """A column as it was given."""
+        j = self._positions[name]
+        cells = self._columns[j] if self._matrix is None else Cells(pl.Series(self._matrix[:, j]))
+        # Polars takes such a name for a pattern.
+        own = f"{name} " if name.startswith("^") and name.endswith("$") else name
+        return Cells(
+            cells.values.alias(own), None if cells.typed is None else cells.typed.alias(own)
+        )
+
+    def present(self, name: str) -> Cells:
+        """The same, with its missing values made null."""
+        if name not in self._cells:
+            cells = self.given(name)
+            cells = cells.without(self._missing(name, cells))
+            text, typed = cells.values, cells.typed
+            if typed is not None and text.dtype == pl.String and typed.count() == text.count():
+                cells = Cells(typed)  # All of its text stood for missing values.
+            self._cells[name] = cells
+        return self._cells[name]
+
+    def cells(self, name: str) -> pl.Series:
+        return self.present(name).values
+
+    def column(self, name: str, *, may_be_codes: bool = True) -> pl.Series:
+        """A column as what it means: a file's text may be numbers, booleans, dates or durations."""
         if (cells := self.cells(name)).dtype != pl.String:
             return cells
         if name not in self._meant:
-            self._meant[name] = meaning(cells, self.spelling, typed=self.typed)
-        return self._meant[name]
+            self._meant[name] = self._meaning(name, may_be_codes)
+        return cells if (meant := self._meant[name]) is None else meant
+
+    def quantities(self, name: str, *, as_dates: bool = False) -> pl.Series:
+        """A column that must hold numbers, dates or durations."""
+        column, unit = self.cells(name), ""
+        expected = None if self.expected is None else self.expected.get(name, ColumnKind())
+        as_dates |= expected is not None and expected.holds == DATES
+        has_format = self.spelling.date_format or self.spelling.usual_date_format
+        if values.is_text(column) or (as_dates and has_format and column.dtype.is_integer()):
+            text = self._text(name)
+            if (meant := self._meant.get(name)) is None:
+                meant = self._completed(name, text.quantities(as_dates=as_dates))
+            column, unit = meant, next(iter(text.units()), "") if meant.dtype.is_float() else ""
+        self._kinds[name] = ColumnKind.of(column, unit)
+        if expected is not None:
+            column, difference = expected.conform(name, column, unit)
+            if difference:
+                self.doubts.add("unlike-training", name, difference)
+        return column
 
     def numbers(self, name: str) -> Floats:
-        """A column that must hold numbers."""
-        return values.numbers(self._meant.get(name, self.cells(name)), self.spelling)
+        """The same as floats, with NaN for a missing value."""
+        return values.numbers(self.quantities(name))
 
     def is_numeric(self, name: str) -> bool:
         return self._matrix is not None or not values.is_text(self.column(name))
 
+    def kinds(self) -> dict[str, ColumnKind]:
+        """What each column that was read turned out to be, unless that is plain numbers."""
+        found = {}
+        for name, cells in self._cells.items():
+            if name in self._kinds:
+                found[name] = self._kinds[name]
+            elif self._meant.get(name) is None and cells.values.dtype in (
+                pl.String,
+                pl.Categorical,
+                pl.Enum,
+            ):
+                found[name] = ColumnKind(LABELS, words=blank_words(cells.values))
+        return {name: kind for name, kind in found.items() if kind != ColumnKind()}
+
     def to_polars(self) -> pl.DataFrame:
-        return pl.DataFrame([self.column(name) for name in self.names])
+        columns = []
+        for name in self.names:
+            column = self.column(name)
+            if self._meant.get(name) is not None and column.dtype == pl.Datetime:
+                column = column.cast(pl.Datetime("us"))  # Times with offsets come in UTC.
+            columns.append(column.alias(name))
+        return pl.DataFrame(columns)
 
     def view(self, names: Sequence[str]) -> Floats | None:
         """These columns as a matrix, if the table is just that already."""
-        return self._matrix if list(names) == self.names else None
+        is_plain = not self.na_values and not (self.expected or {}).keys() & set(names)
+        return self._matrix if is_plain and list(names) == list(self._positions) else None
+
+    def _codes(self, name: str) -> tuple[str, ...] | None:
+        lists = [self.na_values[key] for key in (EVERY_COLUMN, name) if key in self.na_values]
+        return sum(lists, ()) if lists else None
+
+    def _missing(self, name: str, cells: Cells) -> Flags:
+        """The caller's codes; and in a file, the usual words, unless they are levels."""
+        column, codes = cells.values, self._codes(name)
+        found = is_coded(cells, codes) if codes else np.zeros(self.height, dtype=np.bool_)
+        if self.typed or column.dtype != pl.String:
+            return found
+        if len(rows := np.flatnonzero(errors := is_among(column, ERRORS) & ~found)):
+            more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            self.doubts.add(
+                "error-cells", name, f"{column[int(rows[0])]} in row {rows[0] + 1}{more}"
+            )
+        levels: Sequence[str] = ()
+        if self.expected is not None:
+            levels = self.expected.get(name, ColumnKind()).words
+        elif (
+            codes == ()
+            and not column.filter(~is_among(column, BLANKS)).str.contains(r"^\W*\d").all()
+        ):
+            levels = BLANKS
+        elif "NA" not in (codes or ()) and has_na_level(column):
+            levels = ["NA"]
+            self.doubts.add("na-level", name)
+        return found | errors | is_among(column, [word for word in BLANKS if word not in levels])
+
+    def _text(self, name: str) -> TextColumn:
+        return TextColumn(
+            name, self.present(name).without(self.ignored), self.spelling, self.doubts
+        )
+
+    def _meaning(self, name: str, may_be_codes: bool) -> pl.Series | None:
+        if self.expected is not None and self.expected.get(name, ColumnKind()).holds == LABELS:
+            return None
+        may_be_codes &= self.expected is None
+        found = self._text(name).meaning(is_typed=self.typed, may_be_codes=may_be_codes)
+        return None if found is None else self._completed(name, found)
+
+    def _completed(self, name: str, read: pl.Series) -> pl.Series:
+        """Without the caller's codes. Any value stands in for an ignored cell, which is no gap."""
+        if codes := self._codes(name):
+            read = Cells(read).without(is_coded(Cells(read), codes)).values
+        if not self.ignored.any() or not read.count():
+            return read
+        positions = np.arange(self.height)
+        positions[self.ignored & self.cells(name).is_not_null().to_numpy()] = (
+            read.is_not_null().to_numpy().argmax()
+        )
+        return read.gather(positions)
 
 
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
-
-
-def as_table(data: Data, reading: Reading = Reading()) -> Table:  # noqa: B008
-    """Read or wrap whatever the caller holds."""
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | PathLike):
-        path = Path(data).expanduser()
-        if is_pattern(path) or os.path.isdir(path):  # noqa: PTH112  (it never raises)
-            return table_of(Dataset.open(files_of(path), reading).whole(), reading)
-        return table_of(read_file(path, reading), reading)
-    table = _wrap(data)
-    table.spelling.decimal, table.spelling.date_format = reading.decimal, reading.date_format
-    return table
-
-
-def table_of(contents: Contents, reading: Reading) -> Table:
-    frame, plain = contents.frame, contents.separator != ";"
-    spelling = Spelling(reading.decimal, reading.date_format, point_is_plain=plain)
-    spelling.others = lambda: frame.select(pl.col(pl.String)).get_columns()
-    table = Table(frame.get_columns(), typed=contents.typed, spelling=spelling)
-    table.notes = contents.notes
-    return table
 
 
 def stack(columns: Sequence[Floats], rows: int) -> Floats:
@@ -166,89 +267,3 @@ def stack(columns: Sequence[Floats], rows: int) -> Floats:
             tile = np.array([column[top : top + 2000] for column in columns[left : left + 64]])
             X[top : top + 2000, left : left + 64] = tile.T
     return X
-
-
-def _wrap(data: Data) -> Table:
-    if isinstance(data, Mapping):
-        return _from_columns([as_column(cells, str(name)) for name, cells in data.items()])
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        names = dict.fromkeys(name for row in data for name in row)
-        return as_table({name: [row.get(name) for row in data] for name in names})
-    try:
-        frame = nw.from_native(data, pass_through=True)
-    except nw.exceptions.DuplicateError as error:
-        raise InputError("Two columns of the table have the same name.") from error
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if isinstance(frame, nw.DataFrame):
-        return _from_columns([_from_series(column) for column in frame.iter_columns()])
-    return _from_array(data)
-
-
-def as_column(cells: Any, name: str) -> pl.Series:
-    """A series, array or list as a named column."""
-    series = nw.from_native(cells, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        return _from_series(series).alias(name)
-    array = _array(cells)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise InputError(f"{name!r} must be one column of values, but has shape {array.shape}.")
-    if array.dtype.kind in "biu":
-        return pl.Series(name, array)
-    if array.dtype.kind in "mM":
-        return pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
-    if array.dtype.kind == "f":
-        return pl.Series(name, array.astype(np.float64, copy=False))
-    return _from_objects(name, array.tolist())
-
-
-def _array(cells: Any) -> np.ndarray:
-    """An array that keeps numbers as numbers, even beside text."""
-    try:
-        if np.ma.isMaskedArray(cells):
-            return np.where(cells.mask, np.array(None), cells.data)
-        array = np.asarray(cells)
-    except ValueError as error:
-        raise InputError("The rows of the data differ in length.") from error
-    if array.dtype.kind == "c":
-        raise InputError("The data holds complex numbers.")
-    return np.asarray(cells, dtype=object) if array.dtype.kind in "US" else array
-
-
-def _from_objects(name: str, cells: list[Any]) -> pl.Series:
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
-    return pl.Series(name, cells, strict=False)
-
-
-def _from_series(series: "nw.Series[Any]") -> pl.Series:
-    name = str(series.name)
-    if not series.implementation.is_pandas_like():
-        return series.to_polars().alias(name)
-    # Converting a pandas series whole needs PyArrow, which pandas users may not have.
-    native = series.to_native()
-    if isinstance(native.dtype, np.dtype) and native.dtype.kind != "O":
-        return as_column(native.to_numpy(), name)
-    column = _from_objects(name, native.to_numpy(dtype=object, na_value=None).tolist())
-    return values.labels(column).cast(pl.Categorical) if native.dtype.name == "category" else column
-
-
-def _from_columns(columns: list[pl.Series]) -> Table:
-    if len(lengths := {len(column) for column in columns}) > 1:
-        raise InputError(f"The columns differ in length: {listing(sorted(lengths))}.")
-    return Table(columns)
-
-
-def _from_array(data: Any) -> Table:
-    array = _array(data)
-    if array.ndim == 1:
-        array = array[:, None]
-    if array.ndim != 2:
-        raise InputError(
-            f"Can't make a table of {type(data).__name__} with shape {array.shape}.",
-            hint="Give a path, a pandas, Polars or Arrow table, or an array with a row a case.",
-        )
-    if array.dtype.kind in "biuf":
-        return Table(matrix=np.ascontiguousarray(array, dtype=np.float64), named=False)
-    return Table([as_column(column, f"x{j}") for j, column in enumerate(array.T)], named=False)

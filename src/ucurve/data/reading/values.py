@@ -3,9 +3,12 @@
 import numpy as np
 import polars as pl
 
-from ucurve.data.reading.spelling import Spelling, strays
+from ucurve.data.reading.cells import Cells, as_text
+from ucurve.data.reading.meaning import Doubts, TextColumn
+from ucurve.data.reading.spelling import Spelling
 from ucurve.errors import InputError
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.forks import check_polars
 
 _MICROSECONDS_A_DAY = 86_400e6
 
@@ -19,29 +22,28 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def read_text(column: pl.Series, spelling: Spelling | None) -> pl.Series:
-    """Text that must spell numbers or dates."""
-    text = column.cast(pl.String)
-    column = (spelling or Spelling()).read(text)
-    if cells := strays(text, column):
-        raise InputError(f"The column {text.name!r} must hold numbers or dates, but has {cells}.")
-    return column
-
-
-def numbers(column: pl.Series, spelling: Spelling | None = None) -> Floats:
+def numbers(column: pl.Series) -> Floats:
     """A column as floats, with NaN for a missing value. Dates and durations count days."""
     if is_text(column):
-        column = read_text(column, spelling)
+        column = TextColumn(column.name, Cells(column), Spelling(), Doubts()).quantities()
     if column.dtype.is_temporal():
         clock = pl.Datetime("us") if column.dtype in (pl.Date, pl.Datetime) else pl.Duration("us")
-        column = column.cast(clock).to_physical().cast(pl.Float64) / _MICROSECONDS_A_DAY
+        microseconds = column.cast(clock).to_physical().cast(pl.Float64).to_numpy()
+        return np.asarray(microseconds / _MICROSECONDS_A_DAY)
     return column.cast(pl.Float64).to_numpy()
+
+
+def gaps(column: pl.Series) -> Flags:
+    return np.isnan(column.to_numpy()) if column.dtype.is_float() else column.is_null().to_numpy()
 
 
 def labels(column: pl.Series) -> pl.Series:
     """A column as text, spelt so that 4, 4.0 and "4" are one label, as are True and "TRUE"."""
-    text = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
-    text = text.str.replace(r"^(-?\d+)\.0+$", "${1}")
+    check_polars()
+    if column.dtype != pl.Binary:
+        is_text(column)
+    text = as_text(column.fill_nan(None) if column.dtype.is_float() else column)
+    text = text.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "${1}")
     return text.replace(["TRUE", "True", "FALSE", "False"], ["true", "true", "false", "false"])
 
 
@@ -52,6 +54,13 @@ def levels_of(text: pl.Series) -> list[str]:
     if not values.null_count():
         levels = levels[np.argsort(values.to_numpy(), kind="stable")]
     return levels.to_list()
+
+
+def declared_levels(column: pl.Series) -> list[str] | None:
+    """Those of a pandas Categorical or a Polars Enum, in its own order."""
+    if not isinstance(column.dtype, pl.Enum):
+        return None
+    return labels(column.dtype.categories).unique(maintain_order=True).to_list()
 
 
 def codes(text: pl.Series, levels: list[str]) -> Floats:

@@ -18,8 +18,9 @@ from ucurve.data.encoding.learning import MOST_LEVELS
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading.dataset import Batch
-from ucurve.data.reading.files import Reading
-from ucurve.data.reading.table import Table, table_of
+from ucurve.data.reading.options import Reading
+from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.table import Table
 from ucurve.data.stream.hashing import Folding, check_folds, row_ids
 from ucurve.data.stream.sketch import FOLD, ID, RandomDraw, Sketch, detached
 from ucurve.data.stream.stream import Block, Request, Summaries, blocks_of, summarise
@@ -111,7 +112,7 @@ class Profiler:
         table = recipe.prime(table_of(batch.contents, self.reading))
         outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
         y = table.numbers(recipe.target) if outcome.is_text else outcome.numbers
-        X, levels = read_predictors(table, variables, recipe.categorical)
+        X, levels = read_predictors(table, variables, recipe)
         for j in levels:
             self._check_kind(table, j)
         kept, left_out = LeftOut.among(X, np.isnan(y), w, recipe.missing)

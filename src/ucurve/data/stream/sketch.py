@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from ucurve.data.reading.cells import Contents
 from ucurve.data.reading.dataset import Batch, Dataset
-from ucurve.data.reading.files import Contents
-from ucurve.data.reading.table import Table, table_of
+from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.table import Table
 from ucurve.data.stream.hashing import ROW_BITS, draws, row_ids
 from ucurve.data.stream.passes import Readers
 from ucurve.errors import Note
@@ -92,5 +93,5 @@ def draw_table(dataset: Dataset, size: int, seed: int, readers: Readers) -> Tabl
             f"All results are for {table.height:,} of the {rows:,} rows, drawn at random. "
             "A model of all rows would do as well or better."
         )
-        table.notes.append(Note("sampled", message))
+        table.source_notes.append(Note("sampled", message))
     return table

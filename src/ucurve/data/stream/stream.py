@@ -13,7 +13,8 @@ from ucurve.data.encoding.features import matrix_of
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading.dataset import Batch, Dataset
-from ucurve.data.reading.table import Table, table_of
+from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.table import Table
 from ucurve.data.rows import Partition
 from ucurve.data.stream.hashing import Folding, row_ids
 from ucurve.data.stream.passes import PassError, Readers, Sum
@@ -122,9 +123,9 @@ class Encoder:
         outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
         kept = ~outcome.gaps & (w > 0)
         if recipe.missing == "drop":
-            cells = read_predictors(table, self.formula.variables, recipe.categorical)[0]
+            cells = read_predictors(table, self.formula.variables, recipe)[0]
             kept &= ~np.isnan(cells).any(axis=1)
-        X = matrix_of(table, self.design.features, [])
+        X = matrix_of(table, self.design.features)
         return of(blocks_of(self.folding, table, row_ids(batch), kept, (X, outcome.numbers, w)))
 
 

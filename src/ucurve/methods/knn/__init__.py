@@ -17,7 +17,7 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
-from ucurve.numerics.threads import check_memory
+from ucurve.numerics.memory import check_memory
 
 
 @dataclass(frozen=True, kw_only=True)

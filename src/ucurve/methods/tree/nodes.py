@@ -52,6 +52,10 @@ class Nodes(FittedModel):
         columns = Flat(design).columns
         return tuple(dict.fromkeys(columns[j].name for j in self.column[self.column != LEAF]))
 
+    def features(self, design: Design) -> set[int]:
+        columns = Flat(design).columns
+        return {j for k in set(self.column[self.column != LEAF]) for j in columns[k].positions}
+
     def leaves(self, alphas: Floats) -> Floats:
         """The number of leaves at each α."""
         links = np.sort(self.link)

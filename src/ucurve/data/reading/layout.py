@@ -1,0 +1,132 @@
+"""Where the table is among the rows of a text or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from ucurve.data.reading.cells import BLANKS, ERRORS
+from ucurve.data.reading.options import Reading
+from ucurve.errors import InputError, Note, count, listing
+
+HEAD = 50  # Rows in which to look for the header.
+
+_TOTALS = ["total", "totals", "grand total", "sum", "합계", "合计", "总计"]
+_MOST_EXTRA_HEADERS = 3
+_NUMBER = re.compile(r"[^\w{\[<>]{0,3}\d[-+\d\s.,:/'eET]*[^\w]{0,3}")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' ``names``, and the number of ``rows`` above the first of the data."""
+
+    names: list[str]
+    rows: int
+    notes: list[Note]
+
+    @classmethod
+    def find(cls, head: list[list[str]], reading: Reading) -> "Header":
+        """Among the first rows, it is the first that is nearly as full as any."""
+        filled, given = [sum(map(bool, row)) for row in head], reading.header_row
+        if not any(filled) or (given is not None and given > len(head)):
+            raise InputError("it is empty." if given is None else f"it has no row {given}.")
+        if given == 0:
+            return cls([f"x{j}" for j in range(max(map(len, head)))], 0, [])
+        position, notes = _names_row(head, filled) if given is None else (given - 1, [])
+        codes = {code for codes in reading.na_values.values() for code in codes}
+        if extra := _extra_headers(head[position + 1 :], {"", *BLANKS, *ERRORS, *codes}):
+            first = next(cell for row in head[position + 1 :] for cell in row if cell)
+            message = (
+                f"Skipped {count(extra, 'row')} below the header, from {first[:40]!r} on, as more "
+                "of the header: there are words there where the other rows have numbers."
+            )
+            notes.append(Note("header", message))
+        return cls(head[position], position + 1 + extra, notes)
+
+
+def _names_row(head: list[list[str]], filled: list[int]) -> tuple[int, list[Note]]:
+    width = max(filled)
+    position = next(i for i, n in enumerate(filled) if n >= max(0.7 * (width - 1), min(width, 2)))
+    names = pl.Series([name for name in head[position] if name])
+    numbers = names.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if not numbers.null_count() and numbers.to_list() != list(range(len(names))):
+        raise InputError(
+            f"row {position + 1} should name the columns, but holds numbers.",
+            hint="Give the header's row in --header-row, or 0 if there is none.",
+        )
+    above = sum(map(bool, filled[:position]))
+    message = (
+        f"Took row {position + 1} as the header, and skipped {count(above, 'line')} above it. "
+        "--header-row overrides that."
+    )
+    return position, [Note("title", message)] * bool(above)
+
+
+def _extra_headers(below: list[list[str]], blanks: set[str]) -> int:
+    """How many rows, of units or questions, have only words where the rest have only numbers."""
+
+    def numbers(row: list[str]) -> set[int]:
+        return {j for j, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
+
+    def filled(row: list[str]) -> set[int]:
+        return {j for j, cell in enumerate(row) if cell not in blanks}
+
+    rest, numeric, wordy = below[_MOST_EXTRA_HEADERS:], set[int](), set[int]()
+    for row in rest:
+        numeric |= (own := numbers(row))
+        wordy |= filled(row) - own
+    numeric -= wordy
+    extra = 0
+    for k, row in enumerate(below[:_MOST_EXTRA_HEADERS]):
+        if numbers(row) & numeric:
+            break
+        words = [row[j] for j in filled(row) & numeric]
+        # One word, or the same mark again and again, is likelier to be a missing value.
+        if len(words) >= max(2, len(numeric) / 2) and len(set(words)) > 1:
+            extra = k + 1
+    return extra
+
+
+def data_rows(
+    text: Sequence[pl.Series], names: list[str], notes: list[Note], reading: Reading, *, ends: bool
+) -> pl.Series:
+    """Which rows are data: not blanks, the header again, or a total where the file ``ends``."""
+    frame = pl.DataFrame([column.alias(str(j)) for j, column in enumerate(text)])
+    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    kept = filled.clone()
+    if reading.to_predict or len(text) == 1:  # In one column, a blank row is a missing value.
+        kept = filled.cum_max(reverse=True) if ends else filled | True
+        if len(text) > 1 and len(blank := (kept & ~filled).arg_true()):
+            message = (
+                f"The data has {count(len(blank), 'blank row')}: {listing(blank + 1)}. Each gets a "
+                "prediction, as if all its values were missing, so that the rest stay in line."
+            )
+            notes.append(Note("blank-rows", message))
+    named = [(j, name) for j, name in enumerate(names) if name][:10]
+    if len(named) > 1:
+        same = (pl.col(str(j)).eq_missing(name) for j, name in named)
+        if (again := frame.select(pl.all_horizontal(same)).to_series()).any():
+            message = f"Left out {count(int(again.sum()), 'row')} where the header is repeated."
+            notes.append(Note("header", message))
+            kept &= ~again
+    first = next((c for c, name in zip(text, names, strict=False) if name or c.count()), None)
+    if ends and first is not None and len(rows := kept.arg_true()) > 2:
+        label = first.str.to_lowercase().str.strip_chars(":")
+        if label[last := rows[-1]] in _TOTALS and (label == label[last]).sum() == 1:
+            notes.append(Note("total", f"Left out the last row, which is headed {first[last]!r}."))
+            kept = kept.scatter(last, False)
+    return kept
+
+
+def column_names(names: list[str], columns: Sequence[pl.Series]) -> dict[int, str]:
+    """The name of each column that has a name or a cell."""
+    used = [j for j, column in enumerate(columns) if names[j] or column.count()]
+    labels = {j: names[j] or f"column {k + 1}" for k, j in enumerate(used)}
+    if repeated := [name for name, times in Counter(labels.values()).items() if times > 1]:
+        raise InputError(
+            f"it has more than one column named {listing(repeated)}.",
+            hint="Give each column its own name.",
+        )
+    return labels

@@ -1,0 +1,193 @@
+"""What a column of text is: numbers, dates, durations or a category. Doubts are named."""
+
+from collections import defaultdict
+from datetime import date
+
+import polars as pl
+
+from ucurve.data.reading.cells import Cells
+from ucurve.data.reading.kinds import kind_of
+from ucurve.data.reading.spelling import Spelling, some_cells, units
+from ucurve.errors import InputError, Note, count, gathered, listing
+
+_FEW = 10  # A column with no more values than this may well be a category.
+
+_WITH_AFFIX = r"^[<>≤≥~≈±]?=?\s*[-+]?\d[\d.,]*\s*\D{0,14}[23]?$"
+_LIKE_A_TIME = "|".join(
+    [
+        r"^(?:19|20)\d\d[-/ ]?(?:[QqWwMm]\d\d?|[-/.]\d\d?)\b",  # 2020Q1, 2020-01
+        r"^(?:\p{L}{3,9}\.?|\d\d?|Q\d)[-/ ](?:19|20)\d\d$",  # Jan 2020
+        r"^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\p{L}*[-/ ]\d",  # Jan-20
+        r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}$",  # 31/31/2020
+        r"^\d\d?\.?[-/ ]?\p{L}{3,9}\.?[-/ ]?\d{2,4}$",  # 3. März 2020
+        r"\d:\d\d",
+    ]
+)
+_MESSAGES = {
+    "mixed": (
+        "Text stands among the numbers or dates of {}, so each is taken as a category. If the text "
+        "means a missing value, name it in --na-values; if it is a category, say so with "
+        "--categorical."
+    ),
+    "as-text": (
+        "The text of {} looks like numbers or dates, but is taken as a category. Convert it, take "
+        "off its units, or give --date-format; if it is a category, say so with --categorical."
+    ),
+    "leading-zeros": (
+        "Cells have leading zeros in {}. --categorical takes a column as codes, and I(name) in a "
+        "formula takes it as a number."
+    ),
+    "century": (
+        "Years of two digits put dates in the future in {}: 00 to 69 are read as 2000 to 2069. "
+        "Write the years in full."
+    ),
+    "currencies": "More than one currency is written in {}. The amounts are not converted.",
+    "error-cells": "A spreadsheet's errors are read as missing values in {}.",
+    "na-level": (
+        "The text NA is taken as a level in {}, since the other levels are codes like it. If it "
+        "means a missing value, give --na-values NA."
+    ),
+    "na-target": "Text is read as a missing value in {}. If it is a class, give --na-values ''.",
+    "unlike-training": "These rows are not written as the training rows were: {}.",
+}
+
+
+class Doubts:
+    """What was decided of some columns that their owner may not expect."""
+
+    def __init__(self) -> None:
+        self._details: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def add(self, code: str, name: str, detail: str = "") -> None:
+        self._details[code][name] = detail
+
+    def notes(self) -> list[Note]:
+        each = (gathered(code, _MESSAGES[code], found) for code, found in self._details.items())
+        return [note for notes in each for note in notes]
+
+
+class TextColumn:
+    """A column with text in it, and perhaps cells that came with a type."""
+
+    def __init__(self, name: str, cells: Cells, spelling: Spelling, doubts: Doubts) -> None:
+        self.name, self.spelling, self.doubts = name, spelling, doubts
+        self.text, self.typed = cells.values.cast(pl.String), cells.typed
+        # The cells that came as text.
+        self.written = (
+            self.text if self.typed is None else self.text.set(self.typed.is_not_null(), None)
+        )
+
+    def quantities(self, *, as_dates: bool = False) -> pl.Series:
+        """Every cell as a number, a date or a duration."""
+        if cells := self._strays(read := self._read(as_dates)):
+            raise InputError(
+                f"The column {self.name!r} must hold numbers or dates, but has {cells}.",
+                hint="Correct those cells. If they mean a missing value, name them in --na-values.",
+            )
+        self._doubt_quantities(read)
+        return read
+
+    def meaning(self, *, is_typed: bool, may_be_codes: bool) -> pl.Series | None:
+        """What all its cells are, or None for a category. Typed text stays text, but for dates."""
+        is_typed &= self.typed is None
+        if is_typed and not self.text.str.contains(r"\d").any():
+            return None
+        try:
+            read = self._read(as_dates=False)
+        except InputError:
+            if not is_typed:
+                raise
+            self._doubt_text()
+            return None
+        if read.count() < self.text.count():
+            self._check_strays(read)
+            return None
+        if may_be_codes and self._is_codes(read, is_typed):
+            return None
+        if is_typed and not read.dtype.is_temporal():
+            distinct = read.n_unique()
+            if distinct > _FEW and (distinct > read.count() / 2 or (read % 1 > 0).any()):
+                self._doubt_text()
+            return None
+        self._doubt_quantities(read)
+        return read
+
+    def _read(self, as_dates: bool) -> pl.Series:
+        if self.typed is None:
+            return self.spelling.read(self.text, as_dates=as_dates)
+        read = self.spelling.read(self.written, as_dates=kind_of(self.typed.dtype) == "dates")
+        if not read.count() or kind_of(read.dtype) != kind_of(self.typed.dtype):
+            return self.typed
+        if "%" in units(self.written.filter(read.is_not_null())):
+            hint = "Write them all alike."
+            raise InputError(
+                f"Only some numbers in the column {self.name!r} are text with %.", hint
+            )
+        return self.typed.cast(read.dtype).fill_null(read)
+
+    def _is_codes(self, read: pl.Series, is_typed: bool) -> bool:
+        """Digits with leading zeros, or a few times of day."""
+        if read.dtype == pl.Duration:
+            return self.typed is None and read.drop_nulls().n_unique() <= _FEW
+        if not read.dtype.is_float() or not (zeros := self.written.str.contains(r"^0\d+$")).any():
+            return False
+        if not self.written.str.contains(r"^\d+$").all():
+            return False
+        longest = max(self.written.filter(zeros).unique(maintain_order=True), key=len)
+        is_codes = is_typed or len(longest) > 2  # With two digits they may be months or hours.
+        if not is_typed:
+            taken = "a category" if is_codes else "a number"
+            self.doubts.add("leading-zeros", self.name, f"{longest!r}, taken as {taken}")
+        return is_codes
+
+    def _check_strays(self, read: pl.Series) -> None:
+        """Some text must not turn a column of numbers into a category in silence."""
+        words, distinct = (
+            self.text.filter(read.is_null()).drop_nulls(),
+            read.drop_nulls().n_unique(),
+        )
+        share, kinds = len(words) / self.text.count(), words.n_unique()
+        is_plain = share < 1 / 5 or (share < 1 / 2 and kinds <= 3)
+        if (is_plain and distinct > _FEW) or distinct > max(50, 5 * kinds):
+            holds, strays = kind_of(read.dtype), self._strays(read)
+            raise InputError(
+                f"The column {self.name!r} holds {holds}, but also {strays}.",
+                hint="If they mean a missing value, name them in --na-values. Else correct those "
+                "cells, or name the column in --categorical or --drop.",
+            )
+        if (share < 1 / 2 and distinct > 2) or distinct > max(_FEW, kinds):
+            self.doubts.add("mixed", self.name, self._strays(read))
+        elif self.text.n_unique() > _FEW:
+            some = some_cells(self.text)
+            if some.str.contains(f"{_WITH_AFFIX}|{_LIKE_A_TIME}").sum() > len(some) / 2:
+                self._doubt_text()
+
+    def _doubt_text(self) -> None:
+        some = some_cells(self.text).unique(maintain_order=True)
+        self.doubts.add("as-text", self.name, f"such as {listing(some.str.head(40)[:2])}")
+
+    def _doubt_quantities(self, read: pl.Series) -> None:
+        if read.dtype == pl.Datetime:
+            short = ~self.written.str.contains(r"\d{4}")
+            if len(late := (short & (read.dt.year() > date.today().year + 1)).arg_true()):
+                self.doubts.add(
+                    "century", self.name, f"{self.text[late[0]]!r} is in {read[late[0]].year}"
+                )
+        elif len(signs := self.units()) > 1 and "%" not in signs:
+            self.doubts.add("currencies", self.name, listing(signs))
+
+    def units(self) -> list[str]:
+        plain = self.written.cast(pl.Float64, strict=False)
+        return (
+            units(self.written.filter(plain.is_null()))
+            if plain.count() < self.written.count()
+            else []
+        )
+
+    def _strays(self, read: pl.Series) -> str:
+        """The first rows of some cells that could not be read; empty if there are none."""
+        rows = (read.is_null() & self.text.is_not_null()).arg_true()
+        firsts = rows.filter(self.text.gather(rows).is_first_distinct())[:3] if len(rows) else rows
+        shown = ", ".join(f"{self.text[row][:40]!r} in row {row + 1}" for row in firsts)
+        more = len(rows) - len(firsts)
+        return f"{shown} and {count(more, 'more cell')} like it" if more else shown

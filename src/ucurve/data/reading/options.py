@@ -1,0 +1,71 @@
+"""What the caller says of a table, where it does not speak for itself."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias, TypedDict
+
+from ucurve.errors import InputError, check_choice, check_whole, suggest
+
+MissingCodes: TypeAlias = dict[str, tuple[str, ...]]
+"""What stands for a missing value in each column, and under ``EVERY_COLUMN`` in all of them."""
+
+EVERY_COLUMN = ""
+
+_NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The keywords that every function takes which reads a table."""
+
+    sheet: str | int | None
+    encoding: str | None
+    separator: str | None
+    header_row: int | None
+    decimal: str | None
+    date_format: str | None
+    na_values: Any
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Rows that are ``to_predict`` each get a prediction, so a row of blanks is kept."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: int | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    na_values: MissingCodes = field(default_factory=dict)
+    to_predict: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], *, to_predict: bool = False) -> "Reading":
+        known = [each.name for each in fields(cls) if each.name != "to_predict"]
+        for name in options.keys() - known:
+            hint = suggest(name, known, otherwise=" ")
+            raise TypeError(f"There is no argument {name!r}. {hint}".strip())
+        given: dict[str, Any] = dict(options, na_values=_missing_codes(options.get("na_values")))
+        for name in given.keys() & {"separator", "decimal"}:
+            given[name] = _NAMED.get(given[name], given[name])
+        reading = cls(**given, to_predict=to_predict)
+        if reading.decimal is not None:
+            check_choice("decimal mark", reading.decimal, ".,")
+        if reading.separator is not None and len(str(reading.separator).encode()) != 1:
+            raise InputError(
+                f"The separator must be one character, or tab, not {reading.separator!r}."
+            )
+        if reading.header_row is not None:
+            check_whole("The header row", reading.header_row, 0, 100_000)
+        return reading
+
+
+def _missing_codes(given: Any) -> MissingCodes:
+    if given is None:
+        return {}
+    by_column = given if isinstance(given, Mapping) else {EVERY_COLUMN: given}
+    found = {}
+    for name, codes in by_column.items():
+        listed = codes if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
+        found[str(name)] = tuple(filter(None, (str(code).strip() for code in listed)))
+    return found
