@@ -1,6 +1,7 @@
 """From whatever the caller holds to a table."""
 
 import os
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -41,10 +42,10 @@ def table_of(contents: Contents, reading: Reading) -> Table:
     table = Table(columns, typed=contents.typed)
 
     def written() -> list[pl.Series]:
-        """The start of each column that is all text."""
+        """The start of the first columns that are all text."""
         texts = (each.values for each in columns.values() if each.typed is None)
         starts = (text.head(1000).alias("") for text in texts if text.dtype == pl.String)
-        return [text.filter(~text.is_in([*BLANKS, *ERRORS])) for text in starts]
+        return [text.filter(~text.is_in([*BLANKS, *ERRORS])) for text in islice(starts, 200)]
 
     plain = contents.separator != ";"
     table.spelling = Spelling(

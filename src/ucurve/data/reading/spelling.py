@@ -94,7 +94,11 @@ class Spelling:
         if some.str.to_lowercase().is_in(_TRUTH).all():
             words = text.str.strip_chars().str.to_lowercase()
             return words.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
-        some = some.filter(some.str.contains(r"\d"))
+        if (
+            not len(some := some.filter(some.str.contains(r"\d")))
+            and not text.str.contains(r"\d").any()
+        ):
+            return plain
         like_dates = some.str.contains(_LIKE_A_DATE) & ~_bare(some).str.contains(_GRAMMARS[","])
         if like_dates.sum() > len(some) / 2 or (as_dates and not plain.count()):
             return self._dates(text.str.strip_chars())

@@ -212,6 +212,9 @@ class Table:
         found = is_coded(cells, codes) if codes else np.zeros(self.height, dtype=np.bool_)
         if self.typed or column.dtype != pl.String:
             return found
+        plain = column.cast(pl.Float64, strict=False).to_numpy()
+        if np.count_nonzero(~np.isnan(plain)) == column.count():  # It has no words at all.
+            return found
         if len(rows := np.flatnonzero(errors := is_among(column, ERRORS) & ~found)):
             more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
             self.doubts.add(
