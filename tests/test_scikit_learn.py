@@ -77,3 +77,9 @@ def test_the_one_standard_error_rule_moves_a_search_to_its_simple_end():
 def test_an_estimator_that_fails_to_predict_is_skipped_alone():
     result = uc.compare(X[:20, :2], Y[:20], ["linear", KNeighborsRegressor(18)])
     assert "n_neighbors" in result.skipped["KNeighborsRegressor"]
+
+
+def test_a_search_with_folds_of_groups_is_given_the_groups():
+    search = ms.GridSearchCV(Ridge(), {"solver": ["svd", "lsqr"]}, cv=ms.LeaveOneGroupOut())
+    found = uc.fit(X, Y, search, group=GROUPS, cv=None).predict(X)
+    assert_close(found, search.fit(X, Y, groups=GROUPS).predict(X), 1e-12)

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sources import ROW, as_csv, as_workbook, estimates, fit, heard, line, said, with_cells
 from support import assert_close, codes
@@ -43,6 +44,9 @@ def test_text_among_numbers_is_named_until_it_is_declared_missing(tmp_path, word
         ([f"{i % 5}" if i % 9 else "refused" for i in ROW], "mixed", "'refused' in row 1"),
         ([f"{i}.5" + " p" * int(i % 3 == 1) for i in ROW], "mixed", "'1.5 p' in row 2"),
         (["unknown"] * 26 + [f"{i}" for i in range(14)], "mixed", "'unknown'"),
+        ([f"{i % 2}" if i else "unknown" for i in ROW], "mixed", "'unknown' in row 1"),
+        ([f"R$ {i % 20}.50" for i in ROW], "as-text", "'R$ 0.50'"),
+        ([f"{i % 20}h 30m" for i in ROW], "as-text", "'0h 30m'"),
         ([f"{i % 20} kg" for i in ROW], "as-text", "'0 kg'"),
         ([f"{2000 + i % 5}Q{1 + i % 4}" for i in ROW], "as-text", "'2000Q1'"),
         ([f"2021-{1 + i % 12:02}" for i in ROW], "as-text", "'2021-01'"),
@@ -93,6 +97,8 @@ def test_dates_as_stata_writes_them_as_digits_and_as_periods(tmp_path):
         assert_close(estimates(path, **options), expected, 1e-13)
     months = line().to_pandas().assign(d=pd.period_range("2019-03", periods=40, freq="M"))
     months.to_parquet(tmp_path / "m.parquet")
+    weeks = months.assign(d=pd.period_range("2019-03", periods=40, freq="W"))
+    assert_close(estimates(pl.from_arrow(pa.table(weeks))), estimates(weeks), 1e-13)
     for data in (months, tmp_path / "m.parquet"):
         assert_close(estimates(data), estimates(months.assign(d=months.d.dt.start_time)), 1e-13)
 
@@ -126,6 +132,12 @@ def test_a_code_for_missing_is_warned_of_and_can_be_declared(tmp_path, ucurve, c
     assert_close(estimates(coded.to_numpy(), "x1", na_values=code), estimates(GAPPY), 1e-13)
     ucurve("fit", "t.csv", "--target", "y", "--na-values", code, "--out", "o")
     assert_close(uc.load("o").predict(coded), fit(GAPPY).predict(GAPPY), 1e-13)
+
+
+@pytest.mark.parametrize("form", ["{}A", "1.{}.1", "P-{}", "{}-{}9"])
+def test_labels_with_digits_in_them_get_no_warning(tmp_path, form):
+    path = as_csv(line(z=[form.format(i % 15, i % 15) for i in ROW]), tmp_path)
+    assert not {"mixed", "as-text"} & set(codes(fit(path)))
 
 
 def test_a_nine_that_ends_a_range_is_no_code():

@@ -4,7 +4,7 @@ import bz2
 import itertools
 import unicodedata
 import uuid
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -284,3 +284,50 @@ def test_predict_needs_only_the_columns_that_the_model_uses(tmp_path, method):
         assert not warned
     with pytest.raises(uc.InputError, match="lacks 1 column that the model uses: 'x'"):
         model.predict(table.drop("x"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,z\nn.d.,absent\n1,2\n1,3\n1,4\n1,5\n", "'n.d.' in row 1"),
+        ("x,z\n1,13/03/2020\n1,03/14/2020\n", "day first or the month first"),
+    ],
+)
+def test_predict_refuses_rows_that_it_could_only_guess_at(tmp_path, text, cause):
+    (path := tmp_path / "t.csv").write_text(text)
+    with pytest.raises(uc.InputError, match=cause):
+        fit(line(z=ROW)).predict(path)
+
+
+def test_a_word_for_true_is_no_number():
+    with pytest.raises(uc.InputError, match="'TRUE' in row 2"):
+        fit(line()).predict({"x": [10.0, "TRUE", 50.0]})
+
+
+def test_new_rows_that_may_be_spelt_otherwise_are_named(tmp_path):
+    table = line(d=[f"{13 + i % 9}/0{1 + i % 7}/2020" for i in ROW])
+    table.write_csv(path := tmp_path / "t.csv", separator=";", decimal_comma=True)
+    warned = heard(fit(path).predict, {"x": ["1.125", "2"], "d": ["03/04/2020", "03/25/2020"]})[1]
+    assert "'x' ('1.125' is taken to have a thousands mark" in warned
+    assert "'d' (its dates were %d/%m/%Y, and are %m/%d/%Y)" in warned
+
+
+def test_totals_above_a_note_and_beside_an_empty_cell(tmp_path):
+    clean = line(z=ROW % 7, g=np.array(["a", "b"])[ROW % 2]).select("z", "g", "x", "y")
+    footer = ",Average,12,25\n,Total,500,1000\nSource: a survey\n"
+    (path := tmp_path / "t.csv").write_text(clean.write_csv() + footer)
+    assert_close(estimates(path), estimates(clean), 1e-13)
+
+
+def test_quotes_that_join_rows_are_named_and_long_cells_are_read(tmp_path):
+    (path := tmp_path / "t.csv").write_text(f'n,g\n1,"big\n2,a\n3,12"\n4,{"x" * 200_000}\n')
+    found, warned = heard(uc.read, path)
+    assert (len(found["g"][1]), "Lines 2 to 4 are read as one row" in warned) == (200_000, True)
+
+
+def test_a_column_that_cannot_be_read_matters_only_if_it_is_used():
+    zones = [datetime(2024, 1, 1, tzinfo=UTC if i % 2 else None) for i in ROW]
+    table = line().to_dict(as_series=False) | {"k": zones, "b": [b"a", 1.5] * 20}
+    assert_close(estimates(table, drop="k,b"), estimates(line()), 0)
+    with pytest.raises(uc.InputError, match=r"'k' holds .* without a time zone"):
+        fit(table, drop="b")

@@ -331,3 +331,9 @@ def test_the_command_line_streams(ucurve, tmp_path):
     assert run.code == 0
     assert "needs all rows in memory" in " ".join(run.out.split())
     assert "additive" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_codes_that_only_later_files_show_are_named(tmp_path):
+    codes = pl.Series(["20095", "80331"] * 1_000 + ["01067"] * 1_000)
+    with pytest.raises(uc.InputError, match="'zip' has leading zeros, as in '01067'"):
+        uc.fit(write(numbers().with_columns(zip=codes), tmp_path, "csv"), "y", stream=True)

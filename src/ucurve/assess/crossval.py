@@ -53,7 +53,15 @@ class Study:
     ) -> "Study":
         criterion = select if select in CRITERIA else None if plan.rounds else "loocv"
         space = Workspace(
-            sample, plan.everything, plan.fewest, plan.fits, criterion, loss, races, select
+            sample,
+            plan.everything,
+            plan.fewest,
+            plan.fits,
+            criterion,
+            loss,
+            races,
+            select,
+            plan.groups,
         )
         return cls(space, plan, loss, select)
 

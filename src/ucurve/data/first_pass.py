@@ -137,6 +137,11 @@ def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Featur
     j = [variable.name for variable in formula.variables].index(feature.name)
     if not feature.is_categorical:
         return replace(feature, mean=float(profile.mean[j]))
+    if j not in profile.levels:
+        raise InputError(
+            f"The files do not write the numbers or dates of {feature.name!r} in one way.",
+            hint="Write them alike, or leave the column out with --drop.",
+        )
     if (weights := profile.levels[j]) is None:
         raise InputError(
             f"The column {feature.name!r} has more than {MOST_LEVELS:,} levels, the limit.",

@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.criteria import Weights
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import Memo
@@ -30,6 +30,7 @@ class Workspace:
     loss: Loss | None = None
     races: bool = False
     select: str = "min"
+    groups: Ints | None = None
     shared: Memo = field(default_factory=Memo)
 
     @classmethod

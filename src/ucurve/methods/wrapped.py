@@ -207,9 +207,12 @@ class _PreparedEstimator(PreparedMethod):
         sample, settings, index, models = self.sample, self.settings, rows.index, []
         adapter, (y, w) = _adapter(sample.response), sample.rates
         X, y = sample.design.matrix(sample.X[index]), y[index].astype(adapter.target_type)
-        w, weights = w[index] * sample.mean_weight, {}
+        w, more = w[index] * sample.mean_weight, dict[str, Any]()
         if not np.allclose(w, 1, rtol=1e-12, atol=0):
-            weights = _as_keywords(settings.estimator, w)
+            more = _as_keywords(settings.estimator, w)
+        own_folds = type(getattr(settings.estimator, "cv", None)).__name__
+        if self.space.groups is not None and "Group" in own_folds:
+            more["groups"] = self.space.groups[index]
         for knob in knobs.tolist():
             chosen = (
                 {settings.parameter: int(knob) if settings.whole else knob}
@@ -218,7 +221,7 @@ class _PreparedEstimator(PreparedMethod):
             )
             with _guarded(settings.estimator):
                 fitted = clone(settings.estimator).set_params(**chosen)
-                fitted.fit(X, y, **weights)
+                fitted.fit(X, y, **more)
             models.append(adapter(fitted, len(rows)))
         return _WrappedPath(self, rows, knobs, models)
 

@@ -10,6 +10,7 @@ from ucurve.data.encoding.features import Feature
 from ucurve.models.base import Effect, Surface
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.forks import check_polars
 
 
 def _knobs(fit: Fit) -> pl.Series:
@@ -64,6 +65,7 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
 
 def findings(fit: Fit) -> dict[str, pl.DataFrame]:
     """What the model says of the predictors, by the name of the property that shows it."""
+    check_polars()
     tables = fit.model.tables(fit.design)
     if fit.selection is not None and (moves := fit.selection.moves) is not None:
         rows = [(f"{'+' if m.enters else '-'} {m.term}", m.term, m.df, m.score) for m in moves]

@@ -7,7 +7,6 @@ import tempfile
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import IO, Any
 
@@ -84,13 +83,12 @@ def _write_draft(draft: Path, target: Path, write: Writer) -> None:
 
 
 def _turn(targets: list[Path]) -> AbstractContextManager[Any]:
-    """Writers of several files in one folder take turns. The lock is kept out of that folder."""
+    """Writers of several files in one folder take turns. This kind of lock leaves no file."""
     if len(targets) < 2:
         return nullcontext()
-    from filelock import FileLock
+    from filelock import SoftFileLock
 
-    name = sha256(bytes(targets[0].parent)).hexdigest()[:16]
-    return FileLock(Path(tempfile.gettempdir()) / f"ucurve-{name}.lock", mode=0o666)
+    return SoftFileLock(targets[0].with_name(".ucurve.lock"), timeout=30)
 
 
 def check_folder(folder: Path) -> None:

@@ -104,7 +104,12 @@ def _warn_once(
 
 
 def _tables(fit: Fit, rows: NewRows) -> Iterator[tuple[Table, Batch | None]]:
-    data, reading = rows.data, Reading.of(rows.reading, to_predict=True)
+    # No row is taken for more of the header, unless the training file had such rows.
+    had_headers = any(note.code == "header" for note in fit.notes)
+    data, reading = (
+        rows.data,
+        replace(Reading.of(rows.reading), to_predict=True, may_have_headers=had_headers),
+    )
     files, has_values = files_of(data), any(np.ndim(each) for each in rows.given.values())
     if has_values or (len(files) < 2 and sum(file.stat().st_size for file in files) < SMALL):
         yield fit.recipe.prime(as_table(_as_rows(data, fit.columns), reading)), None

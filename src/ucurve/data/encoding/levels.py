@@ -45,14 +45,16 @@ def order_notes(
     """On the categories whose levels are ``used`` in another order than was ``declared``."""
     if rule == "declared" and used and not declared:
         message = (
-            "No column declares an order of its levels, so they are sorted. A pandas Categorical "
-            "or a Polars Enum declares one, and in a formula C(name, ref=...) chooses a reference."
+            "No order of levels was found, so they are sorted. A pandas Categorical or a Polars "
+            "Enum declares one, though Parquet keeps only the Enum's. In a formula, "
+            "C(name, ref=...) chooses a reference."
         )
         return [Note("declared-order", message)]
     differing = {}
     for name, order in declared.items() if rule is None else ():
         known = set(used[name])
-        if (own := [level for level in order if level in known]) != list(used[name][: len(own)]):
+        own = [level for level in order if level in known]
+        if own not in (list(used[name][: len(own)]), sorted(own)):  # pandas sorts by itself.
             differing[name] = f"declared from {own[0]!r}, sorted from {used[name][0]!r}"
     message = (
         "The declared order of levels is ignored in {}. The first level is the reference, and of "

@@ -26,8 +26,7 @@ _OPERATORS: dict[str, Any] = {
     **{"&": np.logical_and, "|": np.logical_or, "==": np.equal, "!=": np.not_equal},
     **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal},
 }
-# The numbers of arguments that the other functions take.
-_ARITIES = {"ifelse": (3,), "is.na": (1,), "scale": (1, 3)}
+_OFFSET = r":\d\d[.\d ]*[-+][0:]*[1-9]"
 _PREFIXES = {"neg": np.negative, "!": np.logical_not}
 
 
@@ -37,15 +36,16 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
         op, arity = node.op, len(node.args)
         if op == "call" and node.name in others:
             raise InputError(f"{node} makes a whole term, so it can't stand inside {expression}.")
-        known = (*FUNCTIONS, *_ARITIES, *calendar.PARTS)
+        known = (*FUNCTIONS, "scale", "ifelse", "is.na", *calendar.PARTS)
         if op == "call" and node.name not in known:
             raise InputError(
                 f"A formula has no function {node.name!r}.",
                 hint=f"It knows {', '.join([*known, *others])}.",
             )
-        arities = _ARITIES.get(node.name, (1,))
-        if op == "call" and (arity not in arities or any(each.op == "=" for each in node.args)):
-            takes = "three arguments" if arities[0] == 3 else "one argument"
+        is_learnt = node.is_call("scale") and arity == 3 and not node.args[1].source
+        wanted = 3 if is_learnt or node.is_call("ifelse") else 1
+        if op == "call" and (arity != wanted or any(each.op == "=" for each in node.args)):
+            takes = "three arguments" if wanted == 3 else "one argument"
             raise InputError(f"{node.name}() takes {takes}, unlike {node}.")
         if node.is_call(*calendar.PARTS) and node.args[0].op != "column":
             raise InputError(f"{node.name}() takes a column of dates, unlike {node}.")
@@ -68,7 +68,7 @@ def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -
         names = pl.Series(str(expression), calendar.NAMES[expression.name])
         positions = pl.Series(_part_of_dates(expression, table) - 1).cast(pl.Int64, strict=False)
         return names.cast(pl.Enum(names)).gather(positions)
-    if gives_text(expression):
+    if gives_text(expression) or (as_labels and expression.is_call("ifelse")):
         return _labels(expression, table).alias(str(expression))
     with np.errstate(all="ignore"):
         result, gaps = _value(expression, table)
@@ -131,7 +131,7 @@ def _labels(node: Expression, table: Table) -> pl.Series:
     check_polars()
     if node.op == "text":
         return values.labels(pl.repeat(node.name, table.height, eager=True))
-    if not gives_text(node):
+    if not node.is_call("ifelse"):
         return values.labels(evaluate(node, table, as_labels=True))
     condition = values.numbers(evaluate(node.args[0], table))
     yes, no = (_labels(branch, table) for branch in node.args[1:])
@@ -149,6 +149,10 @@ def _part_of_dates(call: Expression, table: Table) -> Floats:
             f"{call} needs dates, and the column {name!r} holds none.",
             hint="Write them as 2024-12-31, or say how they are written with --date-format.",
         )
+    written, is_utc = table.cells(name), dates.dtype == pl.Datetime("us", "UTC")
+    has_offsets = is_utc and written.dtype == pl.String and written.str.contains(_OFFSET).any()
+    if has_offsets and table.expected is None:
+        table.doubts.add("utc", name)
     return calendar.part_of(dates, call.name)
 
 

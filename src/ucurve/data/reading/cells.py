@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.errors import InputError, Note
+from ucurve.errors import Note
 
 # What people and programs write for "no value", and what spreadsheets show for a failed formula.
 BLANKS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
@@ -49,8 +49,13 @@ class Cells:
             return cls(pl.Series(cells, dtype=pl.String if str in types else pl.Null))
         if types <= {float, type(None)}:
             return cls(pl.Series(np.array(cells, dtype=np.float64), nan_to_null=True))
-        if any(isinstance(cell, _NESTED) for cell in cells):
-            return cls(pl.Series(cells, dtype=pl.Binary if bytes in types else pl.Object))
+        if types <= {bytes, type(None)}:
+            return cls(pl.Series(cells, dtype=pl.Binary))
+        zones = {
+            cell.tzinfo is None for cell in cells if isinstance(cell, datetime) and cell == cell
+        }
+        if len(zones) > 1 or any(isinstance(cell, _NESTED) for cell in cells):
+            return cls(unusable(len(cells)))
         cells = list(map(_plain, cells))
         kinds = Counter(_KINDS.get(type(cell)) for cell in cells if cell is not None)
         usual = max(filter(None, kinds), key=kinds.__getitem__, default=None)
@@ -73,6 +78,11 @@ class Cells:
             return self
         typed = None if self.typed is None else blanked(self.typed, index)
         return Cells(blanked(self.values, index), typed)
+
+
+def unusable(rows: int) -> pl.Series:
+    """A column that is refused if it is used, and only then."""
+    return pl.Series([object()] * rows, dtype=pl.Object)
 
 
 def blanked(column: pl.Series, index: Any) -> pl.Series:
@@ -122,8 +132,6 @@ def _of_one_kind(cells: list[Any]) -> pl.Series:
         widen = _as_duration
     if widen is not None:
         cells = [None if cell is None else widen(cell) for cell in cells]
-    if datetime in types and len({cell.tzinfo is None for cell in cells if cell}) > 1:
-        raise InputError("Some times in a column have a time zone, and some have none.")
     is_long = types == {int} and max(map(abs, present)) >= 2**63
     return pl.Series(cells, dtype=pl.Int128 if is_long else None)
 

@@ -75,7 +75,11 @@ def write_as_named(path: Path, write: Callable[[IO[bytes]], object], file: IO[by
     if not is_compressed(path) or format_of(path) == "Parquet":
         write(file)
         return
-    with COMPRESSIONS[path.suffix.lower()].open(file, "wb") as packed:
+    module = COMPRESSIONS[path.suffix.lower()]
+    packed: Any = (
+        gzip.GzipFile("", "wb", fileobj=file) if module is gzip else module.open(file, "wb")
+    )
+    with packed:  # With no name, gzip can't record that of the draft.
         write(packed)
 
 

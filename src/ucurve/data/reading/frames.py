@@ -9,11 +9,12 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from ucurve.data.reading.cells import Cells, as_text
+from ucurve.data.reading.cells import Cells, as_text, unusable
 from ucurve.errors import InputError, Note, listing
 
-# A pandas period's frequency, as a unit of NumPy's and a number of them.
-_PERIODS = {"Y-DEC": ("Y", 1), "Q-DEC": ("M", 3), "M": ("M", 1), "D": ("D", 1), "h": ("h", 1)}
+# A pandas period's frequency: a unit of NumPy's, how many of them, and the start of period zero.
+_PERIODS = {"Y-DEC": ("Y", 1, 0), "Q-DEC": ("M", 3, 0), "W-SUN": ("D", 7, -10), "min": ("m", 1, 0)}
+_PERIODS |= {unit: (unit, 1, 0) for unit in "MDhs"}
 
 
 def named_columns(data: Any) -> dict[str, Cells] | None:
@@ -84,9 +85,11 @@ def from_polars(column: pl.Series) -> pl.Series:
     if dtype.ext_name() != "pandas.period":
         return stored
     if (frequency := json.loads(dtype.ext_metadata() or "{}").get("freq")) not in _PERIODS:
-        return stored.cast(pl.String)
-    unit, times = _PERIODS[frequency]
-    starts = (stored * times).fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{unit}]")
+        return unusable(len(stored))
+    unit, times, zero = _PERIODS[frequency]
+    starts = (
+        (stored * times + zero).fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{unit}]")
+    )
     return pl.Series(column.name, starts.astype("M8[us]"))
 
 

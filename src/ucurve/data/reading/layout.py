@@ -14,6 +14,7 @@ from ucurve.errors import InputError, Note, count, listing
 HEAD = 50  # Rows in which to look for the header.
 
 _TOTALS = ["total", "totals", "grand total", "sum", "합계", "合计", "总计"]
+_AVERAGES = ["average", "mean"]
 _MOST_EXTRA_HEADERS = 3
 _NUMBER = re.compile(r"[^\w{\[<>]{0,3}\d[-+\d\s.,:/'eET]*[^\w]{0,3}")
 
@@ -36,7 +37,8 @@ class Header:
             return cls([f"x{j}" for j in range(max(map(len, head)))], 0, [])
         position, notes = _names_row(head, filled) if given is None else (given - 1, [])
         codes = {code for codes in reading.na_values.values() for code in codes}
-        if extra := _extra_headers(head[position + 1 :], {"", *BLANKS, *ERRORS, *codes}):
+        below = head[position + 1 :] if reading.may_have_headers else []
+        if extra := _extra_headers(below, {"", *BLANKS, *ERRORS, *codes}):
             first = next(cell for row in head[position + 1 :] for cell in row if cell)
             message = (
                 f"Skipped {count(extra, 'row')} below the header, from {first[:40]!r} on, as more "
@@ -80,12 +82,14 @@ def _extra_headers(below: list[list[str]], blanks: set[str]) -> int:
     numeric -= wordy
     extra = 0
     for k, row in enumerate(below[:_MOST_EXTRA_HEADERS]):
-        if numbers(row) & numeric:
-            break
+        if not any(row):
+            continue
         words = [row[j] for j in filled(row) & numeric]
-        # One word, or the same mark again and again, is likelier to be a missing value.
-        if len(words) >= max(2, len(numeric) / 2) and len(set(words)) > 1:
-            extra = k + 1
+        # One word, the same mark again and again, or a bound such as <5 is likelier to be data.
+        is_data = numbers(row) & numeric or any(word[0] in "<>≤≥" for word in words)
+        if is_data or len(words) < len(numeric) / 2 or len(set(words)) < 2:
+            break
+        extra = k + 1
     return extra
 
 
@@ -104,6 +108,8 @@ def data_rows(
                 "prediction, as if all its values were missing, so that the rest stay in line."
             )
             notes.append(Note("blank-rows", message))
+        if len(text) > 1 and (cut := len(kept) - int(kept.sum())):
+            notes.append(Note("blank-rows", f"Left out {count(cut, 'blank row')} at the end."))
     named = [(j, name) for j, name in enumerate(names) if name][:10]
     if len(named) > 1:
         same = (pl.col(str(j)).eq_missing(name) for j, name in named)
@@ -111,13 +117,32 @@ def data_rows(
             message = f"Left out {count(int(again.sum()), 'row')} where the header is repeated."
             notes.append(Note("header", message))
             kept &= ~again
-    first = next((c for c, name in zip(text, names, strict=False) if name or c.count()), None)
-    if ends and first is not None and len(rows := kept.arg_true()) > 2:
-        label = first.str.to_lowercase().str.strip_chars(":")
-        if label[last := rows[-1]] in _TOTALS and (label == label[last]).sum() == 1:
-            notes.append(Note("total", f"Left out the last row, which is headed {first[last]!r}."))
-            kept = kept.scatter(last, False)
+    if ends and (totals := _totals(text, kept)):
+        rows = "row" if len(totals) == 1 else "rows"
+        notes.append(Note("total", f"Left out the last {rows}, headed {listing(totals.values())}."))
+        kept = kept.scatter(sorted(totals), False)
     return kept
+
+
+def _totals(text: Sequence[pl.Series], kept: pl.Series) -> dict[int, str]:
+    """The last rows, but for notes of one cell, if they are headed Total and perhaps Average."""
+    found, columns = {}, [column for column in text if column.count()]
+    for row in reversed(kept.arg_true()[2:][-8:].to_list()):
+        cells = [(column, column[row]) for column in columns if column[row] is not None]
+        labels = (
+            cell
+            for column, cell in cells[:2]
+            if _word(cell) in (*_TOTALS, *_AVERAGES) and (column == cell).sum() == 1
+        )
+        if (label := next(labels, None)) is not None:
+            found[row] = label
+        elif len(cells) > 1 or len(columns) == 1:
+            break
+    return found if any(_word(label) in _TOTALS for label in found.values()) else {}
+
+
+def _word(cell: str) -> str:
+    return cell.lower().strip(":")
 
 
 def column_names(names: list[str], columns: Sequence[pl.Series]) -> dict[int, str]:

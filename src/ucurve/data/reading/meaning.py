@@ -9,16 +9,25 @@ from ucurve.data.reading.cells import Cells
 from ucurve.data.reading.kinds import kind_of
 from ucurve.data.reading.spelling import Spelling, some_cells, units
 from ucurve.errors import InputError, Note, count, gathered, listing
+from ucurve.numerics.forks import check_polars
 
 _FEW = 10  # A column with no more values than this may well be a category.
 
-_WITH_AFFIX = r"^[<>≤≥~≈±]?=?\s*[-+]?\d[\d.,]*\s*\D{0,14}[23]?$"
+_PREFIX = r"(?:[<>≤≥~≈±='\"]+|\p{L}{0,3}\p{Sc}|[A-Z]{3} |Rs\.?)"
+_AMOUNT = r"[-+]?\d+(?:[.,]\d+)*"
+_WITH_AFFIX = "|".join(
+    [
+        rf"^{_PREFIX} ?{_AMOUNT}\D{{0,14}}$",  # R$ 5, <5
+        rf"^{_AMOUNT} ?(?:[KMB]|[^\d.,A-Z ]|[^\d.,]{{2,14}})[23]?$",  # 5 kg, 1.5M
+        r"^(?:\d+ ?(?:d|h|hrs?|m|min|s|sec) ?){2,4}$",  # 1h 30m
+    ]
+)
 _LIKE_A_TIME = "|".join(
     [
         r"^(?:19|20)\d\d[-/ ]?(?:[QqWwMm]\d\d?|[-/.]\d\d?)\b",  # 2020Q1, 2020-01
         r"^(?:\p{L}{3,9}\.?|\d\d?|Q\d)[-/ ](?:19|20)\d\d$",  # Jan 2020
         r"^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\p{L}*[-/ ]\d",  # Jan-20
-        r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}$",  # 31/31/2020
+        r"^\d{1,4}[-/]\d\d?[-/]\d{2,4}$|^\d\d?\.\d\d?\.\d{4}$",  # 31/31/2020
         r"^\d\d?\.?[-/ ]?\p{L}{3,9}\.?[-/ ]?\d{2,4}$",  # 3. März 2020
         r"\d:\d\d",
     ]
@@ -48,6 +57,7 @@ _MESSAGES = {
         "means a missing value, give --na-values NA."
     ),
     "na-target": "Text is read as a missing value in {}. If it is a class, give --na-values ''.",
+    "utc": "The times in {} have offsets that fit no one clock, so their parts are those of UTC.",
     "unlike-training": "These rows are not written as the training rows were: {}.",
 }
 
@@ -89,6 +99,7 @@ class TextColumn:
 
     def meaning(self, *, is_typed: bool, may_be_codes: bool) -> pl.Series | None:
         """What all its cells are, or None for a category. Typed text stays text, but for dates."""
+        check_polars()
         is_typed &= self.typed is None
         if is_typed and not self.text.str.contains(r"\d").any():
             return None
@@ -105,8 +116,9 @@ class TextColumn:
         if may_be_codes and self._is_codes(read, is_typed):
             return None
         if is_typed and not read.dtype.is_temporal():
-            distinct = read.n_unique()
-            if distinct > _FEW and (distinct > read.count() / 2 or (read % 1 > 0).any()):
+            widths = self.text.str.len_chars().drop_nulls().unique()
+            is_codes = len(widths) == 1 and widths[0] > 2 and self.text.str.contains(r"^\d+$").all()
+            if read.n_unique() > _FEW and not is_codes:
                 self._doubt_text()
             return None
         self._doubt_quantities(read)
@@ -116,7 +128,8 @@ class TextColumn:
         if self.typed is None:
             return self.spelling.read(self.text, as_dates=as_dates)
         read = self.spelling.read(self.written, as_dates=kind_of(self.typed.dtype) == "dates")
-        if not read.count() or kind_of(read.dtype) != kind_of(self.typed.dtype):
+        is_alike = kind_of(read.dtype) == kind_of(self.typed.dtype)
+        if not read.count() or not is_alike or read.dtype == pl.Boolean != self.typed.dtype:
             return self.typed
         if "%" in units(self.written.filter(read.is_not_null())):
             hint = "Write them all alike."
@@ -155,7 +168,7 @@ class TextColumn:
                 hint="If they mean a missing value, name them in --na-values. Else correct those "
                 "cells, or name the column in --categorical or --drop.",
             )
-        if (share < 1 / 2 and distinct > 2) or distinct > max(_FEW, kinds):
+        if (share < 1 / 2 and distinct > 1) or distinct > max(_FEW, kinds):
             self.doubts.add("mixed", self.name, self._strays(read))
         elif self.text.n_unique() > _FEW:
             some = some_cells(self.text)

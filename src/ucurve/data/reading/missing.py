@@ -29,7 +29,7 @@ def has_na_level(text: pl.Series) -> bool:
     if not is_among(text, ["NA"]).any():
         return False
     others = text.filter(~is_among(text, [*BLANKS, "YES", "NO", "TRUE", "FALSE"])).drop_nulls()
-    return others.n_unique() > 1 and others.str.contains(_CODE).sum() > 0.9 * len(others)
+    return others.str.contains(_CODE).sum() > 0.9 * len(others)
 
 
 def is_coded(cells: Cells, codes: Collection[str]) -> Flags:

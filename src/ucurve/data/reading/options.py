@@ -1,7 +1,7 @@
 """What the caller says of a table, where it does not speak for itself."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypedDict
 
 from ucurve.errors import InputError, check_choice, check_whole, suggest
@@ -28,7 +28,10 @@ class ReadingOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Reading:
-    """Rows that are ``to_predict`` each get a prediction, so a row of blanks is kept."""
+    """Rows that are ``to_predict`` each get a prediction, so a row of blanks is kept.
+
+    More rows of header are looked for only if the table ``may_have_headers``.
+    """
 
     sheet: str | int | None = None
     encoding: str | None = None
@@ -38,17 +41,18 @@ class Reading:
     date_format: str | None = None
     na_values: MissingCodes = field(default_factory=dict)
     to_predict: bool = False
+    may_have_headers: bool = True
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], *, to_predict: bool = False) -> "Reading":
-        known = [each.name for each in fields(cls) if each.name != "to_predict"]
+    def of(cls, options: Mapping[str, Any]) -> "Reading":
+        known = list(ReadingOptions.__annotations__)
         for name in options.keys() - known:
             hint = suggest(name, known, otherwise=" ")
             raise TypeError(f"There is no argument {name!r}. {hint}".strip())
         given: dict[str, Any] = dict(options, na_values=_missing_codes(options.get("na_values")))
         for name in given.keys() & {"separator", "decimal"}:
             given[name] = _NAMED.get(given[name], given[name])
-        reading = cls(**given, to_predict=to_predict)
+        reading = cls(**given)
         if reading.decimal is not None:
             check_choice("decimal mark", reading.decimal, ".,")
         if reading.separator is not None and len(str(reading.separator).encode()) != 1:

@@ -1,7 +1,7 @@
 """Numbers, dates and durations as people spell them. One that could mean two things is refused."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -46,7 +46,7 @@ _ZONED = ["T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.
 # A month may be a category, so these are read only where dates are called for.
 _MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%B-%Y"]
 _LIKE_A_DATE = (
-    r"^\d{1,4}[-/.년年] ?\d{1,2}[-/.월月] ?\d{1,4}"
+    r"^\d{4}[-/.년年] ?\d\d?[-/.월月] ?\d|^\d\d?[-/.] ?\d\d?[-/.] ?\d\d"
     r"|^\d{1,2}[ -]?\p{L}{3,9}[ -]?\d\d"
     r"|^(?:\p{L}+, )?\p{L}{3,9} \d\d?,? \d\d"
 )
@@ -66,6 +66,7 @@ class Spelling:
 
     A column's own cells decide if they can. Else the caller does, then the ``other`` columns, then
     the ``usual`` way: that of a comma-separated file, or of the file that a model was fitted on.
+    ``differences`` names the columns for which that last way is in doubt.
     """
 
     decimal: str | None = None
@@ -74,6 +75,7 @@ class Spelling:
     usual_date_format: str | None = None
     point_is_plain: bool = True
     others: Callable[[], Sequence[pl.Series]] = tuple
+    differences: dict[str, str] = field(default_factory=dict)
 
     def read(self, text: pl.Series, *, as_dates: bool = False) -> pl.Series:
         """The column as numbers, booleans, dates or durations, with null for any other cell.
@@ -102,7 +104,7 @@ class Spelling:
         like_dates = some.str.contains(_LIKE_A_DATE) & ~_bare(some).str.contains(_GRAMMARS[","])
         if like_dates.sum() > len(some) / 2 or (as_dates and not plain.count()):
             return self._dates(text.str.strip_chars())
-        if some.str.contains("[:P]").any() and _durations(some).count() > len(some) / 2:
+        if some.str.contains(":|P|day").any() and _durations(some).count() > len(some) / 2:
             return _durations(text.str.strip_chars())
         return self._numbers(text, plain)
 
@@ -134,6 +136,11 @@ class Spelling:
                     f"In the column {text.name!r}, {example!r} could be "
                     f"{example.replace(',', '.')} or {example.replace(',', '').replace('.', '')}.",
                     hint="Say which mark is the decimal one: --decimal . or --decimal ,",
+                )
+            natural = "." if self.point_is_plain else ","
+            if not self.shown_decimal and natural in example and mark != natural:
+                self.differences[text.name] = (
+                    f"{example!r} is taken to have a thousands mark, as then"
                 )
         digits = bare.str.replace_all(_GAP + "|" + ("," if mark == "." else r"\."), "").str.replace(
             ",", "."
@@ -168,14 +175,17 @@ class Spelling:
         most = max(dates.count() for dates in found.values())
         best = {day: dates for day, dates in found.items() if dates.count() == most}
         day, dates = next(iter(best.items()))
-        if self.usual_date_format in best:
-            day, dates = self.usual_date_format, best[self.usual_date_format]
+        if (usual := self.usual_date_format or "") in best:
+            day, dates = usual, best[usual]
         elif rival := next((other for other in best if not best[other].equals(dates)), None):
+            example = text.filter(dates.ne_missing(best[rival]))[0]
             raise InputError(
-                f"In the column {text.name!r}, {text.filter(dates != best[rival])[0]!r} could have "
-                "the day first or the month first.",
+                f"In the column {text.name!r}, {example!r} could have the day first or the month "
+                "first.",
                 hint=f"Say which: --date-format {day} or --date-format {rival}",
             )
+        if self.usual_date_format in found.keys() - {day}:
+            self.differences[text.name] = f"its dates were {self.usual_date_format}, and are {day}"
         self.usual_date_format = self.usual_date_format or day
         return (
             dates.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone(text)) if zoned else dates
@@ -226,7 +236,7 @@ def _durations(text: pl.Series) -> pl.Series:
         is_read, clock_sign = pl.coalesce(*number.values()).is_not_null(), sign
         if pattern == _CLOCK:  # After days, as Python writes them, the clock counts forward.
             clock_sign = pl.when(parts["D"].is_null()).then(sign).otherwise(1)
-            is_read, noon = number["H"].is_not_null(), parts["noon"].str.to_lowercase()
+            noon = parts["noon"].str.to_lowercase()
             number["H"] = pl.coalesce(number["H"] % 12 + 12 * (noon == "p"), number["H"])
         clock = pl.sum_horizontal(number[unit] * size for unit, size in _SECONDS.items())
         return pl.when(is_read).then(sign * 86_400 * number["D"].fill_null(0) + clock_sign * clock)

@@ -163,7 +163,7 @@ class Table:
         self._kinds[name] = ColumnKind.of(column, unit)
         if expected is not None:
             column, difference = expected.conform(name, column, unit)
-            if difference:
+            if difference := difference or self.spelling.differences.get(name, ""):
                 self.doubts.add("unlike-training", name, difference)
         return column
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from ucurve.errors import InputError, Note, count
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 50_000  # Cells that are held as Python strings at a time.
+_PARSING = threading.Lock()
 _ADVICE = "Quote any cell that holds the separator, or set --separator or --header-row."
 
 
@@ -30,7 +32,9 @@ def text_file(path: Path, reading: Reading) -> Iterator["TextFile"]:
         except LookupError:
             raise InputError(f"there is no encoding {reading.encoding!r}.") from None
         try:
-            yield TextFile(file, reading)
+            with _any_length():
+                text = TextFile(file, reading)
+            yield text
         except UnicodeError as error:
             raise InputError(
                 f"it is not {reading.encoding or 'UTF-8'} text.",
@@ -60,14 +64,16 @@ class TextFile:
 
     def batches(self, cells: int) -> Iterator[Contents]:
         """Of about so many cells. The last is up to twice as long, so it holds the whole footer."""
-        size, notes = max(cells // len(self.names), 1), list(self._notes)
-        batch = self._read(size)
-        while len(following := self._read(size)) >= size * len(self.names):
-            yield self._contents(batch, notes, ends=False)
-            batch, notes = following, []
-        yield self._contents(batch.append(following), notes, ends=True)
+        size = max(cells // len(self.names), 1)
+        read = _any_length()(self._read)
+        batch = read(size)
+        while len(following := read(size)) >= size * len(self.names):
+            yield self._contents(batch, ends=False)
+            batch = following
+        yield self._contents(batch.append(following), ends=True)
 
-    def _contents(self, cells: pl.Series, notes: list[Note], *, ends: bool) -> Contents:
+    def _contents(self, cells: pl.Series, *, ends: bool) -> Contents:
+        notes, self._notes = self._notes, []
         width, cells = len(self.names), cells.str.strip_chars().replace("", None).rechunk()
         columns = [cells.gather_every(width, j) for j in range(width)]
         kept = data_rows(columns, self.names, notes, self.reading, ends=ends)
@@ -110,12 +116,34 @@ class TextFile:
         reader, line = _parser(lines, self.separator), 0
         for _ in reader:
             if reader.line_num > line + 1:
+                own = lines[line : reader.line_num]
                 try:
-                    next(_parser(lines[line : reader.line_num], self.separator, strict=True))
+                    next(_parser(own, self.separator, strict=True))
                 except csv.Error:
                     fault = f"a quote is out of place in line {self._line + line + 1}."
                     raise InputError(fault, hint=_ADVICE) from None
+                if all(each.count(self.separator) == len(self.names) - 1 > 0 for each in own):
+                    self._doubt_quotes(self._line + line + 1, self._line + reader.line_num)
             line = reader.line_num
+
+    def _doubt_quotes(self, first: int, last: int) -> None:
+        if not any(note.code == "quotes" for note in self._notes):
+            message = (
+                f"Lines {first:,} to {last:,} are read as one row, since a quote joins them, "
+                "though each looks like a row. A quote that is part of the text must be doubled."
+            )
+            self._notes.append(Note("quotes", message))
+
+
+@contextmanager
+def _any_length() -> Iterator[None]:
+    """The limit on a cell's length is the whole process's, so it is put back."""
+    with _PARSING:
+        before = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def _parser(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:

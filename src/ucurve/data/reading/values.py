@@ -14,7 +14,13 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 
 def is_text(column: pl.Series) -> bool:
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+    if column.dtype == pl.Object:
+        raise InputError(
+            f"The column {column.name!r} holds objects that are neither number nor text, or times "
+            "with and without a time zone.",
+            hint="Convert it, or leave it out with --drop.",
+        )
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise InputError(
             f"The column {column.name!r} holds {column.dtype}, which is neither number nor text.",
             hint="Leave it out with --drop.",

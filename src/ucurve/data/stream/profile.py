@@ -115,6 +115,9 @@ class Profiler:
         X, levels = read_predictors(table, variables, recipe)
         for j in levels:
             self._check_kind(table, j)
+        for j, variable in enumerate(variables):
+            if j not in levels and variable.expression is None:
+                _check_zeros(table.cells(variable.name))
         kept, left_out = LeftOut.among(X, np.isnan(y), w, recipe.missing)
         blocks = blocks_of(self.folding, table, ids, kept, (X, y, w))
         frame = self._labelled(batch, ids, kept, blocks)
@@ -163,6 +166,16 @@ class Profiler:
             codes[block.index] = k
         folds = pl.Series(FOLD, [block.fold for block in blocks], dtype=pl.String)[codes]
         return (frame if kept.all() else frame.filter(kept)).with_columns(folds)
+
+
+def _check_zeros(cells: pl.Series) -> None:
+    """The first rows made it a number, where these would have made it codes."""
+    if cells.dtype == pl.String and cells.head(100).str.contains(r"^\d+$").all():
+        for code in cells.filter(cells.str.contains(r"^0\d\d+$")).head(1):
+            raise InputError(
+                f"{cells.name!r} has leading zeros, as in {code!r}, and the first rows had none.",
+                hint="For codes, use --categorical. In a formula, I(name) is its number.",
+            )
 
 
 def _weights(w: Floats) -> Floats:
