@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ucurve.workflow.fit import fit
     from ucurve.workflow.model import Model, load
     from ucurve.workflow.resampled import Bootstrap
+    from ucurve.workflow.table import table
 
 
 __all__ = [
@@ -66,6 +67,7 @@ __all__ = [
     "lab",
     "load",
     "read",
+    "table",
 ]
 
 # Names resolve on first use, so that `import ucurve` loads neither Numba nor Polars.
@@ -79,6 +81,7 @@ _HOMES = {
     "compare": "workflow.compare",
     "fit": "workflow.fit",
     "load": "workflow.model",
+    "table": "workflow.table",
 }
 
 

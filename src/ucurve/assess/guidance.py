@@ -5,6 +5,7 @@ import numpy as np
 from ucurve.data.sample import Sample
 from ucurve.errors import Note
 from ucurve.models.base import FittedModel
+from ucurve.models.linear import LinearModel
 from ucurve.models.terms import SumOfTerms
 from ucurve.numerics.arrays import Floats
 
@@ -17,7 +18,8 @@ def guidance(model: FittedModel, sample: Sample, df: float) -> list[Note]:
     response = sample.response
     # Means of targets stay in their range, and a dispersion that was estimated is allowed for.
     in_range = not isinstance(model, SumOfTerms) and not response.has_unit_dispersion
-    if in_range or "dispersion" in model.statistics():
+    is_robust = isinstance(model, LinearModel) and getattr(model.inference, "is_robust", False)
+    if in_range or is_robust or "dispersion" in model.statistics():
         return []
     index = np.arange(0, len(sample.y), -(-len(sample.y) // _MOST_ROWS))
 
@@ -26,3 +28,15 @@ def guidance(model: FittedModel, sample: Sample, df: float) -> list[Note]:
 
     w = sample.w[index] * sample.mean_weight
     return response.doubts_of_fit(sample.y[index], w, predict, df * len(index) / len(sample))
+
+
+def unclustered(model: FittedModel, is_grouped: bool) -> list[Note]:
+    inference = model.inference if isinstance(model, LinearModel) else None
+    if not is_grouped or inference is None or inference.clusters:
+        return []
+    message = (
+        "The rows come in groups, but the standard errors and stars take them as independent, so "
+        'they are probably too confident. uc.Linear(se="cluster"), or --set se=cluster, allows for '
+        "the groups."
+    )
+    return [Note("unclustered", message)]

@@ -88,7 +88,9 @@ def _importance(
     """Refit on a few folds at the model's knob, and shuffle each predictor in their test rows."""
     if plan.validation.scheme == "loo":
         plan = make_plan(sample, Scheme(groups=plan.groups), nest=False)
-    prepared = fit.method.prepare(Study.of(sample, replace(plan, nested=()), loss, "min").space)
+    prepared = fit.method.for_resamples().prepare(
+        Study.of(sample, replace(plan, nested=()), loss, "min").space
+    )
     splits = plan.splits[: int(np.clip(_ROWS // len(plan.splits[0].test), 1, _MOST_SPLITS))]
     features = _worth_shuffling(fit, sample)
     if sample.stream:  # A refit may take a pass, and one row in so many hardly moves the model.

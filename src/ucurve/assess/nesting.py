@@ -59,7 +59,7 @@ def rank_methods(
         len(candidates),
     )
     contrasts = [*((k, winner) for k in range(m)), *((k, None) for k in range(len(predictions)))]
-    means = measure(study, predictions, contrasts)
+    *means, gain = measure(study, predictions, [*contrasts, (m + 1, m)])
     excess, own, of = means[:m], means[m : 2 * m], dict(zip(others, means[2 * m :], strict=True))
     rows = len(study.sample) if study.sample.stream else np.count_nonzero(np.bincount(search.index))
     tested = float(rows / np.mean([len(split.train) for split in splits]))
@@ -85,6 +85,7 @@ def rank_methods(
         held_out=search,
         notes=(),
         yardstick=of["yardstick"].error(tested) if "yardstick" in of else None,
+        beats_baseline=gain.value > 0 and not gain.difference(tested).low <= 0,
     )
 
 

@@ -217,6 +217,7 @@ class Ranking:
     held_out: HeldOut
     notes: tuple[Note, ...]
     yardstick: Estimate | None = None
+    beats_baseline: bool = True  # Whether the interval for its gain is above zero.
 
     @property
     def winner(self) -> Entry:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucurve.assess.crossval import CrossValidation, Progress, Study
-from ucurve.assess.guidance import GUIDANCE, guidance
+from ucurve.assess.guidance import GUIDANCE, guidance, unclustered
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.leave_one_out import LeaveOneOut, cheap_loocv
 from ucurve.assess.plan import Plan
@@ -80,6 +80,7 @@ def tune(
     folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, position)
     model = path.model(position)
     notes += guidance(model, sample, path.df[position])
+    notes += unclustered(model, plan.validation.grouped)
     fit = Fit(
         method=method,
         recipe=sample.recipe,

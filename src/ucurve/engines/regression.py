@@ -36,7 +36,7 @@ class Regression:
     def __init__(self, space: Workspace, design: Design, y: Floats, copies: int) -> None:
         """The engine will hold so many ``copies`` of the design matrix."""
         self.sample = sample = space.sample
-        self.y = y
+        self.y, self.groups = y, space.groups
         self.design, self.weights, self.stream = design, space.weights, sample.stream
         # With more columns than rows, the rows are the smaller summary.
         self.is_wide = design.width >= len(sample)

@@ -137,6 +137,10 @@ class Method(ABC):
     def prepare(self, space: Workspace) -> PreparedMethod:
         """Bind the method to a sample."""
 
+    def for_resamples(self) -> "Method":
+        """The same method, less whatever only its standard errors need."""
+        return self
+
     def on(self, space: Workspace) -> PreparedMethod:
         """As :meth:`prepare`, for a sample that may be a stream."""
         if space.sample.stream is not None and not self.streams:

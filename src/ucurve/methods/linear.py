@@ -6,12 +6,13 @@ from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.engines.choice import engine_for
 from ucurve.engines.path import Path, Shortcut
+from ucurve.engines.sandwich import ROBUST
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_choice, count, listing
 from ucurve.methods.base import Method, PreparedMethod
 from ucurve.numerics.arrays import Floats
 
-_ERRORS = ("classical", "quasi", "hc3")
+_ERRORS = ("classical", "quasi", *ROBUST)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +21,9 @@ class Linear(Method):
 
     A column that the earlier ones determine is dropped.
 
-    ``se="hc3"`` gives standard errors that hold when the noise's variance is not constant, and
-    ``se="quasi"`` ones that allow for overdispersed counts or shares.
+    ``se="hc1"`` and ``"hc3"`` give standard errors that hold whatever the noise's variance is,
+    ``"cluster"`` ones that also allow for likeness within each ``group``, and ``"quasi"`` ones that
+    allow for overdispersed counts or shares.
     """
 
     kind = "linear"
@@ -34,12 +36,20 @@ class Linear(Method):
         check_choice("kind of standard error", str(self.se).lower(), _ERRORS)
         object.__setattr__(self, "se", self.se.lower())
 
+    def for_resamples(self) -> "Linear":
+        return Linear()
+
     def prepare(self, space: Workspace) -> PreparedMethod:
         response = space.sample.response
         if self.se not in response.standard_errors:
             raise InputError(
                 f"There are no {self.se!r} standard errors for {response.noun}.",
                 hint=f"Choose from {listing(response.standard_errors)}.",
+            )
+        if self.se == "cluster" and (space.groups is None or not space.groups.any()):
+            raise InputError(
+                "Clustered standard errors need several groups, and rows that are not streamed.",
+                hint="Name the clusters' column in --group.",
             )
         return PreparedLinear(space, space.sample.design, self.se)
 

@@ -1,7 +1,7 @@
 """What an unpenalised fit says of its own uncertainty."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -24,9 +24,14 @@ class Bands:
 
 @dataclass(frozen=True, eq=False)
 class Inference(ABC):
-    """What makes a model's tests valid. It is saved under the name ``kind``."""
+    """What makes a model's tests valid. It is saved under the name ``kind``.
+
+    Its standard errors may allow for so many ``clusters``.
+    """
 
     kind: ClassVar[str]
+
+    clusters: int = field(default=0, kw_only=True)
 
     @abstractmethod
     def statistics(self) -> dict[str, float]: ...
@@ -55,8 +60,8 @@ class Inference(ABC):
 class SumsOfSquares(Inference):
     """A least-squares fit's sums of squares and covariance, with weights on the caller's scale.
 
-    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin]. ``robust`` is the like root of the HC3
-    covariance, if that was asked for.
+    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin]. ``robust`` is the like root of a sandwich
+    covariance, if one was asked for.
     """
 
     kind = "least-squares"
@@ -84,7 +89,7 @@ class SumsOfSquares(Inference):
 
     def covariance(self, own: Bands | None) -> Bands:
         root = self.sigma * self.hat if self.robust is None else self.robust
-        return Bands(root, self.df_residual)
+        return Bands(root, self.clusters - 1 if self.clusters else self.df_residual)
 
     def tables(self, names: list[str]) -> dict[str, pl.DataFrame]:
         vif = {"term": pl.Series(names, dtype=pl.String), "vif": self.vif}
@@ -154,6 +159,7 @@ class Deviances(Inference):
     dispersion: float | None = None
     log_likelihood: float | None = None
     has_scale: bool = False
+    is_robust: bool = False
 
     def statistics(self) -> dict[str, float]:
         gain, df = self.null_deviance - self.deviance, self.parameters - self.null_parameters
@@ -201,12 +207,16 @@ def wald_tests(
 ) -> dict[str, Floats]:
     """Standard errors, tests and intervals, for estimates with the intercept first."""
     se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
-    se[np.isnan(estimates)] = np.nan
+    return tests_of(estimates, se, df, level)
+
+
+def tests_of(estimates: Floats, se: Floats, df: float, level: float) -> dict[str, Floats]:
+    se = np.where(np.isnan(estimates), np.nan, se)
     statistic, margin = ratio(estimates, se), stdtrit(df, (1 + level) / 2) * se
     return {
         "se": se,
         "statistic": statistic,
-        "p": 2 * stdtr(df, -np.abs(statistic)),
+        "p": np.asarray(2 * stdtr(df, -np.abs(statistic)), dtype=np.float64),
         "low": estimates - margin,
         "high": estimates + margin,
     }

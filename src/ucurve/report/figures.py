@@ -14,7 +14,7 @@ from ucurve.numerics.arrays import Floats
 from ucurve.report import phrases, tables
 from ucurve.report.classification import shown_classes
 from ucurve.report.style import BLUE, COLOURS, GREEN, GREY, RED, plain_ticks, short
-from ucurve.report.text import brief, number
+from ucurve.report.text import brief
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
 
@@ -148,7 +148,7 @@ def tree(fit: Fit, ax: Axes) -> None:
     nodes = tree_nodes(fit).to_dicts()
     line = {node["node"]: y for y, node in enumerate(nodes)}
     for y, node in enumerate(nodes):
-        x, value, ends = node["depth"], node["prediction"], node["leaf"] or node["cut"]
+        x, ends = node["depth"], node["leaf"] or node["cut"]
         if node["parent"] is not None:
             ax.plot(
                 [x - 1, x - 1, x], [line[node["parent"]], y, y], color="#bbbbbb", lw=1, zorder=1
@@ -160,11 +160,7 @@ def tree(fit: Fit, ax: Axes) -> None:
             short(node["rule"], 44 - 2 * x) + (" …" if node["cut"] else ""),
             va="center",
         )
-        said = (
-            f"{short(value, 12)} {node['probability']:.0%}"
-            if "probability" in node
-            else number(value)
-        )
+        said = phrases.leaf(node, fit, lambda label: short(label, 7))
         ax.text(
             26,
             y,

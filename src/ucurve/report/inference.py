@@ -5,12 +5,14 @@ import math
 import polars as pl
 
 from ucurve.assess.records import Fit
+from ucurve.engines.sandwich import ROBUST
 from ucurve.errors import count
+from ucurve.models.linear import LinearModel
 from ucurve.report import phrases
 from ucurve.report.text import Figure, clean, frame, number, paragraph, table
 
 _MOST_ROWS = 60
-_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 
 def p_value(p: float | None) -> Figure:
@@ -24,7 +26,7 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
         overall = (
             _overall(fit, coefficients) if "rss" in fit.model.statistics() else _deviances(fit)
         )
-        return [_tests(fit, coefficients), overall]
+        return [_tests(fit, coefficients), overall, paragraph(_robust_errors(fit, coefficients))]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." if zero.any() else ""
     return [
@@ -45,7 +47,7 @@ def test_rows(fit: Fit, coefficients: pl.DataFrame) -> tuple[list[str], list[tup
             row["se"],
             Figure("" if row["statistic"] is None else f"{row['statistic']:.2f}"),
             p_value(row["p"]),
-            next((stars for bar, stars in _STARS if row["p"] is not None and row["p"] < bar), ""),
+            next((stars for bar, stars in STARS if row["p"] is not None and row["p"] < bar), ""),
             *(row[name] for name in last),
         )
         for row in coefficients.iter_rows(named=True)
@@ -91,10 +93,22 @@ def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:
         )
     if s["r2"] > 1 - 1e-15:
         lines.append("The fit is all but exact, so the tests may rest on rounding alone.")
-    if getattr(fit.method, "se", "") == "hc3":
-        lines.append(
-            "HC3 standard errors are undefined, since a row has leverage 1."
-            if coefficients["se"].is_null().all()
-            else "Standard errors are HC3; the F test still assumes a constant variance."
-        )
     return "\n".join(lines)
+
+
+def kind_of_errors(fit: Fit) -> str:
+    se = str(getattr(fit.method, "se", "classical"))
+    if se == "cluster" and isinstance(fit.model, LinearModel) and fit.model.inference:
+        return f"clustered in {count(fit.model.inference.clusters, 'group')}"
+    return se.upper() if se in ROBUST else se
+
+
+def _robust_errors(fit: Fit, coefficients: pl.DataFrame) -> str:
+    if getattr(fit.method, "se", "") not in ROBUST:
+        return ""
+    if coefficients["se"].is_null().all():
+        return "HC3 standard errors are undefined, since a row has leverage 1."
+    return (
+        f"Standard errors are {kind_of_errors(fit)}. The test of the whole model does not allow "
+        "for that; those of model.anova() do."
+    )

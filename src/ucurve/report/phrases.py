@@ -1,6 +1,8 @@
 """The plain words in which every report speaks of a result."""
 
 import math
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
@@ -120,8 +122,14 @@ def verdict(ranking: Ranking) -> list[str]:
     winner, estimate = ranking.winner, ranking.estimate
     loss, target = winner.fit.loss, winner.fit.recipe.target
     units = f" in the units of {target}" if loss in ("squared", "absolute") else ""
+    opening = f"{winner.label} predicts {target} best, {flexibility(winner.fit)}."
+    if not ranking.beats_baseline:
+        opening = (
+            f"No method is clearly better at predicting {target} than ignoring the predictors. "
+            f"{winner.label} comes first, {flexibility(winner.fit)}."
+        )
     return [
-        f"{winner.label} predicts {target} best, {flexibility(winner.fit)}.",
+        opening,
         *family(winner.fit),
         f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
         f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
@@ -204,3 +212,14 @@ def _accuracy(fit: Fit) -> str:
     if math.isfinite(train := fit.point["train"]):
         text += f"On its own rows the {name} is {in_units(train, fit.loss)}."
     return text.strip()
+
+
+def leaf(node: Mapping[str, Any], fit: Fit, shorten: Callable[[Any], str] = str) -> str:
+    """A node's prediction. Of two classes, the percentage is always the positive one's."""
+    value, classes = node["prediction"], fit.classes
+    if classes is None:
+        return number(value)
+    of, share = value, node["probability"]
+    if len(classes) == 2 and (positive := classes.values.tolist()[classes.positive or 0]) != value:
+        of, share = positive, 1 - share
+    return f"{shorten(value)}, {share:.0%} {shorten(of)}"

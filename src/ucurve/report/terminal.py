@@ -70,13 +70,11 @@ def of_notes(notes: Iterable[Note]) -> str:
     return "\n".join(paragraph(f"Warning: {note}", "  ") for note in notes)
 
 
-def rules(nodes: pl.DataFrame, target: str) -> str:
+def rules(nodes: pl.DataFrame, fit: Fit) -> str:
     """A tree with a line a node, indented by depth, and a prediction at each leaf."""
     lines = []
     for node in nodes.iter_rows(named=True):
-        value = node["prediction"]
-        value = f"{value}, {node['probability']:.0%}" if "probability" in node else number(value)
-        leaf = f": {target} = {value}" if node["leaf"] else ""
+        leaf = f": {fit.recipe.target} = {phrases.leaf(node, fit)}" if node["leaf"] else ""
         lines.append(
             clean(f"{'|  ' * node['depth']}{node['rule']}{leaf} ({count(node['rows'], 'row')})")
         )
@@ -149,7 +147,7 @@ def _findings(fit: Fit) -> list[str]:
         parts += coefficient_sections(fit, coefficients)
     if (nodes := said.get("nodes")) is not None:
         depth = int(np.sort(np.append(nodes["depth"], [2**62] * 255))[255])
-        parts.append(rules(nodes.filter(pl.col("depth") < depth), fit.recipe.target))
+        parts.append(rules(nodes.filter(pl.col("depth") < depth), fit))
         if depth < 2**62:
             parts.append("The tree goes deeper; model.rules() has all of it.")
     if (importance := said.get("importance")) is not None and importance["gain"].sum():

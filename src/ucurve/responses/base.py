@@ -39,7 +39,7 @@ class Response(ABC):
     # Whether :meth:`without_offset` is possible.
     absorbs_offset: ClassVar[bool] = False
     # The kinds of standard error that an unpenalised fit can have.
-    standard_errors: ClassVar[tuple[str, ...]] = ("classical",)
+    standard_errors: ClassVar[tuple[str, ...]] = ("classical", "hc1", "hc3", "cluster")
     # An offset beyond ± this is surely not on the link's scale.
     largest_offset: ClassVar[float] = 115
     # The words for its targets, for what the baseline predicts, and for a fit with no maximum.

@@ -36,7 +36,7 @@ class Distribution(Response):
     baseline = "the mean"
     separation = "rows with no events are set apart"
 
-    standard_errors: ClassVar[tuple[str, ...]] = ("classical", "quasi")
+    standard_errors: ClassVar[tuple[str, ...]] = (*Response.standard_errors, "quasi")
 
     link: ClassVar[ScalarLink]
     least: ClassVar[float] = -np.inf

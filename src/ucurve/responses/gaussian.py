@@ -21,7 +21,6 @@ class Gaussian(Distribution):
     link = Identity()
     is_least_squares = True
     absorbs_offset = True
-    standard_errors = ("classical", "quasi", "hc3")
     largest_offset = 1e100
 
     never_negative: bool = False

@@ -27,6 +27,10 @@ class Link(ABC):
         """Predictions from η, whose last axis has an entry for each linear predictor."""
 
     @abstractmethod
+    def jacobian(self, eta: Floats) -> Floats:
+        """The derivatives of some rows' predictions: by row, entry, and linear predictor."""
+
+    @abstractmethod
     def interval(self, eta: Floats, se: Floats, margin: Floats) -> dict[str, Floats]:
         """The columns of a confidence interval η ± margin, for one linear predictor."""
 
@@ -58,6 +62,9 @@ class ScalarLink(Link):
 
     def predict(self, eta: Floats) -> Floats:
         return self.inverse(eta[..., 0])
+
+    def jacobian(self, eta: Floats) -> Floats:
+        return self.slope(self.predict(eta))[:, None, None]
 
     def interval(self, eta: Floats, se: Floats, margin: Floats) -> dict[str, Floats]:
         ends = {"prediction": eta, "low": eta - margin, "high": eta + margin}

@@ -53,6 +53,10 @@ class Softmax(Link):
             found[..., list(self.absent)] = self.unseen
         return found
 
+    def jacobian(self, eta: Floats) -> Floats:
+        P = self.predict(eta)
+        return P[:, :, None] * (np.eye(self.classes)[:, self.modelled] - P[:, None, self.modelled])
+
     def interval(self, eta: Floats, se: Floats, margin: Floats) -> dict[str, Floats]:
         return Logit().interval(eta, se, margin)
 

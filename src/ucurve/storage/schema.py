@@ -66,10 +66,10 @@ SCHEMA: dict[type, dict[str, str]] = {
     LinearModel: _keys("link predictors dropped inference", terms="own_terms"),
     LinearPredictor: _keys("level origin slopes centre bands column_df"),
     Bands: _keys("root df"),
-    SumsOfSquares: _keys("rows intercept rss tss log_weights hat vif robust"),
+    SumsOfSquares: _keys("rows intercept rss tss log_weights hat vif robust clusters"),
     Deviances: _keys(
         "rows parameters null_parameters deviance null_deviance runaway dispersion "
-        "log_likelihood has_scale"
+        "log_likelihood has_scale is_robust clusters"
     ),
     Identity: {},
     Log: {},

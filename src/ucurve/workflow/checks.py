@@ -41,7 +41,8 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
     if shuffled and is_whole:
-        notes += _duplicates(sample)
+        notes += [*_duplicates(sample), *_sorted_by_date(sample)]
+    notes += _time_left_out(sample)
     if 0 < sample.design.width <= min(_MOST_COLUMNS, len(sample) - 2):
         notes += _collinear(space)
         probe = Probe.of(sample, [name for note in leaks for name in note.columns])
@@ -97,6 +98,31 @@ def _whole_weights(sample: Sample) -> Iterator[Note]:
             "for, give it as --counts: weights leave the number of cases at the number of rows."
         )
         yield Note("whole-weights", message, (name,))
+
+
+def _sorted_by_date(sample: Sample) -> list[Note]:
+    found = {}
+    for feature, x in zip(sample.features, sample.X.T, strict=True):
+        steps = np.diff(x[~np.isnan(x)]) if feature.is_date else np.empty(0)
+        moves = np.count_nonzero(steps)
+        # Several series, one after another, go back only where the next begins.
+        if moves >= 10 and min(np.sum(steps < 0), np.sum(steps > 0)) < 0.05 * moves:
+            found[feature.name] = ""
+    message = (
+        "The rows are in the order of {}, and the folds are shuffled. That measures the error "
+        "between known dates, and the error on later ones may be far larger. --time measures that."
+    )
+    return gathered("time-order", message, found)
+
+
+def _time_left_out(sample: Sample) -> Iterator[Note]:
+    recipe = sample.recipe
+    if recipe.time is not None and recipe.time not in recipe.predictors and recipe.formula is None:
+        message = (
+            f"{recipe.time!r} orders the folds, and is not a predictor. For its trend or calendar "
+            f'effects, name it in a formula too: "{recipe.target} ~ . + {recipe.time}".'
+        )
+        yield Note("time-left-out", message, (recipe.time,))
 
 
 def _constants(sample: Sample) -> Iterator[Note]:

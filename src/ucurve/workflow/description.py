@@ -120,7 +120,7 @@ class Description:
 
     def rules(self) -> str:
         """A tree as readable rules."""
-        return Summary(terminal.rules(self.nodes, self.target))
+        return Summary(terminal.rules(self.nodes, self._fit))
 
     def _table(self, name: str) -> pl.DataFrame:
         if (table := tables.findings(self._fit).get(name)) is None:

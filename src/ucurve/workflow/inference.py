@@ -24,19 +24,19 @@ def statistics(fit: Fit) -> dict[str, float]:
 
 
 def coefficients(fit: Fit, level: float) -> pl.DataFrame:
-    return _with_tests(fit)[0].coefficients(fit.design, level)
+    return with_tests(fit)[0].coefficients(fit.design, level)
 
 
 def tested(fit: Fit) -> tuple[LinearModel, SumsOfSquares]:
     """A least-squares model and its inference, if that is valid."""
-    model, inference = _with_tests(fit)
+    model, inference = with_tests(fit)
     if not isinstance(inference, SumsOfSquares):
         noun = fit.design.response.noun
         raise AbsentError(f"That is for least squares, and this model is of {noun}.")
     return model, inference
 
 
-def _with_tests(fit: Fit) -> tuple[LinearModel, Inference]:
+def with_tests(fit: Fit) -> tuple[LinearModel, Inference]:
     statistics(fit)
     assert isinstance(fit.model, LinearModel)
     assert fit.model.inference is not None
@@ -114,42 +114,3 @@ def diagnostics(fit: Fit, sample: Sample) -> pl.DataFrame:
         **inference.influence(np.sqrt(w) * (sample.y - fitted), leverage),
     }
     return pl.DataFrame(table).fill_nan(None)
-
-
-def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
-    """One row: the F test of the smaller model, or the likelihood-ratio test."""
-    (small, rows), (large, same_rows) = sorted(
-        models, key=lambda model: statistics(model[0])["rank"]
-    )
-    if small.design.response.label != large.design.response.label:
-        raise InputError("The models are of different families, so no test applies.")
-    if not np.array_equal(rows.offset, same_rows.offset):  # type: ignore[arg-type]
-        raise InputError("The models have different offsets, so no test applies.")
-    if not np.array_equal([rows.y, rows.w], [same_rows.y, same_rows.w]):
-        raise InputError(
-            "The models were fitted to different rows, targets or weights.",
-            hint="With --missing drop, each loses the rows with gaps in its own columns.",
-        )
-    reduced, full = statistics(small), statistics(large)
-    if reduced["rank"] == full["rank"] or not _spans(
-        _columns(large, same_rows), _columns(small, rows)
-    ):
-        raise InputError(
-            "Neither model is a special case of the other, so no test applies.",
-            hint="Compare their AIC, or their cross-validated errors.",
-        )
-    return pl.DataFrame([_with_tests(large)[1].test(reduced)]).fill_nan(None)
-
-
-def _columns(fit: Fit, sample: Sample) -> Floats:
-    """A model's columns, with any intercept, at unit length."""
-    model = _with_tests(fit)[0]
-    X = model.own_design(fit.design).matrix(sample.X) - model.predictors[0].origin
-    X = np.delete(X, model.dropped, axis=1)
-    X = np.column_stack([np.ones((len(X), int(fit.design.intercept))), X])
-    return np.asarray(X / np.linalg.norm(X, axis=0))
-
-
-def _spans(large: Floats, small: Floats) -> bool:
-    basis = np.linalg.qr(large)[0]
-    return bool(np.linalg.norm(small - basis @ (basis.T @ small), axis=0).max() < 1e-6)

@@ -1,5 +1,6 @@
 """A fitted model: what ``uc.fit`` and ``uc.load`` return."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -23,10 +24,11 @@ from ucurve.report.progress import progress_bar
 from ucurve.report.text import clean, sections
 from ucurve.storage.atomic import write_files
 from ucurve.storage.model_file import read_model, write_model
-from ucurve.workflow import inference
+from ucurve.workflow import hypotheses, inference
 from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
 from ucurve.workflow.inputs import Column, codes_of, read_again, times_of, warn
+from ucurve.workflow.margins import margins
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
 from ucurve.workflow.new_rows import NewRows, encoded, predictions
 from ucurve.workflow.resampled import Bootstrap
@@ -120,10 +122,37 @@ class Model(Description, HeldOutViews):
         inference.tested(self._fit)
         return inference.diagnostics(self._fit, self._source_with(data, in_memory=True).sample)
 
-    def anova(self, other: "Model", *, data: Data = None) -> pl.DataFrame:
-        """The F test between this model and a smaller or larger one on the same rows."""
+    @property
+    def covariance(self) -> pl.DataFrame:
+        """That of the coefficients, with a row and a column for each."""
+        return hypotheses.covariance(self._fit)
+
+    def contrast(self, expression: str | Sequence[str], level: float = 0.95) -> pl.DataFrame:
+        """A function of the coefficients, such as "educ - 2 * exper", with its test and interval.
+
+        One that is not linear gets its standard error by the delta method. "a = b" tests a − b.
+        """
+        return hypotheses.contrasts(self._fit, expression, check_level(level))
+
+    def margins(self, level: float = 0.95, *, data: Data = None) -> pl.DataFrame:
+        """How the prediction moves with each variable, on average over the training rows.
+
+        A number has its slope, through every term that uses it. A level has its difference from
+        the reference. They are in the target's units, or for classes in probability.
+        """
+        source = self._source_with(data, in_memory=True)
+        assert source.table is not None
+        return margins(self._fit, source.sample, source.table, check_level(level))
+
+    def anova(self, other: "Model | None" = None, *, data: Data = None) -> pl.DataFrame:
+        """The test between this model and a smaller or larger one on the same rows.
+
+        Without another, it gives a test of each term, given all the others.
+        """
+        if other is None:
+            return hypotheses.term_tests(self._fit)
         each = ((m._fit, m._source_with(data, in_memory=True).sample) for m in (self, other))
-        return inference.anova(*each)
+        return hypotheses.anova(*each)
 
     def at(
         self,

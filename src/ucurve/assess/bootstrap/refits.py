@@ -39,7 +39,7 @@ class Refitter:
         self, fit: Fit, sample: Sample, loss: Loss, at: Encoded, groups: Ints | None
     ) -> None:
         self.fit, self.sample, self.loss, self.at, self.groups = fit, sample, loss, at, groups
-        self.method = fit.method
+        self.method = fit.method.for_resamples()
         if fit.select == "given" and isinstance(fit.method, Tunable) and len(fit.curve) > 1:
             self.method = fit.method.fixed_at(fit.point["knob"])
         self.has_coefficients = fit.curve.coefficients is not None

@@ -83,6 +83,13 @@ def gives_text(node: Expression) -> bool:
     return node.op == "text" or (node.is_call("ifelse") and any(map(gives_text, node.args[1:])))
 
 
+def is_smooth(expression: Expression) -> bool:
+    """Whether it has a derivative in its columns: it holds no condition and no part of a date."""
+    return not any(
+        _is_condition(node) or node.is_call("ifelse", *calendar.PARTS) for node in expression.walk()
+    )
+
+
 def with_scales(node: Expression, table: Table) -> Expression:
     """With each scale(x) as scale(x, mean, sd), so that new rows are scaled as these are."""
     node = replace(node, args=tuple(with_scales(argument, table) for argument in node.args))

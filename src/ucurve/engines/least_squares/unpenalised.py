@@ -8,7 +8,8 @@ import numpy as np
 
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.path import Shortcut
-from ucurve.engines.regression import Regression
+from ucurve.engines.regression import Regression, RowFunction
+from ucurve.engines.sandwich import ROBUST, cluster_sums, root_of, small_sample_factor
 from ucurve.engines.training import TrainingSet
 from ucurve.models.inference import EXACT, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
@@ -24,9 +25,8 @@ def with_tests(training: TrainingSet, kept: Ints, se: str, path: LinearPath, _: 
     inference = None
     if path.rows.is_everything and len(factor.kept) + training.intercept < training.n:
         inference = _sums_of_squares(training, factor, rss)
-        if se == "hc3":
-            robust = _hc3_root(regression, inference.hat, model.predictors[0])
-            inference = replace(inference, robust=robust)
+        if se in ROBUST:
+            inference = _with_sandwich(inference, regression, model.predictors[0], se)
     dropped = np.setdiff1d(np.arange(training.width), factor.kept)
     return replace(model, dropped=dropped, inference=inference)
 
@@ -112,17 +112,33 @@ def _sums_of_squares(training: TrainingSet, factor: CholeskyFactor, rss: float) 
     )
 
 
-def _hc3_root(regression: Regression, hat: Floats, fit: LinearPredictor) -> Floats:
-    """Of the sandwich that has each squared residual divided by (1 − leverage)²."""
-    meat = regression.total(partial(_meat, hat, fit.level, fit.slopes), "for standard errors")
-    if np.isnan(meat).any():
-        return np.nan * hat
-    variances, axes = np.linalg.eigh(meat)
-    return np.asarray(hat @ axes * np.sqrt(np.maximum(variances, 0)))
+def _with_sandwich(
+    inference: SumsOfSquares, regression: Regression, fit: LinearPredictor, se: str
+) -> SumsOfSquares:
+    scores, clusters = partial(_scores, inference.hat, fit.level, fit.slopes, se == "hc3"), 0
+    if se == "cluster" and (groups := regression.groups) is not None:
+        clusters, w = int(groups.max()) + 1, regression.sample.w * regression.sample.mean_weight
+        sums = np.zeros((clusters, inference.rank))
+        for rows in chunks(np.arange(len(groups)), max(2048, clusters)):
+            own = scores(regression.shifted(rows), regression.y[rows], w[rows])
+            sums += cluster_sums(own, groups[rows], clusters)
+        meat = sums.T @ sums
+    else:
+        meat = regression.total(partial(_cross_products, scores), "for standard errors")
+    meat *= small_sample_factor(se, inference.rows, inference.rank, clusters)
+    return replace(inference, robust=inference.hat @ root_of(meat), clusters=clusters)
 
 
-def _meat(hat: Floats, level: float, slopes: Floats, X: Floats, y: Floats, w: Floats) -> Floats:
+def _scores(
+    hat: Floats, level: float, slopes: Floats, left_out: bool, X: Floats, y: Floats, w: Floats
+) -> Floats:
+    """On columns for which B is the identity. HC3 takes each row's residual when it is left out."""
     U = (hat[0] + X @ hat[1:]) * np.sqrt(w)[:, None]
-    room = 1 - np.square(U).sum(axis=1)
+    room = 1 - np.square(U).sum(axis=1) if left_out else np.ones(len(y))
     U *= (np.sqrt(w) * (y - level - X @ slopes) / np.where(room > EXACT, room, np.nan))[:, None]
-    return np.asarray(U.T @ U)
+    return np.asarray(U)
+
+
+def _cross_products(scores: RowFunction, X: Floats, y: Floats, w: Floats) -> Floats:
+    U = scores(X, y, w)
+    return U.T @ U

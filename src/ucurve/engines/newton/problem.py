@@ -89,11 +89,13 @@ class NewtonProblem:
         self, axes: Floats, information: Floats, df: float, *, symmetric: bool
     ) -> list[Bands]:
         """Each linear predictor's, from the information on what ``axes`` takes to θ."""
+        return self.bands_of_root(axes, inverse_root(information), df, symmetric=symmetric)
+
+    def bands_of_root(
+        self, axes: Floats, inverse: Floats, df: float, *, symmetric: bool
+    ) -> list[Bands]:
+        """The same, from a root of the covariance."""
         training, m = self.training, len(self._null)
-        size = information.diagonal().max()
-        inverse = dtrtri(cholesky(information / size, np.zeros(len(information))))[0] / np.sqrt(
-            size
-        )
         theta = (axes @ inverse.reshape(m, axes.shape[1], -1)).transpose(2, 0, 1)
         found = []
         for root in self.likelihood.outputs(theta, symmetric=symmetric)[1].transpose(1, 2, 0):
@@ -167,6 +169,13 @@ class NewtonProblem:
         blamed = columns[alone] if alone.any() and len(columns) == len(fit.kept) else columns
         owner = np.repeat(np.arange(len(design.terms)), [len(span) for span in design.spans])
         return tuple(design.term_names[t] for t in np.unique(owner[blamed]))
+
+
+def inverse_root(information: Floats) -> Floats:
+    """R with RRᵀ = information⁻¹."""
+    size = information.diagonal().max()
+    factor = cholesky(information / size, np.zeros(len(information)))
+    return np.asarray(dtrtri(factor)[0] / np.sqrt(size))
 
 
 def _flat_directions(objective: Objective, point: Point) -> Floats:

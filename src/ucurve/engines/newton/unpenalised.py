@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ucurve.engines.linear_path import LinearPath
-from ucurve.engines.newton.problem import MaximumLikelihood, NewtonProblem
+from ucurve.engines.newton.problem import MaximumLikelihood, NewtonProblem, inverse_root
+from ucurve.engines.newton.solver import Objective, Point
+from ucurve.engines.sandwich import ROBUST, cluster_sums, root_of, small_sample_factor
 from ucurve.engines.training import TrainingSet
-from ucurve.models.inference import Deviances
+from ucurve.models.inference import EXACT, Deviances
 from ucurve.models.linear import LinearModel
-from ucurve.numerics.arrays import Flags
+from ucurve.numerics.arrays import Flags, Floats, Ints
 
 
 def with_wald_tests(training: TrainingSet, se: str, path: LinearPath, position: int) -> LinearModel:
@@ -39,11 +41,47 @@ def with_wald_tests(training: TrainingSet, se: str, path: LinearPath, position: 
         log_likelihood=np.nan if is_quasi else loglik,
         has_scale=not response.has_unit_dispersion,
     )
+    if se in ROBUST:
+        groups = training.regression.groups if se == "cluster" else None
+        clusters = 0 if groups is None else int(groups.max()) + 1
+        root = _sandwich_root(fit.objective, point, se, groups, clusters)
+        spare = clusters - 1 if clusters and dispersion is not None else spare
+        bands = problem.bands_of_root(fit.axes, root, spare, symmetric=False)
+        inference = replace(inference, is_robust=True, clusters=clusters)
+        return replace(model.with_each(bands=bands), inference=inference)
     information = likelihood.total * fit.objective.hessian(point, expected=True)
     bands = problem.bands(fit.axes, information, spare, symmetric=False)
     if dispersion is not None:
         bands = [replace(each, root=each.root * np.sqrt(dispersion)) for each in bands]
     return replace(model.with_each(bands=bands), inference=inference)
+
+
+def _sandwich_root(
+    objective: Objective, point: Point, se: str, groups: Ints | None, clusters: int
+) -> Floats:
+    """Its columns are for the parameters of each contrast in turn."""
+    Z, likelihood, m = objective.Z, objective.likelihood, len(point.theta)
+    (n, k), half = Z.shape, inverse_root(objective.hessian(point, expected=True))
+    if m == 1:
+        slopes = likelihood.at(Z @ point.theta[0]).slope[:, None]
+    else:
+        slopes = likelihood.at(Z @ (likelihood.Q @ point.theta).T).slope @ likelihood.Q
+    meat, sums = np.zeros((m * k, m * k)), np.zeros((clusters, m * k))
+    for start in range(0, n, size := max(2048, clusters)):
+        rows = slice(start, start + size)
+        # By row and contrast, on parameters whose information is the identity.
+        U, own = (Z[rows] @ half.reshape(m, k, -1)).transpose(1, 0, 2), slopes[rows, :, None]
+        if se == "hc3":  # A row's slopes when it is left out, to first order.
+            W = likelihood.information(point.state, rows).reshape(-1, m, m)
+            room = np.eye(m) - W @ U @ U.transpose(0, 2, 1)
+            room[np.linalg.det(room) < EXACT] = np.nan
+            own = np.asarray(np.linalg.solve(room, own), dtype=np.float64)
+        scores = (own * U).sum(axis=1)
+        if groups is None:
+            meat += scores.T @ scores
+        else:
+            sums += cluster_sums(scores, groups[rows], clusters)
+    return half @ root_of((meat + sums.T @ sums) * small_sample_factor(se, n, m * k, clusters))
 
 
 def _runaway(training: TrainingSet, fit: MaximumLikelihood) -> Flags:

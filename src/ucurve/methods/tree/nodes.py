@@ -1,5 +1,6 @@
 """A tree as flat arrays, and what it says as rules."""
 
+import math
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.flat import Flat
 from ucurve.methods.tree import prune
 from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
@@ -124,7 +126,12 @@ class Nodes(FittedModel):
                 rules = [f"{name} is known", f"{name} is missing"]
             else:
                 at = threshold[node] = float(self.threshold[node])
-                rules = [f"{name} < {at:.15g}", f"{name} >= {at:.15g}"]
+                shown = (
+                    _moment(at, column.feature)
+                    if column.feature and column.feature.is_date
+                    else f"{at:.15g}"
+                )
+                rules = [f"{name} < {shown}", f"{name} >= {shown}"]
                 if column.feature and column.feature.gaps:
                     rules[int(column.feature.mean >= self.cut[node])] += " or missing"
             for child, text in zip((node + 1, self.right[node]), rules, strict=True):
@@ -162,3 +169,11 @@ class Nodes(FittedModel):
 
 def _membership(name: str, levels: list[str]) -> str:
     return f"{name} is {levels[0]}" if len(levels) == 1 else f"{name} in {{{', '.join(levels)}}}"
+
+
+def _moment(days: float, feature: Feature) -> str:
+    """A threshold as a time. One at noon parts two whole days just as the next midnight does."""
+    if not (feature.low % 1 or feature.high % 1 or 2 * days % 1 or feature.time_zone):
+        return str(np.datetime64(math.ceil(days), "D"))
+    moment = pl.Series([round(days * 86_400e6)]).cast(pl.Datetime("us", feature.time_zone))
+    return str(moment.dt.to_string("%Y-%m-%d %H:%M:%S%.f")[0])
