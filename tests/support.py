@@ -175,7 +175,9 @@ def answers(model):
         "predict_proba": lambda: model.predict_proba(new).tolist(),
         "prediction_interval": lambda: model.predict_interval(new, 0.9).rows(),
         "confidence_interval": lambda: model.predict_interval(new, kind="confidence").rows(),
-        "effects": lambda: model.effects(points=2).rows(),
+        "effects": lambda: (
+            model.effects(points=2).select(pl.exclude("variable", "^ratio.*$")).rows()
+        ),
     }
     for name, ask in questions.items():
         with suppress(AttributeError):  # This kind of model has no such thing.

@@ -56,13 +56,21 @@ class Run:
 
 @dataclass
 class Entrants:
-    """The methods of a comparison. One of more than ``budget`` units of work is skipped."""
+    """The methods of a comparison. One of more than ``budget`` units of work is skipped.
+
+    Each has one of the ``studies``, which differ at most in their predictors.
+    """
 
     methods: Mapping[str, Method]
-    study: Study
+    studies: Mapping[str, Study]
     baseline: BaselineScore
     budget: float
     _runs: dict[str, Run] = field(default_factory=dict)
+
+    @property
+    def study(self) -> Study:
+        """Any of them, for what they have in common."""
+        return next(iter(self.studies.values()))
 
     def run(self, progress: Callable[[str], Progress | None]) -> list[Run]:
         """In the methods' own order, though a race takes those with the most allowance first."""
@@ -91,8 +99,8 @@ class Entrants:
             yield run
 
     def _run(self, label: str, progress: Progress | None) -> Run:
-        method, study, outer = self.methods[label], self.study, self.study.plan.nested
-        prepared, work = self._prepare(method)
+        method, study, outer = self.methods[label], self.studies[label], self.study.plan.nested
+        prepared, work = self._prepare(method, study)
         folds, verdict = None, Race(frozenset(range(len(outer))))
         if study.space.races and work > _CHEAP and (leaders := self._leaders()):
             folds = CrossValidation(study, prepared, method.knobs(prepared), nest=True, far=True)
@@ -112,9 +120,9 @@ class Entrants:
         )
         return Run(Finished(label, fit, list(inner), held_out), contender)
 
-    def _prepare(self, method: Method) -> tuple[PreparedMethod, float]:
+    def _prepare(self, method: Method, study: Study) -> tuple[PreparedMethod, float]:
         """Also its work, for each unit of its allowance."""
-        prepared = method.on(self.study.space)
+        prepared = method.on(study.space)
         if objection := prepared.objection():
             raise InputError(objection)
         if (work := prepared.work() / 1e9) / method.allowance > self.budget:

@@ -20,7 +20,7 @@ from ucurve.methods.base import Method
 
 def rank_methods(
     methods: Mapping[str, Method],
-    study: Study,
+    studies: Mapping[str, Study],
     budget: float,
     progress: Callable[[str], Progress | None],
     yardstick: Method | None = None,
@@ -30,8 +30,9 @@ def rank_methods(
     A method that would take more than ``budget`` units of work is skipped. The ``yardstick`` is
     scored on the same rows, and can't win.
     """
+    study = next(iter(studies.values()))
     baseline = score_baseline(study)
-    runs = Entrants(methods, study, baseline, budget).run(progress)
+    runs = Entrants(methods, studies, baseline, budget).run(progress)
     candidates = [run.outcome for run in runs if isinstance(run.outcome, Finished)]
     skipped = [run.outcome for run in runs if isinstance(run.outcome, Skipped)]
     if not candidates:
@@ -50,7 +51,9 @@ def rank_methods(
     others = {"search": search, "baseline": baseline.held_out}
     if yardstick is not None:
         try:
-            others["yardstick"] = _yardstick(yardstick, study, progress("yardstick"))
+            others["yardstick"] = _yardstick(
+                yardstick, studies[candidates[winner].label], progress("yardstick")
+            )
         except Exception as error:
             skipped.append(Skipped("yardstick", failure(error)))
 

@@ -11,7 +11,8 @@ from ucurve.data.encoding.recipe import Recipe
 from ucurve.engines.path import Selection
 from ucurve.errors import Note
 from ucurve.methods.base import Method
-from ucurve.models.base import FittedModel
+from ucurve.models.averages import Averages
+from ucurve.models.base import Effect, FittedModel
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import TIE, Floats, Ints
 from ucurve.responses.classes import Classes
@@ -101,6 +102,9 @@ class Fit:
     selection: Selection | None = None
     evidence: Evidence | None = None
     baseline_evidence: Classified | None = None
+    # These need the rows, and are found when they are first wanted.
+    averages: Averages | None = None
+    importance: dict[str, float] | None = None
 
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
@@ -110,6 +114,8 @@ class Fit:
         """Raise ``ValueError`` unless the parts of a saved model fit together."""
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
         self.model.check(design)
+        if self.averages is not None:
+            self.averages.check(design)
         if (path := curve.coefficients) is not None:
             outputs = len(self.model.link.outputs) if isinstance(self.model, LinearModel) else 0
             if path.shape != (len(curve), outputs, 1 + design.width):
@@ -130,6 +136,16 @@ class Fit:
             (curve.folds.rows < 1).any() or (curve.folds.repeat < 0).any()
         ):
             raise ValueError("a fold is empty")
+
+    def effects(self, points: int) -> list[Effect]:
+        """Those of whole variables, and of the terms that are a whole variable already."""
+        averages = self.averages or Averages()
+        own = (
+            e
+            for e in self.model.effects(self.design, points)
+            if e.covariate.feature not in averages.covered
+        )
+        return sorted([*own, *averages.effects], key=lambda e: e.output)
 
     @property
     def knob(self) -> float | int | None:

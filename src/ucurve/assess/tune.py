@@ -145,6 +145,8 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
         model=model,
         point=point,
         select="given",
+        averages=None,
+        importance=None,
         selection=path.selection(0),
         evidence=fit.evidence if knobs[0] == fit.point["knob"] else None,
         notes=tuple(dict.fromkeys(notes)),

@@ -15,7 +15,6 @@ from ucurve.cli.options import (
     READING,
     VALIDATION,
     DataFile,
-    Formula,
     Json,
     Out,
     Target,
@@ -30,7 +29,14 @@ from ucurve.cli.output import COMMAND, check_out, finish
 def compare(
     data: DataFile = None,
     target: Target = None,
-    formula: Formula = None,
+    formula: Annotated[
+        list[str] | None,
+        Option(
+            "--formula",
+            metavar="F",
+            help='In place of --target: "y ~ a + log(b)". Repeat it to compare several.',
+        ),
+    ] = None,
     methods: Annotated[
         str | None, Option(metavar="A,B", help="The methods to compare; all by default.")
     ] = None,
@@ -56,12 +62,15 @@ def compare(
     from ucurve.workflow.results import save_results
 
     check_out(out)
-    target = target_or_formula(target, formula)
+    targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
+    targets = targets or [target]
     given = keywords(flags)
     given.update(budget=budget, race=race, yardstick=yardstick)
     with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
-        result = uc.compare(data, target, methods, progress=True, **given)
+        result = uc.compare(
+            data, targets if len(targets) > 1 else targets[0], methods, progress=True, **given
+        )
     if out is not None:
         page = result._page(shlex.join(COMMAND))
-        save_results(out, result.best._fit, result.to_dict(), page, result.best._inputs)
+        save_results(out, result.best._complete(), result.to_dict(), page, result.best._inputs)
     finish(terminal.of_ranking(result._ranking), result.to_dict(), as_json, out)

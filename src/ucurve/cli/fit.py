@@ -66,7 +66,9 @@ def fit(
     if out is not None:
         from ucurve.workflow.results import save_results
 
-        save_results(out, model._fit, result, model._page(shlex.join(COMMAND)), model._inputs)
+        save_results(
+            out, model._complete(), result, model._page(shlex.join(COMMAND)), model._inputs
+        )
     finish(terminal.of_fit(model._fit), result, as_json, out)
 
 

@@ -9,7 +9,7 @@ import typer
 import ucurve as uc
 from ucurve.cli.options import READING, keywords, value_of, with_flags
 from ucurve.cli.output import show, tell
-from ucurve.errors import count
+from ucurve.errors import InputError, count
 
 
 @with_flags(READING)
@@ -42,6 +42,9 @@ def predict(
         str | None,
         typer.Option(metavar="COL", help="A column or a number in place of the model's."),
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Give what each predictor adds to each prediction.")
+    ] = False,
     **flags: Any,
 ) -> None:
     """Predict new rows from a saved model, as CSV."""
@@ -56,7 +59,12 @@ def predict(
     new = NewRows(
         data, keywords(flags), exposure and value_of(exposure), offset and value_of(offset)
     )
-    found = Predictions(uc.load(model)._fit, new, keep, interval)
+    if explain and interval is not None:
+        raise InputError("Give --explain or --interval, not both.")
+    loaded = uc.load(model)
+    found = Predictions(
+        loaded._averaged() if explain else loaded._fit, new, keep, interval, explain
+    )
     with threads(None):
         if out is not None:
             write_files({out: found.writer(out)}, [model, model / FILE_NAME, *paths_of(data)])

@@ -21,7 +21,7 @@ from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
 from ucurve.data.stream.stream import Stream
-from ucurve.errors import InputError, Note
+from ucurve.errors import InputError, Note, count
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 from ucurve.numerics.memory import check_memory
 from ucurve.responses.base import Response
@@ -118,11 +118,16 @@ class Sample:
 
 
 def make_sample(
-    table: Table, recipe: Recipe, given: Mapping[str, Any], options: TargetOptions
+    table: Table,
+    recipe: Recipe,
+    given: Mapping[str, Any],
+    options: TargetOptions,
+    among: Flags | None = None,
 ) -> Sample:
     """Encode a table. Values may be ``given`` in place of a column that the recipe names.
 
-    Its keys are "target", "weights", "counts", "exposure" and "offset".
+    Its keys are "target", "weights", "counts", "exposure" and "offset". Only rows ``among`` those
+    flagged are kept.
     """
     formula = recipe.parse()
     target, weights, counts, exposure, offset = (
@@ -135,7 +140,13 @@ def make_sample(
     X, levels = read_predictors(table, formula.variables, recipe)
     present = w if copies is None else w * copies
     kept, left_out = LeftOut.among(X, outcome.gaps, present, recipe.missing)
-    notes, rows = left_out.notes(recipe.target, formula.variables), np.flatnonzero(kept)
+    notes = left_out.notes(recipe.target, formula.variables)
+    if among is not None and (lost := int((kept & ~among).sum())):
+        notes.append(
+            Note("missing", f"Left out {count(lost, 'row')} that another formula can't use.")
+        )
+        kept = kept & among
+    rows = np.flatnonzero(kept)
     if copies is not None:
         copies = copies[kept]
         check_memory(32.0 * copies.sum() * (X.shape[1] + 4), "Counting so many cases", "")

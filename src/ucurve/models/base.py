@@ -1,14 +1,15 @@
 """What every fitted model provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.features import Feature
 from ucurve.errors import AbsentError
 from ucurve.models.axes import Covariate
 from ucurve.numerics.arrays import Floats
@@ -16,7 +17,10 @@ from ucurve.numerics.arrays import Floats
 
 @dataclass(frozen=True)
 class Effect:
-    """What a term adds to one linear predictor at each ``x``, or at each level, about its mean."""
+    """What a term adds to one linear predictor at each ``x``, or at each level, about its mean.
+
+    If it is that of a whole ``variable``, x is that column's, and may stand for some ``bands``.
+    """
 
     term: str
     covariate: Covariate
@@ -25,6 +29,11 @@ class Effect:
     se: Floats
     df: float
     output: int = 0
+    variable: Feature | None = None
+    bands: tuple[str, ...] = ()
+
+    def describe(self, design: Design) -> Feature:
+        return self.variable or self.covariate.describe(design)
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,22 @@ class Surface:
     effect: Floats
     spread: float
     output: int = 0
+
+
+@dataclass
+class Contributions:
+    """A ``base`` for each of some ``outputs``, and what each set of features adds in each row."""
+
+    outputs: tuple[int, ...]
+    base: Floats
+    rows: int
+    parts: dict[tuple[int, ...], Floats] = field(default_factory=dict)
+
+    def of(self, features: Iterable[int]) -> Floats:
+        """With a row for each output. It starts at zero, and is added to in place."""
+        if (key := tuple(sorted(set(features)))) not in self.parts:
+            self.parts[key] = np.zeros((len(self.outputs), self.rows))
+        return self.parts[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +125,13 @@ class FittedModel(ABC):
     def effects(self, design: Design, points: int) -> list[Effect]:
         """The curve of each main effect, if the model is a sum of terms."""
         return []
+
+    def contributions(self, X: Floats, design: Design) -> Contributions:
+        raise AbsentError("This model's predictions can't be taken apart.")
+
+    def neighbours(self, X: Floats, design: Design) -> pl.DataFrame | None:
+        """The training points that each row's prediction is made of, if it is made so."""
+        return None
 
     def surfaces(self, design: Design, points: int) -> list[Surface]:
         """The surface of each pair, on a grid with a quarter of so many points a side."""

@@ -218,11 +218,18 @@ def _fitted_term(
     def centred(X: Floats) -> Floats:
         return columns(X) - predictor.origin[span] - predictor.centre[span]
 
-    term = FittedTerm(name, features, lambda X: centred(X) @ predictor.slopes[span], output=output)
+    term = FittedTerm(
+        name, features, lambda X: np.dot(centred(X), predictor.slopes[span]), output=output
+    )
     if bands is None:
         return term
     root = bands.root[1:][span]
-    return replace(term, se=lambda X: np.linalg.norm(centred(X) @ root, axis=1), df=bands.df)
+    return replace(
+        term,
+        se=lambda X: np.linalg.norm(centred(X) @ root, axis=1),
+        df=bands.df,
+        mean_root=lambda X, w: w @ centred(X) @ root,
+    )
 
 
 def _gaps(feature: int, X: Floats) -> Floats:

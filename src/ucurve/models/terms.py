@@ -9,9 +9,11 @@ from scipy.special import stdtrit
 
 from ucurve.data.encoding.design import Design
 from ucurve.models.axes import Covariate
-from ucurve.models.base import Effect, FittedModel
+from ucurve.models.base import Contributions, Effect, FittedModel
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import Link
+
+_CHUNK = 8192
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,8 @@ class FittedTerm:
     """A function of some ``features`` of encoded rows, centred on the training rows.
 
     It adds to the linear predictor of one ``output``. ``se`` gives its standard error, on ``df``
-    degrees of freedom. A term that only marks a feature's gaps has no curve.
+    degrees of freedom, and ``mean_root`` a root of the variance of its weighted mean over some
+    rows. A term that only marks a feature's gaps has no curve.
     """
 
     name: str
@@ -29,6 +32,7 @@ class FittedTerm:
     df: float = np.nan
     output: int = 0
     marks_gaps: bool = False
+    mean_root: Callable[[Floats, Floats], Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,16 @@ class SumOfTerms(FittedModel):
         eta, (se, df) = self.linear_predictor(X, design)[:, 0], band
         eta = eta if offset is None else eta + offset
         return self.link.interval(eta, se, stdtrit(df, (1 + level) / 2) * se)
+
+    def contributions(self, X: Floats, design: Design) -> Contributions:
+        found, terms = Contributions(self.link.outputs, self.base(), len(X)), self.terms(design)
+        for start in range(0, max(len(X), 1), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            by_column = np.asfortranarray(X[rows])
+            for term in terms:
+                part = found.of(term.features)[found.outputs.index(term.output)]
+                part[rows] += term.value(by_column)
+        return found
 
     def effects(self, design: Design, points: int) -> list[Effect]:
         effects = []

@@ -1,5 +1,7 @@
 """Figures of what each term adds: a curve, a row of levels, or a pair's surface."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
@@ -17,7 +19,7 @@ _MOST_LEVELS = 12
 
 
 def curve(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
-    feature, margin = found.covariate.describe(fit.design), stdtrit(found.df, 0.975) * found.se
+    feature, margin = _variable(fit, found), stdtrit(found.df, 0.975) * found.se
     ax.set_title(short(found.term, 30))
     if feature.levels:
         shown = _shown(feature, found.x)
@@ -82,9 +84,21 @@ def surface(fit: Fit, found: Surface, ax: Axes) -> None:
 
 def labels_on_left(fit: Fit, found: Effect | Surface) -> list[str]:
     """Those of the levels that its figure lists, which need room."""
-    covariates = [found.covariate] if isinstance(found, Effect) else found.covariates
-    levels = max((covariate.describe(fit.design).levels for covariate in covariates), key=len)
+    if isinstance(found, Effect):
+        levels = _variable(fit, found).levels
+    else:
+        levels = max((each.describe(fit.design).levels for each in found.covariates), key=len)
     return [short(level, 16) for level in levels]
+
+
+def _variable(fit: Fit, found: Effect) -> Feature:
+    """A few bands are drawn as levels, and more as a curve through their middles."""
+    feature, n = found.describe(fit.design), len(found.bands)
+    return (
+        replace(feature, levels=found.bands, shares=(1 / n,) * n)
+        if 0 < n <= _MOST_LEVELS
+        else feature
+    )
 
 
 def _scale(fit: Fit, output: int) -> str:

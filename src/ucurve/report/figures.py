@@ -19,7 +19,7 @@ from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
 
 MOST_BARS = 15
-_MOST_PATHS = 30
+_MOST_PATHS, _MOST_STEPS = 30, 10
 
 
 def leaderboard_rows(ranking: Ranking) -> list[tuple[str, Estimate, str]]:
@@ -226,3 +226,33 @@ def confusion(classified: Classified, classes: Classes, ax: Axes) -> None:
         )
         ax.set_yticks(range(len(classes)), [short(label, 9) for label in classes.labels])
     ax.set(xlabel="predicted", ylabel="true", ylim=(len(classes) - 0.5, -0.5))
+
+
+def waterfall(parts: Mapping[str, float], scale: str, ax: Axes) -> None:
+    """From the base to the prediction, by the largest contributions first."""
+    (_, base), *steps, (_, total) = parts.items()
+    steps.sort(key=lambda step: -abs(step[1]))
+    if len(rest := steps[_MOST_STEPS:]) > 1:
+        steps = [*steps[:_MOST_STEPS], (f"{len(rest)} others", sum(size for _, size in rest))]
+    sizes = np.array([size for _, size in steps])
+    starts, places = base + np.cumsum(sizes) - sizes, 1 + np.arange(len(steps))
+    bars = ax.barh(places, sizes, left=starts, color=[RED if size > 0 else BLUE for size in sizes])
+    ax.bar_label(bars, [f"{'+' if size > 0 else ''}{brief(size, 3)}" for size in sizes], padding=3)
+    ax.vlines(
+        [*starts, total],
+        np.arange(len(steps) + 1),
+        1 + np.arange(len(steps) + 1),
+        color=GREY,
+        lw=0.6,
+    )
+    ax.plot([base, total], [0, len(steps) + 1], "D", color="black", ms=5)
+    labels = [
+        f"base: {brief(base)}",
+        *(short(name) for name, _ in steps),
+        f"prediction: {brief(total)}",
+    ]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.2)
+    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=scale)
+    plain_ticks(ax, "x")

@@ -230,22 +230,27 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
 
 def _add_effects(part: Section, fit: Fit, seen: Inspection) -> None:
     design = fit.design
-    curves = sorted(fit.model.effects(design, 200), key=lambda curve: -np.ptp(curve.effect))
+    curves = sorted(
+        (c for c in fit.effects(200) if np.isfinite(c.effect).all()),
+        key=lambda curve: -np.ptp(curve.effect),
+    )
     # A straight line with no band says no more than its coefficient.
     terms = zip(design.term_names, design.terms, strict=True)
     lines = {name for name, term in terms if design.is_number(term)}
     lines = lines if "coefficients" in tables.findings(fit) else set()
-    curves = [curve for curve in curves if curve.term not in lines or not np.isnan(curve.se).all()]
+    curves = [c for c in curves if c.variable or c.term not in lines or not np.isnan(c.se).all()]
     if curves:  # One that is all but gone would look as large as any, on its own axes.
         curves = [each for each in curves if np.ptp(each.effect) >= np.ptp(curves[0].effect) / 500]
     for curve in curves[:_MOST_EFFECTS]:
         levels = effects.labels_on_left(fit, curve)
-        draw = partial(effects.curve, fit, curve, curve.covariate.values(seen.rugs, design))
+        is_feature = curve.describe(design).name == curve.covariate.describe(design).name
+        rug = curve.covariate.values(seen.rugs, design) if is_feature else None
+        draw = partial(effects.curve, fit, curve, rug)
         caption = "" if np.isnan(curve.se).all() else "With its 95% band."
         part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
     if curves:
         part.words.append(
-            "An effect is what a term adds to the prediction, with the others held fixed."
+            "An effect is what a predictor adds to the prediction, on average over the rows."
             + _how_many(_MOST_EFFECTS, len(curves))
         )
 

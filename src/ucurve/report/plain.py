@@ -26,6 +26,7 @@ def of_fit(fit: Fit) -> dict[str, Any]:
             "selected": None if fit.selection is None else list(fit.selection.terms),
             "curve": tables.curve(fit).to_dicts(),
             **{name: table.to_dicts() for name, table in said.items()},
+            "importance": _importance(fit),
             "warnings": of_notes(fit.notes),
         }
     )
@@ -42,6 +43,7 @@ def of_ranking(ranking: Ranking) -> dict[str, Any]:
         {
             **_problem(winner.fit),
             "baseline": ranking.baseline.error,
+            "importance": _importance(winner.fit),
             "winner": {
                 "method": winner.label,
                 "knob": winner.fit.knob,
@@ -88,6 +90,10 @@ def _problem(fit: Fit) -> dict[str, Any]:
         "rows": fit.rows,
         "validation": asdict(fit.validation),
     }
+
+
+def _importance(fit: Fit) -> list[dict[str, Any]] | None:
+    return None if (table := tables.importance(fit)) is None else table.to_dicts()
 
 
 def finite(record: dict[str, Any]) -> dict[str, Any]:

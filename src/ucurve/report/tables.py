@@ -1,5 +1,7 @@
 """Result records as Polars frames. What is undefined is null."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from scipy.special import stdtrit
@@ -9,8 +11,10 @@ from ucurve.data.encoding.design import INTERCEPT
 from ucurve.data.encoding.features import Feature
 from ucurve.models.base import Effect, Surface
 from ucurve.models.linear import LinearModel
+from ucurve.models.terms import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.forks import check_polars
+from ucurve.responses.links import Identity
 
 
 def _knobs(fit: Fit) -> pl.Series:
@@ -84,21 +88,38 @@ def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: floa
     tables, design = [], fit.design
     for curve in curves:
         margin = stdtrit(curve.df, (1 + level) / 2) * curve.se
-        table = design.response.output_columns(np.full(len(curve.x), curve.output))
-        table |= {"term": curve.term} | _place(curve.covariate.describe(design), curve.x)
+        table: dict[str, Any] = design.response.output_columns(np.full(len(curve.x), curve.output))
+        variable = curve.describe(design)
+        table |= {"term": curve.term} | _place(variable, curve.x)
+        if curve.bands:
+            table["level"] = pl.Series(curve.bands)
         table |= {
             "effect": curve.effect,
             "low": curve.effect - margin,
             "high": curve.effect + margin,
         }
-        tables.append(pl.DataFrame(table))
+        tables.append(pl.DataFrame(table | {"variable": variable.name}))
     for surface in surfaces:
         first, second = (covariate.describe(design) for covariate in surface.covariates)
         x, x2 = (each.ravel() for each in np.meshgrid(surface.x, surface.x2, indexing="ij"))
         table = design.response.output_columns(np.full(len(x), surface.output))
         table |= {"term": surface.term, "effect": surface.effect.ravel()}
         tables.append(pl.DataFrame(table | _place(first, x) | _place(second, x2, suffix="2")))
-    return pl.concat(tables, how="diagonal").fill_nan(None)
+    found = pl.concat(tables, how="diagonal").fill_nan(None)
+    if isinstance(fit.model, SumOfTerms) and not isinstance(fit.model.link, Identity):
+        ends = {f"ratio_{end}": pl.col(end).exp() for end in ("low", "high")}
+        found = found.with_columns(ratio=pl.col("effect").exp(), **ends)
+    return found
+
+
+def importance(fit: Fit) -> pl.DataFrame | None:
+    """A tree's is that of its splits. ``share`` is of the gains that are above zero."""
+    if fit.importance is None:
+        return findings(fit).get("importance")
+    gains = np.array(list(fit.importance.values()), dtype=np.float64)
+    shares = np.maximum(gains, 0) / (np.maximum(gains, 0).sum() or 1)
+    names = pl.Series(list(fit.importance), dtype=pl.String)
+    return pl.DataFrame({"variable": names, "gain": gains, "share": shares}).fill_nan(None)
 
 
 def _place(feature: Feature, x: Floats, suffix: str = "") -> dict[str, pl.Series]:

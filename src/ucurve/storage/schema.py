@@ -22,7 +22,9 @@ from ucurve.methods.knn import KNNModel
 from ucurve.methods.knn.index import Metric, Votes
 from ucurve.methods.smoother.model import SplineModel
 from ucurve.methods.tree.nodes import Nodes
+from ucurve.models.averages import Averages, MainPart
 from ucurve.models.axes import Axis, Covariate
+from ucurve.models.base import Effect
 from ucurve.models.inference import Bands, Deviances, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
 from ucurve.models.lookup import Lookup, LookupModel
@@ -41,7 +43,7 @@ def _keys(alike: str, **renamed: str) -> dict[str, str]:
 SCHEMA: dict[type, dict[str, str]] = {
     Fit: _keys(
         "method recipe design curve point select loss validation baseline rows fingerprint "
-        "notes selection evidence baseline_evidence",
+        "notes selection evidence baseline_evidence averages importance",
         predictor="model",
     ),
     Note: _keys("code message columns"),
@@ -71,6 +73,9 @@ SCHEMA: dict[type, dict[str, str]] = {
         "rows parameters null_parameters deviance null_deviance runaway dispersion "
         "log_likelihood has_scale is_robust clusters"
     ),
+    Averages: _keys("effects covered mains"),
+    Effect: _keys("term covariate x effect se df output variable bands"),
+    MainPart: _keys("features factor output slopes centre"),
     Identity: {},
     Log: {},
     CappedLog: _keys("ceiling"),

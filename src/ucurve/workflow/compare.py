@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, TypeAlias, Unpack
 
 from ucurve.assess.crossval import Study
@@ -15,6 +16,7 @@ from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.options import ReadingOptions
 from ucurve.data.reading.sources import Data, paths_of
+from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, check_between, check_choice, check_flag
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
@@ -29,6 +31,7 @@ from ucurve.workflow.comparison import Comparison
 from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, is_auto, warn
 from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
+from ucurve.workflow.specifications import formulas_of
 
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
@@ -81,7 +84,9 @@ def compare(
         data: A CSV, Excel or Parquet file, or a folder or glob of them; a pandas, Polars or Arrow
             table; a dict of columns; an array.
         target: The name of the column to predict, its values, or a formula: "y ~ a + log(b)".
-        methods: Names or method objects, or a dict that labels them. By default, all.
+            A list of formulas, or a dict that labels them, compares those on the same rows.
+        methods: Names or method objects, or a dict that labels them. By default, all; or
+            with several formulas, ``"linear"``.
         example: The name of a table that ships with ucurve, in place of ``data``.
         drop: Columns to leave out.
         categorical: Numeric columns to treat as categories.
@@ -141,29 +146,55 @@ def compare(
         yardstick=yardstick,
         progress=progress,
     )
+    formulas = formulas_of(target)
+    methods = "linear" if formulas and methods is None else methods
     labelled = _label(methods)
     check_choice("way to select", select, RULES)
     if cv is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
     is_default = methods is None and is_auto(cv) and fold is None
     race = is_default if race is None else check_flag("race", race)
-    stages = len(labelled) + bool(yardstick)
+    stages = len(labelled) * max(len(formulas), 1) + bool(yardstick)
     with threads(jobs), cluster(client), progress_bar(stages, shown=progress) as stage:
-        table, study = setting.study(labelled.values(), nest=True, race=race)
+        table, labelled, studies = _entrants(setting, labelled, formulas, race)
+        study = next(iter(studies.values()))
         boosting = wrapped.yardstick(study.sample.response) if yardstick else None
         budget = _budget(budget, methods, study)
-        ranking = rank_methods(labelled, study, budget, stage, boosting)
-        ranking = _with_notes(ranking, findings(study.space, study.plan), raced=race)
+        ranking = rank_methods(labelled, studies, budget, stage, boosting)
+        ranking = _with_notes(ranking, studies, raced=race)
     warn(ranking.notes)
     inputs = paths_of(data) + paths_of(costs)
-    source = Source(study.sample, study.loss, study.plan, table, ranking.held_out, call, inputs)
-    return Comparison(ranking, source, partial(_finish, labelled, source, select, jobs))
+    sources = {
+        label: Source(own.sample, own.loss, own.plan, table, None, call, inputs)
+        for label, own in studies.items()
+    }
+    return Comparison(ranking, sources, partial(_finish, labelled, sources, select, jobs))
+
+
+def _entrants(
+    setting: Setting, methods: dict[str, Method], formulas: Mapping[str, str], race: bool
+) -> tuple[Table | None, dict[str, Method], dict[str, Study]]:
+    """Each method with each formula, and its study, by label."""
+    if not formulas:
+        table, study = setting.study(methods.values(), nest=True, race=race)
+        return table, methods, dict.fromkeys(methods, study)
+    table, by_formula = setting.studies(formulas, race=race)
+    entrants, studies = {}, {}
+    for (name, method), (formula, study) in product(methods.items(), by_formula.items()):
+        label = formula if len(methods) == 1 else f"{name}: {formula}"
+        entrants[label], studies[label] = method, study
+    return table, entrants, studies
 
 
 def _finish(
-    methods: Mapping[str, Method], source: Source, select: str, jobs: int | None, label: str
+    methods: Mapping[str, Method],
+    sources: Mapping[str, Source],
+    select: str,
+    jobs: int | None,
+    label: str,
 ) -> Fit:
     """A method that the comparison left out, tuned on the same folds."""
+    source = sources[label]
     assert source.plan is not None
     assert source.loss is not None
     study = Study.of(source.sample, replace(source.plan, nested=()), source.loss, select)
@@ -198,9 +229,11 @@ def _label(methods: Methods | None) -> dict[str, Method]:
     return labelled
 
 
-def _with_notes(ranking: Ranking, of_data: list[Note], *, raced: bool) -> Ranking:
+def _with_notes(ranking: Ranking, studies: Mapping[str, Study], *, raced: bool) -> Ranking:
     """Give each model the notes on the data, and the comparison everyone's."""
-    fit = ranking.winner.fit
+    fit, distinct = ranking.winner.fit, {study.sample: study for study in studies.values()}
+    found = {sample: findings(study.space, study.plan) for sample, study in distinct.items()}
+    of_data = {label: found[study.sample] for label, study in studies.items()}
     # Of a method that lost, only doubts about its search bear on the verdict. A race shortens
     # grids on purpose, so there only those that came near count.
     near = [entry for entry in ranking.entries if entry.is_tied or not raced]
@@ -208,7 +241,8 @@ def _with_notes(ranking: Ranking, of_data: list[Note], *, raced: bool) -> Rankin
     for code in _DOUBTS:
         said = dict.fromkeys(n.message for each in near for n in each.fit.notes if n.code == code)
         doubts += [Note(code, " ".join(said))] if said else []
-    notes = list(merge_notes(of_data, [n for n in fit.notes if n.code not in _DOUBTS] + doubts))
+    own = [note for note in fit.notes if note.code not in _DOUBTS]
+    notes = list(merge_notes(of_data[ranking.winner.label], own + doubts))
     if fit.rows < _FEW_ROWS:
         message = f"With {fit.rows} rows, the winner and its error are largely chance."
         notes.append(Note("few-rows", message))
@@ -219,7 +253,9 @@ def _with_notes(ranking: Ranking, of_data: list[Note], *, raced: bool) -> Rankin
         )
         notes.append(Note("nested-folds", message))
     entries = tuple(
-        replace(entry, fit=replace(entry.fit, notes=merge_notes(of_data, entry.fit.notes)))
+        replace(
+            entry, fit=replace(entry.fit, notes=merge_notes(of_data[entry.label], entry.fit.notes))
+        )
         for entry in ranking.entries
     )
     return replace(ranking, entries=entries, notes=tuple(dict.fromkeys(notes)))

@@ -1,6 +1,6 @@
 """What ``uc.compare`` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -41,13 +41,15 @@ class Comparison(HeldOutViews):
     def __init__(
         self,
         ranking: Ranking,
-        source: Source | None = None,
+        sources: Mapping[str, Source] | None = None,
         finish: Callable[[str], Fit] | None = None,
     ) -> None:
         self._ranking, self._finish, self._late = ranking, finish, dict[str, Model]()
-        self._source, self._others = source, source and replace(source, held_out=None)
+        self._sources = dict(sources or {})
+        if (first := ranking.winner.label) in self._sources:
+            self._sources[first] = replace(self._sources[first], held_out=ranking.held_out)
         self._models = {
-            entry.label: Model(entry.fit, source if entry is ranking.winner else self._others)
+            entry.label: Model(entry.fit, self._sources.get(entry.label))
             for entry in ranking.entries
         }
 
@@ -113,11 +115,11 @@ class Comparison(HeldOutViews):
 
     def to_dict(self) -> dict[str, Any]:
         """What ``ucurve compare --json`` prints."""
-        return plain.of_ranking(self._ranking)
+        return plain.of_ranking(self._with_winner(self.best._ranked()))
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``."""
-        save_results(folder, self.best._fit, self.to_dict(), self._page(), self.best._inputs)
+        save_results(folder, self.best._complete(), self.to_dict(), self._page(), self.best._inputs)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the report, as one HTML file."""
@@ -130,17 +132,22 @@ class Comparison(HeldOutViews):
         size = 5.5, 1.4 + 0.22 * len(self._models)
         return style.on_axes(lambda ax: figures.leaderboard(self._ranking, ax), ax, size)
 
+    def _with_winner(self, fit: Fit) -> Ranking:
+        winner, *others = self._ranking.entries
+        return replace(self._ranking, entries=(replace(winner, fit=fit), *others))
+
     def _late_model(self, label: str) -> Model:
         if label not in self._late:
             if self._finish is None:
                 raise InputError(
                     f"{label!r} was not finished, and a pickle does not hold the rows."
                 )
-            self._late[label] = Model(self._finish(label), self._others)
+            self._late[label] = Model(self._finish(label), self._sources[label])
         return self._late[label]
 
     def _page(self, command: str | None = None) -> bytes:
-        return page_of(self._ranking.winner.fit, self._ranking, self._source, command)
+        fit = self.best._complete()
+        return page_of(fit, self._with_winner(fit), self.best._source, command)
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
@@ -152,10 +159,12 @@ class Comparison(HeldOutViews):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no rows, as a model file holds none."""
-        return Comparison, (self._ranking,)
+        self.best._complete()
+        entries = (replace(e, fit=self._models[e.label]._averaged()) for e in self._ranking.entries)
+        return Comparison, (replace(self._ranking, entries=tuple(entries)),)
 
     def __copy__(self) -> "Comparison":
-        return Comparison(self._ranking, self._source, self._finish)
+        return Comparison(self._ranking, self._sources, self._finish)
 
     def __deepcopy__(self, memo: Any) -> "Comparison":
         return self.__copy__()  # Its parts never change.

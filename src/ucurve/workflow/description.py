@@ -113,11 +113,6 @@ class Description:
         """A tree's nodes, depth first."""
         return self._table("nodes")
 
-    @property
-    def importance(self) -> pl.DataFrame:
-        """The RSS that a tree's splits on each predictor remove."""
-        return self._table("importance")
-
     def rules(self) -> str:
         """A tree as readable rules."""
         return Summary(terminal.rules(self.nodes, self._fit))

@@ -28,7 +28,7 @@ from ucurve.data.reading.sources import Data, as_table
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Flags, Floats, Ints
 
 Column: TypeAlias = Any
 """The name of a column of the table, or a value for each of its rows."""
@@ -79,10 +79,13 @@ class Inputs:
 
     def read(self) -> tuple[Table, Sample]:
         table, target = self.table()
+        table.source_notes += check_indexes(self.data, vars(self.roles) | {"target": target})
+        return table, self.sample(table, target)
+
+    def sample(self, table: Table, target: Column, among: Flags | None = None) -> Sample:
         recipe, target = self.recipe(table, target)
         given = vars(self.roles) | {"target": target}
-        table.source_notes += check_indexes(self.data, given)
-        return table, make_sample(table, recipe, given, self.options)
+        return make_sample(table, recipe, given, self.options, among)
 
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
         """What each of a table's columns is for, and the target by its own name."""

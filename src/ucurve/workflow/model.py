@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from ucurve.assess.importance import importance
 from ucurve.assess.records import Fit
 from ucurve.assess.tune import fresh_evidence, move
 from ucurve.data.encoding.features import Encoded, outside_range
 from ucurve.data.reading.options import ReadingOptions
 from ucurve.data.reading.sources import Data, paths_of
 from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
+from ucurve.explain.contributions import explain
+from ucurve.explain.effects import POINTS, averages, needing_rows
+from ucurve.explain.margins import margins
 from ucurve.numerics.arrays import Flags, Floats, frozen
 from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.threads import threads
@@ -28,7 +32,6 @@ from ucurve.workflow import hypotheses, inference
 from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
 from ucurve.workflow.inputs import Column, codes_of, read_again, times_of, warn
-from ucurve.workflow.margins import margins
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
 from ucurve.workflow.new_rows import NewRows, encoded, predictions
 from ucurve.workflow.resampled import Bootstrap
@@ -103,15 +106,50 @@ class Model(Description, HeldOutViews):
         return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
-        """Each main effect's curve about its mean, with a pointwise band if the model has one.
+        """What each variable adds to the prediction, on the link's scale, with any band.
 
-        A pairwise model's surfaces follow, with their second predictor in ``x2`` or ``level2``.
+        It is the mean over the training rows with the variable set to ``x`` or to a ``level``, less
+        the plain mean. A pairwise model's surfaces follow, with ``x2`` or ``level2``.
         """
-        fit, points = self._fit, check_whole("points", points, 2)
-        if not (curves := fit.model.effects(fit.design, points)):
+        fit, points = self._averaged(), check_whole("points", points, 2)
+        if points != POINTS and self._source and fit.averages and fit.averages.effects:
+            source = self._source_with(None)
+            fit = replace(fit, averages=averages(fit.model, source.sample, source.table, points))
+        if not (curves := fit.effects(points)):
             raise AbsentError(f"This {self.method} model has no main effects to show.")
         surfaces = fit.model.surfaces(fit.design, points)
         return tables.effects(fit, curves, surfaces, check_level(level))
+
+    def explain(
+        self,
+        data: Data,
+        *,
+        exposure: Column = None,
+        offset: Column = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> pl.DataFrame:
+        """Why each new row gets its prediction: a ``base``, and what each predictor or pair adds.
+
+        They sum to ``prediction``, which is on the link's scale: a log, or log odds. A tree's are
+        on the scale of its predictions. A k-NN model gives each row's neighbours instead.
+        """
+        fit, found, done = self._averaged(), [], 0
+        with threads(None):
+            for _, rows in encoded(fit, NewRows(data, reading, exposure, offset)):
+                found.append(explain(fit, rows, done))
+                done += len(rows.X)
+        return pl.concat(found)
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        """Each predictor's ``gain``, largest first, and its ``share`` of all.
+
+        It is the rise in held-out loss when the predictor is shuffled; or for a tree, the loss
+        that its splits remove.
+        """
+        if (table := tables.importance(self._ranked())) is None:
+            raise AbsentError("This model's file does not hold its importance.", "Fit it again.")
+        return table
 
     def confint(self, level: float = 0.95) -> pl.DataFrame:
         """:attr:`coefficients` with intervals at another level."""
@@ -227,18 +265,16 @@ class Model(Description, HeldOutViews):
 
     def to_dict(self) -> dict[str, Any]:
         """What ``ucurve fit --json`` prints."""
-        return plain.of_fit(self._fit)
+        return plain.of_fit(self._ranked())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which :func:`load` and ``ucurve predict`` read."""
-        write_files(
-            {Path(path).expanduser(): partial(write_model, self._evaluated())}, self._inputs
-        )
+        write_files({Path(path).expanduser(): partial(write_model, self._complete())}, self._inputs)
 
     def report(self, path: str | PathLike[str], *, data: Data = None) -> None:
         """Write the report, as one HTML file.
 
-        A loaded model's has its residuals and importance only if its training ``data`` is given.
+        A loaded model's has its residuals only if its training ``data`` is given.
         """
         write_page(path, self._page(data=data), self._inputs + paths_of(data))
 
@@ -249,23 +285,28 @@ class Model(Description, HeldOutViews):
         term: str | None = None,
         ax: "Axes | None" = None,
         data: Data = None,
+        row: Data = None,
     ) -> "Axes":
         """Draw one figure: by default the U-curve, or for a model with no knob its first effect.
 
         ``kind`` is "curve", "path", "effect" (of a ``term``), "tree", "importance", "residuals",
-        "roc", "calibration" or "confusion". For importance and residuals, a loaded model needs its
-        training ``data``.
+        "roc", "calibration", "confusion", or the "waterfall" of one ``row``. For residuals,
+        a loaded model needs its training ``data``.
         """
-        from ucurve.workflow.plots import plot  # Matplotlib is slow to import.
+        from ucurve.workflow import plots  # Matplotlib is slow to import.
 
-        return plot(
-            self._evaluated(), kind, term, lambda: self._source_with(data).inspect(self._fit), ax
-        )
+        if kind == "waterfall" or (kind is None and row is not None):
+            if row is None:
+                raise InputError("A waterfall is of one row.", hint="Give it as row=.")
+            return plots.waterfall(self._fit, self.explain(row), ax)
+        self._evaluated()
+        fit = self._averaged()
+        return plots.plot(fit, kind, term, lambda: self._source_with(data).inspect(fit), ax)
 
     def _page(self, command: str | None = None, data: Data = None) -> bytes:
         has_rows = self._source is not None or data is not None
         return page_of(
-            self._evaluated(), None, self._source_with(data) if has_rows else None, command
+            self._complete(), None, self._source_with(data) if has_rows else None, command
         )
 
     def _repr_html_(self) -> str:
@@ -275,7 +316,7 @@ class Model(Description, HeldOutViews):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no rows, as a model file holds none."""
-        return Model, (self._evaluated(),)
+        return Model, (self._complete(),)
 
     def __copy__(self) -> "Model":
         return Model(self._fit, self._source)
@@ -311,6 +352,40 @@ class Model(Description, HeldOutViews):
         )
         warn([Note("time-order", message)])
         return np.arange(len(source.sample), dtype=np.float64)
+
+    def _complete(self) -> Fit:
+        """With all that needs the rows, as it must be before it is parted from them."""
+        self._evaluated()
+        self._averaged()
+        return self._ranked()
+
+    def _averaged(self) -> Fit:
+        fit = self._fit
+        if fit.averages is not None or not needing_rows(fit.model, fit.design):
+            return fit
+        if self._source is not None:
+            source = self._source_with(None)
+            self._fit = replace(fit, averages=averages(fit.model, source.sample, source.table))
+        elif any(len(term.factors) > 1 for term in fit.design.terms):
+            message = "This model's file gives each term apart, which can mislead. Fit it again."
+            warn([Note("terms-apart", message)])
+        return self._fit
+
+    def _ranked(self) -> Fit:
+        fit, source = self._fit, self._source
+        if (
+            fit.importance is not None
+            or source is None
+            or source.plan is None
+            or source.loss is None
+        ):
+            return fit
+        # The caller's array may have changed, and a tree has an importance of its own.
+        if source.sample.fingerprint() == fit.fingerprint and tables.importance(fit) is None:
+            with threads(None):
+                rises = importance(fit, source.sample, source.plan, source.loss)[0]
+            self._fit = replace(fit, importance=rises)
+        return self._fit
 
     def _evaluated(self) -> Fit:
         """A model from :meth:`at` is cross-validated only once that is needed."""

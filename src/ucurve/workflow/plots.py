@@ -4,16 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import polars as pl
 from matplotlib.axes import Axes
 
 from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit
-from ucurve.errors import AbsentError, check_choice
+from ucurve.errors import AbsentError, InputError, check_choice
 from ucurve.report import effects, figures, tables
-from ucurve.report.style import on_axes
+from ucurve.report.style import on_axes, short
 
 _OF_CLASSES = ("roc", "calibration", "confusion")
-KINDS = ("curve", "path", "effect", "tree", "importance", "residuals", *_OF_CLASSES)
+KINDS = ("curve", "path", "effect", "tree", "importance", "residuals", "waterfall", *_OF_CLASSES)
 
 
 def plot(
@@ -26,6 +27,24 @@ def plot(
     return on_axes(
         draw, ax, (6, 1 + 0.22 * len(figures.tree_nodes(fit))) if kind == "tree" else (5.5, 3.6)
     )
+
+
+def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
+    if "base" not in explained:
+        raise AbsentError(f"This {fit.method.label} model has no waterfall plot.")
+    if explained["row"].n_unique() != 1 if "row" in explained else len(explained) != 1:
+        raise InputError("A waterfall is of one row.", hint="Give it as row=.")
+    scale, link = fit.recipe.target, getattr(fit.model, "link", None)
+    if "class" in explained:  # That of the likeliest class.
+        explained = explained.sort("prediction").tail(1)
+        scale = f"{scale} = {explained['class'][0]}"
+    if fit.classes is not None:
+        scale = f"{'probability' if link is None else 'log odds'} of {scale}"
+    elif link is not None and link.kind != "identity":
+        scale = f"{'log odds' if link.kind == 'logit' else 'log'} of {scale}"
+    parts = explained.drop("row", "class", strict=False).row(0, named=True)
+    size = 6, 1 + 0.28 * min(len(parts), 13)
+    return on_axes(partial(figures.waterfall, parts, short(scale, 50)), ax, size)
 
 
 def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspection]) -> Any:
@@ -52,8 +71,9 @@ def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspec
 def _effect(fit: Fit, term: str | None) -> Any:
     """Of a term or a predictor by name, or else the first."""
     design, drawings = fit.design, dict[str, Any]()
-    for curve in fit.model.effects(design, 200):
-        for name in (curve.term, curve.covariate.describe(design).name):
+    # A term that is only part of a variable's effect can still be drawn by its own name.
+    for curve in (*fit.effects(200), *fit.model.effects(design, 200)):
+        for name in (curve.term, curve.describe(design).name):
             drawings.setdefault(name, partial(effects.curve, fit, curve, None))
     for surface in fit.model.surfaces(design, 400):
         names = [covariate.describe(design).name for covariate in surface.covariates]

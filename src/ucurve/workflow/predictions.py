@@ -14,6 +14,7 @@ from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.formats import format_of, suffix_of, write_as_named
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
+from ucurve.explain.contributions import explain
 from ucurve.report.text import for_spreadsheets
 from ucurve.storage.atomic import Writer, scratch_folder
 from ucurve.workflow import inference
@@ -31,6 +32,7 @@ class Predictions:
     new: NewRows
     keep: Names | None
     level: float | None
+    explained: bool = False
     rows: int = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -39,9 +41,11 @@ class Predictions:
                 table.given(name).values.alias(name)
                 for name in column_names(table, self.keep, "to keep")
             ]
+            if len(found) != table.height:  # A row has a line for each class or neighbour.
+                kept = [column.gather(found["row"] - self.rows) for column in kept]
             if clash := [column.name for column in kept if column.name in found]:
                 raise InputError(f"Can't keep {clash[0]!r}: the output has a column of that name.")
-            self.rows += len(found)
+            self.rows += table.height
             yield pl.DataFrame([*kept, *found])
 
     def texts(self, separator: str = ",") -> Iterator[str]:
@@ -91,7 +95,7 @@ class Predictions:
             # Even so, write() would take {=...} for a formula.
             sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
             for frame in self:
-                if self.rows >= _MOST_SHEET_ROWS:
+                if row + len(frame) >= _MOST_SHEET_ROWS:
                     hint = "Name a .csv or .parquet file."
                     raise InputError(f"A sheet holds {_MOST_SHEET_ROWS - 1:,} rows at most.", hint)
                 sheet.write_row(0, 0, frame.columns)
@@ -101,7 +105,10 @@ class Predictions:
 
     def _batches(self) -> Iterator[tuple[Table, pl.DataFrame]]:
         fit = self.fit
-        if self.level is None:
+        if self.explained:
+            for table, rows in encoded(fit, self.new):
+                yield table, explain(fit, rows, self.rows)
+        elif self.level is None:
             for table, predicted in predictions(fit, self.new):
                 yield table, pl.DataFrame(fit.design.response.columns(predicted))
         else:

@@ -1,6 +1,6 @@
 """Where a run's rows are: in memory, drawn at random from files, or streamed from them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,6 +9,7 @@ from ucurve.assess.crossval import Study
 from ucurve.assess.plan import FOLDS, check_streamed_folds, make_plan, streamed_plan
 from ucurve.data.first_pass import DRAW_INSTEAD, first_pass
 from ucurve.data.reading.dataset import Dataset, files_of
+from ucurve.data.reading.frames import check_indexes
 from ucurve.data.reading.options import Reading
 from ucurve.data.reading.sources import table_of
 from ucurve.data.reading.table import Table
@@ -23,7 +24,8 @@ from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import SQUARED, LossFunction
 from ucurve.numerics.memory import memory
 from ucurve.responses.families import resolve_family
-from ucurve.workflow.inputs import Inputs, Splitting, check_rows, is_auto
+from ucurve.workflow.inputs import Column, Inputs, Splitting, check_rows, is_auto
+from ucurve.workflow.specifications import on_the_same_rows
 
 _MANY_ROWS, _MANY_TO_RACE, _FEWER_FOLDS = 50_000, 500, 5
 _FEWER = Note(
@@ -62,23 +64,49 @@ class Setting:
         self, methods: Collection[Method], *, nest: bool, race: bool = False
     ) -> tuple[Table | None, Study]:
         """Read the rows and split them. A stream has no table, and does not race."""
-        inputs, dataset, readers = (
-            self.inputs,
-            self._dataset(),
-            Readers(self.resources.jobs, self.resources.client),
-        )
-        seed = check_whole("seed", self.splitting.seed, least=0)
+        dataset = self._dataset()
+        check_whole("seed", self.splitting.seed, least=0)
         if dataset is not None and self.resources.sample is None:
-            sample = self._first_pass(dataset, readers, methods, nest)
+            sample = self._first_pass(dataset, methods, nest)
             self._check_rows(sample, nest)
             assert sample.stream is not None
             plan = streamed_plan(sample.stream, validate=self.splitting.cv is not None, nest=nest)
             return None, Study.of(sample, plan, SQUARED, self.select)
-        if dataset is not None:
-            inputs.recipe(table_of(dataset.head().contents, dataset.reading), inputs.target)
-            size = check_whole("The sample's size", self.resources.sample, least=2)
-            inputs = replace(inputs, data=draw_table(dataset, size, seed, readers))
-        table, sample = inputs.read()
+        table, sample = self._in_memory(dataset, self.inputs.target).read()
+        return table, self._split(table, sample, nest, race)
+
+    def studies(self, formulas: Mapping[str, str], *, race: bool) -> tuple[Table, dict[str, Study]]:
+        """One for each formula, on the same rows and nested folds."""
+        dataset = self._dataset()
+        check_whole("seed", self.splitting.seed, least=0)
+        if dataset is not None and self.resources.sample is None:
+            raise InputError("Streamed rows can't have several formulas.", hint=DRAW_INSTEAD)
+        inputs = self._in_memory(dataset, next(iter(formulas.values())))
+        table, _ = inputs.table()
+        table.source_notes += check_indexes(inputs.data, vars(inputs.roles))
+        samples = on_the_same_rows(inputs, table, formulas)
+        first = self._split(table, next(iter(samples.values())), nest=True, race=race)
+        return table, {
+            label: Study.of(sample, first.plan, first.loss, self.select, races=race)
+            for label, sample in samples.items()
+        }
+
+    @property
+    def _readers(self) -> Readers:
+        return Readers(self.resources.jobs, self.resources.client)
+
+    def _in_memory(self, dataset: Dataset | None, target: Column) -> Inputs:
+        """With rows drawn from the files in their place, if there are such files."""
+        if dataset is None:
+            return self.inputs
+        self.inputs.recipe(table_of(dataset.head().contents, dataset.reading), target)
+        size = check_whole("The sample's size", self.resources.sample, least=2)
+        return replace(
+            self.inputs, data=draw_table(dataset, size, int(self.splitting.seed), self._readers)
+        )
+
+    def _split(self, table: Table, sample: Sample, nest: bool, race: bool) -> Study:
+        inputs = self.inputs
         loss, cv = sample.design.response.loss(self.loss), self.splitting.cv
         self._check_rows(sample, nest)
         by_moments = loss == SQUARED == sample.response.loss()
@@ -90,7 +118,7 @@ class Setting:
                 cv, sample = _FEWER_FOLDS, replace(sample, notes=(*sample.notes, _FEWER))
         scheme = inputs.scheme(table, sample, replace(self.splitting, cv=cv))
         plan = make_plan(sample, scheme, nest=nest)
-        return table, Study.of(sample, plan, loss, self.select, races=race)
+        return Study.of(sample, plan, loss, self.select, races=race)
 
     def _check_rows(self, sample: Sample, nest: bool) -> None:
         if self.splitting.cv is not None:
@@ -116,9 +144,7 @@ class Setting:
         dataset = Dataset.open(files, Reading.of(inputs.reading))
         return dataset if asked or dataset.size > memory() else None
 
-    def _first_pass(
-        self, dataset: Dataset, readers: Readers, methods: Collection[Method], nest: bool
-    ) -> Sample:
+    def _first_pass(self, dataset: Dataset, methods: Collection[Method], nest: bool) -> Sample:
         self._check_streamable(methods)
         inputs, cv = self.inputs, FOLDS if is_auto(self.splitting.cv) else self.splitting.cv
         if inputs.roles.fold is not None and cv != FOLDS:
@@ -139,7 +165,9 @@ class Setting:
         dataset = dataset.select({*recipe.predictors, *target, recipe.weights, group, fold})
         folding = Folding(int(cv or 1), self.splitting.seed, group, fold)
         roots = any(isinstance(method, Linear) for method in methods)
-        return first_pass(dataset, dataset.head(), recipe, inputs.options, folding, readers, roots)
+        return first_pass(
+            dataset, dataset.head(), recipe, inputs.options, folding, self._readers, roots
+        )
 
     def _check_streamable(self, methods: Collection[Method]) -> None:
         inputs, cv = self.inputs, self.splitting.cv

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from math import prod
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.flat import Flat
@@ -63,6 +65,29 @@ class KNNModel(FittedModel):
             np.zeros((len(X), self.votes.tallies.shape[1])),
         )
         return index.average(Flat(design).matrix(X), self.votes, nothing, np.array([self.k]))[:, 0]
+
+    def neighbours(self, X: Floats, design: Design) -> pl.DataFrame:
+        flat, tallies = Flat(design), self.votes.tallies
+        queries, index, length = flat.matrix(X), Index(self.points, self.metric), self.k + 8
+        while True:  # Until every list reaches the end of the ties with its k-th row.
+            found = index.search(queries, length)
+            ends = found.closes & (tallies[found.nearest, 0].cumsum(axis=1) >= self.k)
+            if ends.any(axis=1).all():
+                break
+            length *= 4
+        row, rank = np.nonzero(np.arange(ends.shape[1]) <= ends.argmax(axis=1)[:, None])
+        points, own = self.points[found.nearest[row, rank]], tallies[found.nearest[row, rank]]
+        squares = np.minimum(((points - queries[row]) * self.metric.scales) ** 2, self.metric.caps)
+        means = (own[:, 2:] / own[:, 1:2]).reshape(len(row), *design.response.shape)
+        table: dict[str, Any] = {"row": row, "distance": np.sqrt(squares.sum(axis=1))}
+        table |= {"rows": own[:, 0].astype(np.int64), "weight": own[:, 1]}
+        table |= design.response.columns(means)
+        for column, x in zip(flat.columns, points.T, strict=True):
+            name = f"{column.name}[missing]" if column.is_indicator else column.name
+            table[f"{name}'" if name in table else name] = (
+                pl.Series(column.levels).gather(x.astype(np.int64)) if column.levels else x
+            )
+        return pl.DataFrame(table)
 
     def check(self, design: Design) -> None:
         n, p = len(self.points), len(Flat(design).columns)

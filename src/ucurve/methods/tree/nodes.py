@@ -12,7 +12,7 @@ from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.flat import Flat
 from ucurve.methods.tree import prune
 from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
-from ucurve.models.base import FittedModel
+from ucurve.models.base import Contributions, FittedModel
 from ucurve.numerics.arrays import TIE, Floats, Ints, frozen
 
 
@@ -43,12 +43,16 @@ class Nodes(FittedModel):
 
     def predict_pruned(self, flat: Floats, alphas: Floats) -> Floats:
         """Predictions with a column for each of the falling ``alphas``."""
+        return self.value.take(self._reached(flat, alphas), axis=0)
+
+    def _reached(self, flat: Floats, alphas: Floats) -> Ints:
+        """The leaf of each row, in the tree pruned at each α."""
         out = np.empty((len(flat), len(alphas)), dtype=np.int64)
         prune.descend(
             *(frozen(flat), self.column, self.right, self.cut, self.sides_from, self.sides),
             *(self.link, alphas * (1 + TIE), out),
         )
-        return self.value.take(out, axis=0)
+        return out
 
     def uses(self, design: Design) -> tuple[str, ...]:
         columns = Flat(design).columns
@@ -57,6 +61,22 @@ class Nodes(FittedModel):
     def features(self, design: Design) -> set[int]:
         columns = Flat(design).columns
         return {j for k in set(self.column[self.column != LEAF]) for j in columns[k].positions}
+
+    def contributions(self, X: Floats, design: Design) -> Contributions:
+        """Each split on a row's way down is credited with the change that it makes to the mean."""
+        flat, value = Flat(design), self.value.reshape(len(self.value), -1)
+        found = Contributions(tuple(range(value.shape[1])), value[0], len(X))
+        leaves = self._reached(flat.matrix(X), np.array([-1.0]))[:, 0]
+        parents = np.flatnonzero(self.column != LEAF)
+        parent = np.zeros(len(value), dtype=np.int64)
+        parent[parents + 1] = parent[self.right[parents]] = parents
+        for k in np.unique(self.column[parents]):
+            steps = (value - value[parent]) * (self.column[parent] == k)[:, None]
+            total, node = np.zeros_like(value), np.arange(len(value))
+            while node.any():
+                total, node = total + steps[node], parent[node]
+            found.of(flat.columns[k].positions)[:] += total[leaves].T
+        return found
 
     def leaves(self, alphas: Floats) -> Floats:
         """The number of leaves at each α."""

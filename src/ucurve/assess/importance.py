@@ -1,0 +1,104 @@
+"""Importance: how much the held-out loss rises when a predictor's values are shuffled."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ucurve.assess.crossval import Study
+from ucurve.assess.held_out import HeldOut
+from ucurve.assess.plan import Plan, Scheme, make_plan
+from ucurve.assess.records import Fit
+from ucurve.assess.splits import Split
+from ucurve.data.encoding.design import Design
+from ucurve.data.sample import Sample
+from ucurve.errors import InputError
+from ucurve.models.base import FittedModel
+from ucurve.models.terms import SumOfTerms
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import parallel_map
+
+_ROWS, _MOST_SPLITS = 2_000, 5
+
+
+def importance(
+    fit: Fit, sample: Sample, plan: Plan, loss: Loss
+) -> tuple[dict[str, float], HeldOut | None]:
+    """Each predictor's, largest first, from refits on a few folds at the model's knob.
+
+    Without folds it is from the training rows. It also gives any predictions that were held out.
+    """
+    if plan.validation.scheme == "loo":
+        plan = make_plan(sample, Scheme(groups=plan.groups), nest=False)
+    groups: dict[str, list[int]] = defaultdict(list)
+    for j, feature in enumerate(sample.features):
+        groups[feature.columns[0] if len(feature.columns) == 1 else feature.name].append(j)
+    used = fit.model.features(fit.design)
+    shuffled = {name: own for name, own in groups.items() if used.intersection(own)}
+
+    def score(model: FittedModel, rows: Ints) -> tuple[Floats, Ints, Floats]:
+        rng = np.random.default_rng(0)
+        index = rng.permutation(rows)[:_ROWS]
+        donors = sample.X[rng.choice(len(sample.y), len(index))]
+        each = _predictions(model, sample.design, sample.X[index], donors, list(shuffled.values()))
+        predicted = sample.with_offset(next(each), index)
+        changed = (sample.with_offset(found, index) for found in each)
+        y, w = sample.y[index], sample.w[index]
+        totals = [
+            w @ loss.of(y, predicted[:, None]),
+            *(w @ loss.of(y, p[:, None]) for p in changed),
+        ]
+        return np.concatenate(totals), index, predicted
+
+    def refitted(split: Split) -> tuple[Floats, Ints, Floats]:
+        path = prepared.fit(split.train, np.array([fit.point["knob"]]))
+        return score(path.plain_model(0), split.test.index)
+
+    scores = []
+    # A stream's refit may take a pass, and one row in so many hardly moves the model.
+    if plan.splits and not sample.stream:
+        space = Study.of(sample, replace(plan, nested=()), loss, "min").space
+        splits = plan.splits[: int(np.clip(_ROWS // len(plan.splits[0].test), 1, _MOST_SPLITS))]
+        with suppress(InputError):  # A knob that was set later may be too large for a fold.
+            prepared = fit.method.for_resamples().prepare(space)
+            scores = list(parallel_map(refitted, splits))
+    totals, indices, predicted = zip(
+        *(scores or [score(fit.model, plan.everything.at_hand)]), strict=True
+    )
+    index = np.concatenate(indices)
+    base, *losses = np.sum(totals, axis=0) / sample.w[index].sum()
+    rises = dict.fromkeys(groups, 0.0) | {
+        name: float(each - base) for name, each in zip(shuffled, losses, strict=True)
+    }
+    held_out = HeldOut(index, np.concatenate(predicted)) if scores else None
+    return dict(sorted(rises.items(), key=lambda item: -item[1])), held_out
+
+
+def _predictions(
+    model: FittedModel, design: Design, X: Floats, donors: Floats, groups: list[list[int]]
+) -> Iterator[Floats]:
+    """For the rows as they are, and then with each group of features from the donors."""
+    yield (plain := model.without_offset(X, design))
+    terms, changed = defaultdict(list), X.copy()
+    if isinstance(model, SumOfTerms):  # Only the terms that use a feature are worked out again.
+        eta = model.linear_predictor(X, design)
+        for term in model.terms(design):
+            for j in term.features:
+                terms[j].append(term)
+    for features in groups:
+        changed[:, features] = donors[:, features]
+        if not isinstance(model, SumOfTerms):
+            yield model.without_offset(changed, design)
+        elif own := dict.fromkeys(term for j in features for term in terms[j]):
+            moved = eta.copy()
+            for term in own:
+                moved[:, model.link.outputs.index(term.output)] += term.value(changed) - term.value(
+                    X
+                )
+            yield model.link.predict(moved)
+        else:
+            yield plain
+        changed[:, features] = X[:, features]

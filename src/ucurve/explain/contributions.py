@@ -1,0 +1,61 @@
+"""Why each row got its prediction: a base, and what each predictor or pair adds to it."""
+
+import numpy as np
+import polars as pl
+
+from ucurve.assess.records import Fit
+from ucurve.data.encoding.features import Encoded
+from ucurve.models.base import Contributions
+from ucurve.models.terms import SumOfTerms
+from ucurve.numerics.arrays import Floats
+from ucurve.responses.links import CappedLog
+
+_RESERVED = ("row", "class", "base", "offset", "ceiling", "prediction")
+
+
+def explain(fit: Fit, rows: Encoded, first_row: int = 0) -> pl.DataFrame:
+    """A row each; or with three or more classes, a row for each class that has its own sum."""
+    model, design, (X, offset) = fit.model, fit.design, rows
+    if (near := model.neighbours(X, design)) is not None:
+        return near.with_columns(pl.col("row") + first_row)
+    found = model.contributions(X, design)
+    for main in fit.averages.mains if fit.averages else ():
+        moved, k = main.value(X, design), found.outputs.index(main.output)
+        found.of([main.factor.feature])[k] += moved
+        found.of(main.features)[k] -= moved
+    columns = {"base": np.repeat(found.base[:, None], len(X), axis=1)} | _by_name(found, fit)
+    total = np.zeros_like(columns["base"])
+    for part in columns.values():
+        total += part
+    if offset is not None:
+        is_on_link = isinstance(model, SumOfTerms)
+        columns["offset"] = offset[None] if is_on_link else model.predict(X, design, offset) - total
+        total += columns["offset"]
+    if isinstance(model, SumOfTerms) and isinstance(model.link, CappedLog):
+        columns["ceiling"] = np.minimum(model.link.ceiling - total + columns.get("offset", 0), 0)
+        total += columns["ceiling"]
+    columns["prediction"] = total
+    if fit.classes is None or len(fit.classes) == 2:
+        shown = 0 if fit.classes is None else found.outputs.index(fit.classes.positive or 0)
+        return pl.DataFrame({name: part[shown] for name, part in columns.items()})
+    keys = {"row": first_row + np.arange(len(X)).repeat(len(found.outputs))}
+    keys |= design.response.output_columns(np.tile(found.outputs, len(X)))
+    return pl.DataFrame(keys | {name: part.T.ravel() for name, part in columns.items()})
+
+
+def _by_name(found: Contributions, fit: Fit) -> dict[str, Floats]:
+    """By the columns that the features are made from: single ones first, in the table's order."""
+    position = {name: k for k, name in enumerate(fit.recipe.predictors)}
+    parts: dict[tuple[int, ...], Floats] = {}
+    for features, part in found.parts.items():
+        key = tuple(
+            sorted({position[name] for j in features for name in fit.design.features[j].columns})
+        )
+        parts[key] = parts[key] + part if key in parts else part
+    named: dict[str, Floats] = {}
+    for key in sorted(parts, key=lambda key: (len(key), key)):
+        name = ":".join(fit.recipe.predictors[k] for k in key)
+        while name in _RESERVED or name in named:
+            name += "'"
+        named[name] = parts[key]
+    return named
