@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint bench arena
+.PHONY: demo test test-all test-postgres test-workbook lint bench arena
 
 demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
@@ -16,6 +16,13 @@ test: $(VENV)/.dev
 
 test-all: $(VENV)/.dev
 	$(PYTEST) --all
+
+# These two need Debian's postgresql and libreoffice-calc, or the same programs on the PATH.
+test-postgres: $(VENV)/.dev
+	tests/export/with_postgres.sh env $(PYTEST) --all tests/export/test_sql.py
+
+test-workbook: $(VENV)/.dev
+	UCURVE_SOFFICE=soffice $(PYTEST) tests/export/test_rating.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

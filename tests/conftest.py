@@ -1,4 +1,5 @@
 import gc
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -16,10 +17,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        left = [item for item in items if item.get_closest_marker("exhaustive")]
-        config.hook.pytest_deselected(items=left)
-        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+    def is_wanted(item):
+        if needs := item.get_closest_marker("needs"):
+            return needs.args[0] in os.environ
+        return config.getoption("--all") or not item.get_closest_marker("exhaustive")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, list(items))
 
 
 @dataclass

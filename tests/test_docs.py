@@ -9,15 +9,19 @@ from support import TESTS
 
 mpl.use("agg")
 
-PAGES = [TESTS.parent / "README.md", *sorted((TESTS.parent / "docs").glob("*.md"))]
+PAGES = [TESTS.parent / "README.md", *sorted((TESTS.parent / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page(page, ucurve):
     text, names = page.read_text(encoding="utf-8"), {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(block, names)
-    for command in re.findall(r"^ucurve (.* --example .*)$", text, re.MULTILINE):
-        assert ucurve(*shlex.split(command)).code == 0, command
+    for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, names)
+            continue
+        for command in re.findall(r"^ucurve (.*)$", block.replace("\\\n", ""), re.MULTILINE):
+            # Outside the guides, a command may name a table of the reader's own.
+            if "--example" in command or page.parent.name == "guides":
+                assert ucurve(*shlex.split(command, comments=True)).code == 0, command
     for link in re.findall(r"\]\(([^)#]+)", text):
         assert (page.parent / link).exists(), link

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ucurve.workflow.check import check, read
     from ucurve.workflow.compare import compare
     from ucurve.workflow.comparison import Comparison
+    from ucurve.workflow.evaluation import Evaluation
     from ucurve.workflow.fit import fit
     from ucurve.workflow.model import Model, load
     from ucurve.workflow.resampled import Bootstrap
@@ -41,6 +42,7 @@ __all__ = [
     "Comparison",
     "ElasticNet",
     "Estimator",
+    "Evaluation",
     "Forward",
     "InputError",
     "Lasso",
@@ -77,6 +79,7 @@ _HOMES = {
     "check": "workflow.check",
     "read": "workflow.check",
     "Comparison": "workflow.comparison",
+    "Evaluation": "workflow.evaluation",
     "Model": "workflow.model",
     "compare": "workflow.compare",
     "fit": "workflow.fit",

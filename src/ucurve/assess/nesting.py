@@ -67,25 +67,27 @@ def rank_methods(
     rows = len(study.sample) if study.sample.stream else np.count_nonzero(np.bincount(search.index))
     tested = float(rows / np.mean([len(split.train) for split in splits]))
 
+    inner = [pick.inner[i] for i, pick in enumerate(picks)]
+    estimate = of["search"].error(tested, _model_se(inner, study.plan))
+
     def entry(k: int) -> Entry:
         candidate = candidates[k]
         # What the winner says of its own errors allows for its having won.
-        evidence = (search if k == winner else candidate.held_out).evidence(study.sample)
+        held_out = search if k == winner else candidate.held_out
         error = own[k].error(tested, _model_se(candidate.inner, study.plan))
-        fit = replace(candidate.fit, evidence=evidence)
+        expected = estimate if k == winner else error
+        fit = replace(candidate.fit, evidence=held_out.evidence(study.sample), estimate=expected)
         wins = sum(pick.label == candidate.label for pick in picks)
-        return Entry(candidate.label, fit, error, excess[k].difference(tested), wins)
+        return Entry(candidate.label, fit, error, excess[k].difference(tested), wins, held_out)
 
-    inner = [pick.inner[i] for i, pick in enumerate(picks)]
     return Ranking(
         entries=tuple(
             map(entry, sorted(range(m), key=lambda k: (k != winner, candidates[k].fit.cv)))
         ),
         skipped=tuple(skipped),
-        estimate=of["search"].error(tested, _model_se(inner, study.plan)),
+        estimate=estimate,
         baseline=of["baseline"].error(tested),
         splits=len(splits),
-        held_out=search,
         notes=(),
         yardstick=of["yardstick"].error(tested) if "yardstick" in of else None,
         beats_baseline=gain.value > 0 and not gain.difference(tested).low <= 0,

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ucurve.assess.drift import Profile
 from ucurve.assess.held_out import HeldOut
+from ucurve.assess.smearing import Smearing
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.engines.path import Selection
@@ -14,6 +16,7 @@ from ucurve.methods.base import Method
 from ucurve.models.averages import Averages
 from ucurve.models.base import Effect, FittedModel
 from ucurve.models.linear import LinearModel
+from ucurve.models.rating import Rating
 from ucurve.numerics.arrays import TIE, Floats, Ints
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified, Evidence
@@ -79,11 +82,22 @@ class Curve:
         return {name: float(column[position]) for name, column in self.columns.items()}
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate of the loss on new rows, its 95% interval, and its plain ``se``."""
+
+    error: float
+    low: float
+    high: float
+    se: float
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """One model, with the curve that it was chosen from and its own ``point`` on it.
 
-    ``select`` names what chose it, and is "given" if the caller did.
+    ``select`` names what chose it, and is "given" if the caller did. A comparison gives it an
+    ``estimate`` of its error that allows for the choice.
     """
 
     method: Method
@@ -102,9 +116,13 @@ class Fit:
     selection: Selection | None = None
     evidence: Evidence | None = None
     baseline_evidence: Classified | None = None
+    estimate: Estimate | None = None
     # These need the rows, and are found when they are first wanted.
     averages: Averages | None = None
     importance: dict[str, float] | None = None
+    profile: Profile | None = None
+    smearing: Smearing | None = None
+    rating: Rating | None = None
 
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
@@ -114,8 +132,9 @@ class Fit:
         """Raise ``ValueError`` unless the parts of a saved model fit together."""
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
         self.model.check(design)
-        if self.averages is not None:
-            self.averages.check(design)
+        for summary in (self.averages, self.profile):
+            if summary is not None:
+                summary.check(design)
         if (path := curve.coefficients) is not None:
             outputs = len(self.model.link.outputs) if isinstance(self.model, LinearModel) else 0
             if path.shape != (len(curve), outputs, 1 + design.width):
@@ -183,16 +202,6 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """An estimate of the loss on new rows, its 95% interval, and its plain ``se``."""
-
-    error: float
-    low: float
-    high: float
-    se: float
-
-
-@dataclass(frozen=True)
 class Entry:
     """A method in a comparison. It won in ``wins`` of the nested splits.
 
@@ -204,6 +213,7 @@ class Entry:
     estimate: Estimate
     excess: Estimate
     wins: int
+    held_out: HeldOut | None = None
 
     @property
     def is_tied(self) -> bool:
@@ -230,7 +240,6 @@ class Ranking:
     estimate: Estimate
     baseline: Estimate
     splits: int
-    held_out: HeldOut
     notes: tuple[Note, ...]
     yardstick: Estimate | None = None
     beats_baseline: bool = True  # Whether the interval for its gain is above zero.

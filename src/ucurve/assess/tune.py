@@ -23,7 +23,7 @@ from ucurve.numerics.arrays import Floats
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import interruptible
-from ucurve.responses.evidence import Classified, Evidence
+from ucurve.responses.evidence import Classified
 
 # Leave-one-out keeps each row's loss at each knob only up to this many.
 _MOST_FOLD_ERRORS = 2_000_000
@@ -147,13 +147,17 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
         select="given",
         averages=None,
         importance=None,
+        profile=None,
+        smearing=None,
+        rating=None,
+        estimate=None,
         selection=path.selection(0),
         evidence=fit.evidence if knobs[0] == fit.point["knob"] else None,
         notes=tuple(dict.fromkeys(notes)),
     )
 
 
-def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence | None:
+def fresh_held_out(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> HeldOut | None:
     """Cross-validate a model at its own knob."""
     if plan.validation.scheme == "none":
         return None
@@ -163,8 +167,7 @@ def fresh_evidence(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> Evidence
     left_out = None
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
-    held_out = _held_out(folds, left_out, 0)
-    return None if held_out is None else held_out.evidence(sample)
+    return _held_out(folds, left_out, 0)
 
 
 def _training_columns(path: Path, loss: Loss | None) -> dict[str, Floats]:

@@ -18,6 +18,8 @@ import typer
 from ucurve.cli.bootstrap import bootstrap
 from ucurve.cli.check import check
 from ucurve.cli.compare import compare
+from ucurve.cli.evaluate import evaluate
+from ucurve.cli.export import export
 from ucurve.cli.fit import fit
 from ucurve.cli.lab import lab
 from ucurve.cli.output import COMMAND, StderrHandler, tell
@@ -32,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, predict, check, bootstrap, lab):
+for command in (compare, fit, predict, evaluate, export, check, bootstrap, lab):
     app.command()(command)
 
 

@@ -27,6 +27,29 @@ Out = Annotated[
     Path | None, Option(metavar="DIR", help="Save the model, the result and the report here.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that holds it.")
+]
+NewFile = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A file, folder or glob with the model's columns.")
+]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COL", help="Copy a column, such as an id, to the output.")
+]
+Exposure = Annotated[
+    str | None,
+    Option(metavar="COL", help="A column or a number in place of the model's: 1 for rates."),
+]
+Offset = Annotated[
+    str | None, Option(metavar="COL", help="A column or a number in place of the model's.")
+]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="Predict the positive class from this probability up.")
+]
+Costs = Annotated[Path | None, Option(metavar="FILE", help="Decide by these costs: CSV or JSON.")]
+Original = Annotated[
+    bool, Option("--original", help="After log(y) ~ ..., give the mean of y in its own units.")
+]
 
 Command = Callable[..., None]
 

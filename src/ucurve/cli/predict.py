@@ -7,20 +7,28 @@ from typing import Annotated, Any
 import typer
 
 import ucurve as uc
-from ucurve.cli.options import READING, keywords, value_of, with_flags
+from ucurve.cli.options import (
+    READING,
+    Costs,
+    Exposure,
+    Keep,
+    ModelFile,
+    NewFile,
+    Offset,
+    Original,
+    Threshold,
+    keywords,
+    value_of,
+    with_flags,
+)
 from ucurve.cli.output import show, tell
 from ucurve.errors import InputError, count
 
 
 @with_flags(READING)
 def predict(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that holds it.")
-    ],
-    data: Annotated[
-        Path,
-        typer.Argument(metavar="DATA", help="A file, folder or glob with the model's columns."),
-    ],
+    model: ModelFile,
+    data: NewFile,
     interval: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
     ] = None,
@@ -28,20 +36,18 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="Write here: .csv, .tsv, .xlsx, .parquet or .arrow."),
     ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="Copy a column, such as an id, to the output."),
-    ] = None,
-    exposure: Annotated[
-        str | None,
+    kind: Annotated[
+        str,
         typer.Option(
-            metavar="COL", help="A column or a number in place of the model's: 1 for rates."
+            "--kind", metavar="KIND", help="Of interval: prediction, adaptive or confidence."
         ),
-    ] = None,
-    offset: Annotated[
-        str | None,
-        typer.Option(metavar="COL", help="A column or a number in place of the model's."),
-    ] = None,
+    ] = "prediction",
+    keep: Keep = None,
+    exposure: Exposure = None,
+    offset: Offset = None,
+    threshold: Threshold = None,
+    costs: Costs = None,
+    original: Original = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Give what each predictor adds to each prediction.")
     ] = False,
@@ -53,21 +59,31 @@ def predict(
     from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
     from ucurve.storage.model_file import FILE_NAME
+    from ucurve.workflow.decisions import with_decision
     from ucurve.workflow.new_rows import NewRows
     from ucurve.workflow.predictions import Predictions
+    from ucurve.workflow.ranges import Ranges
 
     new = NewRows(
         data, keywords(flags), exposure and value_of(exposure), offset and value_of(offset)
     )
-    if explain and interval is not None:
-        raise InputError("Give --explain or --interval, not both.")
+    if explain and (interval is not None or original):
+        raise InputError(
+            "--explain is on the link's scale, so it takes no --interval or --original."
+        )
+    if kind != "prediction" and interval is None:
+        raise InputError("--kind is for intervals.", hint="Add --interval 0.9.")
     loaded = uc.load(model)
-    found = Predictions(
-        loaded._averaged() if explain else loaded._fit, new, keep, interval, explain
-    )
+    fit = with_decision(loaded._averaged() if explain else loaded._fit, threshold, costs)
+    smearing = loaded._smearing(original)
+    ranges = None if interval is None else Ranges(fit, interval, kind, smearing)
+    found = Predictions(fit, new, keep, ranges, smearing, explain)
     with threads(None):
         if out is not None:
-            write_files({out: found.writer(out)}, [model, model / FILE_NAME, *paths_of(data)])
+            write_files(
+                {out: found.writer(out)},
+                [model, model / FILE_NAME, *paths_of(data), *paths_of(costs)],
+            )
             tell(f"Wrote {count(found.rows, 'prediction')} to {out}")
             return
         for text in found.texts():

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ucurve.errors import AbsentError
 from ucurve.numerics.arrays import ratio
 from ucurve.report.text import Figure, brief, table
 from ucurve.responses.classes import Classes
-from ucurve.responses.evidence import Classified
+from ucurve.responses.evidence import Classified, implied_cutoff
 
 _MOST_COLUMNS = 12
 NAMES = {
@@ -62,12 +63,69 @@ def calibration(classified: Classified, classes: Classes) -> pl.DataFrame:
     )
 
 
+def thresholds(classified: Classified, classes: Classes) -> pl.DataFrame:
+    """What it would do to predict a class whenever its probability reaches each cut-off."""
+    tables = []
+    for c in shown_classes(classes):
+        if (cutoffs := classified.each[c].cutoffs) is None:
+            raise AbsentError("This model's file does not hold its cut-offs.", "Fit it again.")
+        threshold, hits, alarms = cutoffs.T
+        own, others = hits[0], alarms[0]
+        costs = 1 - np.eye(2) if classes.costs is None else classes.costs
+        if classes.costs is not None and c == 0:
+            costs = costs[::-1, ::-1]
+        outcomes = np.column_stack([others - alarms, alarms, own - hits, hits]) / (own + others)
+        precision = ratio(hits, hits + alarms)
+        table = classes.output_columns(np.full(len(hits), c)) | {
+            "threshold": threshold,
+            "flagged": (hits + alarms) / (own + others),
+            "precision": precision,
+            "recall": ratio(hits, own),
+            "lift": ratio(precision * (own + others), own),
+            "cost": outcomes @ costs.ravel() if len(costs) == 2 else np.nan * hits,
+        }
+        tables.append(pl.DataFrame(table).slice(1))
+    return pl.concat(tables).fill_nan(None)
+
+
+def decision(classified: Classified | None, classes: Classes) -> list[str]:
+    """In words: the cut-off that is given or that the costs imply, and what it does."""
+    own = classes.positive or 0
+    cutoff = implied_cutoff(classes.costs, own) if classes.threshold is None else classes.threshold
+    if cutoff is None:
+        return []
+    label, percent = classes.labels[own], f"{brief(100 * cutoff, 3)}%"
+    words = f"The costs imply a cut-off of {percent}: predict {label!r} above that probability."
+    if classes.threshold is not None:
+        words = f"The cut-off is {percent}: predict {label!r} from that probability up."
+    if (
+        classified is None
+        or not classified.confusion[:, own].sum() * classified.confusion[own].sum()
+    ):
+        return [words]
+    counts = classified.confusion
+    hits, flagged = counts[own, own], counts[:, own].sum()
+    words += (
+        f" That flags {flagged / counts.sum():.0%} of the rows and catches "
+        f"{hits / counts[own].sum():.0%} of those that are {label!r}; {hits / flagged:.0%} of the "
+        "flags are right."
+    )
+    if classes.costs is not None:
+        cost, least = (counts * classes.costs).sum(), (counts.sum(axis=1) @ classes.costs).min()
+        words += (
+            f" It costs {brief(cost / counts.sum(), 3)} a row, against "
+            f"{brief(least / counts.sum(), 3)} for the best decision without a model."
+        )
+    return [words]
+
+
 def to_dict(
     classified: Classified, classes: Classes, baseline: Classified | None
 ) -> dict[str, Any]:
     return {
         **classified.metrics(classes.positive, classes.costs),
         "baseline": None if baseline is None else _baseline_metrics(baseline, classes),
+        "cutoff": implied_cutoff(classes.costs, classes.positive or 0),
         "confusion": _counts(classified).tolist(),
         "per_class": per_class(classified, classes).to_dicts(),
         "calibration": calibration(classified, classes).to_dicts(),
@@ -80,13 +138,13 @@ def _baseline_metrics(baseline: Classified, classes: Classes) -> dict[str, float
 
 
 def metric_rows(
-    classified: Classified, classes: Classes, baseline: Classified | None
+    classified: Classified, classes: Classes, baseline: Classified | None, on: str = "held out"
 ) -> tuple[list[str], list[tuple[object, ...]]]:
     found = {"model": classified.metrics(classes.positive, classes.costs)}
     if baseline is not None:
         found["class shares"] = _baseline_metrics(baseline, classes)
     rows = [(name, *(Figure(f"{v:.4f}") for v in each.values())) for name, each in found.items()]
-    return ["held out", *(NAMES[name] for name in found["model"])], list(rows)
+    return [on, *(NAMES[name] for name in found["model"])], list(rows)
 
 
 def class_rows(
@@ -109,8 +167,10 @@ def class_rows(
     return ["true class", *(f"as {label}" for label in shown), "recall", "precision"], list(rows)
 
 
-def to_text(classified: Classified, classes: Classes, baseline: Classified | None) -> list[str]:
+def to_text(
+    classified: Classified, classes: Classes, baseline: Classified | None, on: str = "held out"
+) -> list[str]:
     return [
-        table(*metric_rows(classified, classes, baseline)),
+        table(*metric_rows(classified, classes, baseline, on)),
         table(*class_rows(classified, classes)),
     ]

@@ -201,6 +201,15 @@ def calibration(classified: Classified, classes: Classes, ax: Axes) -> None:
     _unit_square(ax, "predicted probability", "observed share", min(1, 1.1 * top) or 1)
 
 
+def tenths(means: Floats, target: str, ax: Axes) -> None:
+    """For each tenth of the predictions, their mean and the mean target."""
+    ends = [np.nanmin(means[:, 1:]), np.nanmax(means[:, 1:])]
+    ax.plot(ends, ends, color=GREY, lw=0.6, ls="--")
+    ax.plot(*means[:, 1:].T, "o-", ms=4)
+    ax.set(xlabel="mean prediction", ylabel=f"mean {short(target)}")
+    plain_ticks(ax)
+
+
 def _unit_square(ax: Axes, x: str, y: str, top: float) -> None:
     ax.plot([0, top], [0, top], color=GREY, lw=0.6, ls="--")
     ax.set(xlabel=x, ylabel=y)

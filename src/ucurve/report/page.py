@@ -1,52 +1,21 @@
 """The HTML report: records become a page's parts, and a template lays them out."""
 
 import platform
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit, Ranking
 from ucurve.report import classification, effects, figures, inference, phrases, tables, terminal
-from ucurve.report.style import as_svg, margin_for, short
-from ucurve.report.text import Figure, clean, number
+from ucurve.report.layout import MOST_ROWS, Grid, Section, grid_of, picture_of, template
+from ucurve.report.style import margin_for, short
+from ucurve.report.text import Figure
 from ucurve.version import __version__
 
-_SMALL = (3.7, 2.6)
-_MOST_ROWS, _MOST_EFFECTS, _MOST_SURFACES = 40, 12, 8
-
-
-@dataclass(frozen=True)
-class Picture:
-    svg: Markup
-    caption: str
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A table. A cell is its text, and whether that is a number."""
-
-    header: list[tuple[str, bool]]
-    rows: list[list[tuple[str, bool]]]
-    caption: str = ""
-
-
-@dataclass
-class Section:
-    """A heading, and under it words, tables, pictures and folded parts."""
-
-    title: str
-    words: list[str] = field(default_factory=list)
-    grids: list[Grid] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
-    folded: list["Section"] = field(default_factory=list)
+_MOST_EFFECTS, _MOST_SURFACES = 12, 8
 
 
 def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) -> str:
@@ -70,8 +39,8 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
         "Versions": f"ucurve {__version__}, Python {platform.python_version()}, {packages}",
         "SHA-256 of the rows used": seen.digest,
     }
-    return _template("report.html").render(  # type: ignore[no-any-return]
-        target=fit.recipe.target,
+    return template("report.html").render(  # type: ignore[no-any-return]
+        title=f"Predicting {fit.recipe.target}",
         verdict=_verdict(fit, ranking),
         notes=ranking.notes if ranking else fit.notes,
         parts=[part for part in parts if part.words or part.grids or part.pictures],
@@ -84,57 +53,17 @@ def snippet(fit: Fit, ranking: Ranking | None) -> str:
     grids = _leaderboard(ranking, pictured=False).grids if ranking else _findings(fit)
     notes = ranking.notes if ranking else fit.notes
     return str(
-        _template("snippet.html").render(verdict=_verdict(fit, ranking), grids=grids, notes=notes)
+        template("snippet.html").render(verdict=_verdict(fit, ranking), grids=grids, notes=notes)
     )
-
-
-@cache
-def _template(name: str) -> Any:
-    def printable(value: Any) -> Any:
-        return clean(value) if type(value) is str else value
-
-    loader = PackageLoader("ucurve.report")
-    pages = Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return pages.get_template(name)
 
 
 def _verdict(fit: Fit, ranking: Ranking | None) -> list[str]:
     return phrases.verdict(ranking) if ranking else [*phrases.fitted(fit), *phrases.leaks(fit)]
 
 
-def _grid(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Grid:
-    cells = [
-        [
-            (
-                str(c) if isinstance(c, str) else number(c),
-                isinstance(c, Figure) or not isinstance(c, str),
-            )
-            for c in row
-        ]
-        for row in rows
-    ]
-    if len(cells) > _MOST_ROWS:
-        caption = f"{caption} The first {_MOST_ROWS} rows of {len(cells):,}."
-    heads = [(name, all(row[j][1] for row in cells)) for j, name in enumerate(header)]
-    return Grid(heads, cells[:_MOST_ROWS], caption.strip())
-
-
-def _picture(
-    draw: Any, caption: str, size: tuple[float, float] = _SMALL, **margins: float
-) -> Picture:
-    return Picture(Markup(as_svg(draw, size, **margins)), caption)  # Matplotlib escapes its text.
-
-
 def _leaderboard(ranking: Ranking, *, pictured: bool) -> Section:
     part = Section("Leaderboard", phrases.skipped(ranking))
-    part.grids = [_grid(*terminal.leaderboard_rows(ranking), phrases.legend(ranking))]
+    part.grids = [grid_of(*terminal.leaderboard_rows(ranking), phrases.legend(ranking))]
     if pictured:
         labels = [label for label, *_ in figures.leaderboard_rows(ranking)]
         caption = (
@@ -142,7 +71,7 @@ def _leaderboard(ranking: Ranking, *, pictured: bool) -> Section:
             "winner, row by row, reaches 0."
         )
         part.pictures = [
-            _picture(
+            picture_of(
                 partial(figures.leaderboard, ranking),
                 caption,
                 (5, 0.9 + 0.22 * len(labels)),
@@ -155,7 +84,7 @@ def _leaderboard(ranking: Ranking, *, pictured: bool) -> Section:
 def _curves(fits: dict[str, Fit]) -> Section:
     curved = {label: fit for label, fit in fits.items() if len(fit.curve) > 1}
     pictures = [
-        _picture(partial(figures.curve, fit, legend=k == 0), f"{label}: {phrases.setting(fit)}")
+        picture_of(partial(figures.curve, fit, legend=k == 0), f"{label}: {phrases.setting(fit)}")
         for k, (label, fit) in enumerate(curved.items())
     ]
     words = (
@@ -172,18 +101,18 @@ def _findings(fit: Fit) -> list[Grid]:
             (term, Figure(f"{df:.2f}"))
             for term, df in said["terms"].sort("df", descending=True).rows()
         ]
-        return [_grid(["term", "df"], rows, "A term of 1 df is a line; one of 0 is gone.")]
+        return [grid_of(["term", "df"], rows, "A term of 1 df is a line; one of 0 is gone.")]
     if (table := said.get("coefficients")) is None:
         return []
     if "se" in table:
-        return [_grid(*inference.test_rows(fit, table), "Coefficients, in the data's units.")]
+        return [grid_of(*inference.test_rows(fit, table), "Coefficients, in the data's units.")]
     if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
         return []
     largest = ""
-    if (count := table["estimate"].ne(0).sum()) > _MOST_ROWS:
+    if (count := table["estimate"].ne(0).sum()) > MOST_ROWS:
         spans = np.append([0] * fit.design.intercept, figures.column_spans(fit))
         sizes = table["estimate"].abs().fill_null(0).to_numpy() * np.resize(spans, len(table))
-        table = table[np.argsort(-sizes)[: _MOST_ROWS // 2]]
+        table = table[np.argsort(-sizes)[: MOST_ROWS // 2]]
         largest = f" These are the {len(table)} of {count:,} that move the prediction most."
     table = table.filter(~pl.col("estimate").eq_missing(0)).with_columns(
         pl.exclude("estimate").cast(pl.String)
@@ -192,7 +121,7 @@ def _findings(fit: Fit) -> list[Grid]:
         "Coefficients that are not 0, in the data's units. There are no "
         f"p-values: {phrases.why_untested(fit)}."
     )
-    return [_grid(table.columns, table.rows(), caption + largest)]
+    return [grid_of(table.columns, table.rows(), caption + largest)]
 
 
 def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
@@ -201,7 +130,7 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
     if "nodes" in tables.findings(fit):
         size = 5.6, 0.9 + 0.21 * len(figures.tree_nodes(fit))
         part.pictures.append(
-            _picture(
+            picture_of(
                 partial(figures.tree, fit), "The pruned tree. Squares are leaves.", size, left=0.1
             )
         )
@@ -213,7 +142,7 @@ def _winner(fits: dict[str, Fit], seen: Inspection) -> Section:
         )
         size = 3.7, max(1.0 + 0.19 * len(labels), 1.8)
         part.pictures.append(
-            _picture(
+            picture_of(
                 partial(figures.importance, seen.importance, fit.loss),
                 caption,
                 size,
@@ -247,7 +176,7 @@ def _add_effects(part: Section, fit: Fit, seen: Inspection) -> None:
         rug = curve.covariate.values(seen.rugs, design) if is_feature else None
         draw = partial(effects.curve, fit, curve, rug)
         caption = "" if np.isnan(curve.se).all() else "With its 95% band."
-        part.pictures.append(_picture(draw, caption, left=margin_for(levels) if levels else 0.72))
+        part.pictures.append(picture_of(draw, caption, left=margin_for(levels) if levels else 0.72))
     if curves:
         part.words.append(
             "An effect is what a predictor adds to the prediction, on average over the rows."
@@ -261,7 +190,7 @@ def _add_surfaces(part: Section, fit: Fit) -> None:
         left = max(margin_for(effects.labels_on_left(fit, surface)) + 0.2, 0.72)
         draw = partial(effects.surface, fit, surface)
         caption = "What the pair adds to its two main effects."
-        part.pictures.append(_picture(draw, caption, (4.6, 2.8), left=left, right=0.95))
+        part.pictures.append(picture_of(draw, caption, (4.6, 2.8), left=left, right=0.95))
     if surfaces:
         part.words.append(
             "A pair shows how the effect of one predictor changes with another."
@@ -285,11 +214,11 @@ def _along_the_knob(label: str, fit: Fit) -> Section | None:
         ]
         return Section(
             f"{label}: terms and criteria by size",
-            grids=[_grid(["size", *names[1:], "terms"], rows)],
+            grids=[grid_of(["size", *names[1:], "terms"], rows)],
         )
     if fit.curve.coefficients is None:
         return None
-    picture = _picture(
+    picture = picture_of(
         partial(figures.path, fit), "The dotted line is the chosen model.", (5.4, 2.8), right=1.45
     )
     return Section(f"{label}: coefficient paths", pictures=[picture])
@@ -300,11 +229,11 @@ def _diagnostics(fit: Fit, seen: Inspection) -> Section:
     if fit.classified is not None:
         found, classes = fit.classified
         part.grids = [
-            _grid(*classification.metric_rows(found, classes, fit.baseline_evidence)),
-            _grid(*classification.class_rows(found, classes)),
+            grid_of(*classification.metric_rows(found, classes, fit.baseline_evidence)),
+            grid_of(*classification.class_rows(found, classes)),
         ]
         part.pictures = [
-            _picture(partial(draw, found, classes), caption, (3.7, 3.2), left=0.95)
+            picture_of(partial(draw, found, classes), caption, (3.7, 3.2), left=0.95)
             for draw, caption in (
                 (
                     figures.calibration,
@@ -324,7 +253,7 @@ def _diagnostics(fit: Fit, seen: Inspection) -> Section:
             strict=True,
         )
         part.grids = [
-            _grid(
+            grid_of(
                 ["row", fit.recipe.target, "predicted", "residual"],
                 rows,
                 "The worst rows, counted from 1 below the header.",
@@ -334,5 +263,5 @@ def _diagnostics(fit: Fit, seen: Inspection) -> Section:
             "Residuals, scaled by the spread that the model expects of each row. A bend or a "
             "funnel is a pattern that it misses."
         )
-        part.pictures = [_picture(partial(figures.residuals, seen.some), caption, (5, 3))]
+        part.pictures = [picture_of(partial(figures.residuals, seen.some), caption, (5, 3))]
     return part

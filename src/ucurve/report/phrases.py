@@ -6,6 +6,7 @@ from typing import Any
 
 from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
+from ucurve.report import classification
 from ucurve.report.text import brief, number
 
 _RULES = {
@@ -132,11 +133,17 @@ def verdict(ranking: Ranking) -> list[str]:
         opening,
         *family(winner.fit),
         f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
-        f"{in_units(estimate.error, loss)}{units}{_interval(estimate, loss)}.",
+        f"{in_units(estimate.error, loss)}{units}{interval(estimate, loss)}.",
         against_baseline(estimate.error, ranking.baseline.error, winner.fit),
+        *decision(winner.fit),
         *_ties(ranking),
         *leaks(winner.fit),
     ]
+
+
+def decision(fit: Fit) -> list[str]:
+    found = fit.evidence.classified if fit.evidence else None
+    return classification.decision(found, fit.classes) if fit.classes else []
 
 
 def leaks(fit: Fit) -> list[str]:
@@ -173,7 +180,7 @@ def skipped(ranking: Ranking) -> list[str]:
     return lines
 
 
-def _interval(estimate: Estimate, loss: str) -> str:
+def interval(estimate: Estimate, loss: str) -> str:
     if math.isnan(estimate.low):
         return ""
     return f" (95% interval {in_units(estimate.low, loss)} to {in_units(estimate.high, loss)})"
@@ -195,7 +202,7 @@ def fitted(fit: Fit) -> list[str]:
     """What a model is, and how well it does."""
     heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
     words = [f"{heading} {count(fit.rows, 'row')}.", *family(fit), choice(fit)]
-    return [" ".join(words).strip(), _accuracy(fit)]
+    return [" ".join(words).strip(), _accuracy(fit), *decision(fit)]
 
 
 def _accuracy(fit: Fit) -> str:

@@ -6,14 +6,17 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from ucurve.assess.held_out import HeldOut
 from ucurve.assess.records import Fit, Ranking
 from ucurve.data.encoding.design import INTERCEPT
 from ucurve.data.encoding.features import Feature
+from ucurve.data.sample import Sample
 from ucurve.models.base import Effect, Surface
 from ucurve.models.linear import LinearModel
 from ucurve.models.terms import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.forks import check_polars
+from ucurve.responses.classes import Classes
 from ucurve.responses.links import Identity
 
 
@@ -120,6 +123,15 @@ def importance(fit: Fit) -> pl.DataFrame | None:
     shares = np.maximum(gains, 0) / (np.maximum(gains, 0).sum() or 1)
     names = pl.Series(list(fit.importance), dtype=pl.String)
     return pl.DataFrame({"variable": names, "gain": gains, "share": shares}).fill_nan(None)
+
+
+def held_out(sample: Sample, found: HeldOut) -> pl.DataFrame:
+    """With repeats, each row's first prediction."""
+    rows, response = found.once(), sample.response
+    y = sample.y[rows.index]
+    actual = response.values[y.astype(np.int64)] if isinstance(response, Classes) else y
+    known = {"row": sample.row_numbers[rows.index], "actual": actual}
+    return pl.DataFrame(known | response.columns(rows.predicted))
 
 
 def _place(feature: Feature, x: Floats, suffix: str = "") -> dict[str, pl.Series]:

@@ -162,6 +162,10 @@ class Response(ABC):
     ) -> tuple[Floats, Floats]:
         """The lowest and highest target whose Pearson residual is no larger than ``residual()``."""
 
+    def within_support(self, ends: Floats) -> Floats:
+        """The ends of a range, less whatever the training targets suggest that it can't hold."""
+        return ends
+
     def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats | None:
         """Those to plot, which have an even spread if the model is right."""
         return None

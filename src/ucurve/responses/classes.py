@@ -33,7 +33,8 @@ class Classes(Response):
     """The ``labels`` in order, as text, and the ``type`` that they had.
 
     ``costs[true, predicted]`` is the caller's cost matrix. ``positive`` is a position among the
-    labels; of two classes it is the second, unless the caller names it.
+    labels; of two classes it is the second, unless the caller names it. A ``threshold`` on
+    its probability decides in place of the costs.
     """
 
     kind = "classes"
@@ -48,6 +49,7 @@ class Classes(Response):
     type: str
     positive: int | None = None
     costs: Floats | None = None
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         n = len(self.labels)
@@ -159,9 +161,15 @@ class Classes(Response):
     def probabilities(self, predicted: Floats) -> Floats:
         return predicted
 
+    def choose(self, predicted: Floats) -> Ints:
+        """The position of the class that reaches the threshold, or that costs least on average."""
+        if self.threshold is None or self.positive is None:
+            return decide(predicted, self.costs)
+        is_flagged = predicted[:, self.positive] >= self.threshold
+        return np.where(is_flagged, self.positive, 1 - self.positive)
+
     def decide(self, predicted: Floats) -> np.ndarray:
-        """The class of least expected cost."""
-        return np.asarray(self.values[decide(predicted, self.costs)])
+        return np.asarray(self.values[self.choose(predicted)])
 
     def columns(self, predicted: Floats) -> dict[str, np.ndarray]:
         each = {f"p_{label}": predicted[:, c] for c, label in enumerate(self.labels)}

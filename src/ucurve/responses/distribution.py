@@ -18,6 +18,7 @@ from ucurve.responses.base import Response, by_row
 from ucurve.responses.evidence import Evidence
 from ucurve.responses.likelihood import Evaluation, Likelihood
 from ucurve.responses.links import Link, ScalarLink
+from ucurve.responses.spread import Spread
 
 # A dispersion is worth a warning if it is above this, and chance can't account for it.
 _OVERDISPERSED = 1.2
@@ -129,7 +130,8 @@ class Distribution(Response):
         return [Loss("deviance", self._deviances), SQUARED, ABSOLUTE]
 
     def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
-        return Evidence(residuals=np.sort(np.abs(self.residuals(y, w * mean_weight, predicted))))
+        sizes = np.abs(self.residuals(y, w * mean_weight, predicted))
+        return Evidence(residuals=np.sort(sizes), spread=Spread.of(predicted, sizes))
 
     def prediction_interval(
         self, predicted: Floats, residual: Callable[[], Floats]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import BRIER, LOG, decide
+from ucurve.responses.spread import Spread
 
 _BINS = 10
 _ROC_POINTS = 200
@@ -17,16 +18,20 @@ class OneClass:
 
     ``roc`` has a row for each point: false and true positive rates. ``calibration`` has one for
     each tenth of the rows: their number, their mean probability, and the share that are of the
-    class.
+    class. ``cutoffs`` has one for each of some probabilities: that, and the weight of the rows at
+    or above it that are of the class, and that are not. The first is 0.
     """
 
     auc: float
     roc: Floats
     calibration: Floats
+    cutoffs: Floats | None = None
 
     def __post_init__(self) -> None:
         if self.roc.shape[1:] != (2,) or self.calibration.shape[1:] != (3,):
             raise ValueError("a class's curves are misshapen")
+        if self.cutoffs is not None and (self.cutoffs.shape[1:] != (3,) or not self.cutoffs.size):
+            raise ValueError("a class's cut-offs are misshapen")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,10 @@ class Classified:
         log_loss, brier = (
             float(w @ loss.of(y, probabilities[:, None])[:, 0] / w.sum()) for loss in (LOG, BRIER)
         )
-        each = tuple(_against_the_rest(truth == c, w, probabilities[:, c]) for c in range(n))
+        each = tuple(
+            _against_the_rest(truth == c, w, probabilities[:, c], implied_cutoff(costs, c))
+            for c in range(n)
+        )
         return cls(confusion.reshape(n, n).astype(np.float64), log_loss, brier, each)
 
     def metrics(self, positive: int | None, costs: Floats | None) -> dict[str, float]:
@@ -73,6 +81,7 @@ class Evidence:
 
     classified: Classified | None = None
     residuals: Floats | None = None
+    spread: Spread | None = None
 
     def __post_init__(self) -> None:
         if self.residuals is not None and (
@@ -81,7 +90,18 @@ class Evidence:
             raise ValueError("the residuals are not in order")
 
 
-def _against_the_rest(is_class: np.ndarray, w: Floats, p: Floats) -> OneClass:
+def implied_cutoff(costs: Floats | None, own: int) -> float | None:
+    """Of two classes: the probability above which it costs less to predict this one."""
+    if costs is None or len(costs) != 2:
+        return None
+    other = 1 - own
+    false_alarm, miss = costs[other, own] - costs[other, other], costs[own, other] - costs[own, own]
+    return float(false_alarm / (false_alarm + miss)) if false_alarm > 0 and miss > 0 else None
+
+
+def _against_the_rest(
+    is_class: np.ndarray, w: Floats, p: Floats, implied: float | None
+) -> OneClass:
     scores, position = np.unique(-p, return_inverse=True)
     hits, misses = (np.bincount(position, w * side, len(scores)) for side in (is_class, ~is_class))
     curve = np.column_stack(
@@ -96,4 +116,11 @@ def _against_the_rest(is_class: np.ndarray, w: Floats, p: Floats) -> OneClass:
     bins: Ints = ((len(p) - np.cumsum(rows) + rows / 2) * _BINS / len(p)).astype(np.int64)
     sizes, weight = np.bincount(bins, rows), np.bincount(bins, hits + misses)
     means = [ratio(np.bincount(bins, each), weight) for each in (-scores * (hits + misses), hits)]
-    return OneClass(auc, curve, np.column_stack([sizes, *means])[sizes > 0].astype(np.float64))
+    calibration = np.column_stack([sizes, *means])[sizes > 0].astype(np.float64)
+    # Whole percentages, and for a rare class finer steps below them.
+    is_rare = hits.sum() < 0.05 * w.sum()
+    fine = np.r_[np.arange(1, 10) / 10_000, np.arange(1, 10) / 1000] if is_rare else []
+    cutoffs = np.unique(np.r_[np.arange(100) / 100, fine, implied or 0])
+    flagged = np.searchsorted(scores, -cutoffs, side="right")
+    totals = (np.cumsum(np.append(0, each))[flagged] for each in (hits, misses))
+    return OneClass(auc, curve, calibration, np.column_stack([cutoffs, *totals]))

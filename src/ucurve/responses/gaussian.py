@@ -51,6 +51,9 @@ class Gaussian(Distribution):
     def learn(self, y: Floats) -> Self:
         return replace(self, never_negative=bool(y.min() >= 0))
 
+    def within_support(self, ends: Floats) -> Floats:
+        return np.maximum(ends, 0) if self.never_negative else ends
+
     def doubts_of_fit(
         self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float
     ) -> list[Note]:

@@ -6,7 +6,9 @@ the key. To add a key its attribute needs a default, and any other change needs 
 
 from dataclasses import fields
 
-from ucurve.assess.records import Curve, Fit, FoldErrors, Validation
+from ucurve.assess.drift import Histogram, Profile
+from ucurve.assess.records import Curve, Estimate, Fit, FoldErrors, Validation
+from ucurve.assess.smearing import Smearing
 from ucurve.data.bases.basis import Poly, Steps
 from ucurve.data.bases.splines import Piecewise, Smooth
 from ucurve.data.encoding.design import Design, Factor, Term
@@ -28,11 +30,13 @@ from ucurve.models.base import Effect
 from ucurve.models.inference import Bands, Deviances, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
 from ucurve.models.lookup import Lookup, LookupModel
+from ucurve.models.rating import Banding, Rating, RatingTable
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, Evidence, OneClass
 from ucurve.responses.links import CappedLog, Identity, Log, Logit
 from ucurve.responses.multinomial import Softmax
+from ucurve.responses.spread import Spread
 
 
 def _keys(alike: str, **renamed: str) -> dict[str, str]:
@@ -43,7 +47,8 @@ def _keys(alike: str, **renamed: str) -> dict[str, str]:
 SCHEMA: dict[type, dict[str, str]] = {
     Fit: _keys(
         "method recipe design curve point select loss validation baseline rows fingerprint "
-        "notes selection evidence baseline_evidence averages importance",
+        "notes selection evidence baseline_evidence estimate averages importance profile "
+        "smearing rating",
         predictor="model",
     ),
     Note: _keys("code message columns"),
@@ -55,7 +60,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     ColumnKind: _keys("holds unit time_zone words"),
     Design: _keys("features terms intercept response offset"),
     Offset: _keys("terms columns"),
-    Classes: _keys("labels type positive costs"),
+    Classes: _keys("labels type positive costs threshold"),
     Feature: _keys("name mean levels shares gaps low high expression is_date time_zone"),
     Expression: _keys("op args name number source"),
     Term: _keys("factors marked"),
@@ -96,9 +101,18 @@ SCHEMA: dict[type, dict[str, str]] = {
     Validation: _keys("scheme folds repeats grouped seed"),
     Curve: _keys("columns folds choices coefficients terms"),
     FoldErrors: _keys("labels repeat rows errors"),
-    Evidence: _keys("classified residuals"),
+    Evidence: _keys("classified residuals spread"),
+    Spread: _keys("knots scales scores growth"),
+    Estimate: _keys("error low high se"),
     Classified: _keys("confusion log_loss brier each"),
-    OneClass: _keys("auc roc calibration"),
+    OneClass: _keys("auc roc calibration cutoffs"),
+    # What it keeps of its training rows
+    Profile: _keys("histograms moments"),
+    Histogram: _keys("cuts counts mean"),
+    Smearing: _keys("rate scale shift lift variance"),
+    Rating: _keys("base totals error tables"),
+    RatingTable: _keys("name bands points totals errors"),
+    Banding: _keys("name levels cuts right gaps is_date"),
 }
 
 

@@ -46,8 +46,9 @@ class Comparison(HeldOutViews):
     ) -> None:
         self._ranking, self._finish, self._late = ranking, finish, dict[str, Model]()
         self._sources = dict(sources or {})
-        if (first := ranking.winner.label) in self._sources:
-            self._sources[first] = replace(self._sources[first], held_out=ranking.held_out)
+        for entry in ranking.entries if sources else ():
+            own = self._sources[entry.label]
+            self._sources[entry.label] = replace(own, held_out=entry.held_out)
         self._models = {
             entry.label: Model(entry.fit, self._sources.get(entry.label))
             for entry in ranking.entries
@@ -79,6 +80,11 @@ class Comparison(HeldOutViews):
         """
         left = {each.label for each in self._ranking.skipped if each.is_stopped or each.over_budget}
         return _Models(self._models, left, self._late_model)
+
+    @property
+    def held_out(self) -> pl.DataFrame:
+        """Each row's prediction by the method and knob that were chosen without it."""
+        return self.best.held_out
 
     @property
     def error(self) -> float:
@@ -160,7 +166,10 @@ class Comparison(HeldOutViews):
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no rows, as a model file holds none."""
         self.best._complete()
-        entries = (replace(e, fit=self._models[e.label]._averaged()) for e in self._ranking.entries)
+        entries = (
+            replace(e, fit=self._models[e.label]._averaged(), held_out=None)
+            for e in self._ranking.entries
+        )
         return Comparison, (replace(self._ranking, entries=tuple(entries)),)
 
     def __copy__(self) -> "Comparison":

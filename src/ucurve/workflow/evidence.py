@@ -37,6 +37,15 @@ class HeldOutViews(ABC):
         """For each class and tenth of the rows: the mean probability, and the share observed."""
         return classification.calibration(*self._classified())
 
+    @property
+    def thresholds(self) -> pl.DataFrame:
+        """On held-out rows, what each cut-off on the positive class's probability would do.
+
+        It has the share of rows ``flagged``, ``precision``, ``recall``, ``lift`` and the mean
+        ``cost``, which without costs is the error rate.
+        """
+        return classification.thresholds(*self._classified())
+
     def _classified(self) -> tuple[Classified, Classes]:
         fit = self._evaluated()
         if fit.classified is not None:

@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from ucurve.assess.importance import importance
-from ucurve.assess.records import Fit
-from ucurve.assess.tune import fresh_evidence, move
-from ucurve.data.encoding.features import Encoded, outside_range
+from ucurve.assess.tune import move
+from ucurve.data.encoding.features import Encoded
 from ucurve.data.reading.options import ReadingOptions
 from ucurve.data.reading.sources import Data, paths_of
 from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
 from ucurve.explain.contributions import explain
-from ucurve.explain.effects import POINTS, averages, needing_rows
+from ucurve.explain.effects import POINTS, averages
 from ucurve.explain.margins import margins
-from ucurve.numerics.arrays import Flags, Floats, frozen
+from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import Client, cluster
 from ucurve.numerics.threads import threads
 from ucurve.report import phrases, plain, tables, terminal
@@ -31,9 +29,11 @@ from ucurve.storage.model_file import read_model, write_model
 from ucurve.workflow import hypotheses, inference
 from ucurve.workflow.description import Description
 from ucurve.workflow.evidence import HeldOutViews
-from ucurve.workflow.inputs import Column, codes_of, read_again, times_of, warn
+from ucurve.workflow.exporting import Exporting
+from ucurve.workflow.inputs import Column, codes_of, times_of, warn
 from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
-from ucurve.workflow.new_rows import NewRows, encoded, predictions
+from ucurve.workflow.new_rows import NewRows, encoded
+from ucurve.workflow.predicting import Predicting
 from ucurve.workflow.resampled import Bootstrap
 from ucurve.workflow.results import page_of, write_page
 from ucurve.workflow.source import Source
@@ -42,68 +42,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Model(Description, HeldOutViews):
+class Model(Predicting, Exporting, Description, HeldOutViews):
     """One model on a method's path, fitted on all rows, and the curve that it was chosen from."""
-
-    def __init__(self, fit: Fit, source: Source | None = None) -> None:
-        self._fit = fit
-        self._source = source
-
-    def predict(
-        self,
-        data: Data,
-        *,
-        exposure: Column = None,
-        offset: Column = None,
-        **reading: Unpack[ReadingOptions],
-    ) -> np.ndarray:
-        """Predictions for new rows, whose columns are matched by name.
-
-        For classes it is the class of least expected cost: without costs, the most probable.
-        The rows bring their own exposure and offset, unless a column, values or one number are
-        given here: ``exposure=1`` gives rates.
-        """
-        predicted = self._predict(NewRows(data, reading, exposure, offset))
-        return self._fit.design.response.decide(predicted)
-
-    def predict_proba(
-        self, data: Data, *, offset: Column = None, **reading: Unpack[ReadingOptions]
-    ) -> Floats:
-        """Each new row's probability of each of the :attr:`classes`, or of failure and success."""
-        predicted = self._predict(NewRows(data, reading, offset=offset))
-        return self._fit.design.response.probabilities(predicted)
-
-    def predict_interval(
-        self,
-        data: Data,
-        level: float = 0.95,
-        *,
-        kind: str = "prediction",
-        weights: Any = 1,
-        exposure: Column = None,
-        offset: Column = None,
-        **reading: Unpack[ReadingOptions],
-    ) -> pl.DataFrame:
-        """Each row's prediction, and an interval from low to high.
-
-        It holds a new observation of these ``weights`` with chance ``level``, or, with
-        ``kind="confidence"``, the mean at that row.
-        """
-        fit, new = self._evaluated(), NewRows(data, reading, exposure, offset)
-        batches = [self._encode(new)] if np.ndim(weights) else (r for _, r in encoded(fit, new))
-        with threads(None):
-            return pl.concat(inference.intervals(fit, r, level, kind, weights) for r in batches)
-
-    def derivative(self, data: Data, order: int = 1) -> Floats:
-        """A smoothing spline's first or second derivative at new rows, on its link's scale."""
-        order = check_whole("The order", order, 0, 2)
-        X = self._encode(NewRows(data), with_offset=False).X
-        return self._fit.model.derivative(X, self._fit.design, order)
-
-    def outside(self, data: Data) -> Flags:
-        """Whether each new row has a number outside the range of the training rows."""
-        X = self._encode(NewRows(data), quiet=True, with_offset=False, every=True).X
-        return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
         """What each variable adds to the prediction, on the link's scale, with any band.
@@ -150,6 +90,21 @@ class Model(Description, HeldOutViews):
         if (table := tables.importance(self._ranked())) is None:
             raise AbsentError("This model's file does not hold its importance.", "Fit it again.")
         return table
+
+    @property
+    def held_out(self) -> pl.DataFrame:
+        """Each ``row`` of the training table, from 0, with its ``actual`` target and a prediction.
+
+        That comes from a model that was fitted without the row.
+        """
+        if self._source is None or self._source.sample.stream:
+            raise AbsentError(
+                "A model that was loaded or streamed does not hold its rows' predictions.",
+                hint="Fit it again, on a table in memory.",
+            )
+        if (found := self._held_out()) is None:
+            raise AbsentError("No rows were held out for this model.", hint="Fit it with cv=10.")
+        return tables.held_out(self._source.sample, found)
 
     def confint(self, level: float = 0.95) -> pl.DataFrame:
         """:attr:`coefficients` with intervals at another level."""
@@ -324,22 +279,8 @@ class Model(Description, HeldOutViews):
     def __deepcopy__(self, memo: Any) -> "Model":
         return self.__copy__()  # Its parts never change.
 
-    @property
-    def _inputs(self) -> tuple[Path, ...]:
-        return self._source.inputs if self._source else ()
-
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
-
-    def _encode(self, new: NewRows, **how: bool) -> Encoded:
-        batches = encoded(self._fit, new, **how)
-        X, offsets = zip(*(rows for _, rows in batches), strict=True)
-        offset = None if offsets[0] is None else np.concatenate(offsets)
-        return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
-
-    def _predict(self, new: NewRows) -> Floats:
-        with threads(None):
-            return np.concatenate([predicted for _, predicted in predictions(self._fit, new)])
 
     def _times(self, source: Source) -> Floats | None:
         fit, table = self._fit, source.table
@@ -352,80 +293,6 @@ class Model(Description, HeldOutViews):
         )
         warn([Note("time-order", message)])
         return np.arange(len(source.sample), dtype=np.float64)
-
-    def _complete(self) -> Fit:
-        """With all that needs the rows, as it must be before it is parted from them."""
-        self._evaluated()
-        self._averaged()
-        return self._ranked()
-
-    def _averaged(self) -> Fit:
-        fit = self._fit
-        if fit.averages is not None or not needing_rows(fit.model, fit.design):
-            return fit
-        if self._source is not None:
-            source = self._source_with(None)
-            self._fit = replace(fit, averages=averages(fit.model, source.sample, source.table))
-        elif any(len(term.factors) > 1 for term in fit.design.terms):
-            message = "This model's file gives each term apart, which can mislead. Fit it again."
-            warn([Note("terms-apart", message)])
-        return self._fit
-
-    def _ranked(self) -> Fit:
-        fit, source = self._fit, self._source
-        if (
-            fit.importance is not None
-            or source is None
-            or source.plan is None
-            or source.loss is None
-        ):
-            return fit
-        # The caller's array may have changed, and a tree has an importance of its own.
-        if source.sample.fingerprint() == fit.fingerprint and tables.importance(fit) is None:
-            with threads(None):
-                rises = importance(fit, source.sample, source.plan, source.loss)[0]
-            self._fit = replace(fit, importance=rises)
-        return self._fit
-
-    def _evaluated(self) -> Fit:
-        """A model from :meth:`at` is cross-validated only once that is needed."""
-        is_due = self._fit.evidence is None and self._fit.validation.scheme != "none"
-        if is_due and self._source and self._source.plan:
-            source = self._source_with(None)
-            assert source.plan is not None
-            assert source.loss is not None
-            with threads(None):
-                evidence = fresh_evidence(self._fit, source.sample, source.plan, source.loss)
-            self._fit = replace(self._fit, evidence=evidence)
-        return self._fit
-
-    def _source_with(self, data: Data, *, in_memory: bool = False) -> Source:
-        fit, source = self._fit, self._source
-        if source and source.sample.stream and (in_memory or data is not None):
-            raise InputError(
-                "That needs the model's rows in memory, and they were streamed.",
-                hint="Fit it to some of them, with sample=N.",
-            )
-        partial = [note.code for note in fit.notes if note.code in ("streamed", "sampled")]
-        if partial and source is None:
-            raise InputError(
-                f"The model's rows were {partial[0]}, and a model file does not hold them.",
-                hint="Fit it again.",
-            )
-        if data is not None:
-            table, sample = read_again(fit.recipe, fit.design, data)
-            loss = None if fit.loss == "custom" else fit.design.response.loss(fit.loss)
-            source = replace(source or Source(sample, loss, None), sample=sample, table=table)
-        if source is None:
-            raise InputError(
-                "A model file does not hold its training rows.", hint="Give them as data=."
-            )
-        if source.sample.fingerprint() != fit.fingerprint:
-            raise InputError(
-                "These are not the rows that the model was fitted on, or they have changed since.",
-                hint="Give the same table, in the same order and with the same weights, as data=.",
-            )
-        return source
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -10,6 +10,7 @@ from typing import IO
 import polars as pl
 
 from ucurve.assess.records import Fit
+from ucurve.assess.smearing import Smearing
 from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.formats import format_of, suffix_of, write_as_named
 from ucurve.data.reading.table import Table
@@ -17,21 +18,22 @@ from ucurve.errors import InputError
 from ucurve.explain.contributions import explain
 from ucurve.report.text import for_spreadsheets
 from ucurve.storage.atomic import Writer, scratch_folder
-from ucurve.workflow import inference
-from ucurve.workflow.inputs import Names, column_names
+from ucurve.workflow.inputs import Names, column_names, warn
 from ucurve.workflow.new_rows import NewRows, encoded, predictions
+from ucurve.workflow.ranges import Ranges
 
 _MOST_SHEET_ROWS = 2**20
 
 
 @dataclass
 class Predictions:
-    """The columns to ``keep``, the prediction, and any probabilities or interval of a ``level``."""
+    """The columns to ``keep``, and the prediction with any probabilities, range or reasons."""
 
     fit: Fit
     new: NewRows
     keep: Names | None
-    level: float | None
+    ranges: Ranges | None = None
+    smearing: Smearing | None = None
     explained: bool = False
     rows: int = 0
 
@@ -108,12 +110,14 @@ class Predictions:
         if self.explained:
             for table, rows in encoded(fit, self.new):
                 yield table, explain(fit, rows, self.rows)
-        elif self.level is None:
-            for table, predicted in predictions(fit, self.new):
+        elif self.ranges is None:
+            for table, predicted in predictions(fit, self.new, lambda: fit):
+                predicted = self.smearing.mean(predicted) if self.smearing else predicted
                 yield table, pl.DataFrame(fit.design.response.columns(predicted))
         else:
             for table, rows in encoded(fit, self.new):
-                yield table, inference.intervals(fit, rows, self.level, "prediction", 1)
+                yield table, self.ranges.of(rows)
+            warn(self.ranges.doubts())
 
 
 def _for_a_sheet(column: pl.Series) -> pl.Series:

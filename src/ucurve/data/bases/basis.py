@@ -148,14 +148,16 @@ class Steps(Basis):
         return [f"({a},{b}]" if self.right else f"[{a},{b})" for a, b in pairwise(ends)]
 
     def pieces(self, x: Floats) -> Ints:
+        return np.searchsorted(self.cuts, x, side="left" if self.right else "right")
+
+    @property
+    def cuts(self) -> Floats:
         inner = self.breaks[1:-1]
         # A value on a break stays on its side when a change of units rounds either.
         gaps = np.diff(self.breaks)
         near = np.minimum(gaps[:-1], gaps[1:])
         margin = TIE * np.where(near < np.inf, near, 0) + 2 * EPSILON * np.abs(inner)
-        if self.right:
-            return np.searchsorted(inner + margin, x, side="left")
-        return np.searchsorted(inner - margin, x, side="right")
+        return np.asarray(inner + margin if self.right else inner - margin)
 
     def columns(self, x: Floats) -> Floats:
         return np.asarray(self.pieces(x)[:, None] == np.arange(self.width), dtype=np.float64)

@@ -74,7 +74,7 @@ def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -
         result, gaps = _value(expression, table)
     undefined = np.isnan(result) & ~gaps
     result = np.where(gaps, np.nan, np.where(undefined, np.inf, result))
-    if _is_condition(expression) and not undefined.any():
+    if is_condition(expression) and not undefined.any():
         return pl.Series(str(expression), result, nan_to_null=True).cast(pl.Boolean)
     return pl.Series(str(expression), result)
 
@@ -86,7 +86,7 @@ def gives_text(node: Expression) -> bool:
 def is_smooth(expression: Expression) -> bool:
     """Whether it has a derivative in its columns: it holds no condition and no part of a date."""
     return not any(
-        _is_condition(node) or node.is_call("ifelse", *calendar.PARTS) for node in expression.walk()
+        is_condition(node) or node.is_call("ifelse", *calendar.PARTS) for node in expression.walk()
     )
 
 
@@ -163,7 +163,7 @@ def _part_of_dates(call: Expression, table: Table) -> Floats:
     return calendar.part_of(dates, call.name)
 
 
-def _is_condition(node: Expression) -> bool:
+def is_condition(node: Expression) -> bool:
     if node.is_call("I"):
-        return _is_condition(node.args[0])
+        return is_condition(node.args[0])
     return node.op in (*COMPARISONS, *"&|!") or node.is_call("is.na")

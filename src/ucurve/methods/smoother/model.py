@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ucurve.data.bases.splines import Piecewise
 from ucurve.data.encoding.design import Design, fill_gaps
 from ucurve.methods.smoother.filters import CURVATURE, PRECISION, PULL, SLOPE
 from ucurve.methods.smoother.points import Points
@@ -43,6 +44,15 @@ class SplineModel(SumOfTerms):
 
     def derivative(self, X: Floats, design: Design, order: int) -> Floats:
         return self._at(X, design)[order]
+
+    def as_piecewise(self, design: Design) -> Piecewise:
+        """The same curve as a cubic for each piece."""
+        value, slope, curvature, _ = self._at(self.knots[:, None], design)
+        span, table = np.ptp(self.knots), np.zeros((len(self.knots) + 1, 4, 1))
+        table[:, 0, 0], table[:, 1, 0] = np.r_[value[0], value], np.r_[slope[0], slope] * span
+        table[1:, 2, 0] = curvature * span**2 / 2
+        table[1:-1, 3, 0] = np.diff(curvature) / np.diff(self.knots) * span**3 / 6
+        return Piecewise(self.knots, table)
 
     def band(self, X: Floats, design: Design) -> tuple[Floats, float]:
         return self._at(X, design)[3], self.df_residual

@@ -1,0 +1,129 @@
+"""A model's score on new labelled rows, gathered a batch at a time in bounded memory."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ucurve.assess.drift import Shift
+from ucurve.assess.intervals import Mean
+from ucurve.assess.records import Estimate, Fit
+from ucurve.errors import Note
+from ucurve.numerics.arrays import Floats, Ints, ratio
+from ucurve.numerics.losses import BRIER, LOG, Loss
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified
+
+# Calibration and the AUC come from at most so many rows, drawn at random.
+_KEPT_ROWS = 200_000
+# Groups are merged at random into so many, which keeps their variance.
+GROUPS = 2**17
+
+
+@dataclass(frozen=True)
+class Score:
+    """The error on so many ``rows``.
+
+    For numbers, ``calibration`` has a row for each tenth of the predictions: its rows, their mean
+    prediction and their mean target. ``means`` are those two of all rows.
+    """
+
+    rows: int
+    estimate: Estimate
+    classified: Classified | None = None
+    calibration: Floats | None = None
+    means: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """What new ``rows`` showed. A ``score`` needs their targets, and ``shifts`` a profile."""
+
+    fit: Fit
+    rows: int
+    loss: str
+    expected: Estimate | None
+    score: Score | None
+    shifts: tuple[Shift, ...] | None
+    drifted: tuple[Shift, ...]
+    notes: tuple[Note, ...]
+
+
+@dataclass
+class Scorer:
+    """It sums over rows, each of which has a precision weight and stands for some cases."""
+
+    loss: Loss
+    classes: Classes | None
+    cases: int = 0
+    _origin: float = 0.0  # Losses are summed about the first batch's mean, lest digits cancel.
+    _sums: dict[str, Floats] = field(default_factory=dict)
+    _kept: Floats | None = None
+    _rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def add(
+        self, y: Floats, predicted: Floats, w: Floats, counts: Ints, groups: Ints | None
+    ) -> None:
+        losses, total = self.loss.of(y, predicted[:, None])[:, 0], w * counts
+        if not self.cases:
+            self._origin = float(np.average(losses, weights=total))
+        self.cases += int(counts.sum())
+        d = losses - self._origin
+        sums = {
+            "totals": np.array([total.sum(), total @ d]),
+            "squares": np.array([total @ w, total @ (w * d), total @ (w * d * d)]),
+            "oddities": np.array([(~np.isin(losses, (0, 1))).sum(), (losses < 0).sum()]),
+        }
+        if groups is not None:
+            sums["groups"] = np.array([np.bincount(groups, e, GROUPS) for e in (total, total * d)])
+        if self.classes is None:
+            sums["means"] = np.array([total @ predicted, total @ y])
+        else:
+            n, chosen = len(self.classes), self.classes.choose(predicted)
+            sums["confusion"] = np.bincount(y.astype(np.int64) * n + chosen, total, n * n)
+            sums["scores"] = np.concatenate(
+                [total @ s.of(y, predicted[:, None]) for s in (LOG, BRIER)]
+            )
+        self._sums = {name: self._sums.get(name, 0) + each for name, each in sums.items()}
+        rows = np.column_stack([self._rng.random(len(y)), y, total, predicted])
+        kept = rows if self._kept is None else np.vstack([self._kept, rows])
+        if len(kept) > _KEPT_ROWS:
+            kept = kept[np.argpartition(kept[:, 0], _KEPT_ROWS)[:_KEPT_ROWS]]
+        self._kept = kept
+
+    def score(self) -> Score | None:
+        if self._kept is None:
+            return None
+        weight, (_, y, w, *predicted) = self._sums["totals"][0], self._kept.T
+        score = Score(self.cases, self._mean().error(tested=0))
+        if self.classes is None:
+            mean, actual = self._sums["means"] / weight
+            return replace(score, calibration=tenths(y, w, predicted[0]), means=(mean, actual))
+        log_loss, brier = self._sums["scores"] / weight
+        # Weights have a mean of 1, as they have in training.
+        confusion = self._sums["confusion"].reshape(len(self.classes), -1) * (self.cases / weight)
+        some = Classified.of(y, w, np.column_stack(predicted), self.classes.costs)
+        return replace(
+            score, classified=Classified(confusion, float(log_loss), float(brier), some.each)
+        )
+
+    def _mean(self) -> Mean:
+        weight, excess = self._sums["totals"]
+        mean, units, squares = excess / weight, self.cases, self._sums["squares"]
+        if (groups := self._sums.get("groups")) is not None:
+            units, scatter = (
+                int(np.count_nonzero(groups[0])),
+                np.square(groups[1] - mean * groups[0]).sum(),
+            )
+        else:
+            scatter = max(squares[2] - 2 * mean * squares[1] + mean**2 * squares[0], 0)
+        se = np.sqrt(scatter * units / (units - 1)) / weight if units > 1 else np.nan
+        fractions, negatives = self._sums["oddities"]
+        return Mean(float(self._origin + mean), float(se), units, not fractions, bool(negatives))
+
+
+def tenths(y: Floats, w: Floats, predicted: Floats) -> Floats:
+    """For each tenth of the predictions: its rows, their mean prediction and their mean target."""
+    bins = np.searchsorted(np.quantile(predicted, np.arange(1, 10) / 10), predicted)
+    rows, weight = np.bincount(bins), np.bincount(bins, w)
+    means = (ratio(np.bincount(bins, w * each), weight) for each in (predicted, y))
+    return np.asarray(np.column_stack([rows, *means])[rows > 0], dtype=np.float64)

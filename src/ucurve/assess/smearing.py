@@ -1,0 +1,68 @@
+"""From predictions of a transformed target, such as log(y), back to y.
+
+The inverse of a mean log is too low for the mean of y. Duan's (1983) smearing estimate averages
+the inverse over the residuals, and for these transforms that takes two numbers.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ucurve.data.formula.syntax import Expression
+from ucurve.numerics.arrays import Floats
+from ucurve.responses.links import Log
+
+_RATES = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
+
+
+@dataclass(frozen=True)
+class Smearing:
+    """The target is z = f(``scale``·y + ``shift``), for a log or a square root f.
+
+    f⁻¹(z) is exp(``rate``·z), or at a rate of 0, z². Given a prediction μ, its mean is
+    f⁻¹(μ + ``lift``) + ``variance``.
+    """
+
+    rate: float
+    scale: float
+    shift: float
+    lift: float
+    variance: float
+
+    @classmethod
+    def of(cls, target: Expression, residuals: Floats) -> "Smearing | None":
+        """None, unless the target is a log or a square root."""
+        while target.is_call("I"):
+            target = target.args[0]
+        if not target.is_call("sqrt", *_RATES):
+            return None
+        scale, shift = _affine(target.args[0])
+        if target.name == "sqrt":
+            return cls(0.0, scale, shift, float(residuals.mean()), float(residuals.var()))
+        rate = _RATES[target.name]
+        lift = (logsumexp(rate * residuals) - np.log(len(residuals))) / rate
+        return cls(rate, scale, shift + (target.name == "log1p"), float(lift), 0.0)
+
+    def quantile(self, z: Floats) -> Floats:
+        """The y that has this z."""
+        if self.rate:
+            return (Log().inverse(self.rate * z) - self.shift) / self.scale
+        return np.asarray((np.maximum(z, 0) ** 2 - self.shift) / self.scale)
+
+    def mean(self, predicted: Floats) -> Floats:
+        return self.quantile(predicted + self.lift) + self.variance / self.scale
+
+
+def _affine(node: Expression) -> tuple[float, float]:
+    """a and b, where the expression is a·y + b for as bare a y as can be found."""
+    varying = [each for each in node.args if each.op != "number"]
+    numbers = [each.number for each in node.args if each.op == "number"]
+    is_undone = node.op in ("+", "*") or (node.op in ("-", "/") and node.args[1].op == "number")
+    if not is_undone or len(varying) != 1 or (node.op in "*/" and not all(numbers)):
+        return 1.0, 0.0
+    a, b = _affine(varying[0])
+    if node.op in "+-":
+        return a, b + sum(numbers) * (1 if node.op == "+" else -1)
+    factor = numbers[0] if node.op == "*" else 1 / numbers[0]
+    return a * factor, b * factor

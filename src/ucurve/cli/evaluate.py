@@ -1,0 +1,74 @@
+"""``ucurve evaluate``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import ucurve as uc
+from ucurve.cli.options import (
+    READING,
+    Costs,
+    Exposure,
+    Json,
+    ModelFile,
+    NewFile,
+    Offset,
+    Threshold,
+    keywords,
+    value_of,
+    with_flags,
+)
+from ucurve.cli.output import check_out, show, tell
+
+
+@with_flags(READING)
+def evaluate(
+    model: ModelFile,
+    data: NewFile,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The target, if it has another name now.")
+    ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COL", help="The weights, if they have another name now.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Allow for likeness within these groups.")
+    ] = None,
+    exposure: Exposure = None,
+    offset: Offset = None,
+    threshold: Threshold = None,
+    costs: Costs = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Save evaluation.json and evaluation.html here.")
+    ] = None,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Check a saved model on new rows: its error, and any drift."""
+    from ucurve.report.checkup import to_text
+    from ucurve.report.plain import to_json
+    from ucurve.storage.atomic import Writer, write_files
+
+    check_out(out)
+    found = uc.load(model).evaluate(
+        data,
+        target,
+        weights=weights,
+        group=group,
+        exposure=exposure and value_of(exposure),
+        offset=offset and value_of(offset),
+        threshold=threshold,
+        costs=costs,
+        **keywords(flags),
+    )
+    result = to_json(found.to_dict())
+    if out is not None:
+        writers: dict[Path, Writer] = {
+            out / "evaluation.json": lambda file: file.write(result.encode()),
+            out / "evaluation.html": lambda file: file.write(found._page()),
+        }
+        write_files(writers, [model, *found._inputs, *([costs] if costs else [])])
+    show(result if as_json else f"{to_text(found._found)}\n")
+    if out is not None:
+        tell(f"Saved evaluation.json and evaluation.html in {out}")

@@ -1,0 +1,191 @@
+"""A formula's expressions, and a model's features, in SQL."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from sqlglot import exp
+
+from ucurve.data import calendar
+from ucurve.data.encoding.features import UNSEEN, Feature
+from ucurve.data.encoding.offset import Offset
+from ucurve.data.formula.evaluate import gives_text, is_condition
+from ucurve.data.formula.syntax import Expression
+from ucurve.errors import InputError
+from ucurve.export.sql.columns import Columns
+from ucurve.export.sql.nodes import (
+    Node,
+    binary,
+    call,
+    case,
+    cast,
+    is_null,
+    number,
+    over,
+    text,
+    total,
+    whole,
+)
+
+_ARITHMETIC = {"+": exp.Add, "*": exp.Mul}
+_COMPARISONS = {"==": exp.EQ, "!=": exp.NEQ, "<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
+_LOGARITHMS = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
+_PLAIN = {"exp": exp.Exp, "abs": exp.Abs, "sin": exp.Sin, "cos": exp.Cos, "I": exp.Paren}
+_TRUTHS = {"true": ("TRUE", "True"), "false": ("FALSE", "False")}
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+
+
+def encoded(feature: Feature, columns: Columns) -> Node:
+    """A number, NULL for a gap; or a position among the levels, ``UNSEEN`` for any other."""
+    node = feature.expression or Expression("column", name=feature.name)
+    if not feature.levels:
+        return value(node, columns)
+    named = feature.levels[: len(feature.levels) - feature.gaps]
+    found = _label(node, columns, named)
+    gap = [(is_null(found), whole(len(named)))] if feature.gaps else []
+    if all(map(_NUMERAL.fullmatch, named)) and not any(re.search(r"\.\d*0$", n) for n in named):
+        bare = call(
+            "RTRIM", call("RTRIM", found, text("0")), text(".")
+        )  # 4.0 is 4, and 2.50 is 2.5.
+        found = case([(exp.Like(this=found, expression=text("%.%")), bare)], found)
+    branches = ((text(each), whole(k)) for each, k in _spellings(named).items())
+    return case(gap, case(branches, whole(UNSEEN), of=found))
+
+
+def undefined(feature: Feature, columns: Columns) -> Node | None:
+    """Whether a transform has no value though its columns have, as for the log of 0."""
+    node = feature.expression
+    if node is None or feature.levels or not any(map(_may_fail, node.walk())):
+        return None
+    known = (
+        exp.Not(this=exp.Paren(this=is_null(_present(each, columns)))) for each in node.columns
+    )
+    return binary(exp.And, is_null(value(node, columns)), *known)
+
+
+def offset_of(offset: Offset, columns: Columns) -> Node:
+    parts = [value(term, columns) for term in offset.terms]
+    for role, column in offset.columns.items():
+        if column is None:
+            raise InputError(
+                f"The model's {role} was given as values, so a query has no column for it.",
+                hint=f"Fit it with a column's name as the {role}.",
+            )
+        x = columns.number(column)
+        parts.append(_log(x) if role == "exposure" else x)
+    return total(parts)
+
+
+def value(node: Expression, columns: Columns) -> Node:
+    """As a float: 1 or 0 for a condition, and NULL where it is missing or undefined."""
+    if node.op == "number":
+        return number(node.number)
+    if node.op == "column":
+        return columns.number(node.name)
+    if node.is_call(*calendar.PARTS):
+        return cast(columns.part(node.args[0].name, node.name), "DOUBLE")
+    if node.is_call("is.na"):
+        inner = node.args[0]
+        x = _present(inner.name, columns) if inner.op == "column" else _label(inner, columns, ())
+        return case([(is_null(x), number(1))], number(0))
+    if node.op in ("==", "!=") and any(map(gives_text, node.args)):
+        words = [each.name for each in node.walk() if each.op == "text"]
+        return _truth(
+            binary(_COMPARISONS[node.op], *(_label(a, columns, words) for a in node.args))
+        )
+    inputs = [value(each, columns) for each in node.args]
+    return _function(node.name, inputs) if node.op == "call" else _operator(node, inputs)
+
+
+def _operator(node: Expression, inputs: list[Node]) -> Node:
+    x, y = inputs[0], inputs[-1]
+    if node.op in _ARITHMETIC:
+        return binary(_ARITHMETIC[node.op], *inputs)
+    if node.op in _COMPARISONS:
+        return _truth(binary(_COMPARISONS[node.op], x, y))
+    if node.op == "neg":
+        return binary(exp.Sub, number(0), x)
+    if node.op == "!":
+        return _truth(binary(exp.EQ, x, number(0)))
+    if node.op in ("&", "|"):  # By arithmetic, so that a gap on either side leaves a gap.
+        both = binary(exp.Mul if node.op == "&" else exp.Add, exp.Abs(this=x), exp.Abs(this=y))
+        return _truth(binary(exp.NEQ, both, number(0)))
+    if node.op == "/":
+        return over(x, exp.Nullif(this=y, expression=number(0)))
+    power = exp.Pow(this=x, expression=y)
+    if not _may_fail(node):
+        return power
+    zero, is_whole = number(0), binary(exp.EQ, y, exp.Floor(this=y))
+    at_zero = binary(exp.And, binary(exp.EQ, x, zero), binary(exp.GTE, y, zero))
+    below = binary(exp.And, binary(exp.LT, x, zero), is_whole)
+    return case([(binary(exp.Or, binary(exp.GT, x, zero), at_zero, below), power)])
+
+
+def _function(function: str, inputs: list[Node]) -> Node:
+    x = inputs[0]
+    if function == "ifelse":
+        return _choice(*inputs)
+    if function == "scale":
+        return over(binary(exp.Sub, x, inputs[1]), inputs[2])
+    if function == "sqrt":
+        return case([(binary(exp.GTE, x, number(0)), exp.Sqrt(this=x))])
+    if function in _LOGARITHMS:
+        logarithm = _log(total([x, number(1)]) if function == "log1p" else x)
+        return (
+            logarithm
+            if _LOGARITHMS[function] == 1
+            else over(logarithm, number(_LOGARITHMS[function]))
+        )
+    return _PLAIN[function](this=x)
+
+
+def _label(node: Expression, columns: Columns, levels: Sequence[str]) -> Node:
+    if node.op == "column":
+        return columns.label(node.name, levels)
+    if node.op == "text":
+        return text(node.name)
+    if node.is_call(*calendar.NAMES):
+        return columns.part_label(node.args[0].name, node.name)
+    if node.is_call("ifelse"):
+        return _choice(
+            value(node.args[0], columns), *(_label(a, columns, levels) for a in node.args[1:])
+        )
+    if is_condition(node):
+        return _choice(value(node, columns), text("true"), text("false"))
+    return cast(value(node, columns), "TEXT")
+
+
+def _spellings(levels: Sequence[str]) -> dict[str, int]:
+    """Each level's position, under every way that a database may write it."""
+    found: dict[str, int] = {}
+    for k, level in enumerate(levels):
+        found |= dict.fromkeys((unicodedata.normalize("NFD", level), *_TRUTHS.get(level, ())), k)
+        if set(levels) <= set(_TRUTHS):  # SQLite has no booleans.
+            found[str(int(level == "true"))] = k
+    return found | {level.strip(" "): k for k, level in enumerate(levels)}
+
+
+def _present(column: str, columns: Columns) -> Node:
+    kind = columns.recipe.kinds.get(column)
+    return columns.label(column, kind.words) if kind else columns.number(column)
+
+
+def _may_fail(node: Expression) -> bool:
+    if node.op == "^":
+        exponent = node.args[1]
+        return exponent.op != "number" or not exponent.number.is_integer()
+    return node.op == "/" or node.is_call("sqrt", *_LOGARITHMS)
+
+
+def _log(x: Node) -> Node:
+    return case([(binary(exp.GT, x, number(0)), exp.Ln(this=x))])
+
+
+def _truth(condition: Node) -> Node:
+    return case([(condition, number(1)), (exp.Not(this=condition), number(0))])
+
+
+def _choice(condition: Node, yes: Node, no: Node) -> Node:
+    zero = number(0)
+    return case([(binary(exp.NEQ, condition, zero), yes), (binary(exp.EQ, condition, zero), no)])

@@ -1,0 +1,211 @@
+"""The query: subqueries take a table's columns to features, to sums, and to the prediction."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from sqlglot import exp
+from sqlglot.dialects import Dialects
+
+from ucurve.assess.records import Fit
+from ucurve.assess.smearing import Smearing
+from ucurve.errors import AbsentError, InputError, check_choice
+from ucurve.export.sql.columns import SOURCE, Columns
+from ucurve.export.sql.features import offset_of, undefined
+from ucurve.export.sql.models import Inputs, leaves, linear_predictors
+from ucurve.export.sql.nodes import (
+    NULL,
+    Node,
+    binary,
+    case,
+    cast,
+    clipped,
+    is_null,
+    minus,
+    name,
+    number,
+    over,
+    text,
+    times,
+    total,
+    whole,
+)
+from ucurve.methods.tree.nodes import Nodes
+from ucurve.models.terms import SumOfTerms
+from ucurve.responses.classes import Classes
+from ucurve.responses.distribution import Distribution
+from ucurve.responses.links import LARGEST_LOG, CappedLog, Identity, Link, Log, Logit
+
+DIALECTS = tuple(each.value for each in Dialects if each.value)
+# PostgreSQL allows a query 1,664 columns.
+_MOST_COLUMNS = 1_600
+# Not far beyond this, exp overflows or underflows, and PostgreSQL takes either for an error.
+_LARGEST_EXPONENT = 600.0
+
+Stage = Mapping[str, Node]
+
+
+def to_sql(
+    fit: Fit, table: Sequence[str], dialect: str, keep: Sequence[str], smearing: Smearing | None
+) -> str:
+    """``table`` has the parts of its name. The columns to ``keep`` come first in the result."""
+    dialect = "postgres" if dialect == "postgresql" else dialect
+    check_choice("dialect", dialect, DIALECTS)
+    model, design = fit.model, fit.design
+    if not isinstance(model, SumOfTerms | Nodes):
+        raise AbsentError(
+            f"A {fit.method.label} model can't be written as SQL.",
+            hint="Linear, additive and pairwise models can, and so can trees.",
+        )
+    columns = Columns(fit.recipe, dialect, frozenset(f.name for f in design.features if f.is_date))
+    inputs, offset = Inputs(design, columns), exp.column("shift")
+    if isinstance(model, Nodes):
+        stages = _from_leaves(leaves(model, inputs), fit, offset)
+    else:
+        stages = _from_sums(linear_predictors(model, inputs), model.link, fit, offset)
+    if fit.classes is not None:
+        result = _classified(fit.classes)
+    else:
+        mean = exp.column("mean")
+        result = {"prediction": cast(_original(mean, smearing) if smearing else mean, "DOUBLE")}
+    if clash := result.keys() & set(keep):
+        raise InputError(f"Can't keep {min(clash)!r}: the output has a column of that name.")
+
+    kept = {f"keep{k}": columns.raw(column) for k, column in enumerate(keep)}
+    first = kept | inputs.features | {"shift": _shift(fit, columns)}
+    query = _select(first, _table(table))
+    if inputs.bins:
+        query = _select(_passed(first) | inputs.bins, _subquery(query, dialect))
+    for stage in stages:
+        query = _select({**_passed(kept), **stage}, _subquery(query, dialect))
+    named = dict(zip(keep, _passed(kept).values(), strict=True)) | result
+    return str(_select(named, _subquery(query, dialect), name).sql(dialect, pretty=True))
+
+
+def _shift(fit: Fit, columns: Columns) -> Node:
+    """The offset, or 0; and NULL in a row that ``predict`` would refuse."""
+    design = fit.design
+    offset = offset_of(design.offset, columns) if design.offset else number(0)
+    faults = (undefined(design.features[j], columns) for j in sorted(fit.model.features(design)))
+    return case(((fault, NULL) for fault in faults if fault is not None), offset)
+
+
+def _from_sums(sums: list[Node], link: Link, fit: Fit, offset: Node) -> list[Stage]:
+    if fit.classes is None:
+        eta = exp.column("eta")
+        stage = {"eta": sums[0], "shift": offset}
+        return [stage, {"mean": _shifted(_inverse(link, eta), fit, offset, eta)}]
+    logits = dict(zip(link.outputs, sums, strict=True))
+    shifted = fit.classes.positive or 0
+    logits[shifted] = total([logits.get(shifted, number(0)), offset])
+    etas = {f"eta{c}": cast(logits.get(c, number(0)), "DOUBLE") for c in range(len(fit.classes))}
+    # Each probability is 1 / Σ exp(another's logit − its own), which can't overflow once clipped.
+    own = list(_passed(etas).values())
+    odds = [[_exp(binary(exp.Sub, b, a)) for b in own if b is not a] for a in own]
+    return [
+        etas,
+        {f"p{c}": over(number(1), total([number(1), *each])) for c, each in enumerate(odds)},
+    ]
+
+
+def _from_leaves(values: list[Node], fit: Fit, offset: Node) -> list[Stage]:
+    if fit.classes is None:
+        return [{"mean": _shifted(values[0], fit, offset, None)}]
+    return [{f"p{c}": cast(total([each, offset]), "DOUBLE") for c, each in enumerate(values)}]
+
+
+def _exp(x: Node) -> Node:
+    return exp.Exp(this=clipped(x, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+
+
+def _inverse(link: Link, eta: Node) -> Node:
+    if isinstance(link, Identity):
+        return eta
+    if isinstance(link, Logit):
+        return over(number(1), total([number(1), _exp(binary(exp.Sub, number(0), eta))]))
+    if isinstance(link, Log):
+        ceiling = link.ceiling if isinstance(link, CappedLog) else LARGEST_LOG
+        return exp.Exp(this=clipped(eta, -LARGEST_LOG, ceiling))
+    raise InputError(f"SQL can't be written for the link {link.kind!r}.")
+
+
+def _shifted(mean: Node, fit: Fit, offset: Node, eta: Node) -> Node:
+    """A mean with its offset, on the scale of the response's own link."""
+    response = fit.design.response
+    assert isinstance(response, Distribution)
+    if fit.design.offset is None or isinstance(response.link, Identity):
+        return total([mean, offset])
+    if isinstance(response.link, Log):
+        return times(mean, exp.Exp(this=offset))
+    return _inverse(response.link, total([eta, offset]))
+
+
+def _original(z: Node, back: Smearing) -> Node:
+    z = minus(z, -back.lift)
+    if back.rate:
+        y = _inverse(Log(), times(number(back.rate), z))
+    else:
+        y = case([(binary(exp.LT, z, number(0)), number(0))], times(z, z))
+    return over(minus(y, back.shift - back.variance), number(back.scale))
+
+
+def _classified(classes: Classes) -> dict[str, Node]:
+    """The class that reaches the threshold, or else the first of least expected cost."""
+    p = [exp.column(f"p{c}") for c in range(len(classes))]
+    labels = [_literal(label, classes.type) for label in classes.labels]
+    branches = [(is_null(p[0]), NULL)]
+    if classes.threshold is not None and (own := classes.positive) is not None:
+        branches.append((binary(exp.GTE, p[own], number(classes.threshold)), labels[own]))
+        decision = case(branches, labels[1 - own])
+    else:
+        costs = -np.eye(len(p)) if classes.costs is None else classes.costs
+        tie = 1e-12 * np.abs(costs).max()
+        expected = [
+            total(times(number(c), q) for c, q in zip(each, p, strict=True) if c)
+            for each in costs.T
+        ]
+        for k, label in enumerate(labels[:-1]):
+            no_more = (
+                binary(exp.LTE, expected[k], minus(later, -tie)) for later in expected[k + 1 :]
+            )
+            branches.append((binary(exp.And, *no_more), label))
+        decision = case(branches, labels[-1])
+    return {"prediction": decision} | {f"p_{c}": q for c, q in zip(classes.labels, p, strict=True)}
+
+
+def _literal(label: str, kind: str) -> Node:
+    if kind == "bool":
+        return exp.Boolean(this=label == "true")
+    return (
+        whole(int(label))
+        if kind == "int"
+        else number(float(label))
+        if kind == "float"
+        else text(label)
+    )
+
+
+def _table(parts: Sequence[str]) -> Node:
+    if not 0 < len(parts) <= 3 or not all(parts):
+        raise InputError(
+            f"{'.'.join(parts)!r} is no table's name.", hint="Give table or schema.table."
+        )
+    names = dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False))
+    return exp.Table(**names, alias=exp.TableAlias(this=exp.to_identifier(SOURCE)))
+
+
+def _passed(stage: Stage) -> dict[str, Node]:
+    return {alias: exp.column(alias) for alias in stage}
+
+
+def _select(stage: Stage, source: Node, quote: Callable[[str], Node] = exp.to_identifier) -> Node:
+    if len(stage) > _MOST_COLUMNS:
+        raise InputError(f"The query needs {len(stage):,} columns; the limit is {_MOST_COLUMNS:,}.")
+    columns = [exp.Alias(this=each, alias=quote(alias)) for alias, each in stage.items()]
+    return exp.Select(expressions=columns).from_(source, copy=False)
+
+
+def _subquery(query: Node, dialect: str) -> Node:
+    # Else these two would paste a column's whole expression in wherever it is used.
+    if dialect in ("postgres", "sqlite"):
+        query = query.offset(0, copy=False)
+    return exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier(SOURCE)))

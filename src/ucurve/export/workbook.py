@@ -1,0 +1,208 @@
+"""A rating table as a workbook, with a calculator whose formulas read that table."""
+
+import math
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import polars as pl
+from xlsxwriter import Workbook
+from xlsxwriter.utility import xl_col_to_name
+
+from ucurve.assess.records import Fit
+from ucurve.export.table import rating_frame
+from ucurve.models.rating import Banding, Rating
+from ucurve.responses.links import CappedLog, Identity, Link, Log, Logit
+
+_TABLE, _BANDS = "Rating table", "Bands"
+_DAYS_TO_1970 = 25_569  # From a spreadsheet's day zero.
+_MISSING = "(missing)"
+
+
+def error_in_words(rating: Rating, link: Link, target: str) -> str:
+    if rating.error <= 1e-9 * max(abs(rating.base), 1):
+        return "On the training rows, the table gives the model's own predictions."
+    if isinstance(link, Identity):
+        size = f"{rating.error:,.4g}" if rating.error < 1000 else f"{math.ceil(rating.error):,}"
+        size = f"{size} in the units of {target}"
+    else:
+        what = "prediction" if isinstance(link, Log) else "odds"
+        size = f"{100 * math.expm1(min(rating.error, 20)):.3g}% of the {what}"
+    return f"Bands stand in for curves. On the training rows, that is off by at most {size}."
+
+
+def workbook(fit: Fit, rating: Rating, link: Link) -> bytes:
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        sheets = [book.add_worksheet(name) for name in ("Calculator", _TABLE, _BANDS)]
+        for sheet in sheets:  # Else write() would take some text for a formula or a link.
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        frame = rating_frame(rating, has_factors=not isinstance(link, Identity))
+        _write_table(book, sheets[1], frame)
+        points = xl_col_to_name(frame.columns.index("points"))
+        _Calculator(book, sheets[0], sheets[2], fit, rating, link, points).write()
+    return content.getvalue()
+
+
+def _write_table(book: Any, sheet: Any, frame: pl.DataFrame) -> None:
+    frame = frame.with_columns((pl.col("actual") / pl.col("expected")).alias("actual / expected"))
+    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True, "bottom": 1}))
+    for k, cells in enumerate(frame.iter_rows(), start=1):
+        sheet.write_row(
+            k, 0, [None if isinstance(c, float) and not math.isfinite(c) else c for c in cells]
+        )
+    fine, coarse = (book.add_format({"num_format": f}) for f in ("#,##0.0000", "#,##0.0"))
+    for j, column in enumerate(frame):
+        is_total = column.name in ("exposure", "actual", "expected")
+        is_plain = column.dtype != pl.Float64 or column.name.startswith(("low", "high"))
+        style = None if is_plain else coarse if is_total else fine
+        sheet.set_column(j, j, 28 if column.dtype == pl.String else 16, style)
+    sheet.freeze_panes(1, 1)
+
+
+@dataclass
+class _Calculator:
+    """Inputs above, and below them a line for each table. ``points`` is the table's column."""
+
+    book: Any
+    sheet: Any
+    bands: Any
+    fit: Fit
+    rating: Rating
+    link: Link
+    points: str
+
+    def write(self) -> None:
+        sheet, fit, tables = self.sheet, self.fit, self.rating.tables
+        self.bold = self.book.add_format({"bold": True})
+        sheet.set_column(0, 0, 34)
+        sheet.set_column(1, 2, 20, self.book.add_format({"align": "right"}))
+        sheet.write(0, 0, f"The {fit.method.label} model of {fit.recipe.target}", self.bold)
+        sheet.write(
+            1,
+            0,
+            "Change the yellow cells. " + error_in_words(self.rating, self.link, fit.recipe.target),
+        )
+        sheet.write_row(5, 0, ["Input", "Value"], self.bold)
+        inputs = self._inputs()
+        first = 9 + len(inputs)
+        sheet.write_row(first - 2, 0, ["Term", "Points", "Row of the table"], self.bold)
+        sheet.write(first - 1, 0, "(base)")
+        sheet.write_formula(first - 1, 1, f"='{_TABLE}'!{self.points}2", None, self.rating.base)
+        start, column, eta = 3, 0, self.rating.base
+        for row, table in enumerate(tables, start=first):
+            steps, cell = [], 0
+            for k, banding in enumerate(table.bands):
+                address, value = inputs[banding.name]
+                stride = math.prod(len(each) for each in table.bands[k + 1 :])
+                steps.append(f"{stride}*({self._position(banding, address, column)})")
+                cell, column = (
+                    cell + stride * int(banding.positions(np.array([value]))[0]),
+                    column + 1,
+                )
+            sheet.write(row, 0, table.name)
+            sheet.write_formula(row, 2, f"={start}+{'+'.join(steps)}", None, start + cell)
+            formula = f"=INDEX('{_TABLE}'!{self.points}:{self.points},C{row + 1})"
+            sheet.write_formula(row, 1, formula, None, table.points[cell])
+            start, eta = start + len(table.points), eta + table.points[cell]
+        self._result(f"SUM(B{first}:B{first + len(tables)})", eta, inputs)
+
+    def _inputs(self) -> dict[str | None, tuple[str, float]]:
+        """Each variable's cell, and its encoded value, which starts in its commonest band.
+
+        An exposure or an offset is under None.
+        """
+        found: dict[str | None, tuple[str, float]] = {}
+        formats = {"text": "@", "date": "yyyy-mm-dd", "number": "General"}
+        look = {"bg_color": "#FFF2CC", "align": "right", "border": 1}
+        styles = {k: self.book.add_format(look | {"num_format": f}) for k, f in formats.items()}
+        column = 0
+        for table in self.rating.tables:
+            rows = table.totals[0].reshape([len(each) for each in table.bands])
+            for k, banding in enumerate(table.bands):
+                column += 1
+                if banding.name in found:
+                    continue
+                row, sizes = (
+                    6 + len(found),
+                    np.moveaxis(rows, k, 0).reshape(len(banding), -1).sum(axis=1),
+                )
+                self.sheet.write(row, 0, banding.name)
+                if banding.levels:
+                    value = float(sizes.argmax())
+                    self.sheet.write(row, 1, banding.levels[int(value)], styles["text"])
+                    source = f"={_range(column - 1, len(banding))}"
+                    self.sheet.data_validation(
+                        row, 1, row, 1, {"validate": "list", "source": source}
+                    )
+                else:
+                    value = _inside(banding, int(sizes[: len(banding.cuts) + 1].argmax()))
+                    style = styles["date" if banding.is_date else "number"]
+                    self.sheet.write(row, 1, value + _DAYS_TO_1970 * banding.is_date, style)
+                found[banding.name] = f"$B${row + 1}", value
+        if self.fit.design.offset is not None:
+            row, is_exposure = 6 + len(found), self._has_exposure
+            self.sheet.write(row, 0, "exposure" if is_exposure else "offset")
+            self.sheet.write(row, 1, float(is_exposure), styles["number"])
+            self.sheet.write(
+                row, 2, " and ".join(self.fit.design.offset.describe()), self.book.add_format()
+            )
+            found[None] = f"$B${row + 1}", float(is_exposure)
+        return found
+
+    @property
+    def _has_exposure(self) -> bool:
+        offset = self.fit.design.offset
+        return offset is not None and not offset.terms and list(offset.columns) == ["exposure"]
+
+    def _position(self, banding: Banding, cell: str, column: int) -> str:
+        """A formula for the band of a cell, from 0, or #N/A. Its cuts or levels go in a column."""
+        shift = _DAYS_TO_1970 * banding.is_date
+        entries = banding.levels or [cut + shift for cut in banding.cuts]
+        self.bands.write(0, column, banding.name, self.bold)
+        self.bands.write_column(1, column, entries)
+        self.bands.set_column(column, column, 16)
+        among = _range(column, len(entries))
+        if banding.levels:  # MATCH would ignore case, and take * and ? for wildcards.
+            same = f'EXACT({among},IF({cell}="","{_MISSING}",{cell}))'
+            return f"IF(SUMPRODUCT(--{same})=1,SUMPRODUCT({same}*ROW({among}))-2,NA())"
+        below = f"SUMPRODUCT(--({among}{'<' if banding.right else '<='}{cell}))" if entries else "0"
+        gap = f'IF({cell}="",{len(banding) - 1},NA())' if banding.gaps else "NA()"
+        return f"IF(ISNUMBER({cell}),{below},{gap})"
+
+    def _result(self, total: str, eta: float, inputs: dict[str | None, tuple[str, float]]) -> None:
+        link, classes = self.link, self.fit.classes
+        offset, label = inputs[None][0] if None in inputs else "0", "Prediction"
+        offset = f"LN({offset})" if self._has_exposure else offset
+        if isinstance(link, CappedLog):  # The offset of a gaussian target is added last.
+            formula, value = (
+                f"EXP(MIN({total},{link.ceiling!r}))+{offset}",
+                link.inverse(np.array(eta)),
+            )
+        elif isinstance(link, Log):
+            formula, value = f"EXP({total}+{offset})", link.inverse(np.array(eta))
+        elif isinstance(link, Identity):
+            formula, value = f"{total}+{offset}", np.array(eta)
+        else:
+            formula, value = f"1/(1+EXP(-{total}-{offset}))", Logit().inverse(np.array(eta))
+        if classes is not None:
+            label = f"Probability of {classes.labels[link.outputs[0]]}"
+        self.sheet.write(3, 0, label, self.bold)
+        self.sheet.write_formula(3, 1, f"={formula}", self.bold, float(value))
+
+
+def _range(column: int, entries: int) -> str:
+    letter = xl_col_to_name(column)
+    return f"{_BANDS}!${letter}$2:${letter}${entries + 1}"
+
+
+def _inside(banding: Banding, band: int) -> float:
+    """A value in a band: its closed end, or just past the last cut."""
+    cuts = banding.cuts
+    if not cuts:
+        return 0.0
+    closed = band if banding.right else band - 1
+    if 0 <= closed < len(cuts):
+        return math.floor(cuts[closed]) if banding.is_date else cuts[closed]
+    return math.floor(cuts[-1] + 1) if banding.right else math.ceil(cuts[0] - 1)

@@ -1,0 +1,68 @@
+"""A sum of terms as a rating table: a base, and points for each level or band. It is saved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.numerics.arrays import Floats, Ints
+
+TOTALS = ("rows", "exposure", "actual", "expected")
+
+
+@dataclass(frozen=True)
+class Banding:
+    """A variable's ``levels``; or its bands between ``cuts``, and then one for any ``gaps``.
+
+    A value on a cut is in the band below it, if the bands are closed on the ``right``.
+    """
+
+    name: str
+    levels: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()
+    right: bool = True
+    gaps: bool = False
+    is_date: bool = False
+
+    def __len__(self) -> int:
+        return len(self.levels) or len(self.cuts) + 1 + self.gaps
+
+    def positions(self, x: Floats) -> Ints:
+        """Of numbers, or of positions among the levels."""
+        if self.levels:
+            return x.astype(np.int64)
+        found = np.searchsorted(self.cuts, x, side="left" if self.right else "right")
+        return np.where(np.isnan(x), len(self) - 1, found)
+
+
+@dataclass(frozen=True, eq=False)
+class RatingTable:
+    """The ``points`` of each combination of ``bands``, of which the last varies fastest.
+
+    Of the training rows in each it has the ``TOTALS``, and the largest error of the points.
+    """
+
+    name: str
+    bands: tuple[Banding, ...]
+    points: Floats
+    totals: Floats
+    errors: Floats
+
+    def __post_init__(self) -> None:
+        cells = int(np.prod([len(each) for each in self.bands]))
+        is_shaped = self.points.shape == self.errors.shape == (cells,)
+        if not self.bands or not is_shaped or self.totals.shape != (len(TOTALS), cells):
+            raise ValueError("a rating table does not match its bands")
+
+
+@dataclass(frozen=True, eq=False)
+class Rating:
+    """On the link's scale. ``error`` is the largest of the whole sum, on the training rows."""
+
+    base: float
+    totals: Floats
+    error: float
+    tables: tuple[RatingTable, ...]
+
+    def __post_init__(self) -> None:
+        if self.totals.shape != (len(TOTALS),):
+            raise ValueError("a rating's totals are misshapen")

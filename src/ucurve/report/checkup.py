@@ -1,0 +1,92 @@
+"""A check on new rows as words, a table and JSON."""
+
+from typing import Any
+
+import polars as pl
+
+from ucurve.assess.monitoring import Checkup, Score
+from ucurve.errors import count
+from ucurve.report import classification, phrases, plain
+from ucurve.report.drift import drift_table
+from ucurve.report.text import Summary, frame, number, paragraph, sections
+
+
+def verdict(found: Checkup) -> list[str]:
+    words = [] if found.score is None else _of_score(found, found.score)
+    if found.shifts is not None:
+        rows = count(found.rows, "row")
+        differ = f"The {rows} have drifted" if found.drifted else f"The {rows} show no drift"
+        words.append(f"{differ} from the training rows.")
+    return words or ["Neither the error nor drift could be checked."]
+
+
+def _of_score(found: Checkup, score: Score) -> list[str]:
+    estimate, expected, loss, fit = score.estimate, found.expected, found.loss, found.fit
+    words = (
+        f"On {count(score.rows, 'new row')}, the model's {phrases.measure(loss)} "
+        f"is {phrases.in_units(estimate.error, loss)}{phrases.interval(estimate, loss)}."
+    )
+    if expected is not None:
+        standing = "in line with"
+        if estimate.low > expected.high or estimate.high < expected.low:
+            standing = "worse than" if estimate.error > expected.error else "better than"
+        words += (
+            f" That is {standing} the {phrases.in_units(expected.error, loss)} that was expected."
+        )
+    if score.means is not None:
+        predicted, actual = map(number, score.means)
+        return [
+            words,
+            f"The mean prediction is {predicted}, and the mean {fit.recipe.target} is {actual}.",
+        ]
+    assert fit.classes is not None
+    return [words, *classification.decision(score.classified, fit.classes)]
+
+
+def calibration(found: Checkup, score: Score) -> pl.DataFrame:
+    if score.classified is not None and found.fit.classes is not None:
+        return classification.calibration(score.classified, found.fit.classes)
+    tenths = pl.DataFrame(score.calibration, ["rows", "predicted", "observed"], orient="row")
+    return tenths.cast({"rows": pl.Int64})
+
+
+def drift(found: Checkup) -> pl.DataFrame | None:
+    return None if found.shifts is None else drift_table(found.shifts, found.drifted)
+
+
+def to_text(found: Checkup) -> Summary:
+    parts, score, classes = (
+        ["\n".join(map(paragraph, verdict(found)))],
+        found.score,
+        found.fit.classes,
+    )
+    if score is not None and score.classified is not None and classes is not None:
+        parts += classification.to_text(score.classified, classes, None, "new rows")
+    if score is not None and (classes is None or classes.positive is not None):
+        parts.append(frame(calibration(found, score).drop("class", strict=False), 10, ""))
+    if found.drifted and (table := drift(found)) is not None:
+        parts.append(frame(table.filter("drifted").drop("drifted", "p"), 20, "its drift table"))
+    return sections(parts)
+
+
+def to_dict(found: Checkup) -> dict[str, Any]:
+    score, expected, classes, table = found.score, found.expected, found.fit.classes, drift(found)
+    classified = None
+    if score is not None and score.classified is not None and classes is not None:
+        classified = classification.to_dict(score.classified, classes, None)
+    return plain.finite(
+        {
+            "target": found.fit.recipe.target,
+            "method": found.fit.method.label,
+            "loss": found.loss,
+            "rows": found.rows,
+            "scored": score.rows if score else 0,
+            "error": score and score.estimate.error,
+            "interval": score and [score.estimate.low, score.estimate.high],
+            "expected": expected and expected.error,
+            "calibration": score and calibration(found, score).to_dicts(),
+            "classification": classified,
+            "drift": None if table is None else table.to_dicts(),
+            "warnings": plain.of_notes(found.notes),
+        }
+    )

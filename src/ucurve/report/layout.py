@@ -1,0 +1,81 @@
+"""The parts that a page is made of, and the templates that lay them out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ucurve.report.style import as_svg
+from ucurve.report.text import Figure, clean, number
+
+_SMALL = (3.7, 2.6)
+MOST_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: Markup
+    caption: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. A cell is its text, and whether that is a number."""
+
+    header: list[tuple[str, bool]]
+    rows: list[list[tuple[str, bool]]]
+    caption: str = ""
+
+
+@dataclass
+class Section:
+    """A heading, and under it words, tables, pictures and folded parts."""
+
+    title: str
+    words: list[str] = field(default_factory=list)
+    grids: list[Grid] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    folded: list["Section"] = field(default_factory=list)
+
+
+@cache
+def template(name: str) -> Any:
+    def printable(value: Any) -> Any:
+        return clean(value) if type(value) is str else value
+
+    loader = PackageLoader("ucurve.report")
+    pages = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return pages.get_template(name)
+
+
+def grid_of(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Grid:
+    cells = [
+        [
+            (
+                str(c) if isinstance(c, str) else number(c),
+                isinstance(c, Figure) or not isinstance(c, str),
+            )
+            for c in row
+        ]
+        for row in rows
+    ]
+    if len(cells) > MOST_ROWS:
+        caption = f"{caption} The first {MOST_ROWS} rows of {len(cells):,}."
+    heads = [(name, all(row[j][1] for row in cells)) for j, name in enumerate(header)]
+    return Grid(heads, cells[:MOST_ROWS], caption.strip())
+
+
+def picture_of(
+    draw: Any, caption: str, size: tuple[float, float] = _SMALL, **margins: float
+) -> Picture:
+    return Picture(Markup(as_svg(draw, size, **margins)), caption)  # Matplotlib escapes its text.

@@ -1,0 +1,99 @@
+"""What ``model.evaluate`` returns."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ucurve.assess.monitoring import Checkup, Score
+from ucurve.errors import AbsentError, Note
+from ucurve.report import checkup, classification, terminal
+from ucurve.report.text import sections
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified
+from ucurve.workflow.results import write_page
+
+
+class Evaluation:
+    """How a model does on new rows, and whether they are like its training rows."""
+
+    def __init__(self, found: Checkup, inputs: tuple[Path, ...] = ()) -> None:
+        self._found, self._inputs = found, inputs
+
+    @property
+    def error(self) -> float | None:
+        """The mean loss on the new rows; ``None`` if they have no targets."""
+        return self._found.score.estimate.error if self._found.score else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """A 95% interval for the model's loss on rows like these."""
+        score = self._found.score
+        return (score.estimate.low, score.estimate.high) if score else None
+
+    @property
+    def expected(self) -> float | None:
+        """The loss that cross-validation promised; ``None`` if there was none."""
+        return self._found.expected.error if self._found.expected else None
+
+    @property
+    def drift(self) -> pl.DataFrame | None:
+        """For the prediction and each ``column``: ``before``, ``after``, and if it ``drifted``.
+
+        Those are means, or the shares of the ``level`` that changed most. ``psi`` is the size of
+        the change, and ``p`` its p-value. It is ``None`` for a model file from 0.1.0.
+        """
+        return checkup.drift(self._found)
+
+    @property
+    def calibration(self) -> pl.DataFrame:
+        """For each tenth of the predictions: their mean, and the mean that was observed."""
+        return checkup.calibration(self._found, self._score())
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """For classes: the error rate, AUC, log loss, Brier score and any cost."""
+        classified, classes = self._classified()
+        return classified.metrics(classes.positive, classes.costs)
+
+    @property
+    def confusion(self) -> pl.DataFrame:
+        """The rows by their true class (a row) and their predicted one (a column)."""
+        return classification.confusion(*self._classified())
+
+    @property
+    def warnings(self) -> list[Note]:
+        """Each has a ``code``, such as "drift", a ``message`` and ``columns``."""
+        return list(self._found.notes)
+
+    def summary(self) -> str:
+        """The verdict, its tables and the warnings, as text."""
+        return sections([checkup.to_text(self._found), terminal.of_notes(self.warnings)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``ucurve evaluate --json`` prints."""
+        return checkup.to_dict(self._found)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report, as one HTML file."""
+        write_page(path, self._page(), self._inputs)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _page(self) -> bytes:
+        from ucurve.report.checkup_page import render  # Matplotlib is slow to import.
+
+        return render(self._found).encode()
+
+    def _score(self) -> Score:
+        if self._found.score is None:
+            raise AbsentError("The rows had no targets, so only drift was checked.")
+        return self._found.score
+
+    def _classified(self) -> tuple[Classified, Classes]:
+        classified, classes = self._score().classified, self._found.fit.classes
+        if classified is None or classes is None:
+            raise AbsentError("The target is a number, so nothing was classified.")
+        return classified, classes

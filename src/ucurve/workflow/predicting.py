@@ -1,0 +1,156 @@
+"""What a model does with new rows."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from ucurve.assess.smearing import Smearing
+from ucurve.data.encoding.features import Encoded, outside_range
+from ucurve.data.reading.options import ReadingOptions
+from ucurve.data.reading.sources import Data, paths_of
+from ucurve.errors import check_flag, check_whole
+from ucurve.numerics.arrays import Flags, Floats, frozen
+from ucurve.numerics.threads import threads
+from ucurve.workflow.decisions import smearing_of, with_decision
+from ucurve.workflow.evaluate import Labels, evaluate
+from ucurve.workflow.evaluation import Evaluation
+from ucurve.workflow.inputs import Column, warn
+from ucurve.workflow.new_rows import NewRows, encoded, predictions
+from ucurve.workflow.ranges import Ranges
+from ucurve.workflow.with_rows import FitWithRows
+
+
+class Predicting(FitWithRows):
+    def predict(
+        self,
+        data: Data,
+        *,
+        exposure: Column = None,
+        offset: Column = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        original: bool = False,
+        **reading: Unpack[ReadingOptions],
+    ) -> np.ndarray:
+        """Predictions for new rows, whose columns are matched by name.
+
+        For classes it is the class of least expected cost: without costs, the most probable.
+
+        Args:
+            data: The new rows, in any form that :func:`compare` takes.
+            exposure: A column, values or one number, in place of the rows' own: 1 gives rates.
+            offset: The same, for the offset.
+            threshold: Of two classes, predict the positive one from this probability up.
+            costs: Decide by these costs, in the form that :func:`compare` takes.
+            original: If the target is a log or a square root of y, give the mean of y itself.
+            **reading: How to read a file, as in :func:`compare`.
+        """
+        response = with_decision(self._fit, threshold, costs).design.response
+        smearing = self._smearing(original)
+        predicted = self._predict(NewRows(data, reading, exposure, offset))
+        return response.decide(smearing.mean(predicted) if smearing else predicted)
+
+    def predict_proba(
+        self, data: Data, *, offset: Column = None, **reading: Unpack[ReadingOptions]
+    ) -> Floats:
+        """Each new row's probability of each of the :attr:`classes`, or of failure and success."""
+        predicted = self._predict(NewRows(data, reading, offset=offset))
+        return self._fit.design.response.probabilities(predicted)
+
+    def predict_interval(
+        self,
+        data: Data,
+        level: float = 0.95,
+        *,
+        kind: str = "prediction",
+        weights: Any = 1,
+        exposure: Column = None,
+        offset: Column = None,
+        original: bool = False,
+        **reading: Unpack[ReadingOptions],
+    ) -> pl.DataFrame:
+        """Each row's ``prediction``, and an interval from ``low`` to ``high``.
+
+        Args:
+            data: The new rows.
+            level: The chance that an interval holds what it is for.
+            kind: ``"adaptive"`` is for a new observation, with a width that follows the
+                prediction. So is ``"prediction"``, but for a gaussian target it assumes that the
+                spread is even. ``"confidence"`` is for the mean at that row.
+            weights: The precision weight of all new rows, or of each.
+            exposure: As in :meth:`predict`.
+            offset: As in :meth:`predict`.
+            original: As in :meth:`predict`.
+            **reading: How to read a file, as in :func:`compare`.
+        """
+        fit, new = self._evaluated(), NewRows(data, reading, exposure, offset)
+        ranges = Ranges(fit, level, kind, self._smearing(original))
+        batches = [self._encode(new)] if np.ndim(weights) else (r for _, r in encoded(fit, new))
+        with threads(None):
+            found = pl.concat(ranges.of(rows, weights) for rows in batches)
+        warn(ranges.doubts())
+        return found
+
+    def evaluate(
+        self,
+        data: Data,
+        target: Column = None,
+        *,
+        weights: Column = None,
+        group: Column = None,
+        exposure: Column = None,
+        offset: Column = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> Evaluation:
+        """Check the model on new rows: its error beside what was expected, and any drift.
+
+        Without their targets, only drift is checked. A large file is read in batches.
+
+        Args:
+            data: The new rows.
+            target: A column, or values, if the targets are not where they were in training.
+            weights: The same, for precision weights.
+            group: A column, or values. The interval allows for likeness within a group.
+            exposure: As in :meth:`predict`.
+            offset: As in :meth:`predict`.
+            threshold: As in :meth:`predict`.
+            costs: As in :meth:`predict`.
+            **reading: How to read a file, as in :func:`compare`.
+        """
+        self._evaluated()
+        fit = with_decision(self._profiled(), threshold, costs)
+        new = NewRows(data, reading, exposure, offset, (target, weights, group))
+        loss = self._source.loss if self._source else None
+        if loss is None:  # A file does not hold the caller's own function.
+            loss = self._fit.design.response.loss(None if fit.loss == "custom" else fit.loss)
+        with threads(None):
+            found = evaluate(fit, new, Labels(target, weights, group), loss)
+        return Evaluation(found, self._inputs + paths_of(data))
+
+    def derivative(self, data: Data, order: int = 1) -> Floats:
+        """A smoothing spline's first or second derivative at new rows, on its link's scale."""
+        order = check_whole("The order", order, 0, 2)
+        X = self._encode(NewRows(data), with_offset=False).X
+        return self._fit.model.derivative(X, self._fit.design, order)
+
+    def outside(self, data: Data) -> Flags:
+        """Whether each new row has a number outside the range of the training rows."""
+        X = self._encode(NewRows(data), quiet=True, with_offset=False, every=True).X
+        return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
+
+    def _encode(self, new: NewRows, **how: bool) -> Encoded:
+        batches = encoded(self._fit, new, **how)
+        X, offsets = zip(*(rows for _, rows in batches), strict=True)
+        offset = None if offsets[0] is None else np.concatenate(offsets)
+        return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
+
+    def _predict(self, new: NewRows) -> Floats:
+        with threads(None):
+            batches = predictions(self._fit, new, self._profiled)
+            return np.concatenate([predicted for _, predicted in batches])
+
+    def _smearing(self, original: bool) -> Smearing | None:
+        return smearing_of(self._smeared()) if check_flag("original", original) else None
