@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -9,6 +10,8 @@ from ucurve.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+if chromium := shutil.which("chromium"):
+    os.environ.setdefault("UCURVE_CHROMIUM", chromium)
 gc.set_threshold(100_000, 20, 100)  # As the command line does, which saves a fifth of a run.
 
 

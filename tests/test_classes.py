@@ -137,7 +137,7 @@ def test_a_rare_class_warns_that_accuracy_flatters():
         (HIGH, {"loss": "cost"}, "needs a cost matrix"),
         (HIGH, {"loss": "squared"}, "no loss for classes"),
         (HIGH, {"costs": {True: {False: np.nan}}}, "must be a number"),
-        (SCORE, {"positive": 1}, "--task classification"),
+        (SCORE, {"positive": 1}, 'task="classification"'),
     ],
 )
 def test_bad_class_input_is_explained(y, options, message):

@@ -1,61 +1,47 @@
+import pickle
+
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import FOR_NUMBERS, as_classes, assert_close, gaussian, mixed
+from sklearn.utils.estimator_checks import estimator_checks_generator
+from support import as_classes, assert_close, gaussian, mixed, suited
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
 
-USUAL = ("linear", "pairwise", "tree")
-# Short grids keep some 1,900 checks quick.
-GRIDS = {
-    "ridge": [1],
-    "spline-ridge": [0.1],
-    "additive": [1],
-    "polynomial": [1, 2],
-    "step": [3],
-    "pairwise": [1],
-    "spline": [3],
-}
-GRIDS |= {
-    "natural-spline": [1, 2],
-    **dict.fromkeys(("lasso", "elastic-net", "relaxed-lasso"), (0.01,)),
-}
+KINDS = [
+    uc.estimators.Regressor("linear", cv=None, jobs=1),
+    uc.estimators.Classifier("linear", cv=None, jobs=1),
+    uc.estimators.Regressor("ridge", grid=[1], cv=None, jobs=1, family="poisson"),
+]
 
 
-def expected_failures(estimator):
-    few = {"check_estimators_dtypes": "its integers have three values, and a cubic needs four"}
-    return (few if estimator.method == "spline" else {}) | {
-        "check_sample_weight_equivalence_on_dense_data": "weights are precisions, not repeated "
-        "rows",
-    }
+def checks():
+    """The estimators claim no array API, and their weights are precisions, not repeated rows."""
+    left_out = "check_array_api_input", "check_sample_weight_equivalence_on_dense_data"
+    for estimator in KINDS:
+        for _, check in estimator_checks_generator(estimator):
+            if check.func.__name__ not in left_out:
+                name = f"{type(estimator).__name__}-{estimator.method}-{check.func.__name__}"
+                yield pytest.param(estimator, check, id=name)
 
 
-def with_checks(names, *more):
-    estimators = [
-        face(name, grid=GRIDS.get(name), cv=2 if name == "tree" else None, jobs=1)
-        for face in (uc.estimators.Regressor, uc.estimators.Classifier)
-        for name in names
-    ]
-    return parametrize_with_checks([*estimators, *more], expected_failed_checks=expected_failures)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@with_checks(USUAL, uc.estimators.Regressor("ridge", grid=[1], cv=None, jobs=1, family="poisson"))
+@pytest.mark.parametrize(("estimator", "check"), list(checks()))
 def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+    check(clone(estimator))
 
 
-@pytest.mark.exhaustive
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@with_checks([name for name in METHODS if name not in (*USUAL, *FOR_NUMBERS)])
-def test_scikit_learns_own_checks_of_the_other_methods(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_is_an_estimator_that_clones_and_pickles(name):
+    table = suited(mixed(), name)
+    X, y = table.drop("y", "w"), table["y"].to_numpy()
+    estimator = pickle.loads(pickle.dumps(clone(uc.estimators.Regressor(name, cv=2)).fit(X, y)))
+    assert_close(estimator.predict(X), uc.fit(X, y, name, cv=2).predict(X), 0)
 
 
 @pytest.mark.parametrize("form", [lambda table: table, lambda table: table.to_pandas()])

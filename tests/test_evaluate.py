@@ -79,13 +79,13 @@ def draw(rng, rows, columns):
 
 
 @pytest.mark.parametrize(
-    ("columns", "rows", "method"), [(3, 60, "knn"), (10, 1000, "tree"), (100, 300, "ridge")]
+    ("columns", "rows", "method"), [(5, 100, "knn"), (10, 1000, "tree"), (100, 300, "ridge")]
 )
 def test_unchanged_data_seldom_warns_of_drift(columns, rows, method):
     rng, alarms = np.random.default_rng(0), 0
     for _ in range(6):
-        table = draw(rng, 500, columns)
-        model = uc.fit(table, table["x0"] + rng.normal(size=500), method, cv=2)
+        table = draw(rng, rows, columns)
+        model = uc.fit(table, table["x0"] + rng.normal(size=rows), method, cv=2)
         alarms += sum("drift" in codes(model.evaluate(draw(rng, rows, columns))) for _ in range(10))
     assert alarms <= 3
 

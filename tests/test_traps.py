@@ -37,7 +37,7 @@ def test_rules_show_dates():
 def test_the_verdict_claims_no_best_model_of_noise():
     X, y = gaussian(80, 3)
     noise = np.random.default_rng(1).normal(size=80)
-    assert str(uc.compare(X, noise, ["linear", "ridge"])).startswith("No method is clearly better")
+    assert str(uc.compare(X, noise, ["linear", "ridge"])).startswith("None of the columns clearly")
     assert "predicts y best" in str(uc.compare(X, y, ["linear", "ridge"]))
 
 

@@ -30,7 +30,7 @@ def test_a_race_stops_the_losers_and_leaves_the_others_as_they_were():
     assert not full.stopped
     assert {"knn", "step"} <= set(raced.stopped) == set(raced.skipped)
     assert "After 1 of 4 inner folds" in raced.stopped["knn"]
-    assert "--no-race" in raced.summary()
+    assert "race=False" in raced.summary()
     columns = "method", "knob", "cv", "error"
     finished = full.leaderboard.filter(~pl.col("method").is_in(list(raced.stopped)))
     assert raced.leaderboard.select(columns).equals(finished.select(columns))

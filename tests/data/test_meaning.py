@@ -30,7 +30,7 @@ def test_text_among_numbers_is_named_until_it_is_declared_missing(tmp_path, word
         "frame": lambda: pd.DataFrame({"x": cells, "y": line()["y"].to_list()}),
     }[source]()
     with pytest.raises(
-        uc.InputError, match=f"'x' holds numbers, but also '{word}' in row 1.*na-values"
+        uc.InputError, match=f"'x' holds numbers, but also '{word}' in row 1.*na_values"
     ):
         fit(data)
     model = fit(data, na_values=word)

@@ -95,7 +95,7 @@ def test_gzip_standard_input_and_other_encodings(tmp_path, monkeypatch):
         (tmp_path / "t.txt", {"encoding": "utf-16"}),
     ]:
         assert uc.fit(data, "y", **options).coefficients.equals(CLEAN)
-    with pytest.raises(uc.InputError, match=r"not UTF-8.*--encoding"):
+    with pytest.raises(uc.InputError, match=r"not UTF-8.*encoding="):
         uc.fit(tmp_path / "t.txt", "y")
 
 
@@ -113,16 +113,16 @@ def test_a_sheet_with_a_title_and_a_margin(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message", "options", "expected"),
     [
-        ("x;y\n3.449;1\n12;2\n", "3.449 or 3449.*--decimal", {"decimal": ","}, [3449, 12]),
-        ('x,y\n"3,449",1\n12,2\n', "3.449 or 3449.*--decimal", {"decimal": ","}, [3.449, 12]),
+        ("x;y\n3.449;1\n12;2\n", "3.449 or 3449.*decimal=", {"decimal": ","}, [3449, 12]),
+        ('x,y\n"3,449",1\n12,2\n', "3.449 or 3449.*decimal=", {"decimal": ","}, [3.449, 12]),
         (
             "x,y\n03/04/2024,1\n",
-            "month first.*--date-format",
+            "month first.*date_format=",
             {"date_format": "%d/%m/%Y"},
             [1712102400e6],
         ),
-        ("1.5,2\n3,4\n", "--header-row", {"header_row": 0}, [1.5, 3]),
-        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has more.*--separator", None, None),
+        ("1.5,2\n3,4\n", "header_row=", {"header_row": 0}, [1.5, 3]),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has more.*separator=", None, None),
         ("x,y\n5%,1\n0.2,2\n", "Only some numbers", None, None),
         ("x,x\n1,2\n", "more than one column named 'x'", None, None),
         ("x,y\n" + "".join(f"{i or 'none'},1\n" for i in range(40)), "'none' in row 1", None, None),

@@ -192,7 +192,7 @@ def test_methods_that_need_the_rows_are_skipped_or_run_on_a_stated_sample(tmp_pa
     write(numbers().drop("fold"), tmp_path)
     skipped = uc.compare(tmp_path, "y", ["ridge", "knn", "tree"], stream=True).skipped
     assert list(skipped) == ["knn", "tree"]
-    assert "--sample" in skipped["knn"]
+    assert "sample=N" in skipped["knn"]
     sampled = uc.compare(tmp_path, "y", ["ridge", "knn"], sample=500)
     assert (sampled.best.method, sampled.to_dict()["rows"]) == ("knn", 500)
     assert "500 of the 3,000 rows" in " ".join(map(str, sampled.warnings))
@@ -292,9 +292,9 @@ def test_files_that_change_between_passes_are_refused(tmp_path):
     [
         ({"target": "kind"}, "only numeric targets"),
         ({"target": "I(y > 0) ~ b"}, "has two values"),
-        ({"cv": "loo"}, "--cv other than"),
+        ({"cv": "loo"}, "cv= other than"),
         ({"cv": 2}, "need 3 to 20"),
-        ({"time": "c"}, "--time"),
+        ({"time": "c"}, "time="),
         ({"loss": "absolute"}, "other than squared"),
         ({"weights": np.ones(3_000)}, "in place of a column's name"),
         ({"sample": 100}, "not both"),

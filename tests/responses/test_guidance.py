@@ -25,7 +25,7 @@ def test_negative_counts_are_named_at_fit_and_at_predict(tmp_path):
     table = from_r("MASS::Insurance")
     model = uc.fit(table, "Claims ~ C(District) + Group + Age")
     assert model.to_dict()["family"] == "gaussian"
-    assert "--family poisson" in message(model, "maybe-counts")
+    assert 'family="poisson"' in message(model, "maybe-counts")
     assert f"{(model.predict(table) < 0).sum()} of 64" in message(model, "negative-prediction")
     model.save(tmp_path / "m")
     with pytest.warns(uc.UcurveWarning, match="below zero"):
@@ -169,7 +169,7 @@ def test_new_rows_need_a_sound_exposure():
         (lambda: model.predict(with_cell(POLICIES, "e", 0)), "row 4 of 'e' is 0"),
         (lambda: model.predict(POLICIES.drop("e")), "lacks 1 column.*'e'"),
         (lambda: model.predict(POLICIES, exposure=[1, 2]), "2 values"),
-        (lambda: model.predict(POLICIES, offset=1), "without --offset"),
+        (lambda: model.predict(POLICIES, offset=1), "without offset="),
         (lambda: by_values.predict(POLICIES), "exposure=1 gives rates"),
     ]:
         with pytest.raises(uc.InputError, match=said):

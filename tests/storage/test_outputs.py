@@ -130,7 +130,7 @@ def test_a_loaded_model_has_a_report():
     (model := uc.load("o")).report("bare.html")
     model.report("full.html", data="t.csv")
     bare, full = (Path(name).read_text() for name in ("bare.html", "full.html"))
-    assert "Coefficients" in bare
+    assert "coefficients say" in bare
     assert ("The worst rows" in bare, "The worst rows" in full) == (False, True)
 
 

@@ -118,7 +118,8 @@ class Tally:
             feature, histogram = self.design.features[j], self.profile.histograms[j]
             old = np.array(histogram.counts)
             shares = np.array([old / old.sum(), new / new.sum()])
-            k, test = int(np.abs(shares[1] - shares[0]).argmax()), _test(np.array([old, new]))
+            k = int(np.abs(shares[1] - shares[0]).argmax())
+            test = _test(np.array([old, new]), has_new_levels=feature.is_categorical)
             if feature.levels:
                 yield Shift(
                     feature, (*feature.levels, "(new)")[k], shares[0, k], shares[1, k], *test
@@ -185,11 +186,15 @@ def _moments(predicted: Floats) -> Floats:
     return np.asarray(np.sum([np.ones_like(p), p, p * p], axis=1))
 
 
-def _test(counts: Ints) -> tuple[float, float]:
+def _test(counts: Ints, *, has_new_levels: bool) -> tuple[float, float]:
     """The stability index and the p-value of two rows of counts, with the thin bins pooled."""
-    sizes, counts = counts.sum(axis=1, keepdims=True), counts[:, np.argsort(counts.sum(axis=0))]
-    totals, least = counts.sum(axis=0), _LEAST_EXPECTED * sizes.sum() / sizes.min()
-    thin = max(np.count_nonzero(totals < least), np.searchsorted(np.cumsum(totals), least) + 1)
+    sizes, totals = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
+    least, ranks = _LEAST_EXPECTED * sizes.sum() / sizes.min(), totals.copy()
+    if has_new_levels:  # Rare levels that chance left out of training belong with those it let in.
+        ranks[-1] = 0
+    order = np.argsort(ranks, kind="stable")
+    counts, filled = counts[:, order], np.cumsum(totals[order])
+    thin = max(np.count_nonzero(ranks < least), np.searchsorted(filled, least) + 1)
     pooled = np.column_stack([counts[:, :thin].sum(axis=1), counts[:, thin:]])
     if (bins := pooled.shape[1]) < 2:
         return 0.0, 1.0

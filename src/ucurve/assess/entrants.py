@@ -129,7 +129,7 @@ class Entrants:
             raise _OverBudgetError(
                 f"It would take about {work:,.0f} units of work, and the budget is "
                 f"{self.budget * method.allowance:,.0f}.",
-                hint="Name it in --methods, or raise --budget.",
+                hint="Name it in methods=, or raise budget=.",
             )
         return prepared, work / method.allowance
 

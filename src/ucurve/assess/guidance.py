@@ -36,7 +36,7 @@ def unclustered(model: FittedModel, is_grouped: bool) -> list[Note]:
         return []
     message = (
         "The rows come in groups, but the standard errors and stars take them as independent, so "
-        'they are probably too confident. uc.Linear(se="cluster"), or --set se=cluster, allows for '
+        'they are probably too confident. uc.Linear(se="cluster") allows for '
         "the groups."
     )
     return [Note("unclustered", message)]

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from ucurve.assess.crossval import Study
-from ucurve.assess.held_out import HeldOut
 from ucurve.assess.plan import Plan, Scheme, make_plan
 from ucurve.assess.records import Fit
 from ucurve.assess.splits import Split
@@ -24,12 +23,10 @@ from ucurve.numerics.threads import parallel_map
 _ROWS, _MOST_SPLITS = 2_000, 5
 
 
-def importance(
-    fit: Fit, sample: Sample, plan: Plan, loss: Loss
-) -> tuple[dict[str, float], HeldOut | None]:
+def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, float]:
     """Each predictor's, largest first, from refits on a few folds at the model's knob.
 
-    Without folds it is from the training rows. It also gives any predictions that were held out.
+    Without folds it is from the training rows.
     """
     if plan.validation.scheme == "loo":
         plan = make_plan(sample, Scheme(groups=plan.groups), nest=False)
@@ -39,7 +36,7 @@ def importance(
     used = fit.model.features(fit.design)
     shuffled = {name: own for name, own in groups.items() if used.intersection(own)}
 
-    def score(model: FittedModel, rows: Ints) -> tuple[Floats, Ints, Floats]:
+    def score(model: FittedModel, rows: Ints) -> tuple[Floats, Ints]:
         rng = np.random.default_rng(0)
         index = rng.permutation(rows)[:_ROWS]
         donors = sample.X[rng.choice(len(sample.y), len(index))]
@@ -51,9 +48,9 @@ def importance(
             w @ loss.of(y, predicted[:, None]),
             *(w @ loss.of(y, p[:, None]) for p in changed),
         ]
-        return np.concatenate(totals), index, predicted
+        return np.concatenate(totals), index
 
-    def refitted(split: Split) -> tuple[Floats, Ints, Floats]:
+    def refitted(split: Split) -> tuple[Floats, Ints]:
         path = prepared.fit(split.train, np.array([fit.point["knob"]]))
         return score(path.plain_model(0), split.test.index)
 
@@ -65,16 +62,13 @@ def importance(
         with suppress(InputError):  # A knob that was set later may be too large for a fold.
             prepared = fit.method.for_resamples().prepare(space)
             scores = list(parallel_map(refitted, splits))
-    totals, indices, predicted = zip(
-        *(scores or [score(fit.model, plan.everything.at_hand)]), strict=True
-    )
+    totals, indices = zip(*(scores or [score(fit.model, plan.everything.at_hand)]), strict=True)
     index = np.concatenate(indices)
     base, *losses = np.sum(totals, axis=0) / sample.w[index].sum()
     rises = dict.fromkeys(groups, 0.0) | {
         name: float(each - base) for name, each in zip(shuffled, losses, strict=True)
     }
-    held_out = HeldOut(index, np.concatenate(predicted)) if scores else None
-    return dict(sorted(rises.items(), key=lambda item: -item[1])), held_out
+    return dict(sorted(rises.items(), key=lambda item: -item[1]))
 
 
 def _predictions(

@@ -40,7 +40,7 @@ class LeaveOneOut:
             raise InputError(
                 f"Leaving out each of {len(path.rows):,} rows takes this method as many fits; "
                 f"the limit is {MOST_SPLITS:,}.",
-                hint="Use --cv 10.",
+                hint="Use cv=10.",
             )
         index = path.rows.index
         refitted = np.concatenate(

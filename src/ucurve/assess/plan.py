@@ -121,7 +121,7 @@ def check_streamed_folds(folds: int, *, nest: bool) -> None:
     if not least <= folds <= most:
         raise InputError(
             f"The streamed rows are in {count(folds, 'fold')}, and need {least} to {most}.",
-            hint="Use --cv 10, on enough rows or groups to fill them.",
+            hint="Use cv=10, on enough rows or groups to fill them.",
         )
 
 
@@ -144,7 +144,7 @@ def _name(scheme: Scheme) -> str:
     cv = scheme.cv
     if isinstance(cv, str):
         if cv in CRITERIA and cv != "loocv":
-            raise InputError(f"{cv!r} is no way to split rows.", hint=f"Use --select {cv}.")
+            raise InputError(f"{cv!r} is no way to split rows.", hint=f'Use select="{cv}".')
         check_choice("way to cross-validate called", cv, ("loo", "holdout"))
         name = cv
     elif isinstance(cv, Labels) or hasattr(cv, "split"):
@@ -154,14 +154,14 @@ def _name(scheme: Scheme) -> str:
     if scheme.times is not None:
         if name != "k-fold" or scheme.groups is not None:
             raise InputError(
-                "--time makes its own folds.",
-                hint="It takes a number in --cv, and goes with neither --group nor --fold.",
+                "time= makes its own folds.",
+                hint="It takes a number in cv=, and goes with neither group= nor fold=.",
             )
         name = "time"
     if check_whole("repeats", scheme.repeats, 1) > 1 and name not in ("k-fold", "holdout"):
         raise InputError("Only random folds and the holdout can be repeated.")
     if scheme.test_share is not None and name != "holdout":
-        raise InputError("Only the holdout has a test share.", hint="Add --cv holdout.")
+        raise InputError("Only the holdout has a test share.", hint='Add cv="holdout".')
     return name
 
 
@@ -193,7 +193,7 @@ def _rounds(
     if folds > max(assigner.units, FOLDS):
         raise InputError(
             f"Can't make {folds:,} folds of {count(assigner.units, assigner.unit)}.",
-            hint=f"Set --cv to {assigner.units} or less.",
+            hint=f"Set cv= to {assigner.units} or less.",
         )
     folds = min(folds, assigner.units)
     _check_splits(folds * len(repeats))
@@ -250,5 +250,5 @@ def _roles(splitter: Any, sample: Sample, groups: Ints | None) -> list[Ints]:
 def _check_splits(splits: int) -> None:
     if splits > MOST_SPLITS:
         raise InputError(
-            f"That is {splits:,} splits; the limit is {MOST_SPLITS:,}.", hint="Use --cv 10."
+            f"That is {splits:,} splits; the limit is {MOST_SPLITS:,}.", hint="Use cv=10."
         )

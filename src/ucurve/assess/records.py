@@ -16,6 +16,7 @@ from ucurve.methods.base import Method
 from ucurve.models.averages import Averages
 from ucurve.models.base import Effect, FittedModel
 from ucurve.models.linear import LinearModel
+from ucurve.models.outline import Outline
 from ucurve.models.rating import Rating
 from ucurve.numerics.arrays import TIE, Floats, Ints
 from ucurve.responses.classes import Classes
@@ -123,6 +124,7 @@ class Fit:
     profile: Profile | None = None
     smearing: Smearing | None = None
     rating: Rating | None = None
+    outline: Outline | None = None
 
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
@@ -132,7 +134,7 @@ class Fit:
         """Raise ``ValueError`` unless the parts of a saved model fit together."""
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
         self.model.check(design)
-        for summary in (self.averages, self.profile):
+        for summary in (self.averages, self.profile, self.outline):
             if summary is not None:
                 summary.check(design)
         if (path := curve.coefficients) is not None:
@@ -165,6 +167,16 @@ class Fit:
             if e.covariate.feature not in averages.covered
         )
         return sorted([*own, *averages.effects], key=lambda e: e.output)
+
+    def in_original_units(self, y: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+        """Targets and predictions, with any log or square root undone."""
+        back = self.smearing
+        return (y, predicted) if back is None else (back.quantile(y), back.mean(predicted))
+
+    @property
+    def subject(self) -> str:
+        """What is predicted in those units: for log(wage), wage."""
+        return self.recipe.target if self.smearing is None else self.smearing.name
 
     @property
     def knob(self) -> float | int | None:

@@ -32,6 +32,6 @@ def choose_by(rule: str, columns: dict[str, Floats]) -> int:
         raise InputError(
             f"Can't select by {rule}: it is undefined here. Criteria need a method whose degrees "
             "of freedom are known, and all but gcv need more rows than coefficients.",
-            hint="Select by cross-validation, with --select min or 1se.",
+            hint='Select by cross-validation, with select="min" or "1se".',
         )
     return choose(-columns[rule] if rule == "adj_r2" else columns[rule])

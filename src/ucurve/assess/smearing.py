@@ -24,6 +24,7 @@ class Smearing:
     f⁻¹(μ + ``lift``) + ``variance``.
     """
 
+    name: str
     rate: float
     scale: float
     shift: float
@@ -37,12 +38,12 @@ class Smearing:
             target = target.args[0]
         if not target.is_call("sqrt", *_RATES):
             return None
-        scale, shift = _affine(target.args[0])
+        name, scale, shift = _affine(target.args[0])
         if target.name == "sqrt":
-            return cls(0.0, scale, shift, float(residuals.mean()), float(residuals.var()))
+            return cls(name, 0.0, scale, shift, float(residuals.mean()), float(residuals.var()))
         rate = _RATES[target.name]
         lift = (logsumexp(rate * residuals) - np.log(len(residuals))) / rate
-        return cls(rate, scale, shift + (target.name == "log1p"), float(lift), 0.0)
+        return cls(name, rate, scale, shift + (target.name == "log1p"), float(lift), 0.0)
 
     def quantile(self, z: Floats) -> Floats:
         """The y that has this z."""
@@ -54,15 +55,15 @@ class Smearing:
         return self.quantile(predicted + self.lift) + self.variance / self.scale
 
 
-def _affine(node: Expression) -> tuple[float, float]:
-    """a and b, where the expression is a·y + b for as bare a y as can be found."""
+def _affine(node: Expression) -> tuple[str, float, float]:
+    """y, a and b, where the expression is a·y + b for as bare a y as can be found."""
     varying = [each for each in node.args if each.op != "number"]
     numbers = [each.number for each in node.args if each.op == "number"]
     is_undone = node.op in ("+", "*") or (node.op in ("-", "/") and node.args[1].op == "number")
     if not is_undone or len(varying) != 1 or (node.op in "*/" and not all(numbers)):
-        return 1.0, 0.0
-    a, b = _affine(varying[0])
+        return str(node), 1.0, 0.0
+    y, a, b = _affine(varying[0])
     if node.op in "+-":
-        return a, b + sum(numbers) * (1 if node.op == "+" else -1)
+        return y, a, b + sum(numbers) * (1 if node.op == "+" else -1)
     factor = numbers[0] if node.op == "*" else 1 / numbers[0]
-    return a * factor, b * factor
+    return y, a * factor, b * factor

@@ -128,7 +128,7 @@ def forward_splits(times: Floats, folds: int, nest: bool) -> tuple[Split, ...]:
     if blocks < least:
         raise InputError(
             f"The times fall into only {count(blocks, 'period')}, and {least} are needed.",
-            hint="Give a finer time, or leave out --time.",
+            hint="Give a finer time, or leave out time=.",
         )
 
     def ahead(t: int, label: str = "", inner: tuple[Split, ...] = ()) -> Split:

@@ -150,6 +150,7 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
         profile=None,
         smearing=None,
         rating=None,
+        outline=None,
         estimate=None,
         selection=path.selection(0),
         evidence=fit.evidence if knobs[0] == fit.point["knob"] else None,

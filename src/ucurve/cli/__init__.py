@@ -25,6 +25,7 @@ from ucurve.cli.lab import lab
 from ucurve.cli.output import COMMAND, StderrHandler, tell
 from ucurve.cli.predict import predict
 from ucurve.errors import InputError, UcurveWarning
+from ucurve.report.flags import as_flags
 from ucurve.version import __version__
 
 app = typer.Typer(
@@ -57,12 +58,12 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, and a message in place of a traceback."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", UcurveWarning)
-        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: tell(as_flags(f"Warning: {message}"))
         try:
             COMMAND[:] = ["ucurve", *(sys.argv[1:] if arguments is None else arguments)]
             app(COMMAND[1:], prog_name="ucurve")
         except InputError as error:
-            tell(f"Error: {error}")
+            tell(as_flags(f"Error: {error}"))
             sys.exit(2)
         except MemoryError:
             tell("Error: There is not enough memory. Use fewer rows, columns or methods.")

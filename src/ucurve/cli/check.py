@@ -26,9 +26,10 @@ def check(
     **flags: Any,
 ) -> None:
     """Look for what would make a result mislead."""
+    from ucurve.report.flags import as_flags
     from ucurve.report.plain import of_notes
     from ucurve.report.text import paragraph
 
     notes = uc.check(data, target_or_formula(target, formula), **keywords(flags))
-    text = "\n\n".join(paragraph(f"{note.code}: {note}", "  ") for note in notes)
+    text = "\n\n".join(paragraph(as_flags(f"{note.code}: {note}"), "  ") for note in notes)
     finish(text or "Nothing to report.", {"warnings": of_notes(notes)}, as_json, None)

@@ -59,6 +59,7 @@ def compare(
 ) -> None:
     """Find the best method, and its error on new rows."""
     from ucurve.report import terminal
+    from ucurve.report.flags import as_flags
     from ucurve.workflow.results import save_results
 
     check_out(out)
@@ -73,4 +74,4 @@ def compare(
     if out is not None:
         page = result._page(shlex.join(COMMAND))
         save_results(out, result.best._complete(), result.to_dict(), page, result.best._inputs)
-    finish(terminal.of_ranking(result._ranking), result.to_dict(), as_json, out)
+    finish(terminal.of_ranking(result._outlined(), as_flags), result.to_dict(), as_json, out)

@@ -47,6 +47,7 @@ def evaluate(
 ) -> None:
     """Check a saved model on new rows: its error, and any drift."""
     from ucurve.report.checkup import to_text
+    from ucurve.report.flags import as_flags
     from ucurve.report.plain import to_json
     from ucurve.storage.atomic import Writer, write_files
 
@@ -66,7 +67,7 @@ def evaluate(
     if out is not None:
         writers: dict[Path, Writer] = {
             out / "evaluation.json": lambda file: file.write(result.encode()),
-            out / "evaluation.html": lambda file: file.write(found._page()),
+            out / "evaluation.html": lambda file: file.write(found._page(as_flags)),
         }
         write_files(writers, [model, *found._inputs, *([costs] if costs else [])])
     show(result if as_json else f"{to_text(found._found)}\n")

@@ -59,6 +59,7 @@ def fit(
 ) -> None:
     """Fit one method, and choose how flexible it should be."""
     from ucurve.report import terminal
+    from ucurve.report.flags import as_flags
 
     check_out(out)
     model = fit_from_flags(data, target, formula, method, grid, settings, flags)
@@ -69,7 +70,7 @@ def fit(
         save_results(
             out, model._complete(), result, model._page(shlex.join(COMMAND)), model._inputs
         )
-    finish(terminal.of_fit(model._fit), result, as_json, out)
+    finish(terminal.of_fit(model._outlined(), as_flags), result, as_json, out)
 
 
 def fit_from_flags(

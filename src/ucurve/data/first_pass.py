@@ -31,7 +31,7 @@ from ucurve.numerics.memory import check_memory
 SKETCH_ROWS = 100_000
 _SKETCH_CELLS = 5_000_000
 
-DRAW_INSTEAD = "--sample N works on N rows drawn at random, and --no-stream reads all at once."
+DRAW_INSTEAD = "sample=N works on N rows drawn at random, and stream=False reads all at once."
 
 
 def first_pass(
@@ -60,7 +60,7 @@ def first_pass(
     table = pinned.prime(profile.sketch.table(frame, head.contents, dataset))
     sample = make_sample(table, pinned, {}, options)
     sample.response.check_streams(
-        f"If {recipe.target!r} has two values, --task regression takes them as numbers. "
+        f'If {recipe.target!r} has two values, task="regression" takes them as numbers. '
         + DRAW_INSTEAD
     )
     features = tuple(_of_all_rows(feature, formula, profile) for feature in sample.features)
@@ -140,12 +140,12 @@ def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Featur
     if j not in profile.levels:
         raise InputError(
             f"The files do not write the numbers or dates of {feature.name!r} in one way.",
-            hint="Write them alike, or leave the column out with --drop.",
+            hint="Write them alike, or leave the column out with drop=.",
         )
     if (weights := profile.levels[j]) is None:
         raise InputError(
             f"The column {feature.name!r} has more than {MOST_LEVELS:,} levels, the limit.",
-            hint="Leave it out with --drop, or merge its rare levels.",
+            hint="Leave it out with drop=, or merge its rare levels.",
         )
     total = weights.total()
     return replace(feature, shares=tuple(weights[level] / total for level in feature.levels))

@@ -43,7 +43,7 @@ class Regression:
         if self.is_wide and self.stream:
             raise InputError(
                 f"Its {design.width:,} columns are too many to stream {len(sample):,} rows for.",
-                hint="Use --no-stream.",
+                hint="Use stream=False.",
             )
         self.category = Category.of(design, sample)
         n, p, blocks = len(sample), design.width, len(space.everything.partition.sizes)
@@ -63,7 +63,7 @@ class Regression:
         check_memory(
             self._dense_bytes,
             f"A linear model of {self.design.width:,} columns on {len(self.sample):,} rows",
-            hint="Leave out the categories with the most levels, with --drop.",
+            hint="Leave out the categories with the most levels, with drop=.",
         )
 
     def moments(self, rows: Rows) -> Moments:

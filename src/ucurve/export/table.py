@@ -22,7 +22,7 @@ def rating_frame(rating: Rating, *, has_factors: bool) -> pl.DataFrame:
                 places[name] = None
         columns |= dict(zip(TOTALS, table.totals, strict=True))
         frames.append(pl.DataFrame(columns | {"term": table.name}))
-    found = pl.concat([*frames, describe(Banding("")).clear()], how="diagonal")
+    found = pl.concat([*frames, describe(Banding("")).clear()], how="diagonal").fill_nan(None)
     factor = [pl.col("points").exp().alias("factor")] if has_factors else []
     return found.select("term", *places, "points", *factor, *TOTALS, "error").cast(
         {"rows": pl.Int64}

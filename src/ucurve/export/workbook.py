@@ -154,7 +154,7 @@ class _Calculator:
     @property
     def _has_exposure(self) -> bool:
         offset = self.fit.design.offset
-        return offset is not None and not offset.terms and list(offset.columns) == ["exposure"]
+        return offset is not None and offset.is_exposure
 
     def _position(self, banding: Banding, cell: str, column: int) -> str:
         """A formula for the band of a cell, from 0, or #N/A. Its cuts or levels go in a column."""

@@ -14,7 +14,7 @@ from ucurve.lab.truths import make_truth
 from ucurve.methods.base import Method
 from ucurve.methods.registry import resolve_method
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.report.style import BLUE, GREY, RED
+from ucurve.report.figures.style import BLUE, GREY, RED
 from ucurve.responses.classes import Classes
 from ucurve.workflow.fit import fit
 

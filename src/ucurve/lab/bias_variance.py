@@ -19,7 +19,7 @@ from ucurve.lab.truths import Function, Truth, make_truth
 from ucurve.methods.base import Method
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import Client
-from ucurve.report.style import GREY
+from ucurve.report.figures.style import GREY
 from ucurve.report.text import brief
 
 _POINTS = 200

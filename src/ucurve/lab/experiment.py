@@ -24,8 +24,8 @@ from ucurve.methods.registry import resolve_method
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.cluster import Client, cluster, spread
 from ucurve.numerics.threads import threads
+from ucurve.report.figures.style import styled
 from ucurve.report.plain import finite, to_json
-from ucurve.report.style import styled
 from ucurve.report.text import frame, paragraph, sections
 from ucurve.storage.atomic import write_files
 from ucurve.workflow.inputs import Inputs

@@ -15,7 +15,7 @@ from ucurve.methods.knn import KNN
 from ucurve.methods.linear import Linear
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import Client
-from ucurve.report.style import BLUE, GREY, RED
+from ucurve.report.figures.style import BLUE, GREY, RED
 from ucurve.workflow.fit import fit
 
 _MODELS: dict[str, Method] = {

@@ -22,7 +22,7 @@ from ucurve.lab.truths import Function, make_truth
 from ucurve.methods.base import Method
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.cluster import Client
-from ucurve.report.style import BLUE, GREY
+from ucurve.report.figures.style import BLUE, GREY
 from ucurve.workflow.fit import fit
 
 _SCHEMES: dict[str, dict[str, Any]] = {

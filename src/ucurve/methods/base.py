@@ -146,7 +146,7 @@ class Method(ABC):
         if space.sample.stream is not None and not self.streams:
             raise InputError(
                 "Such a fit needs all rows in memory, and these are streamed.",
-                hint="--sample N runs on N rows drawn at random.",
+                hint="sample=N runs on N rows drawn at random.",
             )
         return self.prepare(space)
 

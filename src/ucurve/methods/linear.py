@@ -49,7 +49,7 @@ class Linear(Method):
         if self.se == "cluster" and (space.groups is None or not space.groups.any()):
             raise InputError(
                 "Clustered standard errors need several groups, and rows that are not streamed.",
-                hint="Name the clusters' column in --group.",
+                hint="Name the clusters' column in group=.",
             )
         return PreparedLinear(space, space.sample.design, self.se)
 

@@ -14,7 +14,7 @@ def directions(monotone: Any) -> dict[str, int]:
     if not isinstance(monotone, Mapping):
         raise InputError(
             f"monotone must give each predictor's direction, unlike {monotone!r}.",
-            hint='Write monotone={"age": -1}, or --set monotone=age=-1.',
+            hint='Write monotone={"age": -1}.',
         )
     for name, sign in monotone.items():
         if isinstance(sign, bool) or sign not in (1, -1, 0):
@@ -55,7 +55,7 @@ def signs(monotone: Mapping[str, int], design: Design) -> dict[int, int]:
 
 def pairs(given: Any) -> tuple[tuple[str, ...], ...]:
     """The setting ``pairs``, checked, with each pair as two names."""
-    hint = 'Write pairs=[("age", "area")], or --set pairs=age:area. The grid says how many to find.'
+    hint = 'Write pairs=[("age", "area")]. The grid says how many to find.'
     given = () if given is None else [given] if isinstance(given, str) else given
     if not isinstance(given, Iterable):
         raise InputError(f"pairs must name pairs of predictors, unlike {given!r}.", hint=hint)

@@ -73,6 +73,8 @@ class FittedModel(ABC):
     """One fitted model. It is saved under the name ``kind``."""
 
     kind: ClassVar[str]
+    # Whether a prediction takes no longer for there having been more training rows.
+    is_quick: ClassVar[bool] = False
 
     @abstractmethod
     def without_offset(self, X: Floats, design: Design) -> Floats:

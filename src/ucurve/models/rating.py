@@ -1,12 +1,13 @@
 """A sum of terms as a rating table: a base, and points for each level or band. It is saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints
 
 TOTALS = ("rows", "exposure", "actual", "expected")
+_FEW_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -66,3 +67,13 @@ class Rating:
     def __post_init__(self) -> None:
         if self.totals.shape != (len(TOTALS),):
             raise ValueError("a rating's totals are misshapen")
+
+    def for_saving(self) -> "Rating":
+        """A pair's thin cells lose their sums, from which a row could be pieced together."""
+        tables = []
+        for table in self.tables:
+            totals, rows = table.totals.copy(), table.totals[0]
+            if len(table.bands) > 1:
+                totals[1:, (rows > 0) & (rows < _FEW_ROWS)] = np.nan
+            tables.append(replace(table, totals=totals))
+        return replace(self, tables=tuple(tables))

@@ -39,6 +39,8 @@ class FittedTerm:
 class SumOfTerms(FittedModel):
     """η = base + Σ terms + offset, for each linear predictor that the ``link`` takes."""
 
+    is_quick = True
+
     link: Link
 
     @abstractmethod

@@ -8,17 +8,30 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ucurve.report.style import as_svg
+from ucurve.report.figures.style import as_svg
 from ucurve.report.text import Figure, clean, number
 
-_SMALL = (3.7, 2.6)
+_SMALL = (3.55, 2.6)
 MOST_ROWS = 40
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure, under its heading and the sentence that says how to read it."""
+
     svg: Markup
+    heading: str
     caption: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    pictures: list[Picture]
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: list[str]
 
 
 @dataclass(frozen=True)
@@ -32,13 +45,10 @@ class Grid:
 
 @dataclass
 class Section:
-    """A heading, and under it words, tables, pictures and folded parts."""
+    """A heading, and what comes under it. Text is a paragraph, and a section is folded."""
 
     title: str
-    words: list[str] = field(default_factory=list)
-    grids: list[Grid] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
-    folded: list["Section"] = field(default_factory=list)
+    blocks: list["str | Bullets | Grid | Gallery | Section"] = field(default_factory=list)
 
 
 @cache
@@ -55,6 +65,7 @@ def template(name: str) -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    pages.filters["kind"] = lambda block: type(block).__name__
     return pages.get_template(name)
 
 
@@ -76,6 +87,6 @@ def grid_of(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str =
 
 
 def picture_of(
-    draw: Any, caption: str, size: tuple[float, float] = _SMALL, **margins: float
+    draw: Any, heading: str, caption: str, size: tuple[float, float] = _SMALL, **margins: float
 ) -> Picture:
-    return Picture(Markup(as_svg(draw, size, **margins)), caption)  # Matplotlib escapes its text.
+    return Picture(Markup(as_svg(draw, size, **margins)), heading, caption)  # Its text is escaped.

@@ -6,7 +6,6 @@ from typing import Any
 
 from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
-from ucurve.report import classification
 from ucurve.report.text import brief, number
 
 _RULES = {
@@ -28,6 +27,28 @@ _LOSSES = {
     "misclassification": "misclassification rate",
     "cost": "mean cost",
 }
+
+
+_MEANINGS = {
+    "squared": (
+        "RMSE is the root of the mean squared error: a typical error, in which large misses "
+        "count for more."
+    ),
+    "deviance": (
+        "Deviance measures misfit in the way that suits this kind of target. Lower is better."
+    ),
+    "log": "Log loss scores probabilities: 0 is perfect, and a confident mistake costs most.",
+    "brier": "The Brier score is the mean squared error of the probabilities. Lower is better.",
+}
+
+
+def meaning(loss: str) -> list[str]:
+    return [_MEANINGS[loss]] if loss in _MEANINGS else []
+
+
+def as_shown(error: float, loss: str) -> float:
+    """An error as a reader thinks of it: the root of a squared one."""
+    return math.sqrt(max(error, 0)) if loss == "squared" and not math.isnan(error) else error
 
 
 def loss_name(loss: str) -> str:
@@ -90,8 +111,7 @@ def why_untested(fit: Fit) -> str:
 
 
 def in_units(error: float, loss: str) -> str:
-    """An error as a reader thinks of it: the root of a squared one."""
-    return number(math.sqrt(error) if loss == "squared" else error)
+    return number(as_shown(error, loss))
 
 
 def measure(loss: str) -> str:
@@ -135,15 +155,9 @@ def verdict(ranking: Ranking) -> list[str]:
         f"On new rows, expect {'an' if loss == 'squared' else 'a'} {measure(loss)} of "
         f"{in_units(estimate.error, loss)}{units}{interval(estimate, loss)}.",
         against_baseline(estimate.error, ranking.baseline.error, winner.fit),
-        *decision(winner.fit),
+        *meaning(loss),
         *_ties(ranking),
-        *leaks(winner.fit),
     ]
-
-
-def decision(fit: Fit) -> list[str]:
-    found = fit.evidence.classified if fit.evidence else None
-    return classification.decision(found, fit.classes) if fit.classes else []
 
 
 def leaks(fit: Fit) -> list[str]:
@@ -167,7 +181,7 @@ def _ties(ranking: Ranking) -> list[str]:
 
 def skipped(ranking: Ranking) -> list[str]:
     """A sentence for each reason that methods did not run, or did not finish."""
-    dear = "Too much work for the budget. Name one in --methods, or raise --budget."
+    dear = "Too much work for the budget. Name one in methods=, or raise budget=."
     by_reason: dict[str, list[str]] = {}
     for each in (each for each in ranking.skipped if not each.is_stopped):
         by_reason.setdefault(dear if each.over_budget else each.reason, []).append(each.label)
@@ -175,7 +189,7 @@ def skipped(ranking: Ranking) -> list[str]:
     if stopped := [each.label for each in ranking.skipped if each.is_stopped]:
         lines.append(
             f"Stopped {', '.join(stopped)} early: Behind a finished method on the first folds. "
-            "--no-race runs every method to the end."
+            "race=False runs every method to the end."
         )
     return lines
 
@@ -191,10 +205,11 @@ def legend(ranking: Ranking) -> str:
     fit = ranking.winner.fit
     nesting = f" It comes from {ranking.splits} folds." if fit.validation.scheme == "loo" else ""
     return (
-        f"Figures are the {loss_name(fit.loss)} on {count(fit.rows, 'row')}, by "
-        f"{scheme(fit.validation)}. cv picks the knob and the winner, which flatters them. "
-        f"error picks the knob again without the rows that it is tested on.{nesting} "
-        "The verdict also picks the method again."
+        f"Errors are the {measure(fit.loss)} on {count(fit.rows, 'row')}, by "
+        f"{scheme(fit.validation)}. The knob sets how flexible a method is, and df (degrees of "
+        "freedom) is about how many numbers it learns. cv is the error that chose the knob and the "
+        "winner, which flatters them. error chooses the knob again without the rows that test it, "
+        f"and has the 95% interval low to high.{nesting} The baseline ignores the predictors."
     )
 
 
@@ -202,7 +217,7 @@ def fitted(fit: Fit) -> list[str]:
     """What a model is, and how well it does."""
     heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
     words = [f"{heading} {count(fit.rows, 'row')}.", *family(fit), choice(fit)]
-    return [" ".join(words).strip(), _accuracy(fit), *decision(fit)]
+    return [" ".join(words).strip(), " ".join([_accuracy(fit), *meaning(fit.loss)]).strip()]
 
 
 def _accuracy(fit: Fit) -> str:

@@ -34,6 +34,16 @@ def curve(fit: Fit) -> pl.DataFrame:
     return table
 
 
+def curve_in_units(fit: Fit) -> pl.DataFrame:
+    """With each squared error as its root, and its spread to match: d√x = dx / 2√x."""
+    table = curve(fit)
+    if fit.loss != "squared":
+        return table
+    spreads = (pl.col(n) / (2 * pl.col("cv").sqrt()) for n in ("se", "spread") if n in table)
+    roots = (pl.col(n).sqrt() for n in ("train", "cv", "loocv", "gcv") if n in table)
+    return table.with_columns(*spreads, *roots).fill_nan(None)
+
+
 def fold_errors(fit: Fit) -> pl.DataFrame | None:
     if (folds := fit.curve.folds) is None:
         return None

@@ -6,63 +6,70 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from ucurve.assess.records import Fit, Ranking
+from ucurve.assess.records import Estimate, Fit, Ranking
 from ucurve.errors import Note, count
-from ucurve.report import classification, phrases, tables
+from ucurve.report import classification, phrases, story, tables
+from ucurve.report.flags import Spelling
 from ucurve.report.inference import coefficient_sections
-from ucurve.report.text import Figure, brief, clean, frame, number, paragraph, sections, table
+from ucurve.report.text import Figure, brief, clean, frame, paragraph, sections, table
 
 _CURVE_ROWS = 12
 _TABLE_ROWS = 60
 
 
 def leaderboard_rows(ranking: Ranking) -> tuple[list[str], list[tuple[object, ...]]]:
-    fit, baseline = ranking.winner.fit, ranking.baseline
+    fit = ranking.winner.fit
+
+    def errors(cv: float, found: Estimate) -> list[float]:
+        return [phrases.as_shown(e, fit.loss) for e in (cv, found.error, found.low, found.high)]
+
     rows: list[tuple[object, ...]] = [
         (
             entry.label,
             phrases.setting(entry.fit),
             Figure(brief(entry.fit.point["df"], 3)),
-            entry.fit.cv,
-            *(entry.estimate.error, entry.estimate.low, entry.estimate.high),
+            *errors(entry.fit.cv, entry.estimate),
             phrases.standing(ranking, entry),
         )
         for entry in ranking.entries
     ]
-    if boosting := ranking.yardstick:
-        rows.append(
-            ("(boosting)", "", None, None, boosting.error, boosting.low, boosting.high, "yardstick")
-        )
-    rows.append(
-        ("(baseline)", "", 1, fit.baseline, baseline.error, baseline.low, baseline.high, "")
-    )
+    if ranking.yardstick:
+        rows.append(("(boosting)", "", None, *errors(np.nan, ranking.yardstick), "yardstick"))
+    rows.append(("(baseline)", "", 1, *errors(fit.baseline, ranking.baseline), ""))
     return ["method", "knob", "df", "cv", "error", "low", "high", ""], rows
 
 
-def of_ranking(ranking: Ranking) -> str:
+def of_ranking(ranking: Ranking, spelt: Spelling = str) -> str:
     fit = ranking.winner.fit
     return sections(
         [
+            _opening(fit, ranking, spelt),
             "\n".join(map(paragraph, phrases.verdict(ranking))),
             table(*leaderboard_rows(ranking)),
             paragraph(phrases.legend(ranking)),
             *_classified(fit),
             _repeats(fit),
-            "\n".join(paragraph(line, "  ") for line in phrases.skipped(ranking)),
+            "\n".join(paragraph(spelt(line), "  ") for line in phrases.skipped(ranking)),
         ]
     )
 
 
-def of_fit(fit: Fit) -> str:
+def of_fit(fit: Fit, spelt: Spelling = str) -> str:
     return sections(
         [
+            _opening(fit, None, spelt),
             *map(paragraph, phrases.fitted(fit)),
-            *map(paragraph, phrases.leaks(fit)),
             *_classified(fit),
             _repeats(fit),
             _curve(fit),
             *_findings(fit),
         ]
+    )
+
+
+def _opening(fit: Fit, ranking: Ranking | None, spelt: Spelling) -> str:
+    return "\n".join(
+        map(paragraph, [*story.opening(fit, ranking), *map(spelt, phrases.leaks(fit))])
     )
 
 
@@ -92,9 +99,9 @@ def _repeats(fit: Fit) -> str:
         return ""
     errors = folds.errors[:, np.argmax(knobs == fit.point["knob"])]
     errors = np.bincount(folds.repeat, errors * folds.rows) / np.bincount(folds.repeat, folds.rows)
+    low, high = (phrases.in_units(error, fit.loss) for error in (errors.min(), errors.max()))
     text = (
-        f"From repeat to repeat, this model's {phrases.loss_name(fit.loss)} ran from "
-        f"{number(errors.min())} to {number(errors.max())} (sd {number(fit.point['spread'])})."
+        f"From repeat to repeat, this model's {phrases.measure(fit.loss)} ran from {low} to {high}."
     )
     if fit.method.knob is not None and len(knobs) > 1:
         chosen = knobs[list(fit.curve.choices)]
@@ -107,7 +114,7 @@ def _repeats(fit: Fit) -> str:
 
 def _curve(fit: Fit) -> str:
     """A dozen evenly spaced rows of the curve, the chosen one among them."""
-    curve = tables.curve(fit)
+    curve = tables.curve_in_units(fit)
     if len(curve) == 1 or fit.method.knob is None:
         return ""
     wanted = ("knob", "df", "train", "cv", "se", "spread", "proven", "terms", fit.select)
@@ -151,5 +158,7 @@ def _findings(fit: Fit) -> list[str]:
         if depth < 2**62:
             parts.append("The tree goes deeper; model.rules() has all of it.")
     if (importance := said.get("importance")) is not None and importance["gain"].sum():
-        parts.append(frame(importance.filter(pl.col("gain") > 0), 20, "model.importance"))
+        parts.append(
+            frame(importance.filter(pl.col("gain") > 0).drop("gain"), 20, "model.importance")
+        )
     return parts

@@ -72,7 +72,7 @@ class Response(ABC):
         if is_exposure:
             raise InputError(
                 f"An exposure multiplies the mean, so it needs a log link, which {self.noun} lack.",
-                hint="Add --family poisson, gamma or tweedie.",
+                hint='Add family="poisson", gamma or tweedie.',
             )
 
     def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:

@@ -47,7 +47,7 @@ class Binomial(Distribution):
             return []
         message = (
             f"{name!r} does not come to whole numbers of successes. The predictions still hold, "
-            "but standard errors and tests need each row's number of trials, as --weights."
+            "but standard errors and tests need each row's number of trials, as weights=."
         )
         return [Note("not-counts", message, (name,))]
 

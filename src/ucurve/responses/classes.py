@@ -117,7 +117,7 @@ class Classes(Response):
 
     def loss(self, given: str | LossFunction | None = None) -> Loss:
         if self.costs is None and loss_key(given) == "cost":
-            raise InputError("The loss 'cost' needs a cost matrix.", hint="Give it in --costs.")
+            raise InputError("The loss 'cost' needs a cost matrix.", hint="Give it in costs=.")
         return super().loss(given)
 
     def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
@@ -141,7 +141,7 @@ class Classes(Response):
                 f"The class {labels[rarest]!r} is {shares[rarest]:.1%} of the rows, so accuracy "
                 f"will flatter: always predicting {labels[shares.argmax()]!r} is right "
                 f"{shares.max():.1%} of the time. Look at its recall and the AUC, or say what a "
-                "miss costs with --costs."
+                "miss costs with costs=."
             )
             notes.append(Note("imbalance", message, target))
         if absent := lacking():

@@ -158,7 +158,7 @@ class Distribution(Response):
             f"The {self.noun} are overdispersed: about the model, their variance is "
             f"{pearson / spare:,.1f} times what the {self.kind} family assumes. Predictions still "
             "hold, but its usual standard errors are too small, and AIC keeps too many terms. "
-            'uc.Linear(se="quasi"), or --set se=quasi, allows for it.'
+            'uc.Linear(se="quasi") allows for it.'
         )
         return [Note("overdispersion", message)]
 
@@ -263,5 +263,5 @@ def is_whole(values: Floats) -> bool:
 def _no_events() -> InputError:
     return InputError(
         "The target is the same in all rows of a training set, so no rate can be estimated there.",
-        hint="Cross-validation needs events in several folds; --cv none fits without it.",
+        hint="Cross-validation needs events in several folds; cv=None fits without it.",
     )

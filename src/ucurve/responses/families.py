@@ -17,7 +17,7 @@ def resolve_family(family: str | Distribution | None, power: float | None) -> Di
     """A response from its name, or as it is. With none, the target will decide."""
     if power is not None:
         if str(family).lower() != Tweedie.kind:
-            raise InputError("Only the Tweedie family has a power.", hint="Add --family tweedie.")
+            raise InputError("Only the Tweedie family has a power.", hint='Add family="tweedie".')
         return Tweedie(power)
     if family is None or isinstance(family, Distribution):
         return family

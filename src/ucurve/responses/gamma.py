@@ -14,7 +14,7 @@ from ucurve.responses.power import PowerVariance
 class Gamma(PowerVariance):
     kind = "gamma"
     noun = "amounts"
-    support = "above 0; --family tweedie takes zeros too"
+    support = 'above 0; family="tweedie" takes zeros too'
 
     @property
     def variance_power(self) -> float:

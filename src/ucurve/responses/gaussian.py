@@ -67,7 +67,7 @@ class Gaussian(Distribution):
         message = (
             f"The model predicts below zero, down to {predicted.min():,.4g}, for "
             f"{int(below.sum()):,} of {count(len(predicted), noun)}, though the target was never "
-            "negative. A log link rules that out: use --family poisson for counts, gamma for "
+            'negative. A log link rules that out: use family="poisson" for counts, gamma for '
             "positive amounts, or tweedie for amounts with zeros."
         )
         return [Note("negative-prediction", message)]

@@ -39,6 +39,6 @@ class Poisson(PowerVariance):
         message = (
             f"{name!r} has values that are not whole. Poisson's predictions still hold, but its "
             "standard errors, tests and AIC are for counts. For rates, give the counts and "
-            "--exposure; for amounts, try --family gamma or tweedie."
+            'exposure=; for amounts, try family="gamma" or tweedie.'
         )
         return [Note("not-counts", message, (name,))]

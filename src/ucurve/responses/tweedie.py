@@ -28,7 +28,7 @@ class Tweedie(PowerVariance):
         ):
             raise InputError(
                 f"The power must lie between 1 and 2, as 1.5 does, not be {self.power!r}.",
-                hint="For a power of 1 use --family poisson, and for 2 --family gamma.",
+                hint='For a power of 1 use family="poisson", and for 2 family="gamma".',
             )
         object.__setattr__(self, "power", float(self.power))
 

@@ -30,6 +30,7 @@ from ucurve.models.base import Effect
 from ucurve.models.inference import Bands, Deviances, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
 from ucurve.models.lookup import Lookup, LookupModel
+from ucurve.models.outline import Driver, Outline, Span
 from ucurve.models.rating import Banding, Rating, RatingTable
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
@@ -48,7 +49,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     Fit: _keys(
         "method recipe design curve point select loss validation baseline rows fingerprint "
         "notes selection evidence baseline_evidence estimate averages importance profile "
-        "smearing rating",
+        "smearing rating outline",
         predictor="model",
     ),
     Note: _keys("code message columns"),
@@ -109,7 +110,10 @@ SCHEMA: dict[type, dict[str, str]] = {
     # What it keeps of its training rows
     Profile: _keys("histograms moments"),
     Histogram: _keys("cuts counts mean"),
-    Smearing: _keys("rate scale shift lift variance"),
+    Smearing: _keys("name rate scale shift lift variance"),
+    Outline: _keys("drivers pairs rows mean misses"),
+    Driver: _keys("spans means margins"),
+    Span: _keys("variable x shares low high inside"),
     Rating: _keys("base totals error tables"),
     RatingTable: _keys("name bands points totals errors"),
     Banding: _keys("name levels cuts right gaps is_date"),

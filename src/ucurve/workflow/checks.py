@@ -76,7 +76,7 @@ def _identifiers(sample: Sample) -> list[Note]:
             found[feature.name] = ""
     message = (
         "{} looks like a row number. A model can learn the file's order from it, which new rows "
-        "won't share. Leave it out with --drop, or use it as --time."
+        "won't share. Leave it out with drop=, or use it as time=."
     )
     return gathered("identifier", message, found)
 
@@ -95,7 +95,7 @@ def _whole_weights(sample: Sample) -> Iterator[Note]:
         name = sample.recipe.weights or "weights"
         message = (
             f"The weights {name!r} are whole numbers. If each counts the cases that its row stands "
-            "for, give it as --counts: weights leave the number of cases at the number of rows."
+            "for, give it as counts=: weights leave the number of cases at the number of rows."
         )
         yield Note("whole-weights", message, (name,))
 
@@ -110,7 +110,7 @@ def _sorted_by_date(sample: Sample) -> list[Note]:
             found[feature.name] = ""
     message = (
         "The rows are in the order of {}, and the folds are shuffled. That measures the error "
-        "between known dates, and the error on later ones may be far larger. --time measures that."
+        "between known dates, and the error on later ones may be far larger. time= measures that."
     )
     return gathered("time-order", message, found)
 
@@ -129,7 +129,7 @@ def _constants(sample: Sample) -> Iterator[Note]:
     if names := tuple(
         f.name for f in sample.features if len(f.levels) < 2 and f.low == f.high and not f.gaps
     ):
-        message = f"Nothing can be learnt from {listing(names)}: it has one value. Use --drop."
+        message = f"Nothing can be learnt from {listing(names)}: it has one value. Use drop=."
         yield Note("constant", message, names)
 
 
@@ -173,7 +173,7 @@ def _collinear(space: Workspace) -> Iterator[Note]:
             f"The predictors have rank {len(kept) + first} of {len(live) + first}: earlier columns "
             f"determine {listing(names)}. Predictions are unharmed, but these effects can't be "
             "told "
-            "apart, and least squares drops them. --drop chooses which go."
+            "apart, and least squares drops them. drop= chooses which go."
         )
         yield Note("collinear", message, names)
 
@@ -199,7 +199,7 @@ def _duplicates(sample: Sample) -> Iterator[Note]:
             f"{found:,} of {count(len(sample), 'row')} are copies of another. A copy in the "
             "training "
             "set gives its twin away, so flexible models look better than they are. Remove the "
-            "copies, or keep them together with --group."
+            "copies, or keep them together with group=."
         )
         yield Note("duplicates", message)
 
@@ -232,7 +232,7 @@ def _codes(sample: Sample, probe: Probe) -> list[Note]:
             found[feature.name] = f"{levels} values, and {share:.0%} of the error or more"
     message = (
         "Whole numbers don't act as a line, which costs least squares, in {}. If they are amounts, "
-        "a method with curves will do better; if codes, use --categorical "
+        "a method with curves will do better; if codes, use categorical= "
         f"{','.join(list(found)[:8])}."
     )
     return gathered("codes", message, found)
@@ -249,7 +249,7 @@ def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
             f"Neighbouring rows are alike: their residuals correlate {likeness:.2f}. Shuffled "
             "folds "
             "train on each test row's neighbours, which flatters the error on rows from another "
-            "time or place. Name what orders or joins them, with --time or --group."
+            "time or place. Name what orders or joins them, with time= or group=."
         )
         yield Note("ordered", message)
 
@@ -267,7 +267,7 @@ def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
             f"Five rows carry {share:.0%} of a linear fit's squared error: "
             f"{listing((rows[worst] + 1).tolist())}, "
             f"the worst with a residual of {number(float(np.sqrt(losses.max())))}. The winner and "
-            "its error hang on them. Check them. With --loss absolute they count for less when "
+            'its error hang on them. Check them. With loss="absolute" they count for less when '
             "methods are tuned and judged, but each is still fitted by least squares."
         )
         yield Note("dominant-rows", message)

@@ -151,7 +151,7 @@ def compare(
     labelled = _label(methods)
     check_choice("way to select", select, RULES)
     if cv is None:
-        raise InputError("Methods can't be compared without holding rows out.", hint="Use --cv 10.")
+        raise InputError("Methods can't be compared without holding rows out.", hint="Use cv=10.")
     is_default = methods is None and is_auto(cv) and fold is None
     race = is_default if race is None else check_flag("race", race)
     stages = len(labelled) * max(len(formulas), 1) + bool(yardstick)

@@ -13,7 +13,7 @@ from ucurve.report import plain, tables, terminal
 from ucurve.report.text import sections
 from ucurve.workflow.evidence import HeldOutViews
 from ucurve.workflow.model import Model
-from ucurve.workflow.results import page_of, save_results, write_page
+from ucurve.workflow.results import save_results, write_page
 from ucurve.workflow.source import Source
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class Comparison(HeldOutViews):
 
     def summary(self) -> str:
         """The verdict, the leaderboard and the warnings, as text."""
-        return sections([terminal.of_ranking(self._ranking), terminal.of_notes(self.warnings)])
+        return sections([terminal.of_ranking(self._outlined()), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
         """What ``ucurve compare --json`` prints."""
@@ -133,10 +133,10 @@ class Comparison(HeldOutViews):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The leaderboard's intervals. Each of the :attr:`models` has plots of its own."""
-        from ucurve.report import figures, style
+        from ucurve.report.figures import choice, style
 
         size = 5.5, 1.4 + 0.22 * len(self._models)
-        return style.on_axes(lambda ax: figures.leaderboard(self._ranking, ax), ax, size)
+        return style.on_axes(lambda ax: choice.leaderboard(self._ranking, ax), ax, size)
 
     def _with_winner(self, fit: Fit) -> Ranking:
         winner, *others = self._ranking.entries
@@ -152,13 +152,15 @@ class Comparison(HeldOutViews):
         return self._late[label]
 
     def _page(self, command: str | None = None) -> bytes:
-        fit = self.best._complete()
-        return page_of(fit, self._with_winner(fit), self.best._source, command)
+        return self.best._page(command, self._outlined())
+
+    def _outlined(self) -> Ranking:
+        return self._with_winner(self.best._outlined())
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
 
-        return snippet(self._ranking.winner.fit, self._ranking)
+        return snippet(self.best._outlined(), self._outlined())
 
     def _evaluated(self) -> Fit:
         return self.best._evaluated()

@@ -9,6 +9,7 @@ import polars as pl
 from ucurve.assess.monitoring import Checkup, Score
 from ucurve.errors import AbsentError, Note
 from ucurve.report import checkup, classification, terminal
+from ucurve.report.flags import Spelling
 from ucurve.report.text import sections
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
@@ -82,10 +83,10 @@ class Evaluation:
     def __repr__(self) -> str:
         return str(self.summary())
 
-    def _page(self) -> bytes:
-        from ucurve.report.checkup_page import render  # Matplotlib is slow to import.
+    def _page(self, spelt: Spelling = str) -> bytes:
+        from ucurve.report.page.checkup import render  # Matplotlib is slow to import.
 
-        return render(self._found).encode()
+        return render(self._found, spelt).encode()
 
     def _score(self) -> Score:
         if self._found.score is None:

@@ -67,7 +67,7 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
     if not np.array_equal([rows.y, rows.w], [same_rows.y, same_rows.w]):
         raise InputError(
             "The models were fitted to different rows, targets or weights.",
-            hint="With --missing drop, each loses the rows with gaps in its own columns.",
+            hint='With missing="drop", each loses the rows with gaps in its own columns.',
         )
     reduced, (model, inference) = statistics(small), with_tests(large)
     (inner, _), (outer, to_coefficients) = _columns(small, rows), _columns(large, same_rows)

@@ -90,7 +90,7 @@ class Inputs:
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
         """What each of a table's columns is for, and the target by its own name."""
         if target is None:
-            raise InputError("Which column should be predicted?", hint="Name it with --target.")
+            raise InputError("Which column should be predicted?", hint="Name it with target=.")
         if isinstance(target, str) and (target in table or "~" not in target):
             target = table.resolve(target, "to use as the target")
         given = {role: getattr(self.roles, role) for role in _SIDE_ROLES}
@@ -138,7 +138,7 @@ class Inputs:
             )
         if self.roles.fold is not None:
             if not isinstance(cv, int) or cv != FOLDS:
-                raise InputError("Give the folds in --fold or in --cv, not both.")
+                raise InputError("Give the folds in fold= or in cv=, not both.")
             cv = _labels(_kept(table, self.roles.fold, "fold", rows))
         elif not (cv is None or isinstance(cv, str | Number) or hasattr(cv, "get_n_splits")):
             cv = _labels(_kept(table, cv, "fold", rows))
@@ -158,7 +158,7 @@ class Inputs:
     def table(self) -> tuple[Table, Column]:
         data, target = self.data, self.target
         if (data is None) == (self.example is None):
-            raise InputError("Give either a table or --example.")
+            raise InputError("Give either a table or example=.")
         if self.example is not None:
             data, usual = load_example(self.example)
             target = usual if target is None else target

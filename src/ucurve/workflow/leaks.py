@@ -12,9 +12,7 @@ from ucurve.numerics.arrays import Floats, Ints, chunks
 
 _ROWS, _RUNS = 4_000, 20
 _FEWEST_ROWS = 20
-_ADVICE = (
-    "If that is not known when a prediction is needed, every error here is far too low: --drop"
-)
+_ADVICE = "If that is not known when a prediction is needed, every error here is far too low: drop="
 
 
 def some_rows(sample: Sample) -> Ints:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from ucurve.assess.records import Ranking
 from ucurve.assess.tune import move
 from ucurve.data.encoding.features import Encoded
 from ucurve.data.reading.options import ReadingOptions
@@ -35,7 +36,7 @@ from ucurve.workflow.model_bootstrap import Resampling, bootstrap_model
 from ucurve.workflow.new_rows import NewRows, encoded
 from ucurve.workflow.predicting import Predicting
 from ucurve.workflow.resampled import Bootstrap
-from ucurve.workflow.results import page_of, write_page
+from ucurve.workflow.results import write_page
 from ucurve.workflow.source import Source
 
 if TYPE_CHECKING:
@@ -216,7 +217,7 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
 
     def summary(self) -> str:
         """The model, its error and its curve, as text."""
-        return sections([terminal.of_fit(self._fit), terminal.of_notes(self.warnings)])
+        return sections([terminal.of_fit(self._outlined()), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
         """What ``ucurve fit --json`` prints."""
@@ -231,7 +232,7 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
 
         A loaded model's has its residuals only if its training ``data`` is given.
         """
-        write_page(path, self._page(data=data), self._inputs + paths_of(data))
+        write_page(path, self._given(data)._page(), self._inputs + paths_of(data))
 
     def plot(
         self,
@@ -254,20 +255,31 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
             if row is None:
                 raise InputError("A waterfall is of one row.", hint="Give it as row=.")
             return plots.waterfall(self._fit, self.explain(row), ax)
-        self._evaluated()
-        fit = self._averaged()
-        return plots.plot(fit, kind, term, lambda: self._source_with(data).inspect(fit), ax)
+        model = self._given(data)
+        model._evaluated()
+        fit = model._ranked() if kind == "importance" else model._averaged()
+        if kind == "residuals":
+            model._source_with(None)
+        return plots.plot(fit, kind, term, model._inspected, ax)
 
-    def _page(self, command: str | None = None, data: Data = None) -> bytes:
-        has_rows = self._source is not None or data is not None
-        return page_of(
-            self._complete(), None, self._source_with(data) if has_rows else None, command
+    def _given(self, data: Data) -> "Model":
+        """The same model, with these as its training rows."""
+        return (
+            self if data is None else Model(self._fit, self._source_with(data).planned(self._fit))
         )
+
+    def _page(self, command: str | None = None, ranking: Ranking | None = None) -> bytes:
+        """A ``command`` of the shell made it, or else a call in Python."""
+        from ucurve.report.page import render  # Matplotlib is slow to import.
+
+        call = self._source.call if self._source else ""
+        fit = self._outlined()
+        return render(fit, ranking, self._inspected(), command or call or "uc.load(...)").encode()
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
 
-        return snippet(self._fit, None)
+        return snippet(self._outlined(), None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no rows, as a model file holds none."""

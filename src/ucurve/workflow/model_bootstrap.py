@@ -102,7 +102,7 @@ def _resampler(sample: Sample, how: Resampling) -> tuple[Resampler, list[Note]]:
     block = block_for(how.times) if how.block is None else how.block
     message = (
         f"The rows are in time order, so blocks of {block:,} consecutive rows were drawn. If their "
-        "likeness lasts longer, raise --block."
+        "likeness lasts longer, raise block=."
     )
     resampler = Resampler(n, None, None, block, np.argsort(how.times, kind="stable"))
     return resampler, [] if how.block else [Note("blocks", message)]

@@ -64,7 +64,7 @@ def batches(
     """
     design, given = fit.design, rows.given
     for role in given.keys() - (design.offset.columns if design.offset else ()):
-        raise InputError(f"The model was fitted without --{role}, so it takes none.")
+        raise InputError(f"The model was fitted without {role}=, so it takes none.")
     features, rules = design.features, fit.model.beyond(design)
     unused = set() if read == "every" else set(range(len(features))) - fit.model.features(design)
     roles = given if with_offset else ROLES

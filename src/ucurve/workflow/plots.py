@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit
 from ucurve.errors import AbsentError, InputError, check_choice
-from ucurve.report import effects, figures, tables
-from ucurve.report.style import on_axes, short
+from ucurve.report import tables
+from ucurve.report.figures import accuracy, choice, effects, model
+from ucurve.report.figures.style import on_axes, short
 
-_OF_CLASSES = ("roc", "calibration", "confusion")
+_OF_CLASSES = ("roc", "calibration", "confusion", "gains")
 KINDS = ("curve", "path", "effect", "tree", "importance", "residuals", "waterfall", *_OF_CLASSES)
 
 
@@ -22,10 +23,10 @@ def plot(
 ) -> Axes:
     kind = kind or ("curve" if len(fit.curve) > 1 and term is None else "effect")
     check_choice("plot", kind, KINDS)
-    if (draw := _drawing(fit, kind, term, inspect)) is None:
+    if not (draw := _drawing(fit, kind, term, inspect)):
         raise AbsentError(f"This {fit.method.label} model has no {kind} plot.")
     return on_axes(
-        draw, ax, (6, 1 + 0.22 * len(figures.tree_nodes(fit))) if kind == "tree" else (5.5, 3.6)
+        draw, ax, (6, 1 + 0.22 * len(model.tree_nodes(fit))) if kind == "tree" else (5.5, 3.6)
     )
 
 
@@ -44,28 +45,26 @@ def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
         scale = f"{'log odds' if link.kind == 'logit' else 'log'} of {scale}"
     parts = explained.drop("row", "class", strict=False).row(0, named=True)
     size = 6, 1 + 0.28 * min(len(parts), 13)
-    return on_axes(partial(figures.waterfall, parts, short(scale, 50)), ax, size)
+    return on_axes(partial(model.waterfall, parts, short(scale, 50)), ax, size)
 
 
 def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspection]) -> Any:
     if kind in _OF_CLASSES:
-        return fit.classified and partial(getattr(figures, kind), *fit.classified)
+        return fit.classified and partial(getattr(accuracy, kind), *fit.classified)
     if kind == "effect":
         return _effect(fit, term)
     if kind == "importance":
-        return (
-            partial(figures.importance, rises, fit.loss)
-            if (rises := inspect().importance)
-            else None
-        )
+        ranks = tables.importance(fit)
+        return None if ranks is None else partial(model.importance, ranks)
     if kind == "residuals":
-        return (rows := inspect().some) and partial(figures.residuals, rows)
+        rows = inspect().some
+        return rows and rows.residuals is not None and partial(accuracy.residuals, rows)
     if kind == "tree":
-        return partial(figures.tree, fit) if "nodes" in tables.findings(fit) else None
+        return partial(model.tree, fit) if "nodes" in tables.findings(fit) else None
     possible = fit.method.knob is not None and (
         kind == "curve" or fit.curve.coefficients is not None
     )
-    return partial(getattr(figures, kind), fit) if possible else None
+    return partial(getattr(choice, kind), fit) if possible else None
 
 
 def _effect(fit: Fit, term: str | None) -> Any:
@@ -74,7 +73,7 @@ def _effect(fit: Fit, term: str | None) -> Any:
     # A term that is only part of a variable's effect can still be drawn by its own name.
     for curve in (*fit.effects(200), *fit.model.effects(design, 200)):
         for name in (curve.term, curve.describe(design).name):
-            drawings.setdefault(name, partial(effects.curve, fit, curve, None))
+            drawings.setdefault(name, partial(effects.curve, fit, curve))
     for surface in fit.model.surfaces(design, 400):
         names = [covariate.describe(design).name for covariate in surface.covariates]
         for name in (surface.term, ":".join(names[::-1])):

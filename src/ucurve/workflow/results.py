@@ -6,27 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ucurve.assess.inspection import Inspection
-from ucurve.assess.records import Fit, Ranking
+from ucurve.assess.records import Fit
 from ucurve.data.reading.formats import format_of, write_as_named
 from ucurve.errors import InputError
 from ucurve.report.plain import to_json
 from ucurve.storage.atomic import Writer, check_folder, write_files
 from ucurve.storage.model_file import FILE_NAME, check_saveable, write_model
-from ucurve.workflow.source import Source
 
 _NOT_PAGES = (".csv", ".tsv", ".png", ".jpg", ".svg", ".md", ".tex")
-
-
-def page_of(
-    fit: Fit, ranking: Ranking | None, source: Source | None, command: str | None = None
-) -> bytes:
-    from ucurve.report.page import render  # Matplotlib is slow to import.
-
-    seen = Inspection.without_rows(fit) if source is None else source.inspect(fit)
-    return render(
-        fit, ranking, seen, command or (source and source.call) or "uc.load(...)"
-    ).encode()
 
 
 def write_page(path: str | PathLike[str], page: bytes, inputs: Collection[Path]) -> None:

@@ -31,7 +31,7 @@ _MANY_ROWS, _MANY_TO_RACE, _FEWER_FOLDS = 50_000, 500, 5
 _FEWER = Note(
     "fewer-folds",
     f"To save time on so many rows there are {_FEWER_FOLDS} folds, which nest in 16 fits in place "
-    "of 56. --cv 10 gives the usual number.",
+    "of 56. cv=10 gives the usual number.",
 )
 
 
@@ -132,11 +132,11 @@ class Setting:
             and check_flag("stream", stream)
             and self.resources.sample is not None
         ):
-            raise InputError("Give --stream or --sample, not both.")
+            raise InputError("Give stream=True or sample=, not both.")
         asked = stream or self.resources.sample is not None
         files = files_of(inputs.data) if inputs.example is None else []
         if asked and not files:
-            raise InputError("--stream and --sample are for CSV and Parquet files.")
+            raise InputError("stream=True and sample= are for CSV and Parquet files.")
         # Compression can't hide so much that a smaller file would not fit.
         large = stream is None and sum(file.stat().st_size for file in files) > memory() / 2_000
         if not (asked or large):
@@ -148,7 +148,7 @@ class Setting:
         self._check_streamable(methods)
         inputs, cv = self.inputs, FOLDS if is_auto(self.splitting.cv) else self.splitting.cv
         if inputs.roles.fold is not None and cv != FOLDS:
-            raise InputError("Give the folds in --fold or in --cv, not both.")
+            raise InputError("Give the folds in fold= or in cv=, not both.")
         if cv is not None:
             check_streamed_folds(int(cv), nest=nest)
         table = table_of(dataset.head().contents, dataset.reading)
@@ -178,19 +178,19 @@ class Setting:
             "values in place of a column's name": any(
                 not isinstance(each, str | None) for each in columns
             ),
-            "--positive or --costs": inputs.options.positive is not None
+            "positive= or costs=": inputs.options.positive is not None
             or inputs.options.costs is not None,
-            "--counts, --exposure or --offset": any(
+            "counts=, exposure= or offset=": any(
                 each is not None for each in (roles.counts, roles.exposure, roles.offset)
             ),
             "a loss other than squared error": self.loss not in (None, "squared"),
-            "--time": inputs.roles.time is not None,
-            "both --group and --fold": inputs.roles.group is not None
+            "time=": inputs.roles.time is not None,
+            "both group= and fold=": inputs.roles.group is not None
             and inputs.roles.fold is not None,
-            "--repeats or --test-share": self.splitting.repeats != 1
+            "repeats= or test_share=": self.splitting.repeats != 1
             or self.splitting.test_share is not None,
-            "--select loocv": self.select == "loocv",
-            "a --cv other than a number or none": not (
+            'select="loocv"': self.select == "loocv",
+            "a cv= other than a number or none": not (
                 is_auto(cv) or isinstance(cv, Integral | None)
             ),
         }

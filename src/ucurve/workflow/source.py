@@ -1,20 +1,18 @@
 """What a model was fitted from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ucurve.assess.held_out import HeldOut
-from ucurve.assess.inspection import Inspection, inspect
 from ucurve.assess.plan import Plan, Scheme, make_plan
 from ucurve.assess.records import Fit
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.numerics.losses import Loss
-from ucurve.numerics.threads import threads
 
 
 @dataclass(frozen=True)
@@ -29,17 +27,16 @@ class Source:
     call: str = ""
     inputs: tuple[Path, ...] = ()  # The files that no output may overwrite.
 
-    def inspect(self, fit: Fit) -> Inspection:
-        plan, loss, how = self.plan, self.loss, fit.validation
-        if plan is None or loss is None:  # A model file holds only the seed of its folds.
-            is_known = loss is not None and how.scheme == "k-fold" and not how.grouped
-            scheme = Scheme(how.folds if is_known else None, seed=how.seed)
-            plan, loss = (
-                make_plan(self.sample, scheme, nest=False),
-                loss or self.sample.response.loss(),
-            )
-        with threads(None):
-            return inspect(fit, self.sample, plan, loss, self.held_out)
+    def planned(self, fit: Fit) -> "Source":
+        """With a loaded model's folds drawn again, if its seed is all that they need."""
+        if self.plan is not None and self.loss is not None:
+            return self
+        how = fit.validation
+        is_known = self.loss is not None and how.scheme == "k-fold" and not how.grouped
+        plan = make_plan(
+            self.sample, Scheme(how.folds if is_known else None, seed=how.seed), nest=False
+        )
+        return replace(self, plan=plan, loss=self.loss or self.sample.response.loss())
 
 
 def call_text(function: Callable[..., Any], shared: Mapping[str, Any], **own: Any) -> str:

@@ -7,11 +7,13 @@ from pathlib import Path
 from ucurve.assess.drift import Profile
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.importance import importance
+from ucurve.assess.inspection import Inspection, inspect
 from ucurve.assess.records import Fit
 from ucurve.assess.smearing import Smearing
 from ucurve.assess.tune import fresh_held_out
 from ucurve.data.reading.sources import Data
 from ucurve.errors import AbsentError, InputError, Note
+from ucurve.explain.drivers import outline
 from ucurve.explain.effects import averages, needing_rows
 from ucurve.export.rating import check_rated, rating
 from ucurve.numerics.threads import threads
@@ -39,7 +41,20 @@ class FitWithRows:
         self._smeared()
         with suppress(AbsentError):
             self._rated()
-        return self._ranked()
+        fit = self._outlined()
+        return replace(fit, rating=fit.rating and fit.rating.for_saving())
+
+    def _outlined(self) -> Fit:
+        if self._fit.outline is None and (source := self._intact()):
+            self._evaluated()
+            self._averaged()
+            self._smeared()
+            fit, ranks = self._ranked(), tables.importance(self._fit)
+            shares = {} if ranks is None else dict(ranks["variable", "share"].iter_rows())
+            with threads(None):
+                found = outline(fit, shares, source.sample, source.table, self._held_out())
+            self._fit = replace(self._fit, outline=found)
+        return self._fit
 
     def _averaged(self) -> Fit:
         fit = self._fit
@@ -63,7 +78,7 @@ class FitWithRows:
             and source.loss
         ):
             with threads(None):
-                rises = importance(fit, source.sample, source.plan, source.loss)[0]
+                rises = importance(fit, source.sample, source.plan, source.loss)
             self._fit = replace(fit, importance=rises)
         return self._fit
 
@@ -111,6 +126,13 @@ class FitWithRows:
                 found = fresh_held_out(self._fit, sample, self._source.plan, self._source.loss)
             self._source = replace(self._source, held_out=found)
         return self._source.held_out
+
+    def _inspected(self) -> Inspection:
+        if self._source is None:
+            return Inspection()
+        source = self._source_with(None)
+        times = source.plan.times if source.plan else None
+        return inspect(self._fit, source.sample, source.table, self._held_out(), times)
 
     def _intact(self) -> Source | None:
         """The rows, unless they are the caller's own array and that has since changed."""

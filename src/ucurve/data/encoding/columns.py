@@ -90,13 +90,13 @@ def _tally(table: Table, side: Expression) -> Floats:
 def read_counts(table: Table, given: Any, no_target: Flags) -> Ints:
     """The number of cases that each row stands for."""
     x, name = side_numbers(table, given, "counts")
-    hint = "Counts must be whole, 0 or more. For others, use --weights."
+    hint = "Counts must be whole, 0 or more. For others, use weights=."
     valid = (x >= 0) & (x <= LARGEST) & (x == np.floor(x))
     check_cells(x, valid, np.flatnonzero(~no_target), "count", name, hint)
     if (total := x[~no_target].sum()) > MOST_CASES:
         raise InputError(
             f"The counts in {name!r} come to {total:,.0f} cases; the limit is {MOST_CASES:,}.",
-            hint="--weights gives the same estimates. For two classes, cbind(successes, failures) "
+            hint="weights= gives the same estimates. For two classes, cbind(successes, failures) "
             "has no limit.",
         )
     table.ignore(x == 0)

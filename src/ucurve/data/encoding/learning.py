@@ -52,13 +52,13 @@ def learn_features(
             (
                 "identifier",
                 identifiers,
-                "Left out {}: a label that never repeats predicts nothing. --drop does the same.",
+                "Left out {}: a label that never repeats predicts nothing. drop= does the same.",
             ),
             (
                 "missing",
                 gappy,
                 "Values are missing in {}. A number gets the mean and an indicator, and a category "
-                "a level of its own; --missing drop takes complete rows instead.",
+                'a level of its own; missing="drop" takes complete rows instead.',
             ),
         )
         if columns
@@ -86,7 +86,7 @@ def _category(
     if len(found) > MOST_LEVELS:
         raise InputError(
             f"The column {feature.name!r} has {len(found):,} levels; the limit is {MOST_LEVELS:,}.",
-            hint="Leave it out with --drop, or merge its rare levels.",
+            hint="Leave it out with drop=, or merge its rare levels.",
         )
     named = [*levels, MISSING]
     shares = np.bincount(renumbered, w) / w.sum()

@@ -41,6 +41,11 @@ class Offset:
         own = (name for role, name in self.columns.items() if name and role not in given)
         return [*(name for term in self.terms for name in term.columns), *own]
 
+    @property
+    def is_exposure(self) -> bool:
+        """Whether an exposure is all of it."""
+        return not self.terms and list(self.columns) == ["exposure"]
+
     def describe(self) -> list[str]:
         parts = [f"the offset is {term}" for term in self.terms]
         return parts + [f"the {role} is {name or 'given'}" for role, name in self.columns.items()]

@@ -13,7 +13,7 @@ _CODES = {*_HIGH, *(-code for code in _HIGH), 888, 8888, -9, -77, -88, -777, -88
 
 _MESSAGE = (
     "A code for a missing value may have been taken as a number in {}. If so, name it in "
-    "--na-values."
+    "na_values=."
 )
 
 Range = tuple[str, float, float]

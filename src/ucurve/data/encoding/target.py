@@ -50,7 +50,7 @@ class Target:
                     raise
         self.column, self.is_text = column.alias(self.name), values.is_text(column)
         if self.is_text and self.task == "regression":
-            hint = "Regression needs numbers; leave out --task to predict classes."
+            hint = "Regression needs numbers; leave out task= to predict classes."
             raise _text_error(self.column, hint)
         self.numbers = np.empty(0) if self.is_text else values.numbers(column)
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
@@ -77,13 +77,13 @@ class Target:
             if family is not None and len(classes) > 2:
                 raise InputError(
                     f"A binomial target has two classes, and {name!r} has {len(classes)}.",
-                    hint="Leave out --family.",
+                    hint="Leave out family=.",
                 )
             return y, with_choices(classes, options.positive, options.costs), []
         if options.positive is not None or options.costs is not None:
             raise InputError(
-                f"--positive and --costs are for classes, and {name!r} is taken as a number.",
-                hint="Add --task classification." if family is None else "",
+                f"positive= and costs= are for classes, and {name!r} is taken as a number.",
+                hint='Add task="classification".' if family is None else "",
             )
         if family is None:
             _check_varies(y, name)
@@ -111,7 +111,7 @@ class Target:
             raise InputError(f"cbind is for the binomial family, not the {family.kind}.")
         if self.task == "classification":
             raise InputError(
-                f"The {family.kind} family predicts a number.", hint="Leave out --task."
+                f"The {family.kind} family predicts a number.", hint="Leave out task=."
             )
         if self.is_text:
             raise _text_error(self.column, f"The {family.kind} family needs numbers.")
@@ -142,8 +142,8 @@ def _maybe_counts(y: Floats, name: str) -> list[Note]:
     if np.mean(z * z * z) < _SKEWED:
         return []
     message = (
-        f"The target {name!r} looks like counts, and is fitted by least squares. --family poisson "
-        "keeps predictions positive and lets their spread grow with them; --family gaussian "
+        f'The target {name!r} looks like counts, and is fitted by least squares. family="poisson" '
+        'keeps predictions positive and lets their spread grow with them; family="gaussian" '
         "keeps least squares without this warning."
     )
     return [Note("maybe-counts", message, (name,))]
@@ -155,7 +155,7 @@ def _maybe_classes(distinct: Floats, rows: int, name: str) -> list[Note]:
     message = (
         f"The target {name!r} has only {len(distinct)} values, all whole, and is taken as a "
         "number. "
-        "If they stand for classes, use --task classification."
+        'If they stand for classes, use task="classification".'
     )
     return [Note("maybe-classes", message, (name,))]
 

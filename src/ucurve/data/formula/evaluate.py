@@ -154,7 +154,7 @@ def _part_of_dates(call: Expression, table: Table) -> Floats:
     if dates.dtype not in (pl.Date, pl.Datetime):
         raise InputError(
             f"{call} needs dates, and the column {name!r} holds none.",
-            hint="Write them as 2024-12-31, or say how they are written with --date-format.",
+            hint="Write them as 2024-12-31, or say how they are written with date_format=.",
         )
     written, is_utc = table.cells(name), dates.dtype == pl.Datetime("us", "UTC")
     has_offsets = is_utc and written.dtype == pl.String and written.str.contains(_OFFSET).any()

@@ -129,7 +129,7 @@ class Dataset:
         raise InputError("The files have no rows.")
 
     def whole(self) -> Contents:
-        hint = "fit and compare take --stream or --sample N. Otherwise name fewer files."
+        hint = "fit and compare take stream=True or sample=N. Otherwise name fewer files."
         check_memory(16 * self.rows * len(self.columns), "Reading these files at once", hint)
         found = [batch.contents for batch in self]
         frame = pl.concat([contents.frame for contents in found], how="vertical_relaxed")

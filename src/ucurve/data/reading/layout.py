@@ -56,12 +56,12 @@ def _names_row(head: list[list[str]], filled: list[int]) -> tuple[int, list[Note
     if not numbers.null_count() and numbers.to_list() != list(range(len(names))):
         raise InputError(
             f"row {position + 1} should name the columns, but holds numbers.",
-            hint="Give the header's row in --header-row, or 0 if there is none.",
+            hint="Give the header's row in header_row=, or 0 if there is none.",
         )
     above = sum(map(bool, filled[:position]))
     message = (
         f"Took row {position + 1} as the header, and skipped {count(above, 'line')} above it. "
-        "--header-row overrides that."
+        "header_row= overrides that."
     )
     return position, [Note("title", message)] * bool(above)
 

@@ -35,15 +35,15 @@ _LIKE_A_TIME = "|".join(
 _MESSAGES = {
     "mixed": (
         "Text stands among the numbers or dates of {}, so each is taken as a category. If the text "
-        "means a missing value, name it in --na-values; if it is a category, say so with "
-        "--categorical."
+        "means a missing value, name it in na_values=; if it is a category, say so with "
+        "categorical=."
     ),
     "as-text": (
         "The text of {} looks like numbers or dates, but is taken as a category. Convert it, take "
-        "off its units, or give --date-format; if it is a category, say so with --categorical."
+        "off its units, or give date_format=; if it is a category, say so with categorical=."
     ),
     "leading-zeros": (
-        "Cells have leading zeros in {}. --categorical takes a column as codes, and I(name) in a "
+        "Cells have leading zeros in {}. categorical= takes a column as codes, and I(name) in a "
         "formula takes it as a number."
     ),
     "century": (
@@ -54,9 +54,9 @@ _MESSAGES = {
     "error-cells": "A spreadsheet's errors are read as missing values in {}.",
     "na-level": (
         "The text NA is taken as a level in {}, since the other levels are codes like it. If it "
-        "means a missing value, give --na-values NA."
+        'means a missing value, give na_values="NA".'
     ),
-    "na-target": "Text is read as a missing value in {}. If it is a class, give --na-values ''.",
+    "na-target": 'Text is read as a missing value in {}. If it is a class, give na_values="".',
     "utc": "The times in {} have offsets that fit no one clock, so their parts are those of UTC.",
     "unlike-training": "These rows are not written as the training rows were: {}.",
 }
@@ -92,7 +92,7 @@ class TextColumn:
         if cells := self._strays(read := self._read(as_dates)):
             raise InputError(
                 f"The column {self.name!r} must hold numbers or dates, but has {cells}.",
-                hint="Correct those cells. If they mean a missing value, name them in --na-values.",
+                hint="Correct those cells. If they mean a missing value, name them in na_values=.",
             )
         self._doubt_quantities(read)
         return read
@@ -165,8 +165,8 @@ class TextColumn:
             holds, strays = kind_of(read.dtype), self._strays(read)
             raise InputError(
                 f"The column {self.name!r} holds {holds}, but also {strays}.",
-                hint="If they mean a missing value, name them in --na-values. Else correct those "
-                "cells, or name the column in --categorical or --drop.",
+                hint="If they mean a missing value, name them in na_values=. Else correct those "
+                "cells, or name the column in categorical= or drop=.",
             )
         if (share < 1 / 2 and distinct > 1) or distinct > max(_FEW, kinds):
             self.doubts.add("mixed", self.name, self._strays(read))

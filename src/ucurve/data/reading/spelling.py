@@ -135,7 +135,7 @@ class Spelling:
                 raise InputError(
                     f"In the column {text.name!r}, {example!r} could be "
                     f"{example.replace(',', '.')} or {example.replace(',', '').replace('.', '')}.",
-                    hint="Say which mark is the decimal one: --decimal . or --decimal ,",
+                    hint='Say which mark is the decimal one: decimal="." or decimal=","',
                 )
             natural = "." if self.point_is_plain else ","
             if not self.shown_decimal and natural in example and mark != natural:
@@ -182,7 +182,7 @@ class Spelling:
             raise InputError(
                 f"In the column {text.name!r}, {example!r} could have the day first or the month "
                 "first.",
-                hint=f"Say which: --date-format {day} or --date-format {rival}",
+                hint=f'Say which: date_format="{day}" or date_format="{rival}"',
             )
         if self.usual_date_format in found.keys() - {day}:
             self.differences[text.name] = f"its dates were {self.usual_date_format}, and are {day}"

@@ -21,7 +21,7 @@ from ucurve.errors import InputError, Note, count
 _SEPARATORS = ",;\t|"
 _CHUNK = 50_000  # Cells that are held as Python strings at a time.
 _PARSING = threading.Lock()
-_ADVICE = "Quote any cell that holds the separator, or set --separator or --header-row."
+_ADVICE = "Quote any cell that holds the separator, or set separator= or header_row=."
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def text_file(path: Path, reading: Reading) -> Iterator["TextFile"]:
         except UnicodeError as error:
             raise InputError(
                 f"it is not {reading.encoding or 'UTF-8'} text.",
-                hint="Name its encoding, as in --encoding cp1252, cp949, gb18030 or utf-16.",
+                hint='Name its encoding, as in encoding="cp1252", cp949, gb18030 or utf-16.',
             ) from error
 
 
@@ -49,7 +49,7 @@ class TextFile:
         most, self.reading = HEAD + (reading.header_row or 0), reading
         start = [file.readline().removeprefix("\ufeff"), *islice(file, 4 * most)]
         if any("\0" in line for line in start):
-            hint = "If it is UTF-16, add --encoding utf-16-le."
+            hint = 'If it is UTF-16, add encoding="utf-16-le".'
             raise InputError("it is not plain text.", hint=hint)
         self.separator = reading.separator or _find_separator(start)
         reader, head, lines = _parser(start, self.separator), [], [0]

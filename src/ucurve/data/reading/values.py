@@ -18,12 +18,12 @@ def is_text(column: pl.Series) -> bool:
         raise InputError(
             f"The column {column.name!r} holds objects that are neither number nor text, or times "
             "with and without a time zone.",
-            hint="Convert it, or leave it out with --drop.",
+            hint="Convert it, or leave it out with drop=.",
         )
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise InputError(
             f"The column {column.name!r} holds {column.dtype}, which is neither number nor text.",
-            hint="Leave it out with --drop.",
+            hint="Leave it out with drop=.",
         )
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 

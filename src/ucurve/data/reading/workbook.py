@@ -69,7 +69,7 @@ def _choose_sheet(book: CalamineWorkbook, given: str | int | None) -> tuple[str,
     # A cover sheet holds a line or two of text, and no table.
     tables = [name for name, sheet in sizes.items() if sheet.width > 1 and sheet.height > 2]
     name = next(iter(tables), max(visible, key=lambda name: sizes[name].height))
-    message = f"Read the sheet {name!r}; --sheet chooses from {listing(tables)}."
+    message = f"Read the sheet {name!r}; sheet= chooses from {listing(tables)}."
     return name, [Note("sheet", message)] if len(tables) > 1 else []
 
 

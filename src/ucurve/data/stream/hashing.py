@@ -55,7 +55,7 @@ class Folding:
 
 def check_folds(folds: int) -> None:
     if folds > MOST_FOLDS:
-        raise InputError(f"Streamed rows can have at most {MOST_FOLDS} folds.", hint="Use --cv 10.")
+        raise InputError(f"Streamed rows can have at most {MOST_FOLDS} folds.", hint="Use cv=10.")
 
 
 def _labelled(table: Table, name: str, role: str, kept: Flags) -> tuple[Ints, list[str]]:

@@ -154,7 +154,7 @@ class Profiler:
             example = table.cells(variable.name).drop_nulls().head(1).to_list()
             raise InputError(
                 f"{variable.name!r} has text, such as {example[0]!r}, and the first rows had none.",
-                hint="Correct those cells, or name the column in --categorical or --drop.",
+                hint="Correct those cells, or name the column in categorical= or drop=.",
             )
 
     @staticmethod
@@ -174,7 +174,7 @@ def _check_zeros(cells: pl.Series) -> None:
         for code in cells.filter(cells.str.contains(r"^0\d\d+$")).head(1):
             raise InputError(
                 f"{cells.name!r} has leading zeros, as in {code!r}, and the first rows had none.",
-                hint="For codes, use --categorical. In a formula, I(name) is its number.",
+                hint="For codes, use categorical=. In a formula, I(name) is its number.",
             )
 
 

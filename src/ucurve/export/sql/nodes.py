@@ -22,7 +22,7 @@ def number(value: float) -> Node:
         raise InputError("The model holds a number that is not finite, which SQL can't write.")
     digits = repr(abs(float(value)))
     size = exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
-    return exp.Paren(this=exp.Neg(this=size)) if value < 0 else size
+    return exp.Neg(this=size) if value < 0 else size
 
 
 def whole(value: SupportsInt) -> Node:

@@ -178,5 +178,5 @@ class PreparedPairwise(PreparedMethod):
         if sample.offset is not None:
             raise InputError(
                 "A gaussian target's offset is added to its mean, which a log link can't do.",
-                hint="Use --family poisson, gamma or tweedie, whose offsets are on the log scale.",
+                hint='Use family="poisson", gamma or tweedie, whose offsets are on the log scale.',
             )

@@ -26,6 +26,7 @@ class Nodes(FittedModel):
     """
 
     kind = "tree"
+    is_quick = True
 
     column: Ints
     right: Ints

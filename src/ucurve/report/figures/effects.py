@@ -5,20 +5,27 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from scipy.special import stdtrit
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Feature
 from ucurve.models.base import Effect, Surface
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.report.style import BLUE, COLOURS, GREY, plain_axis, plain_ticks, short
+from ucurve.report.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    date_axis,
+    plain_axis,
+    plain_ticks,
+    short,
+)
 from ucurve.responses.links import ScalarLink
 
 _MOST_LEVELS = 12
 
 
-def curve(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
+def curve(fit: Fit, found: Effect, ax: Axes) -> None:
     feature, margin = _variable(fit, found), stdtrit(found.df, 0.975) * found.se
     ax.set_title(short(found.term, 30))
     if feature.levels:
@@ -40,8 +47,6 @@ def curve(fit: Fit, found: Effect, rug: Floats | None, ax: Axes) -> None:
         found.x, found.effect - margin, found.effect + margin, color=BLUE, alpha=0.15, lw=0
     )
     ax.plot(found.x, found.effect, color=BLUE)
-    if rug is not None:
-        ax.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=ax.get_xaxis_transform())
     ax.set_ylabel(_scale(fit, found.output))
     plain_ticks(ax, "y")
     _label(ax.xaxis, feature, found.x)
@@ -82,13 +87,9 @@ def surface(fit: Fit, found: Surface, ax: Axes) -> None:
     _label(ax.xaxis, across, x)
 
 
-def labels_on_left(fit: Fit, found: Effect | Surface) -> list[str]:
+def labels_on_left(fit: Fit, found: Effect) -> list[str]:
     """Those of the levels that its figure lists, which need room."""
-    if isinstance(found, Effect):
-        levels = _variable(fit, found).levels
-    else:
-        levels = max((each.describe(fit.design).levels for each in found.covariates), key=len)
-    return [short(level, 16) for level in levels]
+    return [short(level, 16) for level in _variable(fit, found).levels]
 
 
 def _variable(fit: Fit, found: Effect) -> Feature:
@@ -127,8 +128,7 @@ def _label(axis: Axis, feature: Feature, x: Floats) -> None:
         shown = _shown(feature, x)
         room = max(30 // len(shown), 3) if isinstance(axis, XAxis) else 16
         axis.set_ticks(range(len(shown)), [short(feature.levels[k], room) for k in shown])
-    elif feature.is_date:  # Matplotlib counts days from 1970 too.
-        axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))  # type: ignore[no-untyped-call]
-        axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif feature.is_date:
+        date_axis(axis)
     else:
         plain_axis(axis)

@@ -3,12 +3,15 @@
 from functools import partial
 
 from ucurve.assess.monitoring import Checkup, Score
-from ucurve.report import checkup, classification, figures
-from ucurve.report.layout import Section, grid_of, picture_of, template
+from ucurve.report import checkup, phrases
+from ucurve.report.figures import accuracy
+from ucurve.report.flags import Spelling
+from ucurve.report.layout import Gallery, Section, grid_of, picture_of, template
+from ucurve.report.page.accuracy import CALIBRATION, class_grids
 from ucurve.report.text import Figure
 
 
-def render(found: Checkup) -> str:
+def render(found: Checkup, spelt: Spelling) -> str:
     parts = [] if found.score is None else [_accuracy(found, found.score)]
     if (table := checkup.drift(found)) is not None:
         rows = [
@@ -27,11 +30,11 @@ def render(found: Checkup) -> str:
             "stability index is 0 for no change, and about 0.25 for half a standard deviation."
         )
         header = ["column", "what", "in training", "now", "stability index", ""]
-        parts.append(Section("Have the rows changed?", grids=[grid_of(header, rows, caption)]))
+        parts.append(Section("Have the rows changed?", [grid_of(header, rows, caption)]))
     page = template("report.html").render(
         title=f"Checking the model of {found.fit.recipe.target}",
         verdict=checkup.verdict(found),
-        notes=found.notes,
+        warnings=[spelt(note.message) for note in found.notes],
         parts=parts,
         repeat={},
     )
@@ -40,17 +43,13 @@ def render(found: Checkup) -> str:
 
 def _accuracy(found: Checkup, score: Score) -> Section:
     part, classes = Section("How good are the predictions?"), found.fit.classes
-    caption = (
-        "Each point is a tenth of the rows. On the dashed line, predictions are right on average."
-    )
+    grids = []
     if score.classified is not None and classes is not None:
-        part.grids = [
-            grid_of(*classification.metric_rows(score.classified, classes, None, "new rows")),
-            grid_of(*classification.class_rows(score.classified, classes)),
-        ]
-        draw = partial(figures.calibration, score.classified, classes)
+        grids = class_grids(score.classified, classes, None, "new rows")
+        draw = partial(accuracy.calibration, score.classified, classes)
     else:
         assert score.calibration is not None
-        draw = partial(figures.tenths, score.calibration, found.fit.recipe.target)
-    part.pictures = [picture_of(draw, caption, (4.4, 3.4), left=0.95)]
+        draw = partial(accuracy.tenths, score.calibration, found.fit.recipe.target)
+    picture = picture_of(draw, "Calibration", CALIBRATION, (4.4, 3.4))
+    part.blocks += [*phrases.meaning(found.loss), Gallery([picture]), *grids]
     return part

@@ -1,0 +1,163 @@
+"""The variables that matter most, each shown where its rows lie."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ucurve.assess.held_out import HeldOut
+from ucurve.assess.records import Fit
+from ucurve.data.reading.table import Table
+from ucurve.data.sample import Sample
+from ucurve.explain.dependence import Dependence, Variable
+from ucurve.models.base import Effect
+from ucurve.models.outline import Driver, Outline, Span
+from ucurve.responses.links import Identity
+
+MOST_DRIVERS, MOST_PAIRS = 9, 6
+_ROWS, _POINTS, _LEVELS, _LINES = 5_000, 31, 8, 4
+# A sentence speaks of the rows between these shares at each end.
+_TAIL, _FAR_TAIL = 0.1, 0.02
+_LEAST_SHARE = 0.002
+
+
+def outline(
+    fit: Fit,
+    shares: Mapping[str, float],
+    sample: Sample,
+    table: Table | None,
+    held_out: HeldOut | None,
+) -> Outline:
+    """``shares`` is each predictor's share of the importance."""
+    n, is_quick = len(sample.y), fit.model.is_quick
+    rows = min(_ROWS, 10**6 // max(sample.X.shape[1], 1))
+    if not is_quick:
+        rows = int(np.clip(10**6 // n, 20, 200))
+    index = np.sort(np.random.default_rng(0).choice(n, min(n, rows), replace=False))
+    found, points = Dependence.of(fit, sample, table, index), _POINTS if is_quick else _POINTS // 3
+
+    def share(name: str) -> float:
+        features = [fit.design.features[j] for j in found.variables[name].moves]
+        keys = {
+            name,
+            *(f.name for f in features),
+            *(f.columns[0] for f in features if len(f.columns) == 1),
+        }
+        return sum(shares.get(key, 0) for key in keys)
+
+    ranks = {name: each for name in found.variables if (each := share(name)) >= _LEAST_SHARE}
+    chief = sorted(ranks, key=lambda name: -ranks[name])[:MOST_DRIVERS]
+    drivers, tails = [], dict.fromkeys(found.variables, _TAIL)
+    for name in chief:
+        driver = _driver(found, [_span(found.variables[name], points, _TAIL)])
+        if _moves_in_the_tails(driver):
+            tails[name] = _FAR_TAIL
+            driver = _driver(found, [_span(found.variables[name], points, _FAR_TAIL)])
+        drivers.append(driver)
+    pairs = [_driver(found, _spans(found, names, tails)) for names in found.pairs()[:MOST_PAIRS]]
+    drivers, pairs = ([each for each in group if _varies(each)] for group in (drivers, pairs))
+    # The parts of one date share its importance, and go by their own reach.
+    drivers.sort(
+        key=lambda each: (-ranks[each.spans[0].variable.name], -np.ptp(each.means, axis=0).max())
+    )
+    # Where predictions are the sum of terms itself, an effect's band is the driver's too.
+    if isinstance(getattr(fit.model, "link", None), Identity) and fit.smearing is None:
+        effects = {each.describe(fit.design).name: each for each in fit.effects(100)}
+        drivers = [_with_band(each, effects.get(each.spans[0].variable.name)) for each in drivers]
+    return Outline(
+        tuple(drivers),
+        tuple(pairs),
+        len(index),
+        found.mean({}),
+        _misses(fit, sample, held_out),
+    )
+
+
+def _driver(found: Dependence, spans: list[Span]) -> Driver:
+    names, cells = [span.variable.name for span in spans], product(*(span.x for span in spans))
+    with np.errstate(all="ignore"):  # log(a − b) may be undefined at some values of a.
+        means = np.array([found.mean(dict(zip(names, cell, strict=True))) for cell in cells])
+    return Driver(tuple(spans), means.reshape(*(len(span.x) for span in spans), -1))
+
+
+def _varies(driver: Driver) -> bool:
+    means = driver.means
+    return bool(
+        np.isfinite(means).all() and np.ptp(means, axis=0).max() > 1e-9 * np.abs(means).max()
+    )
+
+
+def _moves_in_the_tails(driver: Driver) -> bool:
+    (span,), means = driver.spans, driver.means
+    below = np.cumsum(span.shares)
+    common = means[(below > _FAR_TAIL) & (below - span.shares < 1 - _FAR_TAIL)]
+    usual = means[span.low : span.high + 1]
+    return (
+        not span.variable.levels and np.ptp(usual, axis=0).max() < np.ptp(common, axis=0).max() / 2
+    )
+
+
+def _span(variable: Variable, points: int, tail: float, levels: int = _LEVELS) -> Span:
+    """A category's reference and commonest levels; or a number's values, but for the outer 2%."""
+    feature, values = variable.feature, variable.values[~np.isnan(variable.values)]
+    values = np.sort(values) if len(values) else np.zeros(1)
+    if feature.levels:
+        shares = np.bincount(values.astype(np.int64), minlength=len(feature.levels)) / len(values)
+        common = 1 + np.argsort(-shares[1:], kind="stable")[: levels - 1]
+        shown = np.append(0, np.sort(common))
+        return Span(feature, shown.astype(np.float64), shares[shown])
+    x, is_whole = np.unique(values), not (values % 1).any()
+    least, low, high, most = np.quantile(values, [0.01, tail, 1 - tail, 0.99], method="nearest")
+    if low == high:
+        low, high = (least, most) if least < most else (x[0], x[-1])
+    if len(x) > points:
+        digits = 1 - math.floor(math.log10(high - low))
+        low, high = (round(end, min(digits, 0) if is_whole else digits) for end in (low, high))
+        even = np.linspace(min(least, low), max(most, high), points)
+        x = np.union1d(even.round() if is_whole else even, [low, high])
+    nearest = np.searchsorted((x[1:] + x[:-1]) / 2, values)
+    inside = float(np.mean((values >= low) & (values <= high)))
+    first, last = np.searchsorted(x, [low, high]).tolist()
+    return Span(
+        feature, x, np.bincount(nearest, minlength=len(x)) / len(values), first, last, inside
+    )
+
+
+def _spans(found: Dependence, names: tuple[str, ...], tails: Mapping[str, float]) -> list[Span]:
+    """The one with more values runs along the axis, and the other has a line for each of a few."""
+
+    def breadth(name: str) -> tuple[bool, int]:
+        variable = found.variables[name]
+        return not variable.feature.levels, len(np.unique(variable.values))
+
+    across, lines = (found.variables[name] for name in sorted(names, key=breadth, reverse=True))
+    few = _span(lines, _POINTS, tails[lines.feature.name], _LINES)
+    if not lines.feature.levels:
+        ends = [few.low, few.high]
+        few = Span(lines.feature, few.x[ends], few.shares[ends], 0, 1, few.inside)
+    return [_span(across, _POINTS // 2, tails[across.feature.name]), few]
+
+
+def _with_band(driver: Driver, effect: Effect | None) -> Driver:
+    if effect is None or effect.bands or not np.isfinite(effect.se).all():
+        return driver
+    errors = np.interp(driver.spans[0].x, effect.x, effect.se)
+    return replace(driver, margins=stdtrit(effect.df, 0.975) * errors)
+
+
+def _misses(fit: Fit, sample: Sample, held_out: HeldOut | None) -> tuple[float, ...]:
+    if held_out is None or fit.classes is not None:
+        return ()
+    rows = held_out.once()
+    y, predicted = fit.in_original_units(sample.y[rows.index], rows.predicted)
+    guess = np.full(len(y), np.average(y, weights=sample.w[rows.index]))
+    if sample.offset is not None and sample.response.absorbs_offset and fit.smearing is None:
+        rates, w = sample.rates
+        guess = sample.with_offset(np.full(len(y), np.average(rates, weights=w)), rows.index)
+    return (
+        *np.quantile(np.abs(y - predicted), [0.5, 0.9]).tolist(),
+        float(np.median(np.abs(y - guess))),
+    )

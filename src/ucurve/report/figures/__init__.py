@@ -1,0 +1,1 @@
+"""Figures, each drawn from records onto axes."""

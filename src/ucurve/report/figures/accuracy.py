@@ -1,0 +1,114 @@
+"""How held-out predictions compare with what happened."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ucurve.assess.inspection import Predicted, Timeline
+from ucurve.numerics.arrays import Floats
+from ucurve.report.classification import shown_classes
+from ucurve.report.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    date_axis,
+    percent_axis,
+    plain_ticks,
+    short,
+)
+from ucurve.report.text import brief
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified
+
+
+def against_actual(y: Floats, predicted: Floats, band: Floats | None, name: str, ax: Axes) -> None:
+    """``band`` has a row of predictions, and rows of the low and high ends of their ranges."""
+    ends = [predicted.min(), predicted.max()]
+    ax.plot(ends, ends, color=GREY, lw=0.8, ls="--")
+    ax.plot(predicted, y, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
+    if band is not None:
+        ax.set_ylim(ax.get_ylim())  # The rows set the scale.
+        ax.fill_between(*band, color=BLUE, alpha=0.12, lw=0)
+    ax.set(xlabel=f"predicted {short(name)}", ylabel=f"actual {short(name)}")
+    plain_ticks(ax)
+
+
+def against_time(found: Timeline, name: str, ax: Axes) -> None:
+    ax.plot(found.times, found.y, color=GREY, lw=1, label="actual")
+    ax.plot(found.times, found.predicted, color=BLUE, lw=1.2, label="predicted")
+    ax.set_ylabel(short(name))
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.99), ncols=2, borderaxespad=0)
+    plain_ticks(ax)
+    if found.is_date:
+        date_axis(ax.xaxis)
+
+
+def gains(classified: Classified, classes: Classes, ax: Axes) -> None:
+    shares = classified.confusion.sum(axis=1) / classified.confusion.sum()
+    for c in shown_classes(classes)[: len(COLOURS)]:
+        alarms, hits = classified.each[c].roc.T
+        flagged = shares[c] * hits + (1 - shares[c]) * alarms
+        ax.plot(flagged, hits, label=short(classes.labels[c], 14))
+    _unit_square(ax, "share of all rows, likeliest first", "share of the class found", 1)
+
+
+def residuals(rows: Predicted, ax: Axes) -> None:
+    assert rows.residuals is not None
+    ax.axhline(0, color=GREY, lw=0.6)
+    ax.plot(rows.predicted, rows.residuals, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
+    ax.set(xlabel="held-out prediction", ylabel="scaled residual")
+    plain_ticks(ax)
+
+
+def roc(classified: Classified, classes: Classes, ax: Axes) -> None:
+    for c in shown_classes(classes)[: len(COLOURS)]:
+        one = classified.each[c]
+        ax.plot(*one.roc.T, label=f"{short(classes.labels[c], 14)}: AUC {one.auc:.3f}")
+    _unit_square(ax, "false positive rate", "true positive rate", 1)
+
+
+def calibration(classified: Classified, classes: Classes, ax: Axes) -> None:
+    shown = shown_classes(classes)[: len(COLOURS)]
+    for c in shown:
+        ax.plot(
+            *classified.each[c].calibration[:, 1:].T, "o-", ms=4, label=short(classes.labels[c], 14)
+        )
+    top = max(np.nanmax(classified.each[c].calibration[:, 1:]) for c in shown)
+    _unit_square(ax, "predicted probability", "observed share", min(1, 1.1 * top) or 1)
+
+
+def tenths(means: Floats, target: str, ax: Axes) -> None:
+    """For each tenth of the predictions, their mean and the mean target."""
+    ends = [np.nanmin(means[:, 1:]), np.nanmax(means[:, 1:])]
+    ax.plot(ends, ends, color=GREY, lw=0.6, ls="--")
+    ax.plot(*means[:, 1:].T, "o-", ms=4)
+    ax.set(xlabel="mean prediction", ylabel=f"mean {short(target)}")
+    plain_ticks(ax)
+
+
+def _unit_square(ax: Axes, x: str, y: str, top: float) -> None:
+    ax.plot([0, top], [0, top], color=GREY, lw=0.6, ls="--")
+    ax.set(xlabel=x, ylabel=y)
+    ax.legend(loc="lower right")
+    percent_axis(ax.xaxis)
+    percent_axis(ax.yaxis)
+
+
+def confusion(classified: Classified, classes: Classes, ax: Axes) -> None:
+    counts = classified.confusion
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    ax.pcolormesh(*[np.arange(len(classes) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
+    if len(classes) <= 10:
+        for (i, j), n in np.ndenumerate(counts):
+            ax.text(
+                j,
+                i,
+                brief(n),
+                ha="center",
+                va="center",
+                color="white" if shares[i, j] > 0.6 else "black",
+            )
+        ax.set_xticks(
+            range(len(classes)), [short(label, 30 // len(classes)) for label in classes.labels]
+        )
+        ax.set_yticks(range(len(classes)), [short(label, 9) for label in classes.labels])
+    ax.set(xlabel="predicted", ylabel="true", ylim=(len(classes) - 0.5, -0.5))

@@ -1,0 +1,103 @@
+"""What a model is made of: its predictors' importance, a tree, and one row's reasons."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from ucurve.assess.records import Fit
+from ucurve.report import phrases, tables
+from ucurve.report.figures.style import (
+    BLUE,
+    GREY,
+    RED,
+    percent_axis,
+    plain_ticks,
+    short,
+)
+from ucurve.report.text import brief
+
+MOST_BARS = 15
+_MOST_STEPS = 10
+
+
+def importance(ranks: pl.DataFrame, ax: Axes) -> None:
+    names, shares = ranks.head(MOST_BARS)["variable", "share"]
+    ax.barh(range(len(names)), shares.fill_null(0), color=BLUE)
+    ax.set_yticks(range(len(names)), [short(name) for name in names])
+    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel="share of importance")
+    percent_axis(ax.xaxis)
+
+
+def tree_nodes(fit: Fit, most: int = 31) -> pl.DataFrame:
+    """The top of a tree: its whole levels, as far as so many nodes allow."""
+    nodes = tables.findings(fit)["nodes"]
+    depth = int(nodes["depth"].sort()[most]) if len(nodes) > most else len(nodes)
+    return nodes.filter(pl.col("depth") < depth).with_columns(
+        cut=(pl.col("depth") == depth - 1) & ~pl.col("leaf")
+    )
+
+
+def tree(fit: Fit, ax: Axes) -> None:
+    """A line a node, so that no label can cover another."""
+    nodes = tree_nodes(fit).to_dicts()
+    line = {node["node"]: y for y, node in enumerate(nodes)}
+    for y, node in enumerate(nodes):
+        x, ends = node["depth"], node["leaf"] or node["cut"]
+        if node["parent"] is not None:
+            ax.plot(
+                [x - 1, x - 1, x], [line[node["parent"]], y, y], color="#bbbbbb", lw=1, zorder=1
+            )
+        ax.plot(x, y, "s" if ends else "o", color=RED if ends else BLUE, ms=5)
+        ax.text(
+            x + 0.45,
+            y,
+            short(node["rule"], 44 - 2 * x) + (" …" if node["cut"] else ""),
+            va="center",
+        )
+        said = phrases.leaf(node, fit, lambda label: short(label, 7))
+        ax.text(
+            26,
+            y,
+            said,
+            va="center",
+            ha="right",
+            weight="bold" if ends else None,
+            color="black" if ends else GREY,
+        )
+        ax.text(30, y, f"{node['rows']:,}", va="center", ha="right", color=GREY)
+    for x, heading in ((26, short(fit.recipe.target, 16)), (30, "rows")):
+        ax.text(x, -1, heading, va="center", ha="right", style="italic")
+    ax.set(xlim=(-0.5, 30), ylim=(len(nodes) - 0.5, -1))
+    ax.set_axis_off()
+
+
+def waterfall(parts: Mapping[str, float], scale: str, ax: Axes) -> None:
+    """From the base to the prediction, by the largest contributions first."""
+    (_, base), *steps, (_, total) = parts.items()
+    steps.sort(key=lambda step: -abs(step[1]))
+    if len(rest := steps[_MOST_STEPS:]) > 1:
+        steps = [*steps[:_MOST_STEPS], (f"{len(rest)} others", sum(size for _, size in rest))]
+    sizes = np.array([size for _, size in steps])
+    starts, places = base + np.cumsum(sizes) - sizes, 1 + np.arange(len(steps))
+    bars = ax.barh(places, sizes, left=starts, color=[RED if size > 0 else BLUE for size in sizes])
+    ax.bar_label(bars, [f"{'+' if size > 0 else ''}{brief(size, 3)}" for size in sizes], padding=3)
+    ax.vlines(
+        [*starts, total],
+        np.arange(len(steps) + 1),
+        1 + np.arange(len(steps) + 1),
+        color=GREY,
+        lw=0.6,
+    )
+    ax.plot([base, total], [0, len(steps) + 1], "D", color="black", ms=5)
+    labels = [
+        f"base: {brief(base)}",
+        *(short(name) for name, _ in steps),
+        f"prediction: {brief(total)}",
+    ]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.2)
+    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=scale)
+    plain_ticks(ax, "x")

@@ -1,0 +1,49 @@
+"""Messages name Python's keywords. In the shell, they name the flags that stand for those."""
+
+import re
+import shlex
+from collections.abc import Callable
+from typing import TypeAlias
+
+Spelling: TypeAlias = Callable[[str], str]
+
+FLAGS = (
+    *("block", "budget", "categorical", "costs", "counts", "cv", "data", "date_format", "decimal"),
+    *("drop", "encoding", "example", "exposure", "family", "fold", "group", "header_row", "kind"),
+    *("levels", "loss", "methods", "missing", "na_values", "offset", "positive", "race", "repeats"),
+    *("sample", "select", "separator", "sheet", "stream", "target", "task", "test_share", "time"),
+    "weights",
+)
+_SETTINGS = {
+    'monotone={"age": -1}': "--set monotone=age=-1",
+    'pairs=[("age", "area")]': "--set pairs=age:area",
+}
+# Users' own text stands in single quotes, and is matched only so that it is passed over.
+_PATTERN = re.compile(
+    r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)
+    | uc\.Linear\(se="(?P<se>\w+)"\)
+    | (?<![\w(=-])(?P<keyword>KEYWORDS)=(?:"(?P<text>[^"]*)"|(?P<value>\w+))?""".replace(
+        "KEYWORDS", "|".join(FLAGS)
+    ),
+    re.VERBOSE,
+)
+
+
+def as_flags(message: str) -> str:
+    """``family="poisson"`` becomes ``--family poisson``, and ``stream=False`` ``--no-stream``."""
+    for keyword, flag in _SETTINGS.items():
+        message = message.replace(keyword, flag)
+    return _PATTERN.sub(_flag, message)
+
+
+def _flag(match: re.Match[str]) -> str:
+    if match["se"]:
+        return f"--set se={match['se']}"
+    if not match["keyword"]:
+        return match[0]
+    name, value = match["keyword"].replace("_", "-"), match["value"]
+    if (text := match["text"]) is not None:
+        return f"--{name} {shlex.quote(text)}"
+    if value in (None, "True", "False"):
+        return f"--no-{name}" if value == "False" else f"--{name}"
+    return f"--{name} {'none' if value == 'None' else value}"

@@ -1,0 +1,62 @@
+"""The HTML report, in the reader's order. A module makes each section."""
+
+import platform
+from importlib.metadata import version
+
+from ucurve.assess.inspection import Inspection
+from ucurve.assess.records import Fit, Ranking
+from ucurve.report import phrases, story
+from ucurve.report.flags import as_flags
+from ucurve.report.layout import template
+from ucurve.report.page import accuracy, choice, data, drivers
+from ucurve.version import __version__
+
+_MOST_WARNINGS = 3
+_ASSOCIATIONS = (
+    "These are associations in the data. They do not show what would happen if you changed "
+    "something, and they may not hold for rows unlike these."
+)
+
+
+def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) -> str:
+    notes, spelt = (
+        ranking.notes if ranking else fit.notes,
+        as_flags if command.startswith("ucurve") else str,
+    )
+    grave = story.grave(notes)[:_MOST_WARNINGS]
+    others = [note for note in notes if note not in grave]
+    parts = [
+        data.section(fit, seen, [spelt(n.message) for n in others if n.code not in choice.CODES]),
+        drivers.section(fit),
+        accuracy.section(fit, seen),
+        choice.section(fit, ranking, others, spelt),
+    ]
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "polars")
+    )
+    page = template("report.html").render(
+        title=f"Predicting {fit.subject}",
+        verdict=story.opening(fit, ranking) or phrases.fitted(fit),
+        warnings=[*(spelt(note.message) for note in grave), _ASSOCIATIONS],
+        parts=[part for part in parts if part.blocks],
+        repeat={
+            "Command": command,
+            "Seed": str(fit.validation.seed),
+            "Versions": f"ucurve {__version__}, Python {platform.python_version()}, {packages}",
+            "SHA-256 of the rows used": seen.digest,
+        },
+    )
+    return str(page)
+
+
+def snippet(fit: Fit, ranking: Ranking | None) -> str:
+    """A result as a notebook shows it."""
+    grids = [choice.leaderboard(ranking)] if ranking else drivers.coefficients(fit)
+    verdict = (
+        story.opening(fit, ranking),
+        phrases.verdict(ranking) if ranking else phrases.fitted(fit),
+    )
+    notes = ranking.notes if ranking else fit.notes
+    return str(
+        template("snippet.html").render(verdict=map(" ".join, verdict), grids=grids, notes=notes)
+    )

@@ -1,0 +1,171 @@
+"""The report's account of how good the predictions are."""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from ucurve.assess.inspection import Inspection, Predicted
+from ucurve.assess.records import Fit
+from ucurve.errors import InputError
+from ucurve.numerics.arrays import Floats
+from ucurve.report import classification, story
+from ucurve.report.figures import accuracy
+from ucurve.report.layout import Gallery, Grid, Picture, Section, grid_of, picture_of
+from ucurve.report.text import Figure
+from ucurve.responses.classes import Classes
+from ucurve.responses.evidence import Classified, implied_cutoff
+from ucurve.responses.spread import conformal
+
+_FLAGGED = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+_SIZE = (3.7, 3.1)
+_HELD_OUT = (
+    "Every prediction here is held out: it comes from a model that was fitted without that row, so "
+    "it shows what to expect on new rows."
+)
+CALIBRATION = (
+    "Each point is a tenth of the rows. On the dashed line, predictions are right on average."
+)
+
+
+def section(fit: Fit, seen: Inspection) -> Section:
+    part, pictures = Section("How good it is"), []
+    if fit.classified is None and seen.some is None:
+        return part
+    if fit.classified is not None:
+        pictures = _of_classes(*fit.classified)
+    elif seen.some is not None:
+        pictures = [_against_actual(fit, seen.some, seen.mean_weight)]
+    if seen.timeline is not None:
+        name = (
+            fit.subject
+            if fit.classes is None
+            else f"share of {fit.classes.labels[fit.classes.positive or 0]!r}"
+        )
+        caption = (
+            "Each period was predicted from earlier ones only. A gap between the lines is a "
+            "change that the model missed."
+        )
+        draw = partial(accuracy.against_time, seen.timeline, name)
+        pictures.append(picture_of(draw, "Over time", caption, (5.4, _SIZE[1])))
+    part.blocks += [_HELD_OUT, Gallery(pictures)]
+    if fit.classified is not None:
+        part.blocks += class_grids(*fit.classified, fit.baseline_evidence, "held out")
+        if fit.classified[1].positive is not None and len(fit.classified[1]) == 2:
+            with suppress(InputError):  # A model file from 0.1.0 has none.
+                part.blocks += [
+                    "A cut-off turns probabilities into decisions. Here is what some would do.",
+                    _cutoffs(*fit.classified),
+                ]
+    if seen.worst is not None:
+        part.blocks += [
+            "These rows were predicted worst. Check them for mistakes in the data.",
+            _worst(fit, seen.worst),
+        ]
+    return part
+
+
+def _against_actual(fit: Fit, rows: Predicted, weight: float) -> Picture:
+    caption, band = "Each dot is a row. On the dashed line, the prediction is exact.", None
+    with suppress(InputError):  # There may be too few rows for a range.
+        band = _band(fit, np.linspace(rows.predicted.min(), rows.predicted.max(), 60), weight)
+    if band is not None:
+        caption += " The pale band is the range that holds 9 in 10 rows."
+    draw = partial(
+        accuracy.against_actual, *fit.in_original_units(rows.y, rows.predicted), band, fit.subject
+    )
+    return picture_of(draw, "Predicted against actual", caption, (4.4, 3.4))
+
+
+def _band(fit: Fit, predicted: Floats, weight: float) -> Floats | None:
+    """The adaptive 90% range of a row of the mean weight."""
+    if fit.evidence is None or (spread := fit.evidence.spread) is None:
+        return None
+    response, margin = (
+        fit.design.response,
+        conformal(spread.scores, 0.9) * spread.at(predicted) / np.sqrt(weight),
+    )
+    ends = response.within_support(
+        np.array(response.prediction_interval(predicted, lambda: margin))
+    )
+    ends, middle = fit.in_original_units(ends, predicted)
+    return np.vstack([middle, ends])
+
+
+def _of_classes(found: Classified, classes: Classes) -> list[Picture]:
+    gains = (
+        "Take the rows that the model finds likeliest first: this is how soon you find the "
+        "class. The dashed line is chance."
+    )
+    return [
+        picture_of(partial(accuracy.gains, found, classes), "Gains", gains, _SIZE),
+        picture_of(
+            partial(accuracy.calibration, found, classes), "Calibration", CALIBRATION, _SIZE
+        ),
+    ]
+
+
+def class_grids(
+    found: Classified, classes: Classes, baseline: Classified | None, on: str
+) -> list[Grid]:
+    counts = (
+        "Each line counts the rows of one true class by what they were predicted as. Recall is "
+        "the share of the class that was found, and precision the share of its predictions that "
+        "were right."
+    )
+    scores = (
+        "AUC is the chance that a row of the class gets a higher probability than a row that is "
+        "not: 0.5 is chance, and 1 is perfect. Log loss and Brier score the probabilities; lower "
+        "is better."
+    )
+    return [
+        grid_of(*classification.class_rows(found, classes), counts),
+        grid_of(*classification.metric_rows(found, classes, baseline, on), scores),
+    ]
+
+
+def _cutoffs(found: Classified, classes: Classes) -> Grid:
+    """Those nearest to flagging some round shares of the rows, and any that costs imply."""
+    table = classification.thresholds(found, classes).drop_nulls()
+    flagged = table["flagged"].to_numpy()
+    chosen = {int(np.abs(flagged - share).argmin()) for share in _FLAGGED if len(table)}
+    implied = implied_cutoff(classes.costs, classes.positive or 0)
+    chosen.update(np.flatnonzero(table["threshold"].to_numpy() == implied).tolist())
+    rows = [
+        (*(Figure(story.percent(share)) for share in row[:4]), Figure(f"{row[4]:.1f}"), row[5])
+        for row in table[sorted(chosen)].rows()
+    ]
+    header = [
+        "cut-off",
+        "flagged",
+        "precision",
+        "recall",
+        "lift",
+        "error rate" if classes.costs is None else "cost a row",
+    ]
+    return grid_of(
+        header,
+        rows,
+        "Lift is how many times more common the class is among the flagged rows than among all.",
+    )
+
+
+def _worst(fit: Fit, rows: Predicted) -> Grid:
+    columns: dict[str, list[object]] = {"row": (rows.row + 1).tolist()}
+    if (classes := fit.classes) is None:
+        y, predicted = fit.in_original_units(rows.y, rows.predicted)
+        columns |= {
+            "actual": y.tolist(),
+            "predicted": predicted.tolist(),
+            "error": (predicted - y).tolist(),
+        }
+    else:
+        own = rows.y.astype(np.int64)
+        columns["actual"] = [classes.labels[c] for c in own]
+        columns["predicted"] = [classes.labels[c] for c in classes.choose(rows.predicted)]
+        chances = rows.predicted[np.arange(len(own)), own]
+        columns["chance given to the actual class"] = [Figure(f"{p:.1%}") for p in chances]
+    header, cells = list(columns), list(columns.values())
+    if rows.ids is not None:
+        header, cells = [rows.ids.name, *header], [rows.ids.fill_null("").to_list(), *cells]
+    return grid_of(header, zip(*cells, strict=True), "Rows are counted from 1, below the header.")

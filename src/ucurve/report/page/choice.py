@@ -1,0 +1,104 @@
+"""The report's account of how the model was chosen: the leaderboard and the U-curves."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from ucurve.assess.records import Fit, Ranking
+from ucurve.errors import Note
+from ucurve.report import phrases, tables, terminal
+from ucurve.report.figures import choice
+from ucurve.report.figures.style import margin_for, short
+from ucurve.report.flags import Spelling
+from ucurve.report.layout import Bullets, Gallery, Grid, Section, grid_of, picture_of
+from ucurve.report.text import Figure
+
+# The warnings that are about the search, and not the data.
+CODES = (
+    "edge",
+    "not-converged",
+    "not-proven",
+    "cut-short",
+    "unselected",
+    "fewer-folds",
+    "nested-folds",
+)
+_CROSS_VALIDATION = (
+    "Cross-validation splits the rows into parts, called folds, and predicts each fold from a "
+    "model that was fitted on others."
+)
+_U_CURVES = (
+    "As a model grows more flexible, its error on its training rows falls. Its error on held-out "
+    "rows falls and then rises, in a U, and the best model is at the bottom. The band is one "
+    "standard error wide on each side, and the square is the simplest model within it."
+)
+
+
+def section(fit: Fit, ranking: Ranking | None, notes: Sequence[Note], spelt: Spelling) -> Section:
+    verdict = phrases.verdict(ranking) if ranking else phrases.fitted(fit)
+    part = Section("How the model was chosen", [" ".join(verdict)])
+    if fit.validation.scheme != "none":
+        part.blocks.append(_CROSS_VALIDATION)
+    doubts, fits = [note.message for note in notes if note.code in CODES], {fit.method.label: fit}
+    if ranking is not None:
+        fits = {entry.label: entry.fit for entry in ranking.entries}
+        labels = [label for label, *_ in choice.leaderboard_rows(ranking)]
+        draw, size = (
+            partial(choice.leaderboard, ranking, in_units=True),
+            (4.8, 0.9 + 0.22 * len(labels)),
+        )
+        caption = "Lower is better. A method is tied if the data can't tell it from the winner."
+        picture = picture_of(draw, "Leaderboard", caption, size, left=margin_for(labels))
+        part.blocks += [Gallery([picture]), leaderboard(ranking)]
+        doubts = phrases.skipped(ranking) + doubts
+    if doubts:
+        part.blocks.append(Bullets(list(map(spelt, doubts))))
+    curved = {label: each for label, each in fits.items() if len(each.curve) > 1}
+    pictures = [
+        picture_of(
+            partial(choice.curve, each, legend=k == 0, in_units=True),
+            f"{label}: {phrases.setting(each)}",
+            "",
+        )
+        for k, (label, each) in enumerate(curved.items())
+    ]
+    if pictures:
+        part.blocks += [_U_CURVES, Gallery(pictures)]
+    if (terms := tables.findings(fit).get("terms")) is not None:
+        rows = [(term, Figure(f"{df:.2f}")) for term, df in terms.rows()]
+        caption = "This is how wiggly a term is, and not how much it matters. At 1 df it is a line."
+        part.blocks.append(
+            Section("How flexible each term is", [grid_of(["term", "df"], rows, caption)])
+        )
+    part.blocks += [
+        inside for label, each in curved.items() if (inside := _along_the_knob(label, each))
+    ]
+    return part
+
+
+def leaderboard(ranking: Ranking) -> Grid:
+    return grid_of(*terminal.leaderboard_rows(ranking), phrases.legend(ranking))
+
+
+def _along_the_knob(label: str, fit: Fit) -> Section | None:
+    if fit.design.width and fit.curve.terms is not None:
+        curve = tables.curve_in_units(fit)
+        names = [name for name in ("knob", "cv", "aic", "bic", "adj_r2") if name in curve]
+        rows = [
+            (*row, short(", ".join(terms), 160))
+            for row, terms in zip(curve[names].rows(), fit.curve.terms, strict=True)
+        ]
+        caption = "AIC, BIC and adjusted R² weigh the training error against the number of terms."
+        return Section(
+            f"{label}: the terms at each size",
+            [grid_of(["size", *names[1:], "terms"], rows, caption)],
+        )
+    if not fit.design.width or fit.curve.coefficients is None:
+        return None
+    picture = picture_of(
+        partial(choice.path, fit),
+        "",
+        "The dotted line is the chosen model.",
+        (5.4, 2.8),
+        right=1.55,
+    )
+    return Section(f"{label}: the coefficients along the knob", [Gallery([picture])])

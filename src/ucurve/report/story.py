@@ -1,0 +1,206 @@
+"""A result in the reader's words: what drives the target, and how far off it will be."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ucurve.assess.records import Fit, Ranking
+from ucurve.errors import Note
+from ucurve.models.outline import Driver, Span
+from ucurve.numerics.arrays import Floats
+from ucurve.report import classification, tables
+from ucurve.report.text import brief
+
+# The warnings that bear on whether the conclusion holds, the gravest first.
+_GRAVE = (
+    *("leak", "duplicates", "time-order", "ordered", "few-rows", "dominant-rows", "separation"),
+    *("unclustered", "overdispersion", "negative-prediction", "maybe-counts", "missing-code"),
+    *("imbalance", "not-converged", "sampled"),
+)
+# A curve is called straight if it strays from its chord by less than this share of its rise.
+_STRAIGHT = 0.1
+
+
+def opening(fit: Fit, ranking: Ranking | None) -> list[str]:
+    helps = ranking.beats_baseline if ranking else not fit.cv >= fit.baseline
+    words = (
+        _what_matters(fit)
+        if helps
+        else [f"None of the columns clearly helps to predict {fit.subject}."]
+    )
+    if helps and fit.outline and fit.outline.drivers:
+        words.append(of_driver(fit, fit.outline.drivers[0]))
+    return [*words, *how_far_off(fit), *decision(fit)]
+
+
+def grave(notes: Iterable[Note]) -> list[Note]:
+    return sorted((n for n in notes if n.code in _GRAVE), key=lambda note: _GRAVE.index(note.code))
+
+
+def _what_matters(fit: Fit) -> list[str]:
+    ranks = tables.importance(fit)
+    chief = (
+        []
+        if ranks is None
+        else [name for name, _, share in ranks.head(3).rows() if (share or 0) >= 0.03]
+    )
+    if not chief:
+        return []
+    return [f"What matters most for {fit.subject}: {joined(chief)}."]
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def how_far_off(fit: Fit) -> list[str]:
+    if fit.classified is not None:
+        counts, labels = fit.classified[0].confusion, fit.classified[1].labels
+        commonest = int(counts.sum(axis=1).argmax())
+        return [
+            "On rows that it had not seen, the model chose the right class for "
+            f"{percent(counts.trace() / counts.sum())}. Always saying {labels[commonest]!r} is "
+            f"right for {percent(counts[commonest].sum() / counts.sum())}."
+        ]
+    if fit.outline is None or not fit.outline.misses:
+        return []
+    median, most, without = (amount(fit, each, 2, is_change=True) for each in fit.outline.misses)
+    return [
+        f"A prediction is typically off by {median}: on rows that the model had not seen, half of "
+        f"its errors were smaller, and 9 in 10 were within {most}. Guessing the average is "
+        f"typically off by {without}."
+    ]
+
+
+def decision(fit: Fit) -> list[str]:
+    found = fit.evidence.classified if fit.evidence else None
+    return classification.decision(found, fit.classes) if fit.classes else []
+
+
+def is_share(fit: Fit) -> bool:
+    return fit.classes is not None or getattr(fit.design.response, "most", None) == 1
+
+
+def chief_entry(fit: Fit, driver: Driver) -> int:
+    """The positive class, or the class whose probability it moves most."""
+    if fit.classes is not None and fit.classes.positive is not None:
+        return fit.classes.positive
+    return int(np.ptp(driver.means.reshape(-1, driver.means.shape[-1]), axis=0).argmax())
+
+
+def quantity(fit: Fit, entry: int | None = None) -> str:
+    """What the drivers' figures are of."""
+    if fit.classes is not None:
+        entry = fit.classes.positive if entry is None else entry
+        return "chance" if entry is None else f"chance of {fit.classes.labels[entry]!r}"
+    offset = fit.design.offset
+    if offset is not None and offset.is_exposure:
+        return f"{fit.subject} per unit of {fit.recipe.exposure or 'exposure'}"
+    return fit.subject
+
+
+def rounded(value: float, digits: int) -> str:
+    return brief(float(f"{value:.{digits}g}"), digits)
+
+
+def percent(share: float) -> str:
+    """To two digits, but never 100% of what is less."""
+    return f"{rounded(100 * share, 2 if share < 0.995 else 4)}%"
+
+
+def amount(fit: Fit, value: float, digits: int = 3, *, is_change: bool = False) -> str:
+    if not is_share(fit):
+        return rounded(value, digits)
+    return f"{rounded(100 * value, 2)} percentage points" if is_change else percent(value)
+
+
+def values_of(span: Span) -> list[str]:
+    if span.variable.levels:
+        return span.labels
+    if span.variable.is_date:
+        return [str(np.datetime64(math.floor(day), "D")) for day in span.x]
+    is_year = span.x[0] >= 1000 and span.x[-1] < 3000 and "year" in span.variable.name.lower()
+    return [f"{x:.10g}" if is_year else brief(float(f"{x:.10g}"), 10) for x in span.x]
+
+
+def of_driver(fit: Fit, driver: Driver) -> str:
+    (span,), entry = driver.spans, chief_entry(fit, driver)
+    means, what = driver.means[:, entry], quantity(fit, entry)
+    what = what if is_share(fit) else f"predicted {what}"
+    return (_of_levels if span.variable.levels else _of_number)(fit, span, means, what)
+
+
+def _of_levels(fit: Fit, span: Span, means: Floats, what: str) -> str:
+    """The levels that are highest and lowest, beside the reference."""
+    name, labels = span.variable.name, span.labels
+    ends = [k for k in dict.fromkeys((int(means.argmax()), int(means.argmin()))) if k]
+    if is_share(fit):
+        others = (f"{percent(means[k])} for {labels[k]!r}" for k in ends)
+        reference = f"{percent(means[0])} where {name} is {labels[0]!r} (the reference level)"
+        return f"The {what} averages {joined([reference, *others])}."
+    changes = [
+        f"{labels[k]!r} {_adds(means[k] - means[0], what if k == ends[0] else '')}" for k in ends
+    ]
+    return f"For {name}, compared with the reference level {labels[0]!r}, {joined(changes)}."
+
+
+def _of_number(fit: Fit, span: Span, means: Floats, what: str) -> str:
+    usual, values = slice(span.low, span.high + 1), values_of(span)
+    x, y, name = span.x[usual], means[usual], span.variable.name
+    low, high, rise = values[span.low], values[span.high], y[-1] - y[0]
+    where = f"{percent(span.inside)} of the rows lie"
+    is_straight = np.abs(y - np.interp(x, x[[0, -1]], y[[0, -1]])).max() < _STRAIGHT * abs(rise)
+    if is_straight and len(span.x) > 2 and not is_share(fit) and not span.variable.is_date:
+        step = 10.0 ** math.floor(math.log10(np.ptp(x) / 3))
+        step = max(step, float(f"{np.diff(span.x).min():.1g}"))  # No finer than its values.
+        return (
+            f"Each further {brief(step)} of {name} {_adds(rise / np.ptp(x) * step, what)}. "
+            f"That holds from {low} to {high}, where {where}."
+        )
+    # Enough digits to tell the two ends apart.
+    digits = int(np.clip(np.log10(np.abs(y).max() / (np.ptp(y) or 1)) + 3, 3, 8)) if y.any() else 3
+    words = (
+        f"As {name} goes from {low} to {high}, where {where}, the {what} "
+        f"goes from {amount(fit, y[0], digits)} to {amount(fit, y[-1], digits)} on average."
+    )
+    beyond = np.maximum(y - max(y[0], y[-1]), min(y[0], y[-1]) - y)
+    if beyond.max() > _STRAIGHT * np.ptp(y):
+        k = span.low + int(beyond.argmax())
+        extreme = "highest" if means[k] > y[0] else "lowest"
+        words += f" It is {extreme} near {_near(span, k)}, at {amount(fit, means[k], digits)}."
+    return words
+
+
+def _near(span: Span, k: int) -> str:
+    if span.variable.is_date or not span.x[k] % 1:
+        return values_of(span)[k]
+    return brief(round(float(span.x[k]), 2 - math.floor(math.log10(np.ptp(span.x)))), 10)
+
+
+def _adds(change: float, what: str) -> str:
+    verb, preposition = ("adds", "to") if change > 0 else ("subtracts", "from")
+    words = f"{verb} about {rounded(abs(change), 2)}"
+    return f"{words} {preposition} the {what}" if what else words
+
+
+def of_pair(fit: Fit, pair: Driver) -> str:
+    """One change in the first variable, where the second makes it greatest and least."""
+    (first, second), entry = pair.spans, chief_entry(fit, pair)
+    means, start, end = pair.means[..., entry], first.low, first.high
+    if first.variable.levels:
+        end = int(np.ptp(means - means[0], axis=1).argmax())
+    changes = means[end] - means[start]
+    along, lines = (
+        [repr(each) if span.variable.levels else each for each in values_of(span)]
+        for span in pair.spans
+    )
+    parts = [
+        f"{'-' if changes[k] < 0 else '+'}{amount(fit, abs(changes[k]), 2, is_change=True)} where "
+        f"{second.variable.name} is {lines[k]}"
+        for k in dict.fromkeys((int(changes.argmax()), int(changes.argmin())))
+    ]
+    return (
+        f"Taking {first.variable.name} from {along[start]} to {along[end]} changes the "
+        f"{'' if is_share(fit) else 'predicted '}{quantity(fit, entry)} by {joined(parts)}."
+    )
