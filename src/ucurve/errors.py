@@ -8,7 +8,16 @@ from typing import Any, cast
 
 
 class InputError(ValueError):
-    """Bad input: ``message`` says what is wrong, and ``hint`` what would work."""
+    """Bad input.
+
+    Args:
+        message: What is wrong.
+        hint: What would work.
+
+    Example:
+        >>> str(uc.InputError("There is no column 'prize'.", hint="Did you mean 'price'?"))
+        "There is no column 'prize'. Did you mean 'price'?"
+    """
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(f"{message} {hint}".strip())
@@ -24,12 +33,28 @@ class AbsentError(InputError, AttributeError):
 
 
 class UcurveWarning(UserWarning):
-    """The category of every warning that ucurve issues."""
+    """The category of every warning that ucurve issues.
+
+    Example:
+        >>> import warnings
+        >>> warnings.simplefilter("ignore", uc.UcurveWarning)
+    """
 
 
 @dataclass(frozen=True)
 class Note:
-    """A warning kept with a result: a stable code, a message and the columns concerned."""
+    """A warning that is kept with a result.
+
+    Args:
+        code: A name for its kind, which stays the same from release to release.
+        message: What it says.
+        columns: The columns that it is about.
+
+    Example:
+        >>> note = uc.check({"x": [1, 2, 3, 5], "one": [1] * 4, "y": [2, 1, 4, 3]}, "y")[0]
+        >>> note.code, note.columns
+        ('constant', ('one',))
+    """
 
     code: str
     message: str

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from ucurve.errors import InputError
 from ucurve.methods.base import Method
+from ucurve.workflow.arguments import with_arguments_of
 from ucurve.workflow.compare import compare
 from ucurve.workflow.fit import fit
 
@@ -111,12 +112,21 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return dict.fromkeys(self._columns or [f"x{j}" for j in range(X.shape[1])], self.na_values)
 
 
+@with_arguments_of(fit)
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """A tuned model of a number, a count, an amount or a share.
+    """A tuned model of a number, a count, an amount or a share, for scikit-learn.
 
-    ``method`` is a name, a method object, or "auto" to compare them all. The other parameters are
-    those of :func:`ucurve.fit`. With ``family="binomial"``, y may have two columns: the successes
-    and the failures. After ``fit``, ``model_`` is the :class:`ucurve.Model`.
+    After ``fit``, ``model_`` is the :class:`ucurve.Model`. With ``family="binomial"``, y may have
+    two columns: the successes and the failures.
+
+    Args:
+        method: A name, a method object, or "auto" to compare them all.
+        na_values: Codes for a missing value, or a dict of them by column.
+
+    Example:
+        >>> regressor = uc.estimators.Regressor("linear", cv=None)
+        >>> regressor.fit([[1], [2], [3]], [2, 4, 6]).predict([[4]]).round()
+        array([8.])
     """
 
     def fit(
@@ -152,11 +162,20 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict(X, exposure=exposure, offset=offset)
 
 
+@with_arguments_of(fit)
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """A tuned model of classes.
+    """A tuned model of classes, for scikit-learn.
 
-    ``method`` is a name, a method object, or "auto" to compare them all. The other parameters are
-    those of :func:`ucurve.fit`. After ``fit``, ``model_`` is the :class:`ucurve.Model`.
+    After ``fit``, ``model_`` is the :class:`ucurve.Model`.
+
+    Args:
+        method: A name, a method object, or "auto" to compare them all.
+        na_values: Codes for a missing value, or a dict of them by column.
+
+    Example:
+        >>> classifier = uc.estimators.Classifier("linear", cv=None)
+        >>> classifier.fit([[1], [2], [3], [4]], [0, 1, 0, 1]).predict([[5]])
+        array([1])
     """
 
     def fit(

@@ -131,7 +131,7 @@ def test_a_loaded_model_has_a_report():
     model.report("full.html", data="t.csv")
     bare, full = (Path(name).read_text() for name in ("bare.html", "full.html"))
     assert "coefficients say" in bare
-    assert ("The worst rows" in bare, "The worst rows" in full) == (False, True)
+    assert ("predicted worst" in bare, "predicted worst" in full) == (False, True)
 
 
 def test_a_winner_that_cannot_be_saved_still_has_its_report():

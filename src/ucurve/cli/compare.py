@@ -47,7 +47,7 @@ def compare(
     race: Annotated[
         bool | None,
         Option(
-            help="Stop dear methods that fall behind; by default, unless you name methods or folds."
+            help="Stop slow methods that fall behind; by default, unless you name methods or folds."
         ),
     ] = None,
     yardstick: Annotated[

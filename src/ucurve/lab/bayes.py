@@ -30,7 +30,24 @@ def bayes(
     noise: float = 1,
     seed: int = 0,
 ) -> Experiment:
-    """Each method's risk on two classes, 0 and 1, beyond the least that is possible."""
+    """Each method's risk on two classes, 0 and 1, beyond the least that is possible.
+
+    Args:
+        methods: The methods' names or objects.
+        costs: The cost of each mistake, as in :func:`ucurve.compare`.
+        n: The rows in a training set.
+        p: The number of predictors.
+        noise: The standard deviation of the noise.
+        seed: Fixes the draws.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.bayes(["linear"], n=50)
+        >>> found.name
+        'bayes'
+    """
     world, rng = make_truth("mixture", p, noise, 0), generator(seed)
     (X, y), points = (
         world.draw(check_whole("n", n, 20, 1_000_000), rng),

@@ -43,6 +43,27 @@ def bias_variance(
 
     The test error comes from other training sets. With a ``fixed_design`` only the targets are
     drawn again, and a linear smoother also gets its exact values.
+
+    Args:
+        method: A method's name or object.
+        truth: The name of a known relation, an expression in x1, x2 and so on, or a function of X.
+        n: The rows in a training set.
+        p: The number of predictors.
+        noise: The standard deviation of the noise.
+        correlation: That of neighbouring predictors.
+        at: A point at which to measure; by default, an average over x.
+        fixed_design: Whether to keep the predictors, and draw only the targets again.
+        repetitions: How many training sets to draw.
+        seed: Fixes the draws.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.bias_variance("polynomial", repetitions=5)
+        >>> found.name
+        'bias-variance'
     """
     world, rng = make_truth(truth, p, noise, correlation), generator(seed)
     design, pilot = world.draw(n := check_whole("n", n, 6, 100_000), rng)

@@ -26,7 +26,26 @@ def collinearity(
     seed: int = 0,
     client: Client | None = None,
 ) -> Experiment:
-    """y = x1 + noise, with x1 ever more like its neighbour. All figures are of x1's coefficient."""
+    """y = x1 + noise, with x1 ever more like its neighbour. All figures are of x1's coefficient.
+
+    Args:
+        method: A method's name or object.
+        correlations: The correlations to try.
+        n: The rows in a training set.
+        p: The number of predictors.
+        noise: The standard deviation of the noise.
+        repetitions: How many training sets to draw.
+        seed: Fixes the draws.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.collinearity(repetitions=5)
+        >>> found.name
+        'collinearity'
+    """
     method, rows = resolve_method(method), []
     n = check_whole("n", n, check_whole("p", p, 2) + 3, 100_000)
     for correlation in correlations:

@@ -13,7 +13,22 @@ from ucurve.report.text import brief
 def curse(
     *, p: int = 10, repetitions: int = 200, seed: int = 0, client: Client | None = None
 ) -> Experiment:
-    """In 1, 2, 3, 5 and ``p`` dimensions: how far away "near" is."""
+    """In 1, 2, 3, 5 and ``p`` dimensions: how far away "near" is.
+
+    Args:
+        p: The number of predictors.
+        repetitions: How many training sets to draw.
+        seed: Fixes the draws.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.curse(repetitions=5)
+        >>> found.name
+        'curse'
+    """
     rng, rows = generator(seed), []
     for d in sorted({1, 2, 3, 5, check_whole("p", p, 1, 200)}):
         # A point is in the corner cube of edge e if its largest coordinate is below e.

@@ -38,7 +38,15 @@ _MOST_TASKS = 200
 
 @dataclass(frozen=True, repr=False)
 class Experiment:
-    """A ``table`` of results, a sentence ``about`` it, and a figure."""
+    """A ``table`` of results, a sentence ``about`` it, and a figure.
+
+    Each function of the lab returns one. The examples of its methods go on from this one.
+
+    Example:
+        >>> found = uc.lab.curse(repetitions=5)
+        >>> found.name
+        'curse'
+    """
 
     name: str
     about: str
@@ -47,21 +55,55 @@ class Experiment:
     _size: tuple[float, float] = (7, 4)
 
     def plot(self) -> Figure:
+        """Draw the results.
+
+        Returns:
+            The Matplotlib figure.
+
+        Example:
+            >>> len(found.plot().axes)
+            3
+        """
         with styled():
             figure = Figure(figsize=self._size, layout="constrained")
             self._draw(figure)
         return figure
 
     def to_dict(self) -> dict[str, Any]:
+        """What NAME.json holds.
+
+        Returns:
+            Plain values that are valid JSON.
+
+        Example:
+            >>> "table" in found.to_dict()
+            True
+        """
         return finite(
             {"experiment": self.name, "about": self.about, "table": self.table.to_dicts()}
         )
 
     def summary(self) -> str:
+        """The sentence and the table, as text.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> len(found.summary()) > 0
+            True
+        """
         return sections([paragraph(self.about), frame(self.table, 200, "table")])
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write NAME.png and NAME.json."""
+        """Write NAME.png and NAME.json.
+
+        Args:
+            folder: The folder to write in.
+
+        Example:
+            >>> _ = found.save("out")
+        """
         picture, stem = io.BytesIO(), Path(folder).expanduser() / self.name
         with styled():
             self.plot().savefig(picture, format="png", dpi=110, metadata={"Software": None})

@@ -29,6 +29,19 @@ def linear_vs_knn(*, fresh: bool = False, noise_dimensions: int = 0, seed: int =
     """Errors on y = x + ε and y = x(1 − x) + ε, with 100 training and 900 test rows.
 
     The draws are those of the example "linear-vs-knn", unless they are ``fresh``.
+
+    Args:
+        fresh: Whether to draw new rows.
+        noise_dimensions: How many useless predictors to add.
+        seed: Fixes the draws.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.linear_vs_knn()
+        >>> found.name
+        'linear-vs-knn'
     """
     rng = generator(seed)
     x, ep = rng.normal(size=(2, 1000)) if fresh else simulation_draws()["x", "ep"].to_numpy().T
@@ -85,6 +98,25 @@ def consistency(
     """Learning curves: the mean squared distance from the regression function as n grows.
 
     k-NN has k = n^(2/3) / 2, which grows while k/n falls. Any ``method`` is tuned by 5 folds.
+
+    Args:
+        method: A method's name or object.
+        truth: The name of a known relation, an expression in x1, x2 and so on, or a function of X.
+        sizes: The numbers of training rows to try.
+        p: The number of predictors.
+        noise: The standard deviation of the noise.
+        correlation: That of neighbouring predictors.
+        repetitions: How many training sets to draw.
+        seed: Fixes the draws.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.consistency(sizes=[20, 40], repetitions=3)
+        >>> found.name
+        'consistency'
     """
     world = make_truth(truth, p, noise, correlation)
     points = world.predictors(2_000, generator(seed))

@@ -47,7 +47,27 @@ def resampling(
     seed: int = 0,
     client: Client | None = None,
 ) -> Experiment:
-    """Each estimate's bias and sd about the true error, and how often it picks a good knob."""
+    """Each estimate's bias and sd about the true error, and how often it picks a good knob.
+
+    Args:
+        method: A method's name or object.
+        truth: The name of a known relation, an expression in x1, x2 and so on, or a function of X.
+        n: The rows in a training set.
+        p: The number of predictors.
+        noise: The standard deviation of the noise.
+        correlation: That of neighbouring predictors.
+        repetitions: How many training sets to draw.
+        seed: Fixes the draws.
+        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
+
+    Returns:
+        An :class:`Experiment`, with a ``table`` and a figure.
+
+    Example:
+        >>> found = uc.lab.resampling(repetitions=3)
+        >>> found.name
+        'resampling'
+    """
     world, rng = make_truth(truth, p, noise, correlation), generator(seed)
     method, knobs = with_fixed_grid(
         method, *world.draw(n := check_whole("n", n, 20, 10_000), rng), world.task

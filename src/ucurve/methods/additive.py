@@ -30,11 +30,19 @@ _MOST_WIDTH = 4_000
 
 @dataclass(frozen=True, kw_only=True)
 class Additive(Tunable):
-    """A sum of smooth curves of ``k`` knots. ``grid`` holds multipliers of REML's penalties.
+    """A sum of smooth curves, each as wiggly as the data can support.
 
-    With ``shrink``, lines and categories are penalised too, so a term can vanish. Without it they
-    are free, as in mgcv's default. ``monotone`` gives some numeric predictors a direction: 1 if the
-    prediction may only rise with it, or −1 if it may only fall.
+    Args:
+        grid: Multipliers to try, of the penalties that REML chooses.
+        k: The knots in each curve.
+        shrink: Whether lines and categories are penalised too, so that a term can vanish.
+        monotone: A direction for some numeric predictors: 1 if the prediction may only rise with
+            it, or −1 if it may only fall.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Additive(monotone={"bmi": 1}))
+        >>> model.effects().filter(variable="bmi")["effect"].is_sorted()
+        True
     """
 
     kind = "additive"

@@ -53,7 +53,16 @@ class Curves(Tunable):
 
 @dataclass(frozen=True, kw_only=True)
 class Polynomial(Curves):
-    """Orthogonal polynomials. ``grid`` holds degrees."""
+    """A polynomial in each numeric predictor.
+
+    Args:
+        grid: The degrees to try.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Polynomial(grid=[2]))
+        >>> round(model.df)
+        20
+    """
 
     kind = "polynomial"
     knob = Knob("degree", large_is_simple=False, whole=True, least=1, most=MOST_DEGREE)
@@ -68,7 +77,16 @@ class Polynomial(Curves):
 
 @dataclass(frozen=True, kw_only=True)
 class Step(Curves):
-    """A level for each piece of equal width. ``grid`` holds numbers of pieces."""
+    """A level for each piece of equal width, in each numeric predictor.
+
+    Args:
+        grid: The numbers of pieces to try.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Step(grid=[3]))
+        >>> round(model.df)
+        20
+    """
 
     kind = "step"
     knob = Knob("pieces", large_is_simple=False, whole=True, least=1, most=MOST_COLUMNS)
@@ -79,7 +97,17 @@ class Step(Curves):
 
 @dataclass(frozen=True, kw_only=True)
 class Spline(Curves):
-    """B-splines of a ``degree``, with knots at quantiles. ``grid`` holds each predictor's df."""
+    """B-splines in each numeric predictor, with knots at quantiles.
+
+    Args:
+        grid: Each predictor's degrees of freedom to try.
+        degree: That of the pieces: 1 for lines, 3 for cubics.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Spline(grid=[2], degree=1))
+        >>> round(model.df)
+        20
+    """
 
     kind = "spline"
     knob = Knob("df", large_is_simple=False, whole=True, least=1, most=MOST_COLUMNS)
@@ -104,7 +132,16 @@ class Spline(Curves):
 
 @dataclass(frozen=True, kw_only=True)
 class NaturalSpline(Curves):
-    """Cubic splines that go on as lines beyond the data. ``grid`` holds each predictor's df."""
+    """Cubic splines that go on as lines beyond the data.
+
+    Args:
+        grid: Each predictor's degrees of freedom to try.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.NaturalSpline(grid=[2]))
+        >>> round(model.df)
+        20
+    """
 
     kind = "natural-spline"
     knob = Knob("df", large_is_simple=False, whole=True, least=1, most=MOST_COLUMNS)

@@ -20,7 +20,18 @@ from ucurve.numerics.threads import parallel_map
 
 @dataclass(frozen=True, kw_only=True)
 class Lasso(Penalised):
-    """Minimise RSS/2n + λ‖β‖₁ on standardised predictors. ``grid`` holds values of λ."""
+    """Shrink coefficients, some to zero: minimise RSS/2n + λ‖β‖₁ on standardised predictors.
+
+    Args:
+        grid: The values of λ to try. A larger one shrinks more.
+        unpenalised: Terms that are never shrunk.
+        penalty_factors: A factor for the penalty of some terms, by name.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Lasso(grid=[10]))
+        >>> round(model.df)
+        5
+    """
 
     kind = "lasso"
     selects = True
@@ -36,6 +47,17 @@ class ElasticNet(Penalised):
     """Minimise RSS/2n + λ(a‖β‖₁ + (1 − a)‖β‖²/2s), as glmnet does.
 
     a is ``l1_ratio``, and s is the sd of the training targets, so that their units do not matter.
+
+    Args:
+        grid: The values of λ to try. A larger one shrinks more.
+        unpenalised: Terms that are never shrunk.
+        penalty_factors: A factor for the penalty of some terms, by name.
+        l1_ratio: The lasso's share of the penalty; the rest is ridge's.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.ElasticNet(grid=[10]))
+        >>> round(model.df)
+        6
     """
 
     kind = "elastic-net"
@@ -53,7 +75,19 @@ class ElasticNet(Penalised):
 
 @dataclass(frozen=True, kw_only=True)
 class RelaxedLasso(Penalised):
-    """Least squares on the columns that the lasso selects, mixed with ``gamma`` of the lasso."""
+    """Least squares on the columns that the lasso selects.
+
+    Args:
+        grid: The values of λ to try. A larger one shrinks more.
+        unpenalised: Terms that are never shrunk.
+        penalty_factors: A factor for the penalty of some terms, by name.
+        gamma: The share of the lasso's own coefficients to mix in.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.RelaxedLasso(grid=[10]))
+        >>> round(model.df)
+        5
+    """
 
     kind = "relaxed-lasso"
     selects = True

@@ -21,9 +21,15 @@ class Linear(Method):
 
     A column that the earlier ones determine is dropped.
 
-    ``se="hc1"`` and ``"hc3"`` give standard errors that hold whatever the noise's variance is,
-    ``"cluster"`` ones that also allow for likeness within each ``group``, and ``"quasi"`` ones that
-    allow for overdispersed counts or shares.
+    Args:
+        se: The kind of standard error. "hc1" and "hc3" hold whatever the noise's variance is,
+            "cluster" also allows for likeness within each ``group``, and "quasi" for overdispersed
+            counts or shares.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Linear(se="hc3"))
+        >>> round(model.df)
+        11
     """
 
     kind = "linear"

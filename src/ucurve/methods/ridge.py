@@ -23,7 +23,18 @@ _MOST_PREDICTORS = 2_000
 
 @dataclass(frozen=True, kw_only=True)
 class Ridge(Penalised):
-    """Minimise RSS + λ‖β‖² on standardised predictors. ``grid`` holds values of λ."""
+    """Shrink every coefficient: minimise RSS + λ‖β‖² on standardised predictors.
+
+    Args:
+        grid: The values of λ to try. A larger one shrinks more.
+        unpenalised: Terms that are never shrunk.
+        penalty_factors: A factor for the penalty of some terms, by name.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Ridge(grid=[100]))
+        >>> round(model.df)
+        8
+    """
 
     kind = "ridge"
     allowance = np.inf
@@ -37,7 +48,15 @@ class SplineRidge(Tunable):
     """Minimise RSS + λ‖β‖² over B-spline bumps of three widths, and every level's dummy.
 
     These are not standardised, so a stretch or a level with few rows keeps a small effect, and
-    narrow bumps cost more than wide ones. ``grid`` holds values of λ.
+    narrow bumps cost more than wide ones.
+
+    Args:
+        grid: The values of λ to try. A larger one shrinks more.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.SplineRidge(grid=[10]))
+        >>> round(model.df)
+        16
     """
 
     kind = "spline-ridge"

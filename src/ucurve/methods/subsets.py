@@ -72,9 +72,19 @@ class Subset(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class BestSubset(Subset, Tunable):
-    """The best subset of each size, proven by branch and bound. ``grid`` holds sizes.
+    """The best subset of each size, proven by branch and bound.
 
-    Each search stops after ``budget`` nodes, and then marks the sizes that it could not prove.
+    Args:
+        grid: The numbers of terms to try.
+        force: Terms that are always kept.
+        by_column: Whether a category's levels enter one at a time, and not together.
+        max_size: The most terms to try.
+        budget: The most nodes that a search may visit. It marks the sizes that it could not prove.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.BestSubset(grid=[3]))
+        >>> model.selected
+        ['bmi', 'bp', 's5']
     """
 
     kind = "best-subset"
@@ -101,7 +111,19 @@ class BestSubset(Subset, Tunable):
 
 @dataclass(frozen=True, kw_only=True)
 class Forward(Subset, Tunable):
-    """Add the term that fits best, again and again. ``grid`` holds sizes."""
+    """Add the term that fits best, again and again.
+
+    Args:
+        grid: The numbers of terms to try.
+        force: Terms that are always kept.
+        by_column: Whether a category's levels enter one at a time, and not together.
+        max_size: The most terms to try.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Forward(grid=[2]))
+        >>> model.selected
+        ['bmi', 's5']
+    """
 
     kind = "forward"
     knob = SIZE
@@ -115,7 +137,19 @@ class Forward(Subset, Tunable):
 
 @dataclass(frozen=True, kw_only=True)
 class Backward(Subset, Tunable):
-    """From all terms, drop the one that is missed least, again and again. ``grid`` holds sizes."""
+    """From all terms, drop the one that is missed least, again and again.
+
+    Args:
+        grid: The numbers of terms to try.
+        force: Terms that are always kept.
+        by_column: Whether a category's levels enter one at a time, and not together.
+        max_size: The most terms to try.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Backward(grid=[2]))
+        >>> model.selected
+        ['bmi', 's5']
+    """
 
     kind = "backward"
     knob = SIZE
@@ -133,7 +167,20 @@ class Backward(Subset, Tunable):
 
 @dataclass(frozen=True, kw_only=True)
 class Stepwise(Subset):
-    """Add and drop terms while ``criterion`` ("aic" or "bic") falls, from "null" or "full"."""
+    """Add and drop terms while a criterion falls.
+
+    Args:
+        force: Terms that are always kept.
+        by_column: Whether a category's levels enter one at a time, and not together.
+        max_size: The most terms to try.
+        criterion: "aic" or "bic".
+        start: "null" starts with no terms, and "full" with all.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Stepwise(criterion="bic"))
+        >>> model.selected
+        ['sex', 'bmi', 'bp', 's1', 's2', 's5']
+    """
 
     kind = "stepwise"
 

@@ -42,9 +42,24 @@ _SMALL_IS_SIMPLE = (
 
 @dataclass(frozen=True, kw_only=True)
 class Estimator(Tunable):
-    """A scikit-learn ``estimator``, with a ``grid`` of numbers for one of its ``parameter``s.
+    """A scikit-learn estimator, as a method.
 
     It is given the design matrix: dummies for categories, and gaps filled. It can't be saved.
+
+    Args:
+        grid: The values of ``parameter`` to try.
+        estimator: The estimator, which is cloned for each fit.
+        parameter: The name of the parameter that sets its flexibility.
+        large_is_simple: Whether a larger value gives a simpler model.
+        whole: Whether the values are whole numbers.
+        knows_simple_end: Whether ``large_is_simple`` is known, and not a guess.
+
+    Example:
+        >>> from sklearn.tree import DecisionTreeRegressor
+        >>> tree = DecisionTreeRegressor(random_state=0)
+        >>> method = uc.Estimator(estimator=tree, parameter="max_depth", grid=[2, 9], whole=True)
+        >>> uc.fit(example="diabetes", method=method).knob
+        2
     """
 
     kind = "estimator"

@@ -51,6 +51,14 @@ def bootstrap(
         jobs: The number of threads; by default, one a core.
         client: A Dask ``Client``, or a scheduler's address, whose workers share the replicates.
         progress: Whether to show a progress bar.
+
+    Returns:
+        A :class:`Bootstrap`, whose ``table`` has each statistic's error and interval.
+
+    Example:
+        >>> found = uc.bootstrap([3, 1, 4, 1, 5], lambda x: sum(x) / len(x), replicates=200)
+        >>> found.table["estimate"][0]
+        2.8
     """
     check_choice("interval", interval, INTERVALS)
     level = check_level(level)

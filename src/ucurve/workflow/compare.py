@@ -110,13 +110,13 @@ def compare(
         missing: ``"impute"`` gives a gap the mean and an indicator; ``"drop"`` takes complete rows.
         bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
-            ``"auto"`` is 10 folds, or 5 in a ``race`` or when many rows make folds dear.
+            ``"auto"`` is 10 folds, or 5 in a ``race`` or when many rows make folds slow.
         repeats: How many times to draw the folds or the holdout.
         test_share: The share of rows that ``cv="holdout"`` tests on; a quarter by default.
         select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
         budget: The most work for any one method, in units of about a second on one core. Work is
             counted from the table's size, never timed. Named ``methods`` have no limit by default.
-        race: Whether to stop dear methods that fall behind, on 5 folds from 500 rows, and with a
+        race: Whether to stop slow methods that fall behind, on 5 folds from 500 rows, and with a
             smaller budget. By default it does, unless you name the methods or the folds.
         yardstick: Whether to score scikit-learn's gradient boosting too. It can't win.
         seed: Fixes the random splits.
@@ -127,6 +127,14 @@ def compare(
         progress: Whether to show a progress bar.
         **reading: For a file: sheet, encoding, separator, header_row, decimal and date_format.
             For any table, ``na_values``: codes for a missing value, or a dict of them by column.
+
+    Returns:
+        A :class:`Comparison`, with the leaderboard, the winner as ``best``, and its ``error``.
+
+    Example:
+        >>> result = uc.compare(example="diabetes", methods=["linear", "tree"])
+        >>> result.best.method
+        'linear'
     """
     roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset, levels)
     options = TargetOptions(task, positive, costs, family, power)

@@ -36,7 +36,15 @@ class _Models(dict[str, Model]):
 
 
 class Comparison(HeldOutViews):
-    """Several methods tuned on the same folds, and the error to expect of the winner."""
+    """Several methods tuned on the same folds, and the error to expect of the winner.
+
+    :func:`compare` returns one. The examples of its methods go on from this one.
+
+    Example:
+        >>> result = uc.compare(example="diabetes", methods=["linear", "tree"])
+        >>> result.leaderboard["method"].to_list()
+        ['linear', 'tree']
+    """
 
     def __init__(
         self,
@@ -113,26 +121,68 @@ class Comparison(HeldOutViews):
 
     @property
     def warnings(self) -> list[Note]:
+        """Each has a ``code``, a ``message`` and the ``columns`` that it is about."""
         return list(self._ranking.notes)
 
     def summary(self) -> str:
-        """The verdict, the leaderboard and the warnings, as text."""
+        """The verdict, the leaderboard and the warnings, as text.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> "(baseline)" in result.summary()
+            True
+        """
         return sections([terminal.of_ranking(self._outlined()), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve compare --json`` prints."""
+        """What ``ucurve compare --json`` prints.
+
+        Returns:
+            Plain values that are valid JSON.
+
+        Example:
+            >>> result.to_dict()["winner"]["method"]
+            'linear'
+        """
         return plain.of_ranking(self._with_winner(self.best._ranked()))
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``."""
+        """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``.
+
+        Args:
+            folder: The folder to write in.
+
+        Example:
+            >>> result.save("out")
+        """
         save_results(folder, self.best._complete(), self.to_dict(), self._page(), self.best._inputs)
 
     def report(self, path: str | PathLike[str]) -> None:
-        """Write the report, as one HTML file."""
+        """Write the report, as one HTML file.
+
+        Args:
+            path: The file to write.
+
+        Example:
+            >>> result.report("report.html")
+        """
         write_page(path, self._page(), self.best._inputs)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The leaderboard's intervals. Each of the :attr:`models` has plots of its own."""
+        """The leaderboard's intervals. Each of the :attr:`models` has plots of its own.
+
+        Args:
+            ax: The Matplotlib axes to draw on; by default, new ones.
+
+        Returns:
+            The axes.
+
+        Example:
+            >>> result.plot().get_xlabel()
+            'mean squared error, with 95% interval'
+        """
         from ucurve.report.figures import choice, style
 
         size = 5.5, 1.4 + 0.22 * len(self._models)

@@ -16,10 +16,12 @@ class Description:
 
     @property
     def method(self) -> str:
+        """The method's name, such as "lasso"."""
         return self._fit.method.label
 
     @property
     def target(self) -> str:
+        """What it predicts: a column's name, or the left side of its formula."""
         return self._fit.recipe.target
 
     @property
@@ -49,6 +51,7 @@ class Description:
 
     @property
     def warnings(self) -> list[Note]:
+        """Each has a ``code``, a ``message`` and the ``columns`` that it is about."""
         return list(self._fit.notes)
 
     @property
@@ -114,7 +117,17 @@ class Description:
         return self._table("nodes")
 
     def rules(self) -> str:
-        """A tree as readable rules."""
+        """A tree as readable rules.
+
+        Returns:
+            The text, with a line for each node.
+
+        Example:
+            >>> print(uc.fit(homes, "price", "tree", grid=[0]).rules())
+            all rows (10 rows)
+            |  area < 97: price = 213.0 (5 rows)
+            |  area >= 97: price = 367.0 (5 rows)
+        """
         return Summary(terminal.rules(self.nodes, self._fit))
 
     def _table(self, name: str) -> pl.DataFrame:

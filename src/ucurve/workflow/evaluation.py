@@ -17,7 +17,16 @@ from ucurve.workflow.results import write_page
 
 
 class Evaluation:
-    """How a model does on new rows, and whether they are like its training rows."""
+    """How a model does on new rows, and whether they are like its training rows.
+
+    :meth:`Model.evaluate` returns one. The examples of its methods go on from this one.
+
+    Example:
+        >>> model = uc.fit({"x": [1, 2, 3, 4], "y": [2, 4, 6, 8]}, "y", cv=None)
+        >>> found = model.evaluate({"x": [2, 3], "y": [5, 5]})
+        >>> round(found.error)
+        1
+    """
 
     def __init__(self, found: Checkup, inputs: tuple[Path, ...] = ()) -> None:
         self._found, self._inputs = found, inputs
@@ -69,15 +78,38 @@ class Evaluation:
         return list(self._found.notes)
 
     def summary(self) -> str:
-        """The verdict, its tables and the warnings, as text."""
+        """The verdict, its tables and the warnings, as text.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> found.summary().split(",")[0]
+            'On 2 new rows'
+        """
         return sections([checkup.to_text(self._found), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve evaluate --json`` prints."""
+        """What ``ucurve evaluate --json`` prints.
+
+        Returns:
+            Plain values that are valid JSON.
+
+        Example:
+            >>> found.to_dict()["rows"]
+            2
+        """
         return checkup.to_dict(self._found)
 
     def report(self, path: str | PathLike[str]) -> None:
-        """Write the report, as one HTML file."""
+        """Write the report, as one HTML file.
+
+        Args:
+            path: The file to write.
+
+        Example:
+            >>> found.report("check.html")
+        """
         write_page(path, self._page(), self._inputs)
 
     def __repr__(self) -> str:

@@ -39,6 +39,13 @@ class Exporting(FitWithRows):
             threshold: As in :meth:`predict`.
             costs: As in :meth:`predict`.
             original: As in :meth:`predict`.
+
+        Returns:
+            The query's text.
+
+        Example:
+            >>> model.to_sql("homes", "sqlite").split()[0]
+            'SELECT'
         """
         from ucurve.export.sql.query import to_sql  # SQLGlot is slow to import.
 
@@ -57,6 +64,13 @@ class Exporting(FitWithRows):
         Args:
             bands: The most bands that a curve is cut into.
             data: The training table. A loaded model needs it for another number of bands.
+
+        Returns:
+            A frame with a row for the base, and for each level or band.
+
+        Example:
+            >>> model.rating_table(bands=2)["level"].to_list()
+            [None, 'up to 100', 'over 100']
         """
         found, link = self._rating(bands, data)
         return rating_frame(found, has_factors=not isinstance(link, Identity))
@@ -68,6 +82,9 @@ class Exporting(FitWithRows):
             path: The .xlsx file to write.
             bands: As in :meth:`rating_table`.
             data: As in :meth:`rating_table`.
+
+        Example:
+            >>> model.to_excel("rates.xlsx")
         """
         self._write_workbook(Path(path).expanduser(), bands, data, ())
 

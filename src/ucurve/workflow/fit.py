@@ -19,13 +19,16 @@ from ucurve.numerics.losses import LossFunction
 from ucurve.numerics.threads import threads
 from ucurve.report.progress import progress_bar
 from ucurve.responses.distribution import Distribution
+from ucurve.workflow.arguments import with_arguments_of
 from ucurve.workflow.checks import findings, merge_notes
+from ucurve.workflow.compare import compare
 from ucurve.workflow.inputs import Column, Inputs, Names, Roles, Splitting, warn
 from ucurve.workflow.model import Model
 from ucurve.workflow.setting import Resources, Setting
 from ucurve.workflow.source import Source, call_text
 
 
+@with_arguments_of(compare)
 def fit(
     data: Data = None,
     target: Column = None,
@@ -63,11 +66,23 @@ def fit(
     progress: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Model:
-    """Fit one method along its knob, cross-validate it, and return the chosen model.
+    """Fit one method along its knob, cross-validate it, and choose how flexible it should be.
 
-    ``method`` is a name, such as ``"lasso"``, or an object with settings, such as
-    ``uc.Tree(min_leaf=10)``. ``grid`` replaces its default knobs. With ``cv=None`` nothing is held
-    out. The other arguments are those of :func:`compare`.
+    Args:
+        target: The name of the column to predict, its values, or a formula: "y ~ a + log(b)".
+        method: A name, such as "lasso", or an object with settings, such as
+            ``uc.Tree(min_leaf=10)``.
+        grid: The knob's values to try, in place of the method's own.
+        cv: A number of folds, "loo", "holdout", fold ids, a scikit-learn splitter, or None to hold
+            nothing out.
+
+    Returns:
+        The chosen :class:`Model`, fitted on all rows.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", target="progression ~ bmi + bp")
+        >>> model.coefficients["estimate"].round(1).to_list()
+        [-203.6, 8.5, 1.4]
     """
     roles = Roles(drop, categorical, weights, group, time, fold, counts, exposure, offset, levels)
     options = TargetOptions(task, positive, costs, family, power)

@@ -44,13 +44,34 @@ if TYPE_CHECKING:
 
 
 class Model(Predicting, Exporting, Description, HeldOutViews):
-    """One model on a method's path, fitted on all rows, and the curve that it was chosen from."""
+    """One model, fitted on all rows, and the curve that it was chosen from.
+
+    :func:`fit` and :func:`load` return one. The examples of its methods go on from this one.
+
+    Example:
+        >>> homes = {"area": [50, 62, 70, 81, 90, 104, 110, 125, 133, 140]}
+        >>> homes["price"] = [155, 180, 215, 240, 275, 310, 335, 370, 405, 415]
+        >>> model, new = uc.fit(homes, "price"), {"area": [100]}
+        >>> model
+        <linear model of price, with 2 coefficients>
+    """
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
         """What each variable adds to the prediction, on the link's scale, with any band.
 
         It is the mean over the training rows with the variable set to ``x`` or to a ``level``, less
         the plain mean. A pairwise model's surfaces follow, with ``x2`` or ``level2``.
+
+        Args:
+            level: The bands' level.
+            points: How many values of a number to show.
+
+        Returns:
+            A frame with the ``effect``, ``low`` and ``high`` at each place.
+
+        Example:
+            >>> model.effects(points=2)["x", "effect"].cast(int).rows()
+            [(50, -138), (140, 129)]
         """
         fit, points = self._averaged(), check_whole("points", points, 2)
         if points != POINTS and self._source and fit.averages and fit.averages.effects:
@@ -73,6 +94,19 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
 
         They sum to ``prediction``, which is on the link's scale: a log, or log odds. A tree's are
         on the scale of its predictions. A k-NN model gives each row's neighbours instead.
+
+        Args:
+            data: The new rows.
+            exposure: As in :meth:`predict`.
+            offset: As in :meth:`predict`.
+            **reading: How to read a file, as in :func:`compare`.
+
+        Returns:
+            A frame with a row for each new row; or for each of its classes or neighbours.
+
+        Example:
+            >>> model.explain(new).cast(int).row(0, named=True)
+            {'base': 290, 'area': 10, 'prediction': 300}
         """
         fit, found, done = self._averaged(), [], 0
         with threads(None):
@@ -108,11 +142,33 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
         return tables.held_out(self._source.sample, found)
 
     def confint(self, level: float = 0.95) -> pl.DataFrame:
-        """:attr:`coefficients` with intervals at another level."""
+        """:attr:`coefficients` with intervals at another level.
+
+        Args:
+            level: The intervals' level.
+
+        Returns:
+            A frame with a row for each coefficient.
+
+        Example:
+            >>> model.confint(0.99)["low"].round(1)[1]
+            2.8
+        """
         return inference.coefficients(self._fit, check_level(level))
 
     def diagnostics(self, *, data: Data = None) -> pl.DataFrame:
-        """Each training row's fit, residual, leverage, studentised residual and Cook's distance."""
+        """Each training row's fit, residual, leverage, studentised residual and Cook's distance.
+
+        Args:
+            data: The training table, which a loaded model needs.
+
+        Returns:
+            A frame with a row for each training row.
+
+        Example:
+            >>> model.diagnostics()["leverage"].round(2)[0]
+            0.35
+        """
         inference.tested(self._fit)
         return inference.diagnostics(self._fit, self._source_with(data, in_memory=True).sample)
 
@@ -125,6 +181,17 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
         """A function of the coefficients, such as "educ - 2 * exper", with its test and interval.
 
         One that is not linear gets its standard error by the delta method. "a = b" tests a − b.
+
+        Args:
+            expression: The function, or a list of them.
+            level: The intervals' level.
+
+        Returns:
+            A frame with a row for each function.
+
+        Example:
+            >>> model.contrast("10 * area")["estimate"].round()[0]
+            30.0
         """
         return hypotheses.contrasts(self._fit, expression, check_level(level))
 
@@ -133,6 +200,17 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
 
         A number has its slope, through every term that uses it. A level has its difference from
         the reference. They are in the target's units, or for classes in probability.
+
+        Args:
+            level: The intervals' level.
+            data: The training table, which a loaded model needs.
+
+        Returns:
+            A frame with a row for each number and level.
+
+        Example:
+            >>> model.margins()["estimate"].round(1)[0]
+            3.0
         """
         source = self._source_with(data, in_memory=True)
         assert source.table is not None
@@ -142,6 +220,17 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
         """The test between this model and a smaller or larger one on the same rows.
 
         Without another, it gives a test of each term, given all the others.
+
+        Args:
+            other: A model whose terms include this one's, or are among them.
+            data: The training table, which a loaded model needs.
+
+        Returns:
+            A frame of test statistics and p-values.
+
+        Example:
+            >>> model.anova()["p"][0] < 0.001
+            True
         """
         if other is None:
             return hypotheses.term_tests(self._fit)
@@ -156,10 +245,20 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
         penalty: float | None = None,
         data: Data = None,
     ) -> "Model":
-        """The model at another knob, or where ridge's Σβ² or the lasso's Σ|β| equals ``budget``.
+        """The same method, fitted again at another flexibility. Give one of the first three.
 
-        A smoothing spline also takes its λ as ``penalty``. A loaded model needs its training
-        ``data``: the table, or a tuple (X, y) or (X, y, weights).
+        Args:
+            knob: The knob's value.
+            budget: Ridge's Σβ² or the lasso's Σ|β|.
+            penalty: A smoothing spline's λ.
+            data: What a loaded model was fitted on: the table, or (X, y) or (X, y, weights).
+
+        Returns:
+            A new :class:`Model`.
+
+        Example:
+            >>> uc.fit(homes, "price", "knn").at(3).knob
+            3
         """
         given = {"knob": knob, "budget": budget, "penalty": penalty}
         wanted = [(name, value) for name, value in given.items() if value is not None]
@@ -191,10 +290,29 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
     ) -> Bootstrap:
         """Refit on resamples, choosing the knob and the terms again in each.
 
-        It gives the coefficients' uncertainty, how often each term is chosen, bands ``at`` some
-        rows, and the .632+ error. Rows are drawn by the model's own groups and within classes,
-        or else its ``residuals`` are. If the model or this call has a ``time``, blocks of rows in
-        time order are drawn. The rest is as in :func:`ucurve.bootstrap`.
+        Args:
+            replicates: The number of resamples.
+            level: The intervals' level.
+            interval: "bca", "percentile", "basic" or "normal".
+            at: Rows at which to give bands for the prediction.
+            residuals: Whether to resample residuals in place of rows.
+            strata: A column, or values, within which rows are drawn; by default, any classes.
+            group: A column, or values, whose rows are drawn together; by default, the model's.
+            block: The length of the runs of rows that are drawn.
+            time: A column, or values. Runs in time order are drawn; by default, by the model's.
+            data: The training table, which a loaded model needs.
+            seed: Fixes the resamples.
+            jobs: The number of threads.
+            client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
+            progress: Whether to show a progress bar.
+
+        Returns:
+            A :class:`Bootstrap`, with the coefficients' uncertainty, how often each term is chosen,
+            any bands, and the .632+ error.
+
+        Example:
+            >>> model.bootstrap(200).table["term"].to_list()
+            ['(Intercept)', 'area']
         """
         source = self._source_with(data, in_memory=True)
         if source.loss is None:
@@ -216,21 +334,49 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
             )
 
     def summary(self) -> str:
-        """The model, its error and its curve, as text."""
+        """The model, its error and its curve, as text.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> model.summary().splitlines()[0]
+            'What matters most for price: area.'
+        """
         return sections([terminal.of_fit(self._outlined()), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve fit --json`` prints."""
+        """What ``ucurve fit --json`` prints.
+
+        Returns:
+            Plain values that are valid JSON.
+
+        Example:
+            >>> model.to_dict()["rows"]
+            10
+        """
         return plain.of_fit(self._ranked())
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file, which :func:`load` and ``ucurve predict`` read."""
+        """Write the model file, which :func:`load` and ``ucurve predict`` read.
+
+        Args:
+            path: The file to write.
+
+        Example:
+            >>> model.save("model.ucurve")
+        """
         write_files({Path(path).expanduser(): partial(write_model, self._complete())}, self._inputs)
 
     def report(self, path: str | PathLike[str], *, data: Data = None) -> None:
         """Write the report, as one HTML file.
 
-        A loaded model's has its residuals only if its training ``data`` is given.
+        Args:
+            path: The file to write.
+            data: The training table. Without it, a loaded model's report shows no rows.
+
+        Example:
+            >>> model.report("report.html")
         """
         write_page(path, self._given(data)._page(), self._inputs + paths_of(data))
 
@@ -243,11 +389,23 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
         data: Data = None,
         row: Data = None,
     ) -> "Axes":
-        """Draw one figure: by default the U-curve, or for a model with no knob its first effect.
+        """Draw one figure.
 
-        ``kind`` is "curve", "path", "effect" (of a ``term``), "tree", "importance", "residuals",
-        "roc", "calibration", "confusion", or the "waterfall" of one ``row``. For residuals,
-        a loaded model needs its training ``data``.
+        Args:
+            kind: "curve", "path", "effect", "tree", "importance", "residuals", "waterfall", "roc",
+                "gains", "calibration" or "confusion". By default it is the U-curve, or for a model
+                with no knob its first effect.
+            term: The term or predictor of an effect.
+            ax: The Matplotlib axes to draw on; by default, new ones.
+            data: The training table, which a loaded model needs for residuals.
+            row: The one row of a waterfall.
+
+        Returns:
+            The axes.
+
+        Example:
+            >>> model.plot("effect", term="area").get_xlabel()
+            'area'
         """
         from ucurve.workflow import plots  # Matplotlib is slow to import.
 
@@ -308,5 +466,17 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Read a model file, or the one in a folder that ``--out`` wrote."""
+    """Read a model file, or the one in a folder that ``--out`` wrote.
+
+    Args:
+        path: The file, or the folder.
+
+    Returns:
+        The :class:`Model`. It has no training rows.
+
+    Example:
+        >>> uc.fit(example="diabetes").save("model.ucurve")
+        >>> uc.load("model.ucurve").target
+        'progression'
+    """
     return Model(read_model(Path(path).expanduser()))

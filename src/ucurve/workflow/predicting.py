@@ -45,6 +45,13 @@ class Predicting(FitWithRows):
             costs: Decide by these costs, in the form that :func:`compare` takes.
             original: If the target is a log or a square root of y, give the mean of y itself.
             **reading: How to read a file, as in :func:`compare`.
+
+        Returns:
+            An array with a number or a class for each row.
+
+        Example:
+            >>> model.predict(new).round()
+            array([300.])
         """
         response = with_decision(self._fit, threshold, costs).design.response
         smearing = self._smearing(original)
@@ -54,7 +61,21 @@ class Predicting(FitWithRows):
     def predict_proba(
         self, data: Data, *, offset: Column = None, **reading: Unpack[ReadingOptions]
     ) -> Floats:
-        """Each new row's probability of each of the :attr:`classes`, or of failure and success."""
+        """Each new row's probability of each of the :attr:`classes`, or of failure and success.
+
+        Args:
+            data: The new rows.
+            offset: As in :meth:`predict`.
+            **reading: How to read a file, as in :func:`compare`.
+
+        Returns:
+            An array with a row for each row, and a column for each class.
+
+        Example:
+            >>> sold = uc.fit(homes, ["no", "no", "yes", "no", "yes"] * 2, cv=None)
+            >>> sold.predict_proba(homes).shape
+            (10, 2)
+        """
         predicted = self._predict(NewRows(data, reading, offset=offset))
         return self._fit.design.response.probabilities(predicted)
 
@@ -83,6 +104,13 @@ class Predicting(FitWithRows):
             offset: As in :meth:`predict`.
             original: As in :meth:`predict`.
             **reading: How to read a file, as in :func:`compare`.
+
+        Returns:
+            A frame with a row for each new row.
+
+        Example:
+            >>> model.predict_interval(new, 0.9).cast(int).row(0)
+            (300, 290, 310)
         """
         fit, new = self._evaluated(), NewRows(data, reading, exposure, offset)
         ranges = Ranges(fit, level, kind, self._smearing(original))
@@ -119,6 +147,13 @@ class Predicting(FitWithRows):
             threshold: As in :meth:`predict`.
             costs: As in :meth:`predict`.
             **reading: How to read a file, as in :func:`compare`.
+
+        Returns:
+            An :class:`Evaluation`.
+
+        Example:
+            >>> round(model.evaluate({"area": [60, 120], "price": [190, 350]}).error)
+            85
         """
         self._evaluated()
         fit = with_decision(self._profiled(), threshold, costs)
@@ -131,13 +166,36 @@ class Predicting(FitWithRows):
         return Evaluation(found, self._inputs + paths_of(data))
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
-        """A smoothing spline's first or second derivative at new rows, on its link's scale."""
+        """A smoothing spline's first or second derivative at new rows, on its link's scale.
+
+        Args:
+            data: The new rows.
+            order: 1 for the slope, or 2 for the curvature.
+
+        Returns:
+            An array with a number for each row.
+
+        Example:
+            >>> uc.fit(homes, "price", "smoothing-spline", grid=[3]).derivative(new).round()
+            array([3.])
+        """
         order = check_whole("The order", order, 0, 2)
         X = self._encode(NewRows(data), with_offset=False).X
         return self._fit.model.derivative(X, self._fit.design, order)
 
     def outside(self, data: Data) -> Flags:
-        """Whether each new row has a number outside the range of the training rows."""
+        """Whether each new row has a number outside the range of the training rows.
+
+        Args:
+            data: The new rows.
+
+        Returns:
+            An array with a flag for each row.
+
+        Example:
+            >>> model.outside({"area": [100, 400]})
+            array([False,  True])
+        """
         X = self._encode(NewRows(data), quiet=True, with_offset=False, every=True).X
         return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 

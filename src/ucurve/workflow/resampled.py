@@ -25,7 +25,16 @@ class OfModel:
 
 
 class Bootstrap:
-    """The replicates of some statistics, and the uncertainty that they show."""
+    """The replicates of some statistics, and the uncertainty that they show.
+
+    :func:`bootstrap` and :meth:`Model.bootstrap` return one. The examples of its methods go on from
+    this one.
+
+    Example:
+        >>> found = uc.bootstrap([3, 1, 4, 1, 5], lambda x: sum(x) / len(x), replicates=200)
+        >>> found.failed
+        0
+    """
 
     def __init__(
         self, found: Replicates, kind: str, level: float, notes: list[Note], model: OfModel
@@ -42,7 +51,19 @@ class Bootstrap:
         return self._table[: self._own]
 
     def interval(self, kind: str, level: float | None = None) -> pl.DataFrame:
-        """:attr:`table` with "bca", "percentile", "basic" or "normal" intervals."""
+        """:attr:`table` with other intervals, from the same replicates.
+
+        Args:
+            kind: "bca", "percentile", "basic" or "normal".
+            level: The intervals' level.
+
+        Returns:
+            A frame with a row for each statistic.
+
+        Example:
+            >>> found.interval("percentile", 0.5)["low"][0] < 2.8
+            True
+        """
         check_choice("interval", kind, INTERVALS)
         found, notes = self._at(kind, self._level if level is None else check_level(level))
         warn(note for note in notes if note not in self._notes)
@@ -55,6 +76,7 @@ class Bootstrap:
 
     @property
     def failed(self) -> int:
+        """How many resamples gave no result."""
         return self._found.failed
 
     @property
@@ -78,13 +100,31 @@ class Bootstrap:
 
     @property
     def warnings(self) -> list[Note]:
+        """Each has a ``code``, a ``message`` and the ``columns`` that it is about."""
         return list(self._notes)
 
     def summary(self) -> str:
+        """The tables and the warnings, as text.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> "200" in found.summary()
+            True
+        """
         return sections([self._text(), terminal.of_notes(self._notes)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve bootstrap --json`` prints."""
+        """What ``ucurve bootstrap --json`` prints.
+
+        Returns:
+            Plain values that are valid JSON.
+
+        Example:
+            >>> found.to_dict()["replicates"]
+            200
+        """
         return {
             "replicates": len(self._found.values) + self.failed,
             "failed": self.failed,

@@ -18,6 +18,15 @@ def table(
 
     Returns:
         A table to ``print``, or to write with ``to_html()`` or ``to_latex()``.
+
+    Returns:
+        A table that prints as text, and has ``to_html()`` and ``to_latex()``.
+
+    Example:
+        >>> formulas = "progression ~ bmi", "progression ~ bmi + bp"
+        >>> found = uc.table([uc.fit(example="diabetes", target=each) for each in formulas])
+        >>> "tabular" in found.to_latex()
+        True
     """
     if not isinstance(models, Mapping):
         listed = models if isinstance(models, Sequence) else [models]

@@ -26,9 +26,16 @@ from ucurve.numerics.memory import check_memory
 class KNN(Tunable):
     """The weighted mean of the k nearest rows, and of all that tie with the k-th.
 
-    ``grid`` holds values of k. With ``scale=False``, distances are in the columns' own units. For
-    classes, ``smoothing`` more rows join the vote, shared evenly, so that no probability is 0. For
-    counts, about so many more events join it, at the overall rate.
+    Args:
+        grid: The values of k to try.
+        scale: Whether to standardise the columns. If not, distances are in their own units.
+        smoothing: For classes, how many more rows join the vote, shared evenly, so that no
+            probability is 0. For counts, about how many more events join it.
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.KNN(grid=[1, 20]))
+        >>> model.knob
+        20
     """
 
     kind = "knn"

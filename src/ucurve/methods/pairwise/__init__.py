@@ -46,6 +46,11 @@ class Pairwise(Tunable):
         >>> model = uc.fit(example="diabetes", method=method)
         >>> model.terms["term"][-1]
         'age:sex'
+
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Pairwise(grid=[1], pairs=[("bmi", "bp")]))
+        >>> model.terms["term"][-1]
+        'bmi:bp'
     """
 
     kind = "pairwise"

@@ -17,7 +17,14 @@ from ucurve.numerics.arrays import Floats
 class SmoothingSpline(Tunable):
     """Minimise RSS + λ∫g″² over all curves g of one predictor.
 
-    ``grid`` holds degrees of freedom, or else ``penalty`` holds values of λ, in x's own units.
+    Args:
+        grid: The degrees of freedom to try.
+        penalty: Or else the values of λ to try, in the predictor's own units.
+
+    Example:
+        >>> method = uc.SmoothingSpline(grid=[4])
+        >>> round(uc.fit(example="diabetes", target="progression ~ bmi", method=method).df)
+        4
     """
 
     kind = "smoothing-spline"

@@ -21,18 +21,26 @@ from ucurve.numerics.threads import parallel_map
 
 @dataclass(frozen=True, kw_only=True)
 class Tree(Tunable):
-    """A tree, pruned to minimise RSS + α·n·leaves. ``grid`` holds values of α.
+    """A tree, pruned to minimise RSS + α·n·leaves.
 
-    A node is split if it has ``min_split`` rows, lies above ``max_depth``, leaves ``min_leaf`` rows
-    on each side and removes the share ``min_gain`` of the root's RSS. ``min_leaf`` defaults to 5,
-    or to a third of a given ``min_split``, and ``min_split`` to twice ``min_leaf``.
+    For counts, amounts and shares, the deviance takes the place of the RSS.
 
-    For classes, splits lower the ``criterion``, "gini" or "entropy". Pruning goes by the loss that
-    is scored, or with ``prune="error"`` by the count of errors, as in rpart. ``smoothing`` more
-    rows join each leaf, shared evenly among the classes, so that no probability is 0.
+    Args:
+        grid: The values of α to try.
+        min_split: The fewest rows that may be split; by default, twice ``min_leaf``.
+        min_leaf: The fewest rows in a leaf; by default 5, or a third of a given ``min_split``.
+        max_depth: The most splits on the way to a leaf.
+        min_gain: The share of the root's RSS that a split must remove.
+        criterion: For classes, what splits lower: "gini" or "entropy".
+        prune: For classes, "loss" prunes by the loss that is scored, and "error" by the count of
+            errors, as rpart does.
+        smoothing: For classes, how many more rows join each leaf, shared evenly, so that no
+            probability is 0. For counts, about how many more events join it.
 
-    For counts, amounts and shares the deviance takes the place of the RSS. If the target is ever 0,
-    about ``smoothing`` more events join each leaf, at the overall rate.
+    Example:
+        >>> model = uc.fit(example="diabetes", method=uc.Tree(max_depth=1))
+        >>> model.nodes["variable"][0]
+        's5'
     """
 
     kind = "tree"

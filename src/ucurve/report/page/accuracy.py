@@ -12,7 +12,7 @@ from ucurve.numerics.arrays import Floats
 from ucurve.report import classification, story
 from ucurve.report.figures import accuracy
 from ucurve.report.layout import Gallery, Grid, Picture, Section, grid_of, picture_of
-from ucurve.report.text import Figure
+from ucurve.report.text import Figure, brief
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified, implied_cutoff
 from ucurve.responses.spread import conformal
@@ -155,7 +155,7 @@ def _worst(fit: Fit, rows: Predicted) -> Grid:
     if (classes := fit.classes) is None:
         y, predicted = fit.in_original_units(rows.y, rows.predicted)
         columns |= {
-            "actual": y.tolist(),
+            "actual": [Figure(brief(each)) for each in y.tolist()],
             "predicted": predicted.tolist(),
             "error": (predicted - y).tolist(),
         }

@@ -30,6 +30,8 @@ def section(fit: Fit, seen: Inspection, notes: list[str]) -> Section:
         words.append(f"It was given {count(kinds.total(), 'predictor')}: {each}.")
     if fit.classes is not None:
         words.append(f"The classes are {listing(fit.classes.labels)}.")
+    elif fit.design.response.label:
+        words.append(f"The target is taken as {fit.design.response.noun}.")
     if fit.smearing is not None:
         words.append(
             f"It predicts {fit.recipe.target}; this page gives {fit.subject} where it can."

@@ -125,10 +125,14 @@ def coefficients(fit: Fit) -> list[Grid]:
         table = table[np.argsort(-sizes)[: MOST_ROWS // 2]]
         largest = f" These are the {len(table)} of {count:,} that move the prediction most."
     table = table.filter(~pl.col("estimate").eq_missing(0)).with_columns(
-        pl.exclude("estimate").cast(pl.String)
+        pl.exclude("estimate", "ratio").cast(pl.String)
     )
     caption = (
         "Coefficients that are not 0, in the data's units. There are no "
         f"p-values: {phrases.why_untested(fit)}."
     )
-    return [grid_of(table.columns, table.rows(), caption + largest)]
+    return [
+        grid_of(
+            table.columns, table.rows(), f"{caption}{largest} {fit.design.response.reading_guide()}"
+        )
+    ]
