@@ -166,7 +166,7 @@ def test_models_side_by_side_escape_their_names():
 
 
 def test_the_guides_table_is_what_the_guide_computes():
-    guide, names = (TESTS.parent / "docs" / "inference.md").read_text(encoding="utf-8"), {}
+    guide, names = (TESTS.parent / "docs/guides/paper.md").read_text(encoding="utf-8"), {}
     exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
     usual, clustered = (names[name].coefficients[1:8] for name in ("usual", "clustered"))
     for (term, estimate, se), robust in zip(

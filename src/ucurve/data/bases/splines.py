@@ -1,7 +1,6 @@
-"""Spline bases. SciPy builds each as B-splines, and it is kept as a polynomial for each piece."""
+"""Spline bases. Each is built from B-splines, and kept as a polynomial for each piece."""
 
 from dataclasses import dataclass, replace
-from math import factorial
 from typing import Any
 
 import numpy as np
@@ -181,10 +180,17 @@ def _b_splines(knots: Floats, degree: int) -> Piecewise:
 
 def _tabulate(edges: Floats, t: Floats, degree: int) -> Floats:
     """The table of the B-splines with knots t, for edges that run from 0 to 1."""
-    from scipy.interpolate import BSpline  # Slow to import.
-
-    splines, starts = BSpline(t, np.eye(len(t) - degree - 1), degree), np.append(0, edges)
-    return np.stack([splines(starts, k) / factorial(k) for k in range(degree + 1)], axis=1)
+    # Cox and de Boor's recursion, on polynomials in u = x − the piece's left edge.
+    left = np.append(0, edges)[:, None, None]
+    middles = (edges[1:] + edges[:-1]) / 2
+    inside = np.r_[middles[0], middles, middles[-1]][:, None]
+    table = np.zeros((len(left), degree + 1, len(t) - 1))
+    table[:, 0] = (t[:-1] <= inside) & (inside < t[1:])
+    for k in range(1, degree + 1):
+        widths = t[k:] - t[:-k]
+        rising = ((left - t[:-k]) * table + np.roll(table, 1, axis=1)) / np.where(widths, widths, 1)
+        table = rising[..., :-1] + (table - rising)[..., 1:]
+    return table
 
 
 def _straighten(table: Floats) -> Floats:

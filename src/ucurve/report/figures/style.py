@@ -88,16 +88,11 @@ def as_svg(
     with styled(fresh=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=size)
-        draw(
-            figure.add_axes(
-                (
-                    left / width,
-                    bottom / height,
-                    1 - (left + right) / width,
-                    1 - (bottom + 0.3) / height,
-                )
-            )
-        )
+        wide, tall = width - left - right, height - bottom - 0.3
+        ax = figure.add_axes((left / width, bottom / height, wide / width, tall / height))
+        ax.xaxis.set_label_coords(0.5, -0.28 / tall)
+        ax.yaxis.set_label_coords((0.16 - left) / wide, 0.5)
+        draw(ax)
         figure.savefig(
             out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )

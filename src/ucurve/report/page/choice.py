@@ -69,9 +69,8 @@ def section(fit: Fit, ranking: Ranking | None, notes: Sequence[Note], spelt: Spe
         part.blocks.append(
             Section("How flexible each term is", [grid_of(["term", "df"], rows, caption)])
         )
-    part.blocks += [
-        inside for label, each in curved.items() if (inside := _along_the_knob(label, each))
-    ]
+    if len(fit.curve) > 1 and (inside := _along_the_knob(fit)):
+        part.blocks.append(inside)
     return part
 
 
@@ -79,7 +78,7 @@ def leaderboard(ranking: Ranking) -> Grid:
     return grid_of(*terminal.leaderboard_rows(ranking), phrases.legend(ranking))
 
 
-def _along_the_knob(label: str, fit: Fit) -> Section | None:
+def _along_the_knob(fit: Fit) -> Section | None:
     if fit.design.width and fit.curve.terms is not None:
         curve = tables.curve_in_units(fit)
         names = [name for name in ("knob", "cv", "aic", "bic", "adj_r2") if name in curve]
@@ -89,7 +88,7 @@ def _along_the_knob(label: str, fit: Fit) -> Section | None:
         ]
         caption = "AIC, BIC and adjusted R² weigh the training error against the number of terms."
         return Section(
-            f"{label}: the terms at each size",
+            "The terms at each size",
             [grid_of(["size", *names[1:], "terms"], rows, caption)],
         )
     if not fit.design.width or fit.curve.coefficients is None:
@@ -101,4 +100,4 @@ def _along_the_knob(label: str, fit: Fit) -> Section | None:
         (5.4, 2.8),
         right=1.55,
     )
-    return Section(f"{label}: the coefficients along the knob", [Gallery([picture])])
+    return Section("The coefficients along the knob", [Gallery([picture])])
