@@ -15,10 +15,12 @@ from scipy.special import kl_div, rel_entr
 from support import FAMILIES, as_classes, as_family, assert_close, codes, mixed, suited
 
 import ucurve as uc
+from ucurve.assess import crossval
 from ucurve.data.rows import Partition
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.registry import METHODS
 from ucurve.models.terms import SumOfTerms
+from ucurve.numerics.threads import parallel_map
 
 RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
 ONLY = {"smoothing-spline": ("gaussian", *FAMILIES), "pairwise-log": ("gaussian",)}
@@ -255,7 +257,9 @@ def test_4_held_out_targets_do_not_reach_their_predictions(
     assert_close(after, before, tolerance)
 
 
-def test_5_threads_change_nothing(compare, table, method):
+def test_5_threads_change_nothing(compare, table, method, monkeypatch):
+    # So small a table would not be worth threads.
+    monkeypatch.setattr(crossval, "parallel_map", lambda f, items, worth: parallel_map(f, items))
     one, three = (compare(table, method, cv=3, seed=1, jobs=j) for j in (1, 3))
     assert one.to_dict() == three.to_dict()
     assert one.best.to_dict() == three.best.to_dict()

@@ -28,6 +28,19 @@ def test_on_noise_the_error_is_honest_where_the_least_cv_is_not():
     assert np.mean(covered) >= 0.85
 
 
+def test_the_interval_holds_the_true_error_and_is_no_wider_than_it_needs_to_be():
+    slopes, misses, halves = np.array([1.0, -0.5, 0.0]), [], []
+    for seed in range(80):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(200, 3))
+        result = uc.compare(X, X @ slopes + rng.normal(size=200), "linear", cv=5, seed=seed)
+        wrong = result.best.coefficients["estimate"].to_numpy() - [0, *slopes]
+        misses.append(np.log(result.error / (1 + wrong @ wrong)))
+        halves.append(np.log(result.interval[1] / result.interval[0]) / 2)
+    assert np.mean(np.abs(misses) < halves) >= 0.9
+    assert np.mean(halves) < 3 * np.std(misses)
+
+
 def test_ties_come_from_paired_differences():
     result = uc.compare(
         X, Y, {"full": "linear", "near": uc.Ridge(grid=[2]), "stump": uc.Tree(max_depth=1)}
