@@ -86,3 +86,19 @@ def test_ctrl_c_stops_a_long_search_and_leaves_earlier_output(tmp_path):
     finally:
         process.kill()
     assert {path.name: path.stat().st_size for path in tmp_path.glob("[!t]*")} == {"result.json": 7}
+
+
+def test_a_predictor_that_nearly_all_of_one_class_has_alone_is_a_leak():
+    rng = np.random.default_rng(0)
+    has_card = rng.random(600) < 0.7
+    table = {"spent": rng.exponential(size=600) * has_card * (rng.random(600) < 0.98)}
+    table |= {"income": rng.normal(size=600) + has_card, "card": has_card}
+    note = found(table, "card")["leak"]
+    assert note.columns == ("spent",)
+    assert 'drop=["spent"]' in note.message
+
+
+def test_rows_that_match_by_chance_are_no_copies_though_a_column_has_two_terms():
+    rng = np.random.default_rng(0)
+    table = {name: rng.integers(size, size=3_000) for name, size in (("age", 40), ("ill", 8))}
+    assert "duplicates" not in found(table, "ill ~ age + I(age^2) + I(age^3)")

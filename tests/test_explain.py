@@ -149,3 +149,10 @@ def test_the_command_explains_and_a_waterfall_ends_at_the_prediction(ucurve):
     ax = model.plot("waterfall", row=TABLE[3], ax=Figure().add_subplot())
     last = ax.patches[-1]
     assert last.get_x() + last.get_width() == pytest.approx(model.predict(TABLE[3])[0])
+
+
+def test_a_waterfall_of_logs_is_in_the_targets_own_units():
+    table = TABLE.with_columns(pl.col("y").abs())
+    model = uc.fit(table, "y", family="gamma", cv=None)
+    last = model.plot("waterfall", row=table[3], ax=Figure().add_subplot()).patches[-1]
+    assert_close(last.get_x() + last.get_width(), model.predict(table[3])[0], 1e-9)

@@ -145,7 +145,8 @@ def test_what_a_cut_off_catches_and_costs_is_that_of_held_out_rows():
         truth[flagged].mean(),
     ]
     costs = [np.mean(3 * (truth & ~flagged) + (~truth & flagged)), 0.5]
-    for text, value in zip(said, [*np.multiply(shares, 100), *costs], strict=True):
+    shares = np.multiply(shares, 100)
+    for text, value in zip(said, [*shares[:2], 3, 1, *shares[2:], *costs], strict=True):
         assert_rounds_to(text, value)
 
 

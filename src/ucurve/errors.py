@@ -1,6 +1,7 @@
 """What ucurve raises and warns of, and the phrases that its messages share."""
 
 import difflib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -137,5 +138,12 @@ def check_between(setting: str, value: object, low: float, high: float) -> float
 def check_level(level: object) -> float:
     """A confidence level, which lies strictly between 0 and 1."""
     if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"The level must lie between 0 and 1, as 0.95 does, not be {level!r}.")
+        raise InputError(
+            f"The confidence level must lie between 0 and 1, as 0.95 does, not be {level!r}."
+        )
     return float(level)
+
+
+def argument(keyword: str, names: Iterable[str]) -> str:
+    """Some columns as the value of a keyword, to be pasted into a call."""
+    return f"{keyword}={json.dumps(list(names)[:8], ensure_ascii=False)}"

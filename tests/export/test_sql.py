@@ -167,3 +167,10 @@ def test_other_dialects_get_one_select(dialect):
     sql = uc.fit(TABLE, "y ~ ns(a, df=2) + colour").to_sql("shop.homes", dialect)
     (query,) = sqlglot.parse(sql, dialect)
     assert query.named_selects == ["prediction"]
+
+
+def test_yes_and_no_may_have_become_booleans():
+    model = uc.fit(TABLE, "y ~ a + flag", cv=None)
+    typed = TABLE.with_columns(pl.col("flag") == "yes")
+    assert model.predict(typed).tolist() == model.predict(TABLE).tolist()
+    assert_same_in_sql(model, typed)

@@ -140,7 +140,9 @@ def test_a_contrast_that_means_nothing_is_refused(text, message):
 def test_groups_without_clustered_errors_are_warned_of_and_the_reverse_is_refused():
     assert "unclustered" in codes(uc.fit(WAGES, "lwage ~ educ", group="nr"))
     model = uc.fit(WAGES, "union ~ educ", uc.Linear(se="cluster"), group="nr")
-    assert "unclustered" not in codes(model)
+    assert not {"unclustered", "few-clusters"} & set(codes(model))
+    by_year = uc.fit(WAGES, "lwage ~ educ", uc.Linear(se="cluster"), group="year", cv=None)
+    assert "few-clusters" in codes(by_year)
     assert "clustered in 200 groups" in model.summary()
     assert model.bootstrap(40).table["se"][1] == pytest.approx(
         model.coefficients["se"][1], rel=0.35

@@ -11,6 +11,7 @@ from ucurve.numerics.arrays import Floats
 
 GUIDANCE = ("overdispersion", "negative-prediction")
 _MOST_ROWS = 10_000
+_ENOUGH_CLUSTERS = 30
 
 
 def guidance(model: FittedModel, sample: Sample, df: float) -> list[Note]:
@@ -32,8 +33,14 @@ def guidance(model: FittedModel, sample: Sample, df: float) -> list[Note]:
 
 def unclustered(model: FittedModel, is_grouped: bool) -> list[Note]:
     inference = model.inference if isinstance(model, LinearModel) else None
-    if not is_grouped or inference is None or inference.clusters:
+    if not is_grouped or inference is None or inference.clusters >= _ENOUGH_CLUSTERS:
         return []
+    if inference.clusters:
+        message = (
+            f"There are only {inference.clusters} groups. Clustered standard errors need about "
+            f"{_ENOUGH_CLUSTERS} or more, and with fewer they can be far too small."
+        )
+        return [Note("few-clusters", message)]
     message = (
         "The rows come in groups, but the standard errors and stars take them as independent, so "
         'they are probably too confident. uc.Linear(se="cluster") allows for '

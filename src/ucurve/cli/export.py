@@ -48,6 +48,10 @@ def export(
     for flag, value in (others if to == "xlsx" else {"bands": bands, "data": data}).items():
         if value is not None:
             raise InputError(f"--{flag} does not go with --to {to}.")
+    if to == "sql" and out is not None and out.suffix.lower() == ".xlsx":
+        raise InputError(
+            "SQL is text, and can't go in a workbook.", hint="Use --to xlsx, or a .sql file."
+        )
     loaded, inputs = uc.load(model), [model, model / FILE_NAME, *([costs] if costs else [])]
     if to == "xlsx":
         if out is None:

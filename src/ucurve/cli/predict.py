@@ -56,6 +56,7 @@ def predict(
     """Predict new rows from a saved model, as CSV."""
     from ucurve.data.reading.sources import paths_of
     from ucurve.numerics.threads import threads
+    from ucurve.report.phrases import scale_of_sum
     from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
     from ucurve.storage.model_file import FILE_NAME
@@ -69,7 +70,8 @@ def predict(
     )
     if explain and (interval is not None or original):
         raise InputError(
-            "--explain is on the link's scale, so it takes no --interval or --original."
+            "--explain gives the parts of the model's own sum, so it takes no --interval or "
+            "--original."
         )
     if kind != "prediction" and interval is None:
         raise InputError("--kind is for intervals.", hint="Add --interval 0.9.")
@@ -78,6 +80,12 @@ def predict(
     smearing = loaded._smearing(original)
     ranges = None if interval is None else Ranges(fit, interval, kind, smearing)
     found = Predictions(fit, new, keep, ranges, smearing, explain)
+    if explain and (scale := scale_of_sum(fit)) != fit.recipe.target:
+        tell(f"These columns add up to the {scale}.")
+    elif fit.smearing and not (original or explain):
+        tell(
+            f"These are predictions of {fit.recipe.target}. --original gives {fit.subject} itself."
+        )
     with threads(None):
         if out is not None:
             write_files(

@@ -31,7 +31,8 @@ def _of_score(found: Checkup, score: Score) -> list[str]:
         if estimate.low > expected.high or estimate.high < expected.low:
             standing = "worse than" if estimate.error > expected.error else "better than"
         words += (
-            f" That is {standing} the {phrases.in_units(expected.error, loss)} that was expected."
+            f" That is {standing} the {phrases.in_units(expected.error, loss)} that was expected"
+            f"{phrases.interval(expected, loss)}."
         )
     if score.means is not None:
         predicted, actual = map(number, score.means)

@@ -95,9 +95,13 @@ def decision(classified: Classified | None, classes: Classes) -> list[str]:
     if cutoff is None:
         return []
     label, percent = classes.labels[own], f"{brief(100 * cutoff, 3)}%"
-    words = f"The costs imply a cut-off of {percent}: predict {label!r} above that probability."
-    if classes.threshold is not None:
-        words = f"The cut-off is {percent}: predict {label!r} from that probability up."
+    words = f"The cut-off is {percent}: predict {label!r} from that probability up."
+    if classes.threshold is None and classes.costs is not None:
+        miss, false_alarm = classes.costs[own, 1 - own], classes.costs[1 - own, own]
+        words = (
+            f"A missed {label!r} costs {brief(miss)} and a false alarm {brief(false_alarm)}. The "
+            f"costs imply a cut-off of {percent}: predict {label!r} above that probability."
+        )
     if (
         classified is None
         or not classified.confusion[:, own].sum() * classified.confusion[own].sum()
@@ -113,7 +117,7 @@ def decision(classified: Classified | None, classes: Classes) -> list[str]:
     if classes.costs is not None:
         cost, least = (counts * classes.costs).sum(), (counts.sum(axis=1) @ classes.costs).min()
         words += (
-            f" It costs {brief(cost / counts.sum(), 3)} a row, against "
+            f" The average cost is then {brief(cost / counts.sum(), 3)} a row, against "
             f"{brief(least / counts.sum(), 3)} for the best decision without a model."
         )
     return [words]

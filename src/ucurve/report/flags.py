@@ -1,5 +1,6 @@
 """Messages name Python's keywords. In the shell, they name the flags that stand for those."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable
@@ -22,9 +23,10 @@ _SETTINGS = {
 _PATTERN = re.compile(
     r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)
     | uc\.Linear\(se="(?P<se>\w+)"\)
-    | (?<![\w(=-])(?P<keyword>KEYWORDS)=(?:"(?P<text>[^"]*)"|(?P<value>\w+))?""".replace(
-        "KEYWORDS", "|".join(FLAGS)
-    ),
+    | (?<![\w(=-])(?P<keyword>KEYWORDS)=
+      (?: "(?P<text>[^"]*)"
+        | (?P<names>\[(?:"(?:[^"\\]|\\.)*"(?:,[ ])?)+\])
+        | (?P<value>\w+) )?""".replace("KEYWORDS", "|".join(FLAGS)),
     re.VERBOSE,
 )
 
@@ -42,6 +44,8 @@ def _flag(match: re.Match[str]) -> str:
     if not match["keyword"]:
         return match[0]
     name, value = match["keyword"].replace("_", "-"), match["value"]
+    if match["names"]:
+        return f"--{name} {shlex.quote(','.join(json.loads(match['names'])))}"
     if (text := match["text"]) is not None:
         return f"--{name} {shlex.quote(text)}"
     if value in (None, "True", "False"):

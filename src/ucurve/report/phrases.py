@@ -245,3 +245,15 @@ def leaf(node: Mapping[str, Any], fit: Fit, shorten: Callable[[Any], str] = str)
     if len(classes) == 2 and (positive := classes.values.tolist()[classes.positive or 0]) != value:
         of, share = positive, 1 - share
     return f"{shorten(value)}, {share:.0%} {shorten(of)}"
+
+
+def scale_of_sum(fit: Fit, label: str | None = None) -> str:
+    """What a row's contributions add up to; of several classes, for the one with this label."""
+    target, link, classes = fit.recipe.target, getattr(fit.model, "link", None), fit.classes
+    if classes is not None:
+        label = classes.labels[classes.positive or 0] if len(classes) == 2 else label
+        of = "each class" if label is None else f"{target} = {label}"
+        return f"{'probability' if link is None else 'log odds'} of {of}"
+    if link is None or link.kind == "identity":
+        return target
+    return f"{'log odds' if link.kind == 'logit' else 'log'} of {target}"

@@ -15,7 +15,14 @@ from ucurve.report.text import brief
 # The warnings that bear on whether the conclusion holds, the gravest first.
 _GRAVE = (
     *("leak", "duplicates", "time-order", "ordered", "few-rows", "dominant-rows", "separation"),
-    *("unclustered", "overdispersion", "negative-prediction", "maybe-counts", "missing-code"),
+    *(
+        "unclustered",
+        "few-clusters",
+        "overdispersion",
+        "negative-prediction",
+        "maybe-counts",
+        "missing-code",
+    ),
     *("imbalance", "not-converged", "sampled"),
 )
 # A curve is called straight if it strays from its chord by less than this share of its rise.
@@ -58,17 +65,20 @@ def how_far_off(fit: Fit) -> list[str]:
     if fit.classified is not None:
         counts, labels = fit.classified[0].confusion, fit.classified[1].labels
         commonest = int(counts.sum(axis=1).argmax())
+        has_costs = fit.classified[1].costs is not None
         return [
             "On rows that it had not seen, the model chose the right class for "
             f"{percent(counts.trace() / counts.sum())}. Always saying {labels[commonest]!r} is "
             f"right for {percent(counts[commonest].sum() / counts.sum())}."
+            + " But the model aims at the least cost, not at the most right answers."
+            * has_costs
         ]
     if fit.outline is None or not fit.outline.misses:
         return []
     median, most, without = (amount(fit, each, 2, is_change=True) for each in fit.outline.misses)
     return [
         f"A prediction is typically off by {median}: on rows that the model had not seen, half of "
-        f"its errors were smaller, and 9 in 10 were within {most}. Guessing the average is "
+        f"the predictions were within that, and 9 in 10 within {most}. Guessing the average is "
         f"typically off by {without}."
     ]
 
@@ -156,7 +166,7 @@ def _of_number(fit: Fit, span: Span, means: Floats, what: str) -> str:
         step = max(step, float(f"{np.diff(span.x).min():.1g}"))  # No finer than its values.
         return (
             f"Each further {brief(step)} of {name} {_adds(rise / np.ptp(x) * step, what)}. "
-            f"That holds from {low} to {high}, where {where}."
+            f"That holds for {name} from {low} to {high}, where {where}."
         )
     # Enough digits to tell the two ends apart.
     digits = int(np.clip(np.log10(np.abs(y).max() / (np.ptp(y) or 1)) + 3, 3, 8)) if y.any() else 3

@@ -76,7 +76,10 @@ def read_model(path: Path) -> Fit:
             raise InputError(f"Can't read {str(path)!r}: {error.strerror}.") from error
         raise InputError(
             f"{str(path)!r} is damaged, or is not a ucurve model ({str(error).rstrip('.')}).",
-            hint="Copy the file again, or fit the model again.",
+            hint=(
+                "The model's file or folder comes first, before any table. If it is the right "
+                "file, copy it again or fit the model again."
+            ),
         ) from error
     return fit
 

@@ -15,7 +15,7 @@ from ucurve.data.reading.table import folded
 from ucurve.data.sample import Sample
 from ucurve.engines.choice import engine_for
 from ucurve.engines.workspace import Workspace
-from ucurve.errors import Note, count, gathered, listing
+from ucurve.errors import Note, argument, count, gathered, listing
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
 from ucurve.report.text import number
@@ -189,17 +189,21 @@ def _duplicates(sample: Sample) -> Iterator[Note]:
         return int((key[1:] == key[:-1]).sum())
 
     least = max(3, len(sample) // 50)
-    columns = [sample.y, *sample.X[:, :1].T]
-    if copies(columns) < least or (found := copies(columns := [sample.y, *sample.X.T])) < least:
+    # Shuffled apart, age and its square would seem to tell more rows apart than they do.
+    firsts = {
+        tuple(f.columns): x for f, x in zip(sample.features[::-1], sample.X.T[::-1], strict=True)
+    }
+    columns = [sample.y, *firsts.values()]
+    if copies(columns[:2]) < least or (found := copies([sample.y, *sample.X.T])) < least:
         return
     # Columns with few values repeat by chance, and do so when each is shuffled too.
     rng = np.random.default_rng(0)
     if found >= least + 3 * copies([rng.permutation(column) for column in columns]):
         message = (
-            f"{found:,} of {count(len(sample), 'row')} are copies of another. A copy in the "
-            "training "
-            "set gives its twin away, so flexible models look better than they are. Remove the "
-            "copies, or keep them together with group=."
+            f"{found:,} of {count(len(sample), 'row')} are the same as another in the target and "
+            "every predictor. A copy in the training set gives its twin away, so flexible models "
+            "look better than they are. If they are the same cases, remove the copies, or keep "
+            "them together with group=."
         )
         yield Note("duplicates", message)
 
@@ -231,11 +235,10 @@ def _codes(sample: Sample, probe: Probe) -> list[Note]:
         ):
             found[feature.name] = f"{levels} values, and {share:.0%} of the error or more"
     message = (
-        "Whole numbers don't act as a line, which costs least squares, in {}. If they are amounts, "
-        "a method with curves will do better; if codes, use categorical= "
-        f"{','.join(list(found)[:8])}."
+        "The target does not follow a straight line in the whole numbers of {}. If they are "
+        "amounts, a method with curves suits them. If they are codes, use "
     )
-    return gathered("codes", message, found)
+    return gathered("codes", f"{message}{argument('categorical', found)}.", found)
 
 
 def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:

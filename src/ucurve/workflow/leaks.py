@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ucurve.data.sample import Sample
-from ucurve.errors import Note, listing
-from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.errors import Note, argument, listing
+from ucurve.numerics.arrays import Flags, Floats, Ints, chunks
 
 _ROWS, _RUNS = 4_000, 20
 _FEWEST_ROWS = 20
-_ADVICE = "If that is not known when a prediction is needed, every error here is far too low: drop="
+_ADVICE = "If that is not known when a prediction is needed, every error here is far too low. Use"
 
 
 def some_rows(sample: Sample) -> Ints:
@@ -82,7 +82,7 @@ def exact_sum(sample: Sample, probe: Probe) -> Note | None:
     )
     message = (
         f"{sample.recipe.target!r} is an exact linear function of {listing(names)}. "
-        f"{_ADVICE} {','.join(names[:8])}."
+        f"{_ADVICE} {argument('drop', names)}."
     )
     return Note("leak", message, names)
 
@@ -110,7 +110,7 @@ def single_leaks(sample: Sample) -> list[Note]:
         ):
             found[feature.name] = f"{how} {feature.name!r}"
     relations = ", and ".join(list(found.values())[:8])
-    message = f"{sample.recipe.target!r} {relations}. {_ADVICE} {','.join(list(found)[:8])}."
+    message = f"{sample.recipe.target!r} {relations}. {_ADVICE} {argument('drop', found)}."
     return [Note("leak", message, tuple(found))] if found else []
 
 
@@ -129,8 +129,19 @@ def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
     if not sample.response.is_ordered:
         order, smallest = np.argsort(low), np.diff(starts, append=len(y)).min()
         apart = smallest >= 10 and (high[order][:-1] < low[order][1:]).all()
-        return "is told without error by" if apart else ""
+        if apart:
+            return "is told without error by"
+        return "is all but told by" if len(starts) == 2 and _one_sided(x, y == y[0]) else ""
     if len(np.unique(x)) < min(10, len(starts)):
         return ""
     monotone = (high[:-1] <= low[1:]).all() or (low[:-1] >= high[1:]).all()
     return "is a monotone function of" if monotone else ""
+
+
+def _one_sided(x: Floats, is_first: Flags) -> bool:
+    """Whether nearly all of one class lies beyond every row of the other, in many rows."""
+    for own, other in ((x[is_first], x[~is_first]), (x[~is_first], x[is_first])):
+        beyond = max((own > other.max()).mean(), (own < other.min()).mean())
+        if beyond >= 0.95 and min(len(own), len(other)) >= 50:
+            return True
+    return False

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit
 from ucurve.errors import AbsentError, InputError, check_choice
-from ucurve.report import tables
+from ucurve.report import phrases, tables
 from ucurve.report.figures import accuracy, choice, effects, model
 from ucurve.report.figures.style import on_axes, short
 
@@ -35,17 +35,15 @@ def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
         raise AbsentError(f"This {fit.method.label} model has no waterfall plot.")
     if explained["row"].n_unique() != 1 if "row" in explained else len(explained) != 1:
         raise InputError("A waterfall is of one row.", hint="Give it as row=.")
-    scale, link = fit.recipe.target, getattr(fit.model, "link", None)
+    label = None
     if "class" in explained:  # That of the likeliest class.
         explained = explained.sort("prediction").tail(1)
-        scale = f"{scale} = {explained['class'][0]}"
-    if fit.classes is not None:
-        scale = f"{'probability' if link is None else 'log odds'} of {scale}"
-    elif link is not None and link.kind != "identity":
-        scale = f"{'log odds' if link.kind == 'logit' else 'log'} of {scale}"
+        label = str(explained["class"][0])
     parts = explained.drop("row", "class", strict=False).row(0, named=True)
-    size = 6, 1 + 0.28 * min(len(parts), 13)
-    return on_axes(partial(model.waterfall, parts, short(scale, 50)), ax, size)
+    scale, size = phrases.scale_of_sum(fit, label), (6, 1 + 0.28 * min(len(parts), 13))
+    is_log = scale == f"log of {fit.recipe.target}"
+    shown = fit.recipe.target if is_log else scale
+    return on_axes(partial(model.waterfall, parts, short(shown, 50), is_log=is_log), ax, size)
 
 
 def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspection]) -> Any:

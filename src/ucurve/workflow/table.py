@@ -17,9 +17,6 @@ def table(
         digits: The number of significant digits.
 
     Returns:
-        A table to ``print``, or to write with ``to_html()`` or ``to_latex()``.
-
-    Returns:
         A table that prints as text, and has ``to_html()`` and ``to_latex()``.
 
     Example:

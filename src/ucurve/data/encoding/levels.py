@@ -70,16 +70,26 @@ def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling)
         values.is_text(cells)
     found = values.codes(text := as_text(cells), list(levels))
     if len(rows := np.flatnonzero(np.isnan(found) & ~values.gaps(cells))):
-        known, others = (
-            {_spelling(level): k for k, level in enumerate(levels)},
-            text.gather(rows).to_list(),
-        )
+        known = truths_of(levels) | {_spelling(level): k for k, level in enumerate(levels)}
+        others = text.gather(rows).to_list()
         of_text = {cell: known.get(_spelling(cell), np.nan) for cell in set(others)}
         found[rows] = [of_text[cell] for cell in others]
         rows = rows[np.isnan(found[rows])]
     if len(rows) and cells.dtype != pl.Binary and all(re.search(r"\d", level) for level in levels):
         found[rows] = _by_value(cells.gather(rows), levels, spelling)
     return found
+
+
+def truths_of(levels: Sequence[str]) -> dict[str, int]:
+    """The positions of "true" and "false" among levels, such as yes and no, that stand for them.
+
+    DuckDB and others take a column of such words for booleans.
+    """
+    words = {level.lower(): k for k, level in enumerate(levels)}
+    for yes, no in (("yes", "no"), ("y", "n"), ("t", "f")):
+        if yes in words and no in words:
+            return {"true": words[yes], "false": words[no]}
+    return {}
 
 
 def _spelling(label: str) -> str:

@@ -47,7 +47,8 @@ class Reading:
     def of(cls, options: Mapping[str, Any]) -> "Reading":
         known = list(ReadingOptions.__annotations__)
         for name in options.keys() - known:
-            hint = suggest(name, known, otherwise=" ")
+            otherwise = 'A method\'s own settings go in its object, as in uc.Linear(se="hc3").'
+            hint = suggest(name, known, otherwise=otherwise)
             raise TypeError(f"There is no argument {name!r}. {hint}".strip())
         given: dict[str, Any] = dict(options, na_values=_missing_codes(options.get("na_values")))
         for name in given.keys() & {"separator", "decimal"}:

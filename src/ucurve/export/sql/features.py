@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from ucurve.data import calendar
 from ucurve.data.encoding.features import UNSEEN, Feature
+from ucurve.data.encoding.levels import truths_of
 from ucurve.data.encoding.offset import Offset
 from ucurve.data.formula.evaluate import gives_text, is_condition
 from ucurve.data.formula.syntax import Expression
@@ -158,7 +159,11 @@ def _label(node: Expression, columns: Columns, levels: Sequence[str]) -> Node:
 
 def _spellings(levels: Sequence[str]) -> dict[str, int]:
     """Each level's position, under every way that a database may write it."""
-    found: dict[str, int] = {}
+    found = {
+        word: k
+        for truth, k in truths_of(levels).items()
+        for word in (truth, *_TRUTHS[truth], str(int(truth == "true")))
+    }
     for k, level in enumerate(levels):
         found |= dict.fromkeys((unicodedata.normalize("NFD", level), *_TRUTHS.get(level, ())), k)
         if set(levels) <= set(_TRUTHS):  # SQLite has no booleans.

@@ -41,16 +41,10 @@ class Pairwise(Tunable):
         pairs: Pairs that every model has, as ``("age", "area")`` or ``"age:area"``.
 
     Example:
-        >>> import ucurve as uc
         >>> method = uc.Pairwise(monotone={"bmi": 1}, pairs=[("age", "sex")], grid=[1])
         >>> model = uc.fit(example="diabetes", method=method)
         >>> model.terms["term"][-1]
         'age:sex'
-
-    Example:
-        >>> model = uc.fit(example="diabetes", method=uc.Pairwise(grid=[1], pairs=[("bmi", "bp")]))
-        >>> model.terms["term"][-1]
-        'bmi:bp'
     """
 
     kind = "pairwise"

@@ -73,16 +73,24 @@ def tree(fit: Fit, ax: Axes) -> None:
     ax.set_axis_off()
 
 
-def waterfall(parts: Mapping[str, float], scale: str, ax: Axes) -> None:
-    """From the base to the prediction, by the largest contributions first."""
+def waterfall(parts: Mapping[str, float], scale: str, ax: Axes, *, is_log: bool) -> None:
+    """From the base to the prediction, by the largest contributions first.
+
+    Logs are drawn in the target's own units, where each step is a percentage.
+    """
     (_, base), *steps, (_, total) = parts.items()
-    steps.sort(key=lambda step: -abs(step[1]))
+    steps = sorted((step for step in steps if step[1]), key=lambda step: -abs(step[1]))
     if len(rest := steps[_MOST_STEPS:]) > 1:
         steps = [*steps[:_MOST_STEPS], (f"{len(rest)} others", sum(size for _, size in rest))]
-    sizes = np.array([size for _, size in steps])
-    starts, places = base + np.cumsum(sizes) - sizes, 1 + np.arange(len(steps))
+    edges = np.cumsum([base, *(size for _, size in steps)])
+    if is_log:
+        edges, base, total = np.exp(edges), np.exp(base), np.exp(total)
+    starts, sizes, places = edges[:-1], np.diff(edges), 1 + np.arange(len(steps))
     bars = ax.barh(places, sizes, left=starts, color=[RED if size > 0 else BLUE for size in sizes])
-    ax.bar_label(bars, [f"{'+' if size > 0 else ''}{brief(size, 3)}" for size in sizes], padding=3)
+    words = [f"{'+' if size > 0 else ''}{brief(size, 3)}" for size in sizes]
+    ax.bar_label(
+        bars, [f"{share:+.1%}" for share in sizes / starts] if is_log else words, padding=3
+    )
     ax.vlines(
         [*starts, total],
         np.arange(len(steps) + 1),

@@ -78,8 +78,9 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
     )
     words = (
         f"Each figure sets one predictor to a value in {rows}, leaves the others as they are, and "
-        "shows the average prediction. The most important come first, and all have the same scale. "
-        "Grey bars show where the rows lie, and a category shows only its commonest levels."
+        "shows the average prediction. Some of those combinations may be rare. The "
+        "most important come first, and all have the same scale. Grey bars show where the rows "
+        "lie, and a category shows only its commonest levels."
     )
     if fit.classes is None or fit.classes.positive is not None:
         words += " The dashed line is the average of all predictions."
