@@ -43,3 +43,19 @@ def wave(n, seed):
     rng = np.random.default_rng(seed)
     x = rng.random(n)
     return x[:, None], np.sin(12 * (x + 0.2)) / (x + 0.2) + rng.standard_normal(n)
+
+
+def policies(n, seed):
+    """Motor policies, with about one claim in 14. Levels are as uneven as real ones."""
+    rng, truth = np.random.default_rng(seed), np.random.default_rng(0)
+    age, bonus = rng.integers(18, 90, n), 50 + rng.exponential(12, n).round()
+    table = {"age": age, "bonus": bonus, "car_age": rng.poisson(6, n)}
+    table |= {"log_density": rng.normal(6, 2, n), "exposure": rng.uniform(0.05, 1, n)}
+    log_rate = -2.6 - 0.005 * (age - 50) + 0.01 * (bonus - 60) + 0.06 * table["log_density"]
+    for name, levels in {"region": 40, "brand": 30, "power": 12, "area": 6, "fuel": 2}.items():
+        shares = 1 / np.arange(1, levels + 1)
+        codes = rng.choice(levels, n, p=shares / shares.sum())
+        log_rate += (truth.normal(0, 0.2, levels) * (truth.random(levels) < 0.5))[codes]
+        table[name] = np.array([f"{name[0]}{k:02}" for k in range(levels)])[codes]
+    claims = rng.poisson(table["exposure"] * np.exp(log_rate))
+    return table | {"claims": claims, "fold": rng.integers(5, size=n)}

@@ -1,14 +1,14 @@
-"""Work that may go to a Dask cluster, through joblib. Dask schedules it, and retries it."""
+"""Work that may go to a Dask cluster. Dask schedules it, and retries it."""
 
 import pickle
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeAlias, TypeVar
-
-import joblib
 
 from ucurve.errors import InputError
 from ucurve.numerics.threads import parallel_map, threads
@@ -22,6 +22,8 @@ Client: TypeAlias = Any
 
 # Seconds to wait for a scheduler, and for its first worker.
 _PATIENCE = 5
+# So many times, what tasks share is sent again after every worker that held it has stopped.
+_RESENDS = 2
 
 
 class _Pickled:
@@ -42,18 +44,20 @@ def _unpack(packed: bytes) -> _Pickled:
 
 @dataclass
 class _Connection:
-    """A client, and the last parcel that its workers were sent, with its handle there."""
+    """A client, and what its workers were last sent to share, with its ``handle`` there."""
 
     client: Any
-    sent: list[tuple[_Pickled, Any]] = field(default_factory=list)
+    shared: object = None
+    handle: Any = None
 
-    def backend(self, shared: object) -> tuple[_Pickled, Any]:
-        from ucurve.numerics.backend import Backend
-
-        if not self.sent or self.sent[0][0].contents is not shared:
-            parcel = _Pickled(shared)
-            self.sent = [(parcel, Backend(client=self.client, scatter=[parcel]))]
-        return self.sent[0]
+    def submit(self, function: Callable[..., Any], shared: object, items: Iterable[Any]) -> Any:
+        """A future for each item."""
+        if self.handle is None or self.shared is not shared or self.handle.status != "finished":
+            _await_workers(self.client)
+            (self.handle,) = self.client.scatter([_Pickled(shared)], broadcast=True, hash=False)
+            self.shared = shared
+        tasks = [_Pickled((function, item)) for item in items]
+        return self.client.map(_call, tasks, shared=self.handle, pure=False)
 
 
 _connection: ContextVar[_Connection | None] = ContextVar("connection", default=None)
@@ -88,23 +92,54 @@ def spread(
     if (connection := _connection.get()) is None:
         yield from locally(lambda item: function(shared, item), items)
         return
-    parcel, backend = connection.backend(shared)
-    run = joblib.Parallel(backend=backend, n_jobs=-1, batch_size=1, return_as="generator")
-    for outcome in run(joblib.delayed(_call)(function, parcel, item) for item in items):
-        if isinstance(outcome.contents, InputError):
-            raise outcome.contents
-        yield outcome.contents
+    for outcome in _outcomes(connection, function, shared, deque(items)):
+        if isinstance(outcome, InputError):
+            raise outcome
+        yield outcome
 
 
-def _call(function: Callable[[Any, Any], Any], parcel: _Pickled, item: Any) -> _Pickled:
-    token = _connection.set(None)  # For a cluster of one thread, joblib calls it in place.
+def _outcomes(
+    connection: _Connection, function: Callable[..., Any], shared: object, left: deque[Any]
+) -> Iterator[Any]:
+    """Dask redoes the tasks of a lost worker, but can't make scattered data again."""
+    from distributed import KilledWorker
+
+    for resends in range(_RESENDS + 1):
+        futures = deque(connection.submit(function, shared, left))
+        try:
+            while left:
+                yield futures.popleft().result().contents
+                left.popleft()
+            return
+        except (CancelledError, KilledWorker) as error:
+            connection.handle = None
+            if isinstance(error, KilledWorker) or resends == _RESENDS:
+                raise InputError(
+                    f"The cluster gave up on a task ({type(error).__name__}).",
+                    hint="See the workers' logs: they may have run out of memory, or all stopped.",
+                ) from error
+        finally:
+            futures.clear()  # Dask drops a task that no future wants.
+
+
+def _call(task: _Pickled, shared: _Pickled) -> _Pickled:
+    function, item = task.contents
     try:
         with threads(1):
-            return _Pickled(function(parcel.contents, item))
+            return _Pickled(function(shared.contents, item))
     except InputError as error:  # Returned, or each worker would log it as a crash.
         return _Pickled(error)
-    finally:
-        _connection.reset(token)
+
+
+def _await_workers(client: Any) -> None:
+    from distributed.exceptions import WorkerStartTimeoutError
+
+    try:
+        client.wait_for_workers(1, timeout=2 * _PATIENCE)
+    except (TimeoutError, WorkerStartTimeoutError):
+        raise InputError(
+            "The scheduler has no workers.", hint="Start some with `dask worker ADDRESS`."
+        ) from None
 
 
 def _connect(client: Client, stack: ExitStack) -> Any:
@@ -125,12 +160,7 @@ def _connect(client: Client, stack: ExitStack) -> Any:
         stack.enter_context(client)
     if not isinstance(client, distributed.Client) or client.status != "running":
         raise InputError("The client must be an open Dask Client, or a scheduler's address.")
-    try:
-        client.wait_for_workers(1, timeout=2 * _PATIENCE)
-    except (TimeoutError, distributed.exceptions.WorkerStartTimeoutError):
-        raise InputError(
-            "The scheduler has no workers.", hint="Start some with `dask worker ADDRESS`."
-        ) from None
+    _await_workers(client)
     ours = version("ucurve")
     for worker, theirs in client.run(version, "ucurve", on_error="return").items():
         if theirs != ours and not isinstance(theirs, OSError):  # One that is gone takes no work.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from ucurve.data.stream.passes import watcher
 from ucurve.report.text import clean
 
 Stage = Callable[[str], Callable[[float], None] | None]
@@ -14,7 +15,10 @@ Stage = Callable[[str], Callable[[float], None] | None]
 
 @contextmanager
 def progress_bar(stages: int, *, shown: bool) -> Iterator[Stage]:
-    """A bar that vanishes at the end. It is drawn only in a terminal or a notebook."""
+    """A bar that vanishes at the end, with another for any pass over files.
+
+    It is drawn only in a terminal or a notebook.
+    """
     console = Console(stderr=True)
     if not shown or not (console.is_terminal or console.is_jupyter):
         yield lambda name: None
@@ -29,4 +33,15 @@ def progress_bar(stages: int, *, shown: bool) -> Iterator[Stage]:
             bar.update(task, description=clean(name), completed=before)
             return lambda share: bar.update(task, completed=before + share)
 
-        yield stage
+        reading = bar.add_task("", total=1, visible=False)
+
+        def show_pass(name: str, share: float) -> None:
+            if not share:
+                bar.reset(reading)
+            bar.update(reading, description=name, completed=share, visible=share < 1)
+
+        token = watcher.set(show_pass)
+        try:
+            yield stage
+        finally:
+            watcher.reset(token)

@@ -72,7 +72,7 @@ class Dataset:
     """Files with the same ``columns``. For text, the number of ``rows`` is an estimate.
 
     Reading them whole would take about ``size`` bytes. Where Parquet files differ in a column's
-    type, it is read as its type in ``casts``.
+    type, it is read as its type in ``casts``. ``stamps`` has each file's size and time.
     """
 
     parts: tuple[FilePart, ...]
@@ -81,6 +81,7 @@ class Dataset:
     rows: float
     size: float
     casts: dict[str, Any] = field(default_factory=dict)
+    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
 
     @classmethod
     def open(cls, files: Sequence[Path], reading: Reading) -> "Dataset":
@@ -91,6 +92,7 @@ class Dataset:
                 "Some of the files are Parquet, and some are text.",
                 hint="Choose one kind with a glob, such as 'data/*.parquet'.",
             )
+        stamps = {file.absolute(): _stamp(file) for file in files}
         looks = [_look_at(file, reading) for file in files]
         kinds: dict[str, tuple[str, Path]] = {}
         for file, (schema, _) in zip(files, looks, strict=True):
@@ -103,7 +105,21 @@ class Dataset:
         ]
         # A text's cells are held as text several times over, and methods copy the numbers.
         size = sum(rows) * len(columns) * (40 if is_parquet(files[0]) else 100)
-        return cls(tuple(parts), columns, reading, sum(rows), size, _casts([s for s, _ in looks]))
+        casts = _casts([schema for schema, _ in looks])
+        return cls(tuple(parts), columns, reading, sum(rows), size, casts, stamps)
+
+    def check_unchanged(self) -> None:
+        for file, stamp in self.stamps.items():
+            if (now := _stamp(file)) != stamp:
+                raise InputError(
+                    f"The files have changed since they were first read: {str(file)!r} "
+                    f"{'is gone' if now is None else 'has been written to'}.",
+                    hint="Run this again when nothing writes to them, or on a copy.",
+                )
+
+    def without_files(self) -> "Dataset":
+        """What a worker needs to read a part."""
+        return replace(self, parts=(), stamps={})
 
     def select(self, names: set[str | None]) -> "Dataset":
         return replace(self, columns=tuple(name for name in self.columns if name in names))
@@ -188,6 +204,14 @@ def is_pattern(path: Path) -> bool:
 
 def is_parquet(path: Path) -> bool:
     return format_of(path) == "Parquet"
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_size, found.st_mtime_ns
 
 
 def _has_batches(path: Path) -> bool:

@@ -169,7 +169,7 @@ class Stream:
     def total(self, of: Callable[[Sequence[Block]], Sum], purpose: str) -> Sum:
         """The sum of a function of each batch's blocks."""
         encoder, rows = self.encoder, int(self.partition.sizes.sum())
-        lean = replace(encoder, dataset=replace(encoder.dataset, parts=()))
+        lean = replace(encoder, dataset=encoder.dataset.without_files())
         found = self.readers.total(encoder.dataset, partial(lean, partial(_counted, of)), purpose)
         if found.rows != rows:
             raise PassError(
