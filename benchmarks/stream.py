@@ -17,7 +17,14 @@ COLUMNS = 50
 ROWS_A_FILE = 1_000_000
 SHRUNK = ["ridge", "lasso", "elastic-net", "relaxed-lasso"]
 NO_BASIS = ["linear", *SHRUNK, "forward", "backward", "stepwise"]
-JOBS = {"no basis": NO_BASIS, "and best-subset": [*NO_BASIS, "best-subset"], "default": None}
+NUMBER, CLASSES = {"target": "y", "drop": "sold"}, {"target": "sold", "drop": "y"}
+TWENTY = "sold ~ " + " + ".join(f"column_{j}" for j in range(20))
+JOBS = {
+    "no basis": ("compare", NUMBER | {"methods": NO_BASIS}),
+    "default": ("compare", NUMBER),
+    "two classes": ("compare", CLASSES),
+    "pairwise": ("fit", {"target": TWENTY, "method": "pairwise", "cv": 5}),
+}
 
 
 def write(folder, files):
@@ -26,7 +33,8 @@ def write(folder, files):
     for k in range(files):
         if not (path := folder / f"{k:03}.parquet").exists():
             X, y = data.correlated(ROWS_A_FILE, COLUMNS, seed=k)
-            pl.DataFrame(X).with_columns(y=y).write_parquet(path)
+            table = pl.DataFrame(X).with_columns(y=y, sold=y + 2 * X[:, 1] * X[:, 12] > 4)
+            table.write_parquet(path)
 
 
 def read(folder):
@@ -37,15 +45,20 @@ def read(folder):
 
 
 def measure(job, folder):
-    """Print the seconds, and the whole process's peak megabytes."""
+    """Print the seconds, the whole process's peak megabytes, and the passes."""
     import ucurve as uc
 
     warnings.simplefilter("ignore")
-    if job != "read":
-        uc.compare(*data.correlated(500, 12, 0), JOBS[job])
-    start = time.perf_counter()
-    read(folder) if job == "read" else uc.compare(folder, "y", JOBS[job], stream=True)
-    print(time.perf_counter() - start, peak_megabytes())
+    if job == "read":
+        start, passes = time.perf_counter(), 1
+        read(folder)
+    else:
+        verb, how = JOBS[job]
+        if job == "no basis":  # So that loading the kernels is not timed.
+            uc.compare(*data.correlated(500, 12, 0), NO_BASIS)
+        start = time.perf_counter()
+        passes = getattr(uc, verb)(folder, stream=True, **how).to_dict()["passes"]
+    print(time.perf_counter() - start, peak_megabytes(), passes)
 
 
 def in_child(*arguments):
@@ -59,10 +72,10 @@ def report(source, millions, jobs, runs):
             Path(some, path.name).symlink_to(path.absolute())
         names = ["read", *jobs]
         found = [[in_child("--once", job, "--folder", some) for job in names] for _ in range(runs)]
-    (reading, _), *rest = np.median(found, axis=0)
-    for job, (seconds, memory) in zip(jobs, rest, strict=True):
+    (reading, *_), *rest = np.median(found, axis=0)
+    for job, (seconds, memory, passes) in zip(jobs, rest, strict=True):
         print(
-            f"| {millions * ROWS_A_FILE:,} | {job} | {seconds:.1f} | {reading:.1f} "
+            f"| {millions * ROWS_A_FILE:,} | {job} | {passes:.0f} | {seconds:.1f} | {reading:.1f} "
             f"| {seconds / reading:.1f}× | {memory:,.0f} |",
             flush=True,
         )
@@ -70,8 +83,8 @@ def report(source, millions, jobs, runs):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.stream", description=__doc__)
-    parser.add_argument("millions", nargs="*", type=int, default=[2, 20], help="of rows")
-    parser.add_argument("--methods", choices=JOBS, nargs="*", default=list(JOBS))
+    parser.add_argument("millions", nargs="*", type=int, default=[4, 20], help="of rows")
+    parser.add_argument("--jobs", choices=JOBS, nargs="*", default=list(JOBS))
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--folder", type=Path, help="keep the files here: 0.4 GB a million rows")
     parser.add_argument("--once", help=argparse.SUPPRESS)
@@ -83,10 +96,10 @@ def main():
     with tempfile.TemporaryDirectory() as spare:
         (folder := given.folder or Path(spare)).mkdir(exist_ok=True)
         in_child(max(given.millions), "--once", "write", "--folder", folder)
-        print("| Rows | Methods | Seconds | Reading, s | Ratio | MB |")
-        print("| ---: | --- | ---: | ---: | ---: | ---: |")
+        print("| Rows | Job | Passes | Seconds | Reading, s | Ratio | MB |")
+        print("| ---: | --- | ---: | ---: | ---: | ---: | ---: |")
         for millions in given.millions:
-            report(folder, millions, given.methods, given.runs)
+            report(folder, millions, given.jobs, given.runs)
     return None
 
 

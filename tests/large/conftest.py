@@ -9,6 +9,7 @@ def small_batches(monkeypatch):
     """So that a small table has many batches and parts."""
     monkeypatch.setattr(dataset, "BATCH_CELLS", 1_500)
     monkeypatch.setattr(dataset, "_BATCHES", 3)
+    monkeypatch.setattr(dataset, "_LEAST_WIDTH", 1)
     monkeypatch.setattr(dataset, "_HEAD_CELLS", 500)
 
 

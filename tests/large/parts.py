@@ -6,7 +6,7 @@ from support import assert_close
 
 from ucurve.methods.registry import METHODS, resolve_method
 
-STREAMED = [name for name in METHODS if resolve_method(name).streams]
+STREAMED = [name for name in METHODS if resolve_method(name).streams(by_moments=True)]
 WITHOUT_BASIS = [
     *("linear", "ridge", "lasso", "elastic-net", "relaxed-lasso"),
     *("best-subset", "forward", "backward", "stepwise"),
@@ -38,6 +38,35 @@ def awkward(n=3_000, seed=0):
     )
 
 
+def policies(n=2_000, seed=0):
+    """As awkward, with an exposure and a target of each kind."""
+    rng, table = np.random.default_rng(seed + 2), awkward(n, seed)
+    eta = (table["y"].fill_null(0).to_numpy() - 1) / 4
+    exposure = rng.uniform(0.2, 2, n)
+    claims = rng.poisson(exposure * np.exp(eta))
+    return table.drop("y").with_columns(
+        exposure=exposure,
+        sold=eta + rng.logistic(size=n) / 2 > 0.5,
+        plan=np.array(["gold", "plain", "silver"])[np.digitize(eta + rng.normal(size=n), [0, 1])],
+        claims=claims,
+        size=rng.gamma(2, np.exp(eta) / 2),
+        cost=rng.gamma(2.0 * claims, 1.0),
+    )
+
+
+_TARGETS = {
+    "two classes": ("sold", {}),
+    "three classes": ("plan", {}),
+    "poisson": ("claims", {"family": "poisson", "exposure": "exposure"}),
+    "gamma": ("size", {"family": "gamma"}),
+    "tweedie": ("cost", {"family": "tweedie", "power": 1.4, "exposure": "exposure"}),
+}
+RESPONSES = {
+    name: {"target": f"{target} ~ a + b + c + kind", "weights": "w", "fold": "fold", **more}
+    for name, (target, more) in _TARGETS.items()
+}
+
+
 def write(table, folder, suffix="parquet", files=3):
     folder.mkdir(exist_ok=True)
     for k, part in enumerate(table.iter_slices(-(-len(table) // files))):
@@ -54,21 +83,22 @@ def assert_same_table(found, expected, tolerance=1e-8):
             assert found[name].to_list() == expected[name].to_list(), name
 
 
-def assert_same_model(found, expected, rows):
+def assert_same_model(found, expected, rows, tolerance=1e-8):
     assert set(expected.curve.columns) - set(found.curve.columns) <= {"loocv"}
-    assert_same_table(found.curve, expected.curve)
-    assert_same_table(found.fold_errors, expected.fold_errors)
-    assert_close(found.predict(rows), expected.predict(rows), 1e-8)
+    assert_same_table(found.curve, expected.curve, tolerance)
+    assert_same_table(found.fold_errors, expected.fold_errors, tolerance)
+    predict = "predict_proba" if hasattr(found, "classes") else "predict"
+    assert_close(*(getattr(model, predict)(rows) for model in (found, expected)), tolerance)
 
 
-def assert_same_comparison(found, expected, rows):
+def assert_same_comparison(found, expected, rows, tolerance=1e-8):
     def board(result):
         return result.leaderboard.sort("method")
 
     assert found.skipped == expected.skipped
     # Methods that fit the same model tie, and rounding may say either way whether they differ.
-    assert_same_table(board(found).drop("tied"), board(expected))
+    assert_same_table(board(found).drop("tied"), board(expected), tolerance)
     figures = ([r.error, *r.interval, r.baseline] for r in (found, expected))
-    assert_close(*figures, 1e-8)
+    assert_close(*figures, tolerance)
     for name, model in found.models.items():
-        assert_same_model(model, expected.models[name], rows)
+        assert_same_model(model, expected.models[name], rows, tolerance)

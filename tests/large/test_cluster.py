@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from large.parts import (
+    RESPONSES,
     STREAMED,
     assert_same_comparison,
     assert_same_model,
     assert_same_table,
     awkward,
     numbers,
+    policies,
     write,
 )
 
@@ -107,15 +109,15 @@ def test_replicates_and_repetitions_spread(client):
         assert tasks_done(client).sum() > before.sum()
 
 
-def killer(mark):
-    """Ends the first worker to reach its second task, at once. Local, so it travels as code."""
+def killer(mark, task=2):
+    """Ends the first worker to reach so many tasks, at once. Local, so it travels as code."""
 
     class Killer(WorkerPlugin):
         tasks = 0
 
         def transition(self, key, start, finish, **_):
             self.tasks += finish == "executing"
-            if self.tasks == 2:
+            if self.tasks == task:
                 with contextlib.suppress(FileExistsError):
                     mark.touch(exist_ok=False)
                     os._exit(1)
@@ -137,14 +139,38 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(client, tmp_path, strea
     assert_same_comparison(found, uc.compare(table, "y", **how), table)
 
 
-def test_work_that_kills_every_worker_is_reported(client):
+@pytest.mark.parametrize(
+    "response",
+    [
+        name if name == "poisson" else pytest.param(name, marks=pytest.mark.exhaustive)
+        for name in RESPONSES
+    ],
+)
+@pytest.mark.parametrize("task", [12, pytest.param(5, marks=pytest.mark.exhaustive)])
+def test_a_worker_that_is_killed_in_a_pass_changes_no_likelihood(client, tmp_path, response, task):
+    table, lasso = policies(), uc.Lasso(grid=[0.1, 0.01, 0.001])
+    how = {"methods": [uc.Pairwise(grid=[0, 1]), "linear", lasso], **RESPONSES[response]}
+    client.register_plugin(killer(tmp_path / "killed", task), name="killer")
+    try:
+        found = uc.compare(write(table, tmp_path / "t"), stream=True, client=client, **how)
+    finally:
+        client.wait_for_workers(2, timeout=60)
+        client.unregister_worker_plugin("killer")
+    assert (tmp_path / "killed").exists()
+    assert_same_comparison(found, uc.compare(table, **how), table, 1e-6)
+    assert_same_comparison(found, uc.compare(tmp_path / "t", stream=True, **how), table, 1e-6)
+
+
+@pytest.mark.exhaustive
+def test_work_that_kills_every_worker_is_reported():
+    """On a cluster of its own, as Dask may not restart a worker that dies while it starts."""
     here = os.getpid()
-    with pytest.raises(uc.InputError, match="cluster gave up"):
+    with start(2) as local, pytest.raises(uc.InputError, match="cluster gave up"):
         uc.bootstrap(
             np.arange(9.0),
             lambda x: x.mean() if os.getpid() == here else os._exit(1),
             replicates=10,
-            client=client,
+            client=local.scheduler_address,
         )
 
 

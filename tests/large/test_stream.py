@@ -34,7 +34,7 @@ def test_every_method_agrees_with_memory_given_the_same_folds_and_knots(tmp_path
     how = {"methods": STREAMED, "fold": "fold", "weights": "w"}
     streamed = uc.compare(write(table, tmp_path, suffix), "y", stream=True, **how)
     assert_same_comparison(streamed, expected := uc.compare(table, "y", **how), table)
-    assert len(streamed.models) == 15
+    assert len(streamed.models) == 16
     assert {*map(str, streamed.warnings)} == {*map(str, expected.warnings)}
     assert_same_table(streamed.best.predict_interval(table), expected.best.predict_interval(table))
 
@@ -159,17 +159,19 @@ def test_groups_stay_together_and_are_the_unit_of_the_interval(tmp_path, monkeyp
     assert np.ptp(merged.interval) == pytest.approx(np.ptp(streamed.interval), rel=0.2)
 
 
-@pytest.mark.exhaustive
 def test_a_table_of_numbers_is_read_once_to_fit_and_twice_to_compare(tmp_path, monkeypatch):
     made, total = [], passes.Readers.total
     monkeypatch.setattr(passes.Readers, "total", lambda *given: made.append(1) or total(*given))
     write(numbers().drop("fold"), tmp_path)
     for method in WITHOUT_BASIS:
-        uc.fit(tmp_path, "y", method, stream=True)
+        model = uc.fit(tmp_path, "y", method, cv=3, stream=True)
     assert len(made) == len(WITHOUT_BASIS)
+    assert "The run made 1 pass over the files." in " ".join(str(model.summary()).split())
     made.clear()
-    uc.compare(tmp_path, "y", [*WITHOUT_BASIS, "polynomial"], stream=True).save(tmp_path / "_out")
-    assert len(made) == 3  # And once for all the degrees.
+    result = uc.compare(tmp_path, "y", [*WITHOUT_BASIS, "polynomial"], cv=3, stream=True)
+    assert "The run made 3 passes over the files." in " ".join(str(result).split())
+    assert len(made) == result.to_dict()["passes"] == 3  # And once for all the degrees.
+    assert uc.fit(tmp_path, "y").to_dict()["passes"] is None
 
 
 @pytest.mark.usefixtures("small_sketch")
@@ -290,8 +292,8 @@ def test_files_that_change_between_passes_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("how", "message"),
     [
-        ({"target": "kind"}, "only numeric targets"),
-        ({"target": "I(y > 0) ~ b"}, "has two values"),
+        ({"target": "kind", "loss": "brier"}, "other than log"),
+        ({"target": "kind", "methods": "forward"}, "'forward' can't stream for classes"),
         ({"cv": "loo"}, "cv= other than"),
         ({"cv": 2}, "need 3 to 20"),
         ({"time": "c"}, "time="),
@@ -329,7 +331,7 @@ def test_the_command_line_streams(ucurve, tmp_path):
     flags = "--target y --methods linear,additive,tree --stream --yardstick --out out"
     run = ucurve("compare", "t/*.parquet", *flags.split())
     assert run.code == 0
-    assert "needs all rows in memory" in " ".join(run.out.split())
+    assert "'tree' can't stream, so it was not fitted" in " ".join(run.out.split())
     assert "additive" in (tmp_path / "out" / "report.html").read_text()
 
 

@@ -42,7 +42,7 @@ def converged(table, given):
     sample = at(table, 0, given=given | {"weights": "w"})._source.sample
     prepared = uc.Pairwise().prepare(Workspace.whole(sample))
     rows = prepared.space.everything
-    *_, (fit, _) = grow(prepared.start(rows, *prepared.problem(rows)), np.array([2]), [])
+    *_, (fit, _) = grow(prepared.start(prepared.training(rows)), np.array([2]), [])
     fit.settle(2_000, 1e-20)
     return fit, sample
 

@@ -179,7 +179,6 @@ def test_new_rows_need_a_sound_exposure():
 @pytest.mark.parametrize(
     ("target", "given"),
     [
-        ("y", {"family": "poisson"}),
         ("y", {"counts": "count"}),
         ("y ~ a + offset(e)", {}),
         ("cbind(y, count) ~ a", {}),
@@ -187,5 +186,5 @@ def test_new_rows_need_a_sound_exposure():
 )
 def test_a_stream_refuses_what_it_would_ignore(target, given, tmp_path):
     POLICIES.write_parquet(tmp_path / "p.parquet")
-    with pytest.raises(uc.InputError, match="Streamed rows can't have"):
+    with pytest.raises(uc.InputError, match=r"Streamed .* can't have"):
         uc.fit(tmp_path / "p.parquet", target, stream=True, **given)

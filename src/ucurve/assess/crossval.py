@@ -62,6 +62,7 @@ class Study:
             races,
             select,
             plan.groups,
+            sorted(plan.training_sets, key=lambda rows: rows.marks) if sample.stream else (),
         )
         return cls(space, plan, loss, select)
 

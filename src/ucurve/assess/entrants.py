@@ -125,13 +125,14 @@ class Entrants:
         prepared = method.on(study.space)
         if objection := prepared.objection():
             raise InputError(objection)
-        if (work := prepared.work() / 1e9) / method.allowance > self.budget:
+        allowance = method.allowance_on(study.space)
+        if (work := prepared.work() / 1e9) / allowance > self.budget:
             raise _OverBudgetError(
                 f"It would take about {work:,.0f} units of work, and the budget is "
-                f"{self.budget * method.allowance:,.0f}.",
+                f"{self.budget * allowance:,.0f}.",
                 hint="Name it in methods=, or raise budget=.",
             )
-        return prepared, work / method.allowance
+        return prepared, work / allowance
 
     def _leaders(self) -> tuple[Leader, list[Leader]] | None:
         """On all rows, and in each outer training set."""

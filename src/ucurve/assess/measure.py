@@ -15,6 +15,7 @@ from ucurve.data.encoding.design import Design
 from ucurve.data.stream.stream import Block, Stream
 from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.losses import SQUARED, Loss
 
 Contrast: TypeAlias = tuple[int, int | None]
 """The losses of one set of predictions, less those of another if there is one."""
@@ -27,7 +28,7 @@ def measure(study: Study, predictions: Sequence[HeldOut], wanted: Sequence[Contr
     """Each contrast between predictions of the same rows."""
     sample, groups, index = study.sample, study.plan.groups, predictions[0].index
     if sample.stream is not None:
-        return _of_stream(sample.stream, predictions, wanted)
+        return _of_stream(sample.stream, study.loss, predictions, wanted)
     y, w, unit = sample.y[index], sample.w[index], index if groups is None else groups[index]
 
     def losses(k: int) -> Floats:
@@ -80,6 +81,7 @@ class _Groups:
 @dataclass(frozen=True)
 class _Scorer:
     design: Design
+    loss: Loss
     models: dict[str, Sequence[FittedModel]]  # By fold.
     signs: Floats  # From the models' losses to the contrasts.
 
@@ -91,16 +93,19 @@ class _Scorer:
         return _Groups(pl.DataFrame({"group": groups}).hstack(pl.DataFrame(u, orient="row")))
 
     def _units(self, block: Block) -> Floats:
-        models, index = self.models[block.fold], block.index
-        residuals = models[0].predict_each(models, block.X.take(index, 0), self.design)
-        residuals -= block.y[index, None]
-        u = np.square(residuals, out=residuals) @ self.signs
+        y, w, offset = block.outcomes(block.index)
+        models, X = self.models[block.fold], block.X.take(block.index, 0)
+        if self.loss == SQUARED and len({type(model) for model in models}) == 1:
+            predicted = models[0].predict_each(models, X, self.design)
+        else:
+            predicted = np.stack([model.predict(X, self.design, offset) for model in models], 1)
+        u = self.loss.of(y, predicted) @ self.signs
         u[:, 0] = 1
-        return np.asarray(u * block.w[index, None])
+        return np.asarray(u * w[:, None])
 
 
 def _of_stream(
-    stream: Stream, predictions: Sequence[HeldOut], wanted: Sequence[Contrast]
+    stream: Stream, loss: Loss, predictions: Sequence[HeldOut], wanted: Sequence[Contrast]
 ) -> list[Mean]:
     signs = np.zeros((len(predictions), 1 + len(wanted)))
     for k, (a, b) in enumerate(wanted, start=1):
@@ -108,5 +113,5 @@ def _of_stream(
         if b is not None:
             signs[b, k] -= 1
     by_fold = zip(*(each.models for each in predictions), strict=True)
-    scorer = _Scorer(stream.design, dict(zip(stream.labels, by_fold, strict=True)), signs)
+    scorer = _Scorer(stream.design, loss, dict(zip(stream.labels, by_fold, strict=True)), signs)
     return stream.total(scorer, "for held-out errors").means()

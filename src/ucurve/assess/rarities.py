@@ -11,7 +11,9 @@ from ucurve.numerics.arrays import Floats
 
 
 def rarities(sample: Sample, plan: Plan) -> list[Note]:
-    rare = {}
+    name, rare = sample.recipe.target, {}
+    if sample.stream:  # Its sketch shows the classes' shares, but not what a fold lacks.
+        return sample.response.doubts_of_folds(sample.y, sample.w, name, list, folds=0)
     for j, feature in enumerate(sample.features):
         if feature.levels and (lacking := _lacking(sample.X[:, j], plan)):
             rare[feature.name] = listing([feature.levels[k] for k in lacking], most=3)
@@ -20,8 +22,7 @@ def rarities(sample: Sample, plan: Plan) -> list[Note]:
         "and get the average effect."
     )
     notes = gathered("rare-level", message, rare)
-    name, folds = sample.recipe.target, plan.validation.folds
-    lacks = partial(_lacking, sample.y, plan)
+    lacks, folds = partial(_lacking, sample.y, plan), plan.validation.folds
     return notes + sample.response.doubts_of_folds(sample.y, sample.w, name, lacks, folds)
 
 

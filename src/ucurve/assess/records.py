@@ -98,7 +98,7 @@ class Fit:
     """One model, with the curve that it was chosen from and its own ``point`` on it.
 
     ``select`` names what chose it, and is "given" if the caller did. A comparison gives it an
-    ``estimate`` of its error that allows for the choice.
+    ``estimate`` of its error that allows for the choice. A streamed run took so many ``passes``.
     """
 
     method: Method
@@ -118,6 +118,7 @@ class Fit:
     evidence: Evidence | None = None
     baseline_evidence: Classified | None = None
     estimate: Estimate | None = None
+    passes: int | None = None
     # These need the rows, and are found when they are first wanted.
     averages: Averages | None = None
     importance: dict[str, float] | None = None

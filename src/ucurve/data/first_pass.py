@@ -26,6 +26,7 @@ from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import frozen
 from ucurve.numerics.columns import central_row
 from ucurve.numerics.memory import check_memory
+from ucurve.responses.families import resolve_family
 
 # The sketch, for knots, checks and figures, has at most this many rows, and about this many cells.
 SKETCH_ROWS = 100_000
@@ -46,7 +47,7 @@ def first_pass(
     """Find the features, the folds and a sketch; and for plain numbers, moments and any roots."""
     start = table_of(head.contents, dataset.reading)
     with head.located():
-        profiler = _profiler(dataset, start, recipe, folding, roots)
+        profiler = _profiler(dataset, start, recipe, options, folding, roots)
     profile = readers.total(dataset, profiler, "for their columns and folds")
     formula, pinned = profiler.formula, profiler.recipe
     left_out = profile.left_out.notes(recipe.target, formula.variables)
@@ -58,18 +59,16 @@ def first_pass(
     frame = pl.concat([drawn, profile.examples.rows()], how="diagonal_relaxed")
     frame = frame.unique(ID, keep="first").sort(ID)
     table = pinned.prime(profile.sketch.table(frame, head.contents, dataset))
-    sample = make_sample(table, pinned, {}, options)
-    sample.response.check_streams(
-        f'If {recipe.target!r} has two values, task="regression" takes them as numbers. '
-        + DRAW_INSTEAD
-    )
+    sample = make_sample(table, replace(pinned, task=recipe.task), {}, options)
+    if sample.response.is_least_squares and sample.offset is not None:
+        raise InputError("Streamed least squares can't have an offset.", hint=DRAW_INSTEAD)
     features = tuple(_of_all_rows(feature, formula, profile) for feature in sample.features)
     design = replace(sample.design, features=features)
 
     # An example row that was not drawn is in no fold, so that each fold's rows at hand are uniform.
     blocks = np.where(frame[DRAW].is_null(), -1, values.codes(frame[FOLD], labels))
     stream = Stream(
-        Encoder(dataset, pinned, formula, folding, design),
+        Encoder(dataset, replace(pinned, task=sample.response.task), formula, folding, design),
         readers,
         labels,
         Partition(blocks.astype(np.int64), sizes.astype(np.int64)),
@@ -86,7 +85,7 @@ def first_pass(
     )
     return replace(
         sample,
-        recipe=replace(pinned, categorical=recipe.categorical),
+        recipe=replace(pinned, categorical=recipe.categorical, task=recipe.task),
         design=design,
         w=frozen(sample.w * (sample.mean_weight / stream.mean_weight)),
         mean_weight=stream.mean_weight,
@@ -100,25 +99,36 @@ def first_pass(
     )
 
 
+def seems_least_squares(table: Table, recipe: Recipe, options: TargetOptions) -> bool:
+    """From the first rows alone, which may lack a third value."""
+    if (family := resolve_family(options.family, options.power)) is not None:
+        return family.is_least_squares
+    if recipe.task is not None:
+        return recipe.task == "regression"
+    outcome, _ = read_outcome(table, recipe, recipe.parse(), recipe.target, None)
+    return not outcome.is_text and len(np.unique(outcome.numbers[~outcome.gaps])) > 2
+
+
 def _profiler(
-    dataset: Dataset, table: Table, recipe: Recipe, folding: Folding, roots: bool
+    dataset: Dataset,
+    table: Table,
+    recipe: Recipe,
+    options: TargetOptions,
+    folding: Folding,
+    roots: bool,
 ) -> Profiler:
     """The first rows settle which columns are categories, and how numbers and dates are spelt."""
     formula = recipe.parse()
     if formula.has_scale:
         raise InputError("Streamed rows can't have scale().", hint=DRAW_INSTEAD)
     outcome, _ = read_outcome(table, recipe, formula, recipe.target, recipe.weights)
-    if outcome.is_text or recipe.task == "classification":
-        raise InputError(
-            f"The target {recipe.target!r} holds classes; only numeric targets can be streamed.",
-            hint=DRAW_INSTEAD,
-        )
+    if outcome.is_text:
+        recipe = replace(recipe, task="classification")
+    y = outcome.numbers if recipe.task != "classification" else np.zeros(1)
     X, levels = read_predictors(table, formula.variables, recipe)
     named = (formula.variables[j].name for j in levels if formula.variables[j].expression is None)
     pinned = replace(recipe.spelt_like(table), categorical=(*recipe.categorical, *named))
-    origin = np.nan_to_num(
-        np.append(central_row(X), central_row(outcome.numbers)), posinf=0, neginf=0
-    )
+    origin = np.nan_to_num(np.append(central_row(X), central_row(y)), posinf=0, neginf=0)
     requests = [Request(0, origin[-1:])]
     if not levels and all(len(term) == 1 and term[0].learn is None for term in formula.terms):
         check_memory(
@@ -129,7 +139,8 @@ def _profiler(
         requests.append(Request(X.shape[1], origin, roots=roots))
     size = min(SKETCH_ROWS, max(_SKETCH_CELLS // len(dataset.columns), 2_000))
     draw = RandomDraw.of(dataset, size, folding.seed)
-    return Profiler(dataset.reading, pinned, formula, folding, draw, tuple(requests))
+    family = resolve_family(options.family, options.power)
+    return Profiler(dataset.reading, pinned, formula, family, folding, draw, tuple(requests))
 
 
 def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Feature:

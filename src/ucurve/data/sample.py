@@ -20,6 +20,7 @@ from ucurve.data.encoding.target import Target, TargetOptions
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
+from ucurve.data.rows import Rows
 from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, Note, count
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
@@ -52,6 +53,11 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.y) if self.stream is None else int(self.stream.partition.sizes.sum())
+
+    @property
+    def passes(self) -> int | None:
+        """Those made over a stream so far."""
+        return None if self.stream is None else self.stream.readers.passes
 
     @property
     def table_rows(self) -> Ints:
@@ -92,6 +98,12 @@ class Sample:
     def likelihood(self, index: Ints) -> Likelihood:
         w = self.w[index] * self.mean_weight
         return self.response.likelihood(self.y[index], w, self.offset_of(index))
+
+    def likelihood_of(self, rows: Rows) -> Likelihood:
+        """A training set's. That of a stream has none of its rows."""
+        if self.stream is None:
+            return self.likelihood(rows.index)
+        return self.response.likelihood(np.empty(0), np.empty(0), None, self.stream.totals(rows))
 
     def take(self, index: Ints) -> "Sample":
         """These rows, which may repeat, encoded as they are here."""

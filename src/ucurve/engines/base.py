@@ -34,7 +34,8 @@ class Engine(ABC):
 
     @cached_property
     def regression(self) -> Regression:
-        y, copies = (self.sample.rates[0], 0) if self.is_exact else (self.sample.y, 4)
+        y = self.sample.rates[0] if self.is_exact else self.sample.y
+        copies = 0 if self.is_exact or self.sample.stream else 4
         return self.space.shared.get(
             (Regression, self.design), lambda: Regression(self.space, self.design, y, copies)
         )

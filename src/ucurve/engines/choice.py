@@ -4,8 +4,11 @@ from ucurve.data.encoding.design import Design
 from ucurve.engines.base import Engine
 from ucurve.engines.least_squares.engine import LeastSquares
 from ucurve.engines.newton.engine import Newton
+from ucurve.engines.newton.streamed.engine import StreamedNewton
 from ucurve.engines.workspace import Workspace
 
 
 def engine_for(space: Workspace, design: Design) -> Engine:
-    return (LeastSquares if design.response.is_least_squares else Newton)(space, design)
+    if design.response.is_least_squares:
+        return LeastSquares(space, design)
+    return (Newton if space.sample.stream is None else StreamedNewton)(space, design)

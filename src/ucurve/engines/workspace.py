@@ -1,5 +1,6 @@
 """What the methods that are fitted to one sample share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,9 +18,10 @@ class Workspace:
     """A sample, and whatever the methods that are fitted to it together can share.
 
     ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
-    smallest training set, which limits some grids, and ``fits`` the training sets. ``criterion``
-    names what will choose the knob, if cross-validation on folds will not. If the
-    comparison ``races``, a dear method has a shorter grid, and may be stopped early.
+    smallest training set, which limits some grids, and ``fits`` the training sets. A stream lists
+    those ``training_sets``, since one pass serves them all. ``criterion`` names what will choose
+    the knob, if cross-validation on folds will not. If the comparison ``races``, a dear method has
+    a shorter grid, and may be stopped early.
     """
 
     sample: Sample
@@ -31,6 +33,7 @@ class Workspace:
     races: bool = False
     select: str = "min"
     groups: Ints | None = None
+    training_sets: Sequence[Rows] = ()
     shared: Memo = field(default_factory=Memo)
 
     @classmethod

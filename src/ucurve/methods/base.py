@@ -8,7 +8,7 @@ those is a :class:`FittedModel`: plain arrays, which are what gets saved.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -121,8 +121,8 @@ class Method(ABC):
     untestable: ClassVar[str] = ""
     # How many budgets of work a comparison allows it. A race runs those with more first.
     allowance: ClassVar[float] = 1
-    # Whether a gaussian target's moments are all that it needs, so that the rows may be a stream.
-    streams: ClassVar[bool] = True
+    # The targets for which its rows may stay in their files.
+    streamed: ClassVar[Literal["none", "least squares", "all"]] = "least squares"
     # Whether its models leave terms out.
     selects: ClassVar[bool] = False
 
@@ -141,12 +141,21 @@ class Method(ABC):
         """The same method, less whatever only its standard errors need."""
         return self
 
+    def streams(self, *, by_moments: bool) -> bool:
+        """Whether it takes a stream, for least squares or for another response."""
+        return self.streamed == "all" or (by_moments and self.streamed == "least squares")
+
+    def allowance_on(self, space: Workspace) -> float:
+        return self.allowance
+
     def on(self, space: Workspace) -> PreparedMethod:
         """As :meth:`prepare`, for a sample that may be a stream."""
-        if space.sample.stream is not None and not self.streams:
+        response = space.sample.response
+        if space.sample.stream and not self.streams(by_moments=response.is_least_squares):
+            which = "" if self.streamed == "none" else f" for {response.noun}"
             raise InputError(
-                "Such a fit needs all rows in memory, and these are streamed.",
-                hint="sample=N runs on N rows drawn at random.",
+                f"The method {self.label!r} can't stream{which}, so it was not fitted.",
+                hint="sample=N fits it on N rows drawn at random.",
             )
         return self.prepare(space)
 

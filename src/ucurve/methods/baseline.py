@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucurve.data.rows import Rows
+from ucurve.engines.newton.streamed.engine import StreamedNewton
 from ucurve.engines.path import Path, Shortcut
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.base import Method, PreparedMethod
-from ucurve.methods.linear import PreparedLinear
+from ucurve.methods.linear import PreparedLinear, PreparedOnDesign
 from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints, ratio
 
@@ -21,11 +22,23 @@ class Baseline(Method):
 
     def prepare(self, space: Workspace) -> PreparedMethod:
         sample = space.sample
-        if sample.stream is not None:
-            return PreparedLinear(space, sample.stream.null)
+        if (stream := sample.stream) is not None:
+            is_usable = sample.design.intercept and stream.has_moments(sample.design)
+            if sample.response.is_least_squares or not is_usable:
+                return PreparedLinear(space, stream.null)
+            return _StreamedBaseline(space, sample.design)
         if sample.offset is not None and not sample.response.absorbs_offset:
             return PreparedLinear(space, replace(sample.design, terms=(), intercept=True))
         return _PreparedBaseline(space)
+
+
+class _StreamedBaseline(PreparedOnDesign):
+    """On the sample's own design, so that its pass also shows where the lasso starts."""
+
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        assert isinstance(self.engine, StreamedNewton)
+        training = self.engine.training(rows)
+        return self.engine.path(training, knobs, self.engine.null(training))
 
 
 class _PreparedBaseline(PreparedMethod):

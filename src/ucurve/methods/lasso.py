@@ -36,6 +36,7 @@ class Lasso(Penalised):
     kind = "lasso"
     selects = True
     allowance = np.inf
+    streamed = "all"
     df_unit = ("coefficient", "coefficients")
 
     def prepare(self, space: Workspace) -> PreparedMethod:
@@ -61,6 +62,7 @@ class ElasticNet(Penalised):
     """
 
     kind = "elastic-net"
+    streamed = "all"
     selects = True
 
     l1_ratio: float = 0.5

@@ -35,6 +35,7 @@ class Linear(Method):
     kind = "linear"
     df_unit = ("coefficient", "coefficients")
     allowance = 10
+    streamed = "all"
 
     se: str = "classical"
 

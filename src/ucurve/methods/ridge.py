@@ -38,6 +38,7 @@ class Ridge(Penalised):
 
     kind = "ridge"
     allowance = np.inf
+    streamed = "all"
 
     def prepare(self, space: Workspace) -> PreparedMethod:
         return PreparedRidge(space, space.sample.design, self.penalty(space.sample.design))

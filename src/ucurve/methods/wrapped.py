@@ -63,7 +63,7 @@ class Estimator(Tunable):
     """
 
     kind = "estimator"
-    streams = False
+    streamed = "none"
     untestable = "it is a scikit-learn estimator"
 
     estimator: Any

@@ -36,7 +36,9 @@ def inner_kernel(function: Function) -> Function:
 
 
 def inner_summing_kernel(function: Function) -> Function:
-    return cast("Function", njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True)(function))
+    """Always inlined, or a fresh and a cached kernel would call copies that round differently."""
+    compile_ = njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True, forceinline=True)
+    return cast("Function", compile_(function))
 
 
 def awaits_compiling(function: Any) -> bool:

@@ -210,13 +210,20 @@ def legend(ranking: Ranking) -> str:
         "freedom) is about how many numbers it learns. cv is the error that chose the knob and the "
         "winner, which flatters them. error chooses the knob again without the rows that test it, "
         f"and has the 95% interval low to high.{nesting} The baseline ignores the predictors."
+        f"{_passes(fit)}"
     )
+
+
+def _passes(fit: Fit) -> str:
+    if fit.passes is None:
+        return ""
+    return f" The run made {fit.passes} {'pass' if fit.passes == 1 else 'passes'} over the files."
 
 
 def fitted(fit: Fit) -> list[str]:
     """What a model is, and how well it does."""
     heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
-    words = [f"{heading} {count(fit.rows, 'row')}.", *family(fit), choice(fit)]
+    words = [f"{heading} {count(fit.rows, 'row')}.{_passes(fit)}", *family(fit), choice(fit)]
     return [" ".join(words).strip(), " ".join([_accuracy(fit), *meaning(fit.loss)]).strip()]
 
 

@@ -88,6 +88,7 @@ def _problem(fit: Fit) -> dict[str, Any]:
         **{role: getattr(fit.recipe, role) for role in ("exposure", "offset", "counts")},
         "loss": fit.loss,
         "rows": fit.rows,
+        "passes": fit.passes,
         "validation": asdict(fit.validation),
     }
 

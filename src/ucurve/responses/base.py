@@ -60,8 +60,17 @@ class Response(ABC):
     # Fitting
 
     @abstractmethod
-    def likelihood(self, y: Floats, w: Floats, offset: Floats | None) -> Likelihood:
-        """Of a training set, with weights on the caller's scale."""
+    def likelihood(
+        self, y: Floats, w: Floats, offset: Floats | None, totals: Floats | None = None
+    ) -> Likelihood:
+        """Of a training set, or of some rows of the one that has these :meth:`totals`.
+
+        Weights are on the caller's scale.
+        """
+
+    @abstractmethod
+    def totals(self, y: Floats, w: Floats, offset: Floats | None) -> Floats:
+        """All that a likelihood needs of its training set as a whole. They add over rows."""
 
     @abstractmethod
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
@@ -107,15 +116,6 @@ class Response(ABC):
     def family(self) -> Any:
         """What to give as ``family=``, to get this response again."""
         return None
-
-    def check_streams(self, hint: str) -> None:
-        """Refuse rows that stay in their files, unless moments are all that a fit needs."""
-        if not self.is_least_squares:
-            raise InputError(
-                f"Streamed rows can't have {self.noun} as their target, but only numbers that "
-                "are fitted by least squares.",
-                hint=hint,
-            )
 
     def noise(self, y: Floats, predicted: Floats) -> Floats:
         """Residuals that could as well have come with any other prediction."""

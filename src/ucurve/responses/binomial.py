@@ -35,9 +35,14 @@ class Binomial(Distribution):
         mean = self.link.inverse(eta)
         return np.logaddexp(0, eta) - y * eta, mean - y, mean * self.link.inverse(-eta)
 
-    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
+    def likelihood_constant(self, y: Floats, w: Floats) -> float:
         ways = gammaln(w + 1) - gammaln(w * y + 1) - gammaln(w * (1 - y) + 1)
-        return np.asarray(ways.sum() + w @ _saturated(y) - deviance / 2)
+        return float(ways.sum() + w @ _saturated(y))
+
+    def log_likelihood(
+        self, deviance: Floats, rows: float, weight: float, constant: float
+    ) -> Floats:
+        return constant - deviance / 2
 
     def least_dispersion(self, y: Floats, w: Floats) -> float:
         return 1.0 if is_whole(y * w) else 0.0

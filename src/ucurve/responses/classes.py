@@ -76,8 +76,15 @@ class Classes(Response):
     def contrasts(self) -> int:
         return len(self) - 1
 
-    def likelihood(self, y: Floats, w: Floats, offset: Floats | None) -> Likelihood:
-        return Multinomial(y, w, offset, len(self), self.positive)
+    def likelihood(
+        self, y: Floats, w: Floats, offset: Floats | None, totals: Floats | None = None
+    ) -> Likelihood:
+        totals = self.totals(y, w, offset) if totals is None else totals
+        return Multinomial(y, w, offset, totals, self.positive)
+
+    def totals(self, y: Floats, w: Floats, offset: Floats | None) -> Floats:
+        weights = np.bincount(self.strata(y), w, len(self))
+        return np.r_[len(y), 0 if offset is None else w @ offset, weights]  # type: ignore[no-any-return]
 
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
         """Of two classes, it adds to the positive one's log odds."""

@@ -6,6 +6,7 @@ A new one needs a ``kind``, a ``link``, a ``variance_power``, its variance and i
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -67,9 +68,15 @@ class Distribution(Response):
         gain = slope / self.variance(mean)
         return self.deviance(y, mean) / 2, (mean - y) * gain, slope * gain
 
-    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
+    def likelihood_constant(self, y: Floats, w: Floats) -> float:
+        """The sum over rows that the log-likelihood needs beside the deviance."""
+        return 0.0
+
+    def log_likelihood(
+        self, deviance: Floats, rows: float, weight: float, constant: float
+    ) -> Floats:
         """Of fits with these deviances. Here it is a normal's, which holds up to a constant."""
-        return np.asarray(-len(y) / 2 * np.log(np.maximum(deviance, 1e-300) / w.sum()))
+        return np.asarray(-rows / 2 * np.log(np.maximum(deviance, 1e-300) / weight))
 
     def is_possible(self, y: Floats) -> Flags:
         return (y >= self.least) & (y <= self.most)
@@ -90,8 +97,13 @@ class Distribution(Response):
         """Means that are kept off the ends of the range, where the deviance is infinite."""
         return np.clip(mean, self.least + 1e-100, self.most - 1e-15)
 
-    def likelihood(self, y: Floats, w: Floats, offset: Floats | None) -> Likelihood:
-        return _MeanLikelihood(self, y, w, offset)
+    def likelihood(
+        self, y: Floats, w: Floats, offset: Floats | None, totals: Floats | None = None
+    ) -> Likelihood:
+        return _MeanLikelihood(self, y, w, offset, totals)
+
+    def totals(self, y: Floats, w: Floats, offset: Floats | None) -> Floats:
+        return np.append(_null_sums(self, y, w, offset), self.likelihood_constant(y, w))
 
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
         return self.link.shift(predicted, by_row(offset, predicted))
@@ -179,23 +191,52 @@ class Distribution(Response):
         return np.maximum(self.deviance(y[:, None], self.inside(predicted)), 0)
 
 
+def _null_sums(response: Distribution, y: Floats, w: Floats, offset: Floats | None) -> Floats:
+    """The rows and their weight; Σw and Σwy without the offset; and Σw·offset if that must stay."""
+    weight, unabsorbed = w.sum(), 0.0
+    if offset is not None and response.absorbs_offset:
+        y, w = response.without_offset(y, w, offset)
+    elif offset is not None:
+        unabsorbed = float(w @ offset)
+    return np.array([len(y), weight, w.sum(), w @ y, unabsorbed])
+
+
 class _MeanLikelihood(Likelihood):
     """Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1.
 
     Its state is η with the offset.
     """
 
-    def __init__(self, response: Distribution, y: Floats, w: Floats, offset: Floats | None) -> None:
+    def __init__(
+        self,
+        response: Distribution,
+        y: Floats,
+        w: Floats,
+        offset: Floats | None,
+        totals: Floats | None,
+    ) -> None:
         self.response, self.y, self.weights, self.Q = response, y, w, np.ones((1, 1))
-        self.offset = np.zeros(len(y)) if offset is None else offset
-        self._null = self._start(offset)
-        eta = self._null + self.offset
-        self.scale = float(np.average(self._fisher(eta), weights=w))
-        self.total = float(w.sum()) * self.scale
-        self.w = w / self.total
-        self.least_dispersion = response.least_dispersion(y, w) / self.total
-        half = response.deviance(y, response.inside(response.link.inverse(eta))) / 2
-        self._constant = float(self.w @ (half - response.derivatives(y, eta)[0]))
+        self.offset, self._totals = np.zeros(len(y)) if offset is None else offset, totals
+        sums = _null_sums(response, y, w, offset) if totals is None else totals[:-1]
+        self._rows, self._weight, exposed, outcome, unabsorbed = sums.tolist()
+        if not response.least < (mean := outcome / exposed) < response.most:
+            raise _no_events()
+        level = response.link(np.array([mean]))
+        self._null = float(level[0]) - unabsorbed / self._weight
+        self.total = self.divisor = exposed * float(self._fisher(level)[0])
+        self.scale = self.total / self._weight
+        self.w: Floats = w / self.total
+
+    @property
+    def least_dispersion(self) -> float:
+        return self.response.least_dispersion(self.y, self.weights) / self.total
+
+    @cached_property
+    def _constant(self) -> float:
+        """What the response's derivatives leave out of half the deviance."""
+        response, eta = self.response, self._null + self.offset
+        half = response.deviance(self.y, response.inside(response.link.inverse(eta))) / 2
+        return float(self.w @ (half - response.derivatives(self.y, eta)[0]))
 
     def null(self) -> Floats:
         return np.array([self._null])
@@ -205,6 +246,11 @@ class _MeanLikelihood(Likelihood):
         cost, slope, _ = self.response.derivatives(self.y, eta)
         loss = max(float(self.w @ cost) + self._constant, 0.0)
         return Evaluation(loss, self.w * slope, eta)
+
+    def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
+        eta += self.offset
+        cost, slope, _ = self.response.derivatives(self.y, eta)
+        return np.dot(cost[:, 0], self.w) + self._constant, np.multiply(slope, self.w, out=slope)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
         return self.w[rows] * self.response.derivatives(self.y[rows], state[rows])[2]
@@ -224,10 +270,12 @@ class _MeanLikelihood(Likelihood):
         return float(self.weights @ ((self.y - mean) ** 2 / self.response.variance(mean)))
 
     def deviance(self, mean_loss: Floats) -> Floats:
-        return np.asarray(self.weights.sum() * mean_loss)
+        return np.asarray(self._weight * mean_loss)
 
     def log_likelihood(self, deviance: Floats) -> Floats:
-        return self.response.log_likelihood(deviance, self.y, self.weights)
+        if self._totals is None:
+            self._totals = self.response.totals(self.y, self.weights, None)
+        return self.response.log_likelihood(deviance, self._rows, self._weight, self._totals[-1])
 
     def separating(self, columns: Floats) -> Flags:
         events, rest = columns[self.y > self.response.least], columns[self.y < self.response.most]
@@ -237,17 +285,6 @@ class _MeanLikelihood(Likelihood):
 
     def outputs(self, theta: Floats, *, symmetric: bool) -> tuple[Link, Floats]:
         return self.response.link, theta
-
-    def _start(self, offset: Floats | None) -> float:
-        response, y, w, typical = self.response, self.y, self.weights, 0.0
-        if offset is not None and response.absorbs_offset:
-            y, w = response.without_offset(y, w, offset)
-        elif offset is not None:
-            typical = float(np.average(offset, weights=w))
-        mean = np.average(y, weights=w)
-        if not response.least < mean < response.most:
-            raise _no_events()
-        return float(response.link(np.asarray(mean))) - typical
 
     def _fisher(self, eta: Floats) -> Floats:
         response = self.response

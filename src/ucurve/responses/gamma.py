@@ -31,8 +31,13 @@ class Gamma(PowerVariance):
         share = y / self.link.inverse(eta)
         return share + np.maximum(eta, -LARGEST_LOG), 1 - share, share
 
-    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
+    def likelihood_constant(self, y: Floats, w: Floats) -> float:
+        return float(w @ np.log(y))
+
+    def log_likelihood(
+        self, deviance: Floats, rows: float, weight: float, constant: float
+    ) -> Floats:
         """As in R, the shape is one over the mean deviance. Weights count with a mean of 1."""
-        shape = w.sum() / np.maximum(deviance, 1e-15 * w.sum())
+        shape = weight / np.maximum(deviance, 1e-15 * weight)
         each = shape * np.log(shape) - shape - gammaln(shape) - 0.5
-        return np.asarray(len(y) * (each - np.average(np.log(y), weights=w)))
+        return np.asarray(rows * (each - constant / weight))

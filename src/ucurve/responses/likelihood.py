@@ -24,13 +24,14 @@ class Likelihood(ABC):
     η is one number a row, θz.
 
     The loss is half the mean deviance over ``scale``, which frees tolerances of the target's units.
+    It is a weighted sum over the rows, divided by ``divisor``. If the rows are only a part of a
+    training set, the loss is their part of that set's.
     """
 
     Q: Floats
     total: float
+    divisor: float
     scale: float = 1.0
-    # The least that the slopes' variance can be, for each unit of their information.
-    least_dispersion: float = 0.0
     # It is −1 if a lone η falls as the prediction of interest rises.
     direction: int = 1
 
@@ -39,6 +40,11 @@ class Likelihood(ABC):
         """The linear predictors that are free of each other."""
         return len(self.Q.T)
 
+    @property
+    @abstractmethod
+    def least_dispersion(self) -> float:
+        """The least that the slopes' variance can be, for each unit of their information."""
+
     @abstractmethod
     def null(self) -> Floats:
         """θ of the model with an intercept alone. With an offset it may only be near."""
@@ -46,6 +52,10 @@ class Likelihood(ABC):
     @abstractmethod
     def at(self, eta: Floats) -> Evaluation:
         """It may overwrite ``eta``."""
+
+    @abstractmethod
+    def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Many models' losses and slopes. η is by model, linear predictor and row."""
 
     @abstractmethod
     def curvature(self, state: Floats, rows: slice) -> Floats:
@@ -67,6 +77,10 @@ class Likelihood(ABC):
     @abstractmethod
     def deviance(self, mean_loss: Floats) -> Floats:
         """From these rows' mean of the response's default loss."""
+
+    def mean_loss(self, loss: Floats) -> Floats:
+        """The mean of the response's default loss, from this loss."""
+        return np.asarray(2 * self.total * loss / self.deviance(np.ones(1)))
 
     @abstractmethod
     def log_likelihood(self, deviance: Floats) -> Floats: ...

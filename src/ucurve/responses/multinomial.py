@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import expit, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.kernel import kernel, summing_kernel
@@ -67,27 +67,33 @@ class Softmax(Link):
 class Multinomial(Likelihood):
     """Of the classes that are ``present``. Weights count as if their mean were 1.
 
-    Of two classes, the ``positive`` one gets the logit, and any offset.
+    Of two classes, the ``positive`` one gets the logit, and any offset. The ``totals`` are the
+    training set's rows, its Σw·offset, and each class's weight.
     """
 
     def __init__(
-        self, y: Floats, w: Floats, offset: Floats | None, classes: int, positive: int | None
+        self, y: Floats, w: Floats, offset: Floats | None, totals: Floats, positive: int | None
     ) -> None:
-        self.present, self.y = np.unique(y.astype(np.int64), return_inverse=True)
-        self.w, self.total, self.classes = w / w.sum(), len(y), classes
-        self.Q, self.least_dispersion = _contrasts(len(self.present)), 1 / self.total
-        self.reference = int(len(self.present) == classes == 2 and positive == 0)
+        self.total, self.classes, self.divisor = totals[0], len(totals) - 2, totals[2:].sum()
+        self.present = np.flatnonzero(totals[2:])
+        self.y, self.w = self.present.searchsorted(y.astype(np.int64)), w / self.divisor
+        self.Q = _contrasts(len(self.present))
+        self.reference = int(len(self.present) == self.classes == 2 and positive == 0)
         self.direction = -1 if self.reference else 1
         self.offset = offset if offset is None or not self.reference else -offset
+        self._logits = np.log(totals[2:][self.present])
+        self._typical_offset = self.direction * totals[1] / self.divisor
 
     @property
     def contrasts(self) -> int:
         return len(self.present) - 1
 
+    @property
+    def least_dispersion(self) -> float:
+        return 1 / self.total
+
     def null(self) -> Floats:
-        logits = np.log(np.bincount(self.y, self.w))
-        typical = 0 if self.offset is None else self.w @ self.offset
-        return np.asarray((logits - logits[0]) @ self.Q - typical)
+        return np.asarray((self._logits - self._logits[0]) @ self.Q - self._typical_offset)
 
     def at(self, eta: Floats) -> Evaluation:
         if eta.ndim == 2:
@@ -99,6 +105,18 @@ class Multinomial(Likelihood):
         odds = np.exp(-np.abs(eta))  # NumPy's exp and log vectorise, and Numba's don't.
         loss = float(self.w @ np.log1p(odds)) + _binary(self.y, self.w, eta, odds, P)
         return Evaluation(loss, eta, P.T)
+
+    def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
+        if eta.shape[1] > 1:
+            own, logs = self.y == np.arange(eta.shape[1])[:, None], log_softmax(eta, axis=1)
+            return -(logs * own).sum(axis=1) @ self.w, (np.exp(logs) - own) * self.w
+        if self.offset is not None:
+            eta += self.offset
+        signs = 1.0 - 2 * self.y
+        odds = np.exp(np.minimum(np.multiply(eta, signs, out=eta), 700, out=eta), out=eta)
+        losses = np.dot(np.log1p(odds[:, 0]), self.w)  # The odds are against each row's class.
+        odds /= odds + 1
+        return losses, np.multiply(odds, signs * self.w, out=odds)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
         """w·Qᵀ(diag p − ppᵀ)Q."""
@@ -151,7 +169,7 @@ class Multinomial(Likelihood):
             modelled = np.delete(modelled, self.reference)
             logits = (Q - Q[self.reference])[modelled] @ theta
         absent = tuple(np.setdiff1d(np.arange(self.classes), self.present).tolist())
-        unseen = unseen_probability(len(self.y), self.classes) if absent else 0.0
+        unseen = unseen_probability(int(self.total), self.classes) if absent else 0.0
         return Softmax(self.classes, self.present[modelled], absent, unseen), logits
 
 

@@ -30,8 +30,13 @@ class Poisson(PowerVariance):
         mean = np.exp(eta)
         return mean - y * eta, mean - y, mean
 
-    def log_likelihood(self, deviance: Floats, y: Floats, w: Floats) -> Floats:
-        return np.asarray(w @ (xlogy(y, y) - y - gammaln(y + 1)) - deviance / 2)
+    def likelihood_constant(self, y: Floats, w: Floats) -> float:
+        return float(w @ (xlogy(y, y) - y - gammaln(y + 1)))
+
+    def log_likelihood(
+        self, deviance: Floats, rows: float, weight: float, constant: float
+    ) -> Floats:
+        return constant - deviance / 2
 
     def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
         if is_whole(y) or is_whole(y * w):  # A rate that is weighted by its exposure is sound.

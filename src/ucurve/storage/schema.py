@@ -49,7 +49,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     Fit: _keys(
         "method recipe design curve point select loss validation baseline rows fingerprint "
         "notes selection evidence baseline_evidence estimate averages importance profile "
-        "smearing rating outline",
+        "smearing rating outline passes",
         predictor="model",
     ),
     Note: _keys("code message columns"),

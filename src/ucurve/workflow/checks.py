@@ -29,14 +29,14 @@ _MOST_CODES = 31
 def findings(space: Workspace, plan: Plan) -> list[Note]:
     """Leaks first, then what reading found, then the rest."""
     sample, is_whole = space.sample, len(space.sample.y) == len(space.sample)
-    rare = [] if sample.stream else rarities(sample, plan)
+    rare, eventless = rarities(sample, plan), list(_no_events(sample)) if is_whole else []
     if sample.stream:  # Its sketch shows what is true of columns, but not what is true of rows.
         space = Workspace.whole(sample := replace(sample, stream=None))
     if sample.copies is not None:  # So does one of each row's copies.
         firsts, is_whole = np.cumsum(sample.copies) - 1, False
         space = Workspace.whole(sample := replace(sample.take(firsts), copies=None))
     leaks = single_leaks(sample)
-    notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample), *_no_events(sample)]
+    notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample), *eventless]
     notes += [*_missing_codes(sample), *_whole_weights(sample)]
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")

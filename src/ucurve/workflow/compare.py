@@ -260,10 +260,9 @@ def _with_notes(ranking: Ranking, studies: Mapping[str, Study], *, raced: bool) 
             f"{ranking.splits} nested folds: nesting it would take a fit for each pair of rows."
         )
         notes.append(Note("nested-folds", message))
-    entries = tuple(
-        replace(
-            entry, fit=replace(entry.fit, notes=merge_notes(of_data[entry.label], entry.fit.notes))
-        )
-        for entry in ranking.entries
-    )
-    return replace(ranking, entries=entries, notes=tuple(dict.fromkeys(notes)))
+    entries = []
+    for entry in ranking.entries:
+        all_notes = merge_notes(of_data[entry.label], entry.fit.notes)
+        passes = studies[entry.label].sample.passes
+        entries.append(replace(entry, fit=replace(entry.fit, notes=all_notes, passes=passes)))
+    return replace(ranking, entries=tuple(entries), notes=tuple(dict.fromkeys(notes)))

@@ -10,20 +10,16 @@ from ucurve.assess.intervals import Mean
 from ucurve.assess.monitoring import GROUPS, Checkup, Score, Scorer
 from ucurve.assess.records import Estimate, Fit
 from ucurve.data.encoding.columns import read_counts, read_outcome, side_column
-from ucurve.data.encoding.features import check_cells, check_size
-from ucurve.data.encoding.levels import positions_among
 from ucurve.data.encoding.recipe import Recipe
-from ucurve.data.encoding.target import Target
 from ucurve.data.formula import evaluate as expressions
 from ucurve.data.reading import values
 from ucurve.data.reading.frames import check_indexes
 from ucurve.data.reading.table import Table
-from ucurve.errors import InputError, Note, count, listing
+from ucurve.errors import InputError, Note, count
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 from ucurve.report.drift import drift_notes
 from ucurve.report.phrases import in_units, measure
-from ucurve.responses.distribution import Distribution
 from ucurve.workflow.inputs import Column, warn
 from ucurve.workflow.new_rows import NewRows, batches
 
@@ -123,32 +119,9 @@ def _score(fit: Fit, table: Table, labels: Labels, predicted: Floats, scorer: Sc
     rows = np.flatnonzero(~outcome.gaps & (w * counts > 0))
     if len(rows):
         groups = None if labels.group is None else _groups(table, labels.group)[rows]
-        y = _targets(fit, table, outcome, rows)
+        y = outcome.as_learnt(rows, fit.design.response, table.spelling)
         scorer.add(y, predicted[rows], w[rows], counts[rows], groups)
     return int(outcome.gaps.sum())
-
-
-def _targets(fit: Fit, table: Table, outcome: Target, rows: Ints) -> Floats:
-    name, response = fit.recipe.target, fit.design.response
-    if isinstance(response, Distribution):
-        check_size(outcome.numbers[rows, None], [name], rows)
-        hint = f"For the {response.kind} family it must be {response.support}."
-        check_cells(
-            outcome.numbers, response.is_possible(outcome.numbers), rows, "target", name, hint
-        )
-        return outcome.numbers[rows]
-    assert fit.classes is not None
-    cells, labels = outcome.cells.values.gather(rows), fit.classes.labels
-    y = positions_among(cells, labels, table.spelling)
-    if fit.classes.type == "bool":  # A database may give them as 0 and 1.
-        y = np.where(np.isnan(y), positions_among(cells, ["0", "1"], table.spelling), y)
-    if len(unknown := np.flatnonzero(np.isnan(y))):
-        raise InputError(
-            f"The target {name!r} is {cells[int(unknown[0])]!r} in row {rows[unknown[0]] + 1}, "
-            "which is no class of the model.",
-            hint=f"Its classes are {listing(labels)}.",
-        )
-    return y
 
 
 def _groups(table: Table, given: Column) -> Ints:

@@ -101,7 +101,7 @@ def fit(
         report = stage(method.kind)
         found, folds = tune(method, method.on(study.space), study, score_baseline(study), report)
         notes = findings(study.space, study.plan)
-    found = replace(found, notes=merge_notes(notes, found.notes))
+    found = replace(found, notes=merge_notes(notes, found.notes), passes=study.sample.passes)
     warn(found.notes)
     inputs = paths_of(data) + paths_of(costs)
     return Model(

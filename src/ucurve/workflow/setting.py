@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NoReturn
 
 from ucurve.assess.crossval import Study
 from ucurve.assess.plan import FOLDS, check_streamed_folds, make_plan, streamed_plan
-from ucurve.data.first_pass import DRAW_INSTEAD, first_pass
+from ucurve.data.first_pass import DRAW_INSTEAD, first_pass, seems_least_squares
 from ucurve.data.reading.dataset import Dataset, files_of
 from ucurve.data.reading.frames import check_indexes
 from ucurve.data.reading.options import Reading
@@ -20,14 +20,16 @@ from ucurve.data.stream.sketch import draw_table
 from ucurve.errors import InputError, Note, check_flag, check_whole
 from ucurve.methods.base import Method
 from ucurve.methods.linear import Linear
+from ucurve.methods.penalised import Penalised
 from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import SQUARED, LossFunction
 from ucurve.numerics.memory import memory
-from ucurve.responses.families import resolve_family
 from ucurve.workflow.inputs import Column, Inputs, Splitting, check_rows, is_auto
 from ucurve.workflow.specifications import on_the_same_rows
 
 _MANY_ROWS, _MANY_TO_RACE, _FEWER_FOLDS = 50_000, 500, 5
+# A design of more columns may be refused, so its moments wait until a method asks for them.
+_WIDE = 1_000
 _FEWER = Note(
     "fewer-folds",
     f"To save time on so many rows there are {_FEWER_FOLDS} folds, which nest in 16 fits in place "
@@ -71,7 +73,8 @@ class Setting:
             self._check_rows(sample, nest)
             assert sample.stream is not None
             plan = streamed_plan(sample.stream, validate=self.splitting.cv is not None, nest=nest)
-            return None, Study.of(sample, plan, SQUARED, self.select)
+            loss = sample.response.loss()
+            return None, Study.of(sample, plan, loss, self.select)
         table, sample = self._in_memory(dataset, self.inputs.target).read()
         return table, self._split(table, sample, nest, race)
 
@@ -145,61 +148,64 @@ class Setting:
         return dataset if asked or dataset.size > memory() else None
 
     def _first_pass(self, dataset: Dataset, methods: Collection[Method], nest: bool) -> Sample:
-        self._check_streamable(methods)
         inputs, cv = self.inputs, FOLDS if is_auto(self.splitting.cv) else self.splitting.cv
+        self._check_streamable()
         if inputs.roles.fold is not None and cv != FOLDS:
             raise InputError("Give the folds in fold= or in cv=, not both.")
         if cv is not None:
             check_streamed_folds(int(cv), nest=nest)
-        table = table_of(dataset.head().contents, dataset.reading)
+        table = table_of((head := dataset.head()).contents, dataset.reading)
         recipe, _ = inputs.recipe(table, inputs.target)
         group, fold = (
             name and table.resolve(name, "to split by")
             for name in (inputs.roles.group, inputs.roles.fold)
         )
         formula = recipe.parse()
-        if formula.offsets or formula.is_cbind:
-            raise InputError("Streamed rows can't have offset() or cbind().", hint=DRAW_INSTEAD)
-        response = formula.response
-        target = [recipe.target] if response is None else response.columns
+        if formula.is_cbind:
+            self._refuse("cbind()")
+        with head.located():
+            by_moments = seems_least_squares(table, recipe, inputs.options)
+        # The first rows may hide a third value, and so make least squares possible after all.
+        is_sure = by_moments or inputs.options.family is not None
+        if not any(m.streams(by_moments=by_moments or not is_sure) for m in methods):
+            self._refuse(f"the method {next(iter(methods)).label!r}")
+        notes = []
+        if nest and not by_moments and is_auto(self.splitting.cv) and fold is None:
+            cv, notes = _FEWER_FOLDS, [_FEWER]
+        target = [recipe.target] if formula.response is None else formula.response.columns
         dataset = dataset.select({*recipe.predictors, *target, recipe.weights, group, fold})
         folding = Folding(int(cv or 1), self.splitting.seed, group, fold)
-        roots = any(isinstance(method, Linear) for method in methods)
-        return first_pass(
+        roots = by_moments and any(isinstance(method, Linear) for method in methods)
+        sample = first_pass(
             dataset, dataset.head(), recipe, inputs.options, folding, self._readers, roots
         )
+        if sample.response.loss(self.loss).name != (usual := sample.response.loss().name):
+            self._refuse(f"a loss other than {usual}")
+        if sample.stream is not None and not sample.response.is_least_squares:
+            has_design = any(isinstance(method, Linear | Penalised) for method in methods)
+            sample.stream.survey([sample.design] * (has_design and sample.design.width <= _WIDE))
+        return replace(sample, notes=(*sample.notes, *notes))
 
-    def _check_streamable(self, methods: Collection[Method]) -> None:
-        inputs, cv = self.inputs, self.splitting.cv
-        roles, family = inputs.roles, resolve_family(inputs.options.family, inputs.options.power)
-        columns = inputs.target, inputs.roles.weights, inputs.roles.group, inputs.roles.fold
+    def _check_streamable(self) -> None:
+        roles, splitting = self.inputs.roles, self.splitting
+        columns = roles.weights, roles.group, roles.fold, roles.exposure, roles.offset
         refused = {
-            f"the method {next(iter(methods)).label!r}": not any(m.streams for m in methods),
             "values in place of a column's name": any(
-                not isinstance(each, str | None) for each in columns
+                not isinstance(each, str | None) for each in (self.inputs.target, *columns)
             ),
-            "positive= or costs=": inputs.options.positive is not None
-            or inputs.options.costs is not None,
-            "counts=, exposure= or offset=": any(
-                each is not None for each in (roles.counts, roles.exposure, roles.offset)
-            ),
-            "a loss other than squared error": self.loss not in (None, "squared"),
-            "time=": inputs.roles.time is not None,
-            "both group= and fold=": inputs.roles.group is not None
-            and inputs.roles.fold is not None,
-            "repeats= or test_share=": self.splitting.repeats != 1
-            or self.splitting.test_share is not None,
+            "counts=": roles.counts is not None,
+            "a loss of your own": callable(self.loss),
+            "time=": roles.time is not None,
+            "both group= and fold=": roles.group is not None and roles.fold is not None,
+            "repeats= or test_share=": splitting.repeats != 1 or splitting.test_share is not None,
             'select="loocv"': self.select == "loocv",
             "a cv= other than a number or none": not (
-                is_auto(cv) or isinstance(cv, Integral | None)
+                is_auto(splitting.cv) or isinstance(splitting.cv, Integral | None)
             ),
         }
-        why = (
-            ""
-            if self.resources.stream
-            else "The table would not fit in memory, so it is streamed. "
-        )
-        if family is not None:
-            family.check_streams(why + DRAW_INSTEAD)
         for what in (what for what, given in refused.items() if given):
-            raise InputError(f"{why}Streamed rows can't have {what}.", hint=DRAW_INSTEAD)
+            self._refuse(what)
+
+    def _refuse(self, what: str) -> NoReturn:
+        why = "The table would not fit in memory, so it is streamed. " * (not self.resources.stream)
+        raise InputError(f"{why}Streamed rows can't have {what}.", hint=DRAW_INSTEAD)

@@ -8,14 +8,17 @@ import polars as pl
 
 from ucurve.data.encoding.classes import learn_classes, with_choices
 from ucurve.data.encoding.features import LARGEST, check_cells, check_size
+from ucurve.data.encoding.levels import positions_among
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.reading import values
 from ucurve.data.reading.missing import is_among
+from ucurve.data.reading.spelling import Spelling
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.responses.base import Response
 from ucurve.responses.binomial import Binomial
+from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.families import resolve_family
 from ucurve.responses.gaussian import Gaussian
@@ -89,10 +92,33 @@ class Target:
             _check_varies(y, name)
             doubts = [] if self.task else _maybe_classes(few, len(y), name)
             return y, Gaussian().learn(y), doubts + _maybe_counts(y, name)
-        hint = f"For the {family.kind} family it must be {family.support}."
-        check_cells(self.numbers, family.is_possible(self.numbers), rows, "target", name, hint)
+        self.check_support(rows, family)
         _check_varies(y, name)
         return y, family.learn(y), family.doubts_of_target(y, w, name)
+
+    def as_learnt(self, rows: Ints, response: Response, spelling: Spelling) -> Floats:
+        """The target of these rows, for a response that was learnt from others."""
+        name = self.name
+        if isinstance(response, Distribution):
+            check_size(self.numbers[rows, None], [name], rows)
+            self.check_support(rows, response)
+            return self.numbers[rows]
+        assert isinstance(response, Classes)
+        cells, labels = self.cells.values.gather(rows), response.labels
+        y = positions_among(cells, labels, spelling)
+        if response.type == "bool":  # A database may give them as 0 and 1.
+            y = np.where(np.isnan(y), positions_among(cells, ["0", "1"], spelling), y)
+        if len(unknown := np.flatnonzero(np.isnan(y))):
+            raise InputError(
+                f"The target {name!r} is {cells[int(unknown[0])]!r} in row {rows[unknown[0]] + 1}, "
+                "which is no class of the model.",
+                hint=f"Its classes are {listing(labels)}.",
+            )
+        return y
+
+    def check_support(self, rows: Ints, family: Distribution) -> None:
+        hint = f"For the {family.kind} family it must be {family.support}."
+        check_cells(self.numbers, family.is_possible(self.numbers), rows, "target", self.name, hint)
 
     def _as_given(self) -> pl.Series:
         """The classes in their own type; or as text, if reading it would lose how it is written."""

@@ -30,6 +30,8 @@ from ucurve.numerics.memory import check_memory
 # A batch has about this many cells, and a part of a Parquet file this many batches.
 BATCH_CELLS = 2_000_000
 _BATCHES = 16
+# A narrower table's parts have no more rows than this wide one's, so that workers share evenly.
+_LEAST_WIDTH = 64
 
 _HEAD_CELLS = 100_000
 _COMPRESSION = 3
@@ -247,7 +249,7 @@ def _casts(schemas: Sequence[pl.Schema]) -> dict[str, Any]:
 def _parts(path: Path, file: int, rows: int, width: int) -> list[FilePart]:
     if not is_parquet(path):
         return [FilePart(path, file)]
-    cuts = [*range(0, rows or 1, max(1, _BATCHES * BATCH_CELLS // width)), rows]
+    cuts = [*range(0, rows or 1, max(1, _BATCHES * BATCH_CELLS // max(width, _LEAST_WIDTH))), rows]
     return [FilePart(path, file, start, stop - start) for start, stop in pairwise(cuts)]
 
 

@@ -49,8 +49,11 @@ def labels(column: pl.Series) -> pl.Series:
     if column.dtype != pl.Binary:
         is_text(column)
     text = as_text(column.fill_nan(None) if column.dtype.is_float() else column)
-    text = text.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "${1}")
-    return text.replace(["TRUE", "True", "FALSE", "False"], ["true", "true", "false", "false"])
+    given = text.unique().drop_nulls()
+    spelt = given.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "${1}")
+    spelt = spelt.replace(["TRUE", "True", "FALSE", "False"], ["true", "true", "false", "false"])
+    differs = spelt != given
+    return text.replace(given.filter(differs), spelt.filter(differs)) if differs.any() else text
 
 
 def levels_of(text: pl.Series) -> list[str]:

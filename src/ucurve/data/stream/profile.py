@@ -7,15 +7,19 @@ table that has them has the same features as the whole, so it is encoded as any 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
+from ucurve.data.encoding.classes import MOST_CLASSES
 from ucurve.data.encoding.columns import LeftOut, read_outcome, read_predictors
 from ucurve.data.encoding.features import LARGEST, MISSING, check_size
 from ucurve.data.encoding.learning import MOST_LEVELS
+from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.encoding.recipe import Recipe
+from ucurve.data.encoding.target import Target
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading.dataset import Batch
 from ucurve.data.reading.options import Reading
@@ -27,9 +31,14 @@ from ucurve.data.stream.stream import Block, Request, Summaries, blocks_of, summ
 from ucurve.errors import InputError
 from ucurve.numerics import columns
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.responses.distribution import Distribution
+from ucurve.responses.gaussian import Gaussian
 
 Fact: TypeAlias = tuple[int, str]
 """A variable's position, or −1 for the target, and what is true of it."""
+
+Shown: TypeAlias = tuple[Fact, tuple[float, int]]
+"""A fact about some rows, how well they show it, and the row that does."""
 
 
 @dataclass(frozen=True)
@@ -98,11 +107,15 @@ class Profile:
 
 @dataclass(frozen=True)
 class Profiler:
-    """Takes a batch's profile. Its recipe names every category, as the first rows showed them."""
+    """Takes a batch's profile. Its recipe names every category, as the first rows showed them.
+
+    It says so too if they showed that the target is classes. A ``family`` is the caller's.
+    """
 
     reading: Reading
     recipe: Recipe
     formula: Formula
+    family: Distribution | None
     folding: Folding
     draw: RandomDraw
     requests: tuple[Request, ...]  # The target's, then any of plain columns, in case they stay so.
@@ -111,7 +124,10 @@ class Profiler:
         recipe, variables, ids = self.recipe, self.formula.variables, row_ids(batch)
         table = recipe.prime(table_of(batch.contents, self.reading))
         outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
-        y = table.numbers(recipe.target) if outcome.is_text else outcome.numbers
+        if has_labels := recipe.task == "classification":
+            y = np.where(outcome.gaps, np.nan, 0)
+        else:
+            y = table.numbers(recipe.target) if outcome.is_text else outcome.numbers
         X, levels = read_predictors(table, variables, recipe)
         for j in levels:
             self._check_kind(table, j)
@@ -132,7 +148,9 @@ class Profiler:
         if (np.maximum(summary.high, -summary.low) > LARGEST).any():
             check_size(X, [variable.name for variable in variables], positions)
         check_size(y[:, None], [recipe.target], positions)
-        candidates = dict(_evidence(X, y, summary, levels))
+        self._check_outcomes(table, outcome, positions)
+        target = _labels(outcome.cells.values.gather(positions)) if has_labels else _values(y)
+        candidates = dict(chain(target, _evidence(X, summary, levels)))
         shown = frame[sorted({row for _, row in candidates.values()})]
         best = {
             fact: (value, int(ids[positions[row]])) for fact, (value, row) in candidates.items()
@@ -147,6 +165,14 @@ class Profiler:
             ExampleRows(best, (detached(shown),)),
             sketch,
         )
+
+    def _check_outcomes(self, table: Table, outcome: Target, rows: Ints) -> None:
+        """Here, where a fault's row is known."""
+        if self.family is not None and self.recipe.task != "classification":
+            outcome.check_support(rows, self.family)
+        columns = {role: name for role in ROLES if (name := getattr(self.recipe, role))}
+        if columns or self.formula.offsets:
+            Offset(self.formula.offsets, columns).read(table, {}, rows, self.family or Gaussian())
 
     def _check_kind(self, table: Table, j: int) -> None:
         variable = self.formula.variables[j]
@@ -188,12 +214,26 @@ def _level_weights(positions: Floats, w: Floats, levels: list[str]) -> Counter[s
     return +found if len(levels) <= MOST_LEVELS else None
 
 
+def _labels(cells: pl.Series) -> Iterator[Shown]:
+    """One more than there may be classes is enough to have them refused."""
+    for row in cells.arg_unique().head(MOST_CLASSES + 1):
+        yield (-1, f"is {cells[row]}"), (0, row)
+
+
+def _values(y: Floats) -> Iterator[Shown]:
+    """The extremes, and enough of the rest to show whether there are only two values."""
+    low, high = int(y.argmin()), int(y.argmax())
+    yield (-1, "low"), (float(y[low]), low)
+    yield (-1, "high"), (-float(y[high]), high)
+    if (between := (y > y[low]) & (y < y[high])).any():
+        yield (-1, "between"), (0, int(between.argmax()))
+    else:
+        yield from (((-1, f"is {y[row]}"), (0, row)) for row in (low, high))
+
+
 def _evidence(
-    X: Floats, y: Floats, summary: columns.ColumnSummary, levels: dict[int, list[str]]
-) -> Iterator[tuple[Fact, tuple[float, int]]]:
-    """Each fact about these rows, how well they show it, and the row that does."""
-    yield (-1, "low"), (float(y.min()), int(y.argmin()))
-    yield (-1, "high"), (-float(y.max()), int(y.argmax()))
+    X: Floats, summary: columns.ColumnSummary, levels: dict[int, list[str]]
+) -> Iterator[Shown]:
     lowest, highest = columns.first_positions(X, summary.low, summary.high).tolist()
     for j in range(X.shape[1]):
         if summary.gaps[j]:

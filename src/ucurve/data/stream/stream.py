@@ -1,4 +1,4 @@
-"""Rows that stay in their files, and the moments that linear methods take from them."""
+"""Rows that stay in their files, and the sums that linear methods take from them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,12 +15,13 @@ from ucurve.data.formula.terms import Formula
 from ucurve.data.reading.dataset import Batch, Dataset
 from ucurve.data.reading.sources import table_of
 from ucurve.data.reading.table import Table
-from ucurve.data.rows import Partition
+from ucurve.data.rows import Partition, Rows
 from ucurve.data.stream.hashing import Folding, row_ids
 from ucurve.data.stream.passes import PassError, Readers, Sum
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
 from ucurve.numerics.threads import Memo
+from ucurve.responses.base import Response
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,28 @@ class Block:
     X: Floats
     y: Floats
     w: Floats
+    offset: Floats | None
     groups: Ints | None
+
+    def outcomes(self, index: Ints) -> tuple[Floats, Floats, Floats | None]:
+        """The targets, weights and any offsets at these places in its arrays."""
+        return self.y[index], self.w[index], None if self.offset is None else self.offset[index]
 
 
 def blocks_of(
-    folding: Folding, table: Table, ids: Ints, kept: Flags, arrays: Sequence[Floats]
+    folding: Folding,
+    table: Table,
+    ids: Ints,
+    kept: Flags,
+    arrays: Sequence[Floats],
+    offset: Floats | None = None,
 ) -> list[Block]:
-    """Assign the kept rows of X, y and w to their folds."""
+    """Assign the kept rows of X, y and w to their folds. Any offsets are of those rows."""
     codes, labels, groups = folding.assign(table, ids, kept)
     X, y, w = arrays if kept.all() else (part[kept] for part in arrays)
     positions = (np.flatnonzero(codes == k) for k in range(len(labels)))
     return [
-        Block(label, index, X, y, w, groups)
+        Block(label, index, X, y, w, offset, groups)
         for label, index in zip(labels, positions, strict=True)
         if len(index)
     ]
@@ -51,10 +62,11 @@ def blocks_of(
 
 @dataclass(frozen=True)
 class Summaries:
-    """Moments or triangular roots, by the position of their columns in a request and by fold."""
+    """By fold: the response's totals, and each request's moments or triangular roots."""
 
     moments: dict[tuple[int, str], Moments] = field(default_factory=dict)
     roots: dict[tuple[int, str], Floats] = field(default_factory=dict)
+    totals: dict[str, Floats] = field(default_factory=dict)
 
     def __add__(self, other: "Summaries") -> "Summaries":
         def merge(a: dict[Any, Any], b: dict[Any, Any], pool: Any) -> dict[Any, Any]:
@@ -63,6 +75,7 @@ class Summaries:
         return Summaries(
             merge(self.moments, other.moments, Moments.pool),
             merge(self.roots, other.roots, pool_roots),
+            merge(self.totals, other.totals, sum),
         )
 
 
@@ -107,6 +120,11 @@ def summarise(requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries
     return found
 
 
+def _survey(response: Response, requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries:
+    totals = {block.fold: response.totals(*block.outcomes(block.index)) for block in blocks}
+    return replace(summarise(requests, blocks), totals=totals)
+
+
 @dataclass(frozen=True)
 class Encoder:
     """From a batch to its usable rows, as the features that the first pass found."""
@@ -118,15 +136,20 @@ class Encoder:
     design: Design
 
     def __call__(self, of: Callable[[Sequence[Block]], Sum], batch: Batch) -> Sum:
-        recipe = self.recipe
+        recipe, design = self.recipe, self.design
         table = recipe.prime(table_of(batch.contents, self.dataset.reading))
         outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
         kept = ~outcome.gaps & (w > 0)
         if recipe.missing == "drop":
             cells = read_predictors(table, self.formula.variables, recipe)[0]
             kept &= ~np.isnan(cells).any(axis=1)
-        X = matrix_of(table, self.design.features)
-        return of(blocks_of(self.folding, table, row_ids(batch), kept, (X, outcome.numbers, w)))
+        X, y, offset = matrix_of(table, design.features), outcome.numbers, None
+        if not (response := design.response).is_least_squares:
+            y, rows = np.zeros(len(w)), np.flatnonzero(kept)
+            y[rows] = outcome.as_learnt(rows, response, table.spelling)
+            if design.offset is not None:
+                offset = design.offset.read(table, {}, rows, response)
+        return of(blocks_of(self.folding, table, row_ids(batch), kept, (X, y, w), offset))
 
 
 @dataclass(frozen=True)
@@ -166,11 +189,21 @@ class Stream:
         self.null = replace(self.design, terms=(), intercept=True)
         self._known = Memo()
 
-    def total(self, of: Callable[[Sequence[Block]], Sum], purpose: str) -> Sum:
-        """The sum of a function of each batch's blocks."""
+    def total(
+        self,
+        of: Callable[[Sequence[Block]], Sum],
+        purpose: str,
+        on_arrival: Callable[[Sum], Any] = lambda part: part,
+    ) -> Sum:
+        """The sum of a function of each batch's blocks. See :meth:`Readers.total`."""
+
+        def arrive(part: _Counted) -> _Counted:
+            return _Counted(part.rows, on_arrival(part.value)) if part.rows else part
+
         encoder, rows = self.encoder, int(self.partition.sizes.sum())
         lean = replace(encoder, dataset=encoder.dataset.without_files())
-        found = self.readers.total(encoder.dataset, partial(lean, partial(_counted, of)), purpose)
+        of_batch = partial(lean, partial(_counted, of))
+        found = self.readers.total(encoder.dataset, of_batch, purpose, arrive)
         if found.rows != rows:
             raise PassError(
                 f"The files have changed: they had {rows:,} usable rows, and have {found.rows:,}."
@@ -179,10 +212,27 @@ class Stream:
 
     def expect(self, designs: Sequence[Design]) -> None:
         """Find the moments of several designs in one pass."""
-        if designs := [design for design in designs if (design, "moments") not in self._known]:
+        if designs := [design for design in designs if not self.has_moments(design)]:
             requests = [Request(design, self._origin(design)) for design in designs]
             found = self.total(partial(summarise, requests), "for moments")
             self.remember(designs, requests, found)
+
+    def survey(self, designs: Sequence[Design]) -> None:
+        """Find the totals that likelihoods need, and in the same pass some designs' moments."""
+        designs = [design for design in designs if not self.has_moments(design)]
+        requests = [Request(design, self._origin(design)) for design in designs]
+        found = self.total(partial(_survey, self.design.response, requests), "for totals")
+        self.remember(designs, requests, found)
+        self._known.get("totals", lambda: np.array([found.totals[each] for each in self.labels]))
+
+    def totals(self, rows: Rows) -> Floats:
+        """The response's totals over some folds."""
+        if "totals" not in self._known:
+            self.survey([])
+        return np.asarray(rows.chosen @ self._known.get("totals", lambda: np.empty(0)))
+
+    def has_moments(self, design: Design) -> bool:
+        return (design, "moments") in self._known
 
     def remember(
         self, designs: Sequence[Design], requests: Sequence[Request], found: Summaries

@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.engines.absorbed.ridge import absorbs
 from ucurve.engines.base import Engine
-from ucurve.engines.linear_path import Solutions
+from ucurve.engines.linear_path import LinearPath, Solutions
 from ucurve.engines.newton.absorbed import NewtonRidge
 from ucurve.engines.newton.penalised import ElasticNetPath, ridge_path
 from ucurve.engines.newton.problem import NewtonProblem
@@ -17,6 +17,7 @@ from ucurve.engines.path import GRID_SIZE, Path
 from ucurve.engines.penalty import Blocks, Penalty
 from ucurve.engines.search.candidates import Candidates, SubsetProblem
 from ucurve.engines.training import TrainingSet
+from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
 
 
@@ -25,15 +26,9 @@ class Newton(Engine):
 
     def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
         problem = NewtonProblem(training)
-        fit = problem.maximise(training.live)
-        df = np.array([float(fit.rank * len(fit.theta))])
-        converged = fit.minimum.converged
-        found = problem.solutions(fit.theta[None], df, symmetric=False, converged=converged)
-        found.kept = fit.kept
-        if blamed := problem.separating_terms(fit):
-            found.separated = {0: blamed}
+        found = problem.unpenalised(problem.maximise(training.live))
         if training is self.whole:
-            found.complete = partial(with_wald_tests, training, se)
+            found.complete = partial(_refitted_with_tests, training, se)
         return found
 
     def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
@@ -52,7 +47,7 @@ class Newton(Engine):
         factors = penalty.on(self.whole)[self.whole.live]
         top = 100 * max(float((1 / factors[factors > 0]).sum()), 1e-10)
         least = 1e-9 if penalty.raw is None else 1e-7
-        scale = self.sample.likelihood(self.space.everything.index).scale
+        scale = self.sample.likelihood_of(self.space.everything).scale
         return len(self.sample) * scale * np.geomspace(top, top * least, GRID_SIZE // 2)
 
     def elastic_net(
@@ -96,10 +91,19 @@ class Newton(Engine):
         return self.work(width, hessians=2 * trials, gradients=5 * trials)
 
 
+def _refitted_with_tests(
+    training: TrainingSet, se: str, path: LinearPath, position: int
+) -> LinearModel:
+    """A path keeps no rows, so the one model that is shown is fitted again."""
+    problem = NewtonProblem(training)
+    fit, null_loss = problem.maximise(training.live), problem.objective.at(problem.null()).loss
+    return with_wald_tests(problem, fit, null_loss, se, path, position)
+
+
 def likelihood_criteria(path: Path, most_parameters: int) -> dict[str, Floats]:
     """The deviance; and AIC and BIC, unless they would reward an exact fit."""
     response, n = path.sample.response, len(path.rows)
-    likelihood = path.sample.likelihood(path.rows.index)
+    likelihood = path.sample.likelihood_of(path.rows)
     deviance = likelihood.deviance(path.training_loss(response.loss()))
     if most_parameters >= n:
         return {"deviance": deviance}

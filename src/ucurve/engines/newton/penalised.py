@@ -1,15 +1,48 @@
 """Ridge and the elastic net on a likelihood. Penalties here are on the scale of its loss."""
 
+from functools import partial
+
 import numpy as np
 
 from ucurve.engines.linear_path import Solutions
-from ucurve.engines.newton.problem import NewtonProblem
+from ucurve.engines.newton.problem import NewtonProblem, Problem
 from ucurve.engines.newton.proximal import SparseSolver
 from ucurve.engines.newton.solver import Objective, newton, ridged_df
 from ucurve.engines.penalty import with_warm_starts
-from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrays import Flags, Floats, Ints
 
 _LARGE = 500_000
+
+
+def free_and_penalised(problem: Problem, factors: Floats) -> tuple[Ints, Ints]:
+    """Z's unpenalised columns that are not redundant, and the design's penalised ones that vary."""
+    training, live = problem.training, problem.training.live
+    free = training.least_squares(live[factors[live] == 0], by_rows=False).kept
+    return problem.with_ones(free), live[factors[live] > 0]
+
+
+def usable_parameters(problem: Problem, factors: Floats, outputs: int) -> Flags:
+    """Those that the elastic net may move. The ``factors`` are of Z's columns."""
+    usable = np.zeros((outputs, len(factors)), dtype=np.bool_)
+    usable[:, problem.with_ones(problem.training.live)] = True
+    if outputs > 1:  # Adding to every class's logit changes nothing.
+        usable[0, factors == 0] = False
+    return usable
+
+
+def least_l1(gradient: Floats, factors: Floats) -> float:
+    """The l1 from which no penalised term enters, given the gradient without them."""
+    return float(
+        (np.abs(gradient[:, 1:]) / np.where(factors > 0, factors, np.inf)).max(initial=1e-10)
+    )
+
+
+def elastic_net_df(objective: Objective, theta: Floats, active: Flags, l2: Floats) -> float:
+    """``l2`` is the ridge penalty on each column."""
+    columns = np.flatnonzero(active.any(axis=0))
+    own = active[:, columns].ravel()
+    H = objective.hessian(objective.at(theta), columns)[np.ix_(own, own)]
+    return float(ridged_df(H, np.resize(l2[columns], len(own))[own]).sum()) if len(H) else 0.0
 
 
 def ridge_path(
@@ -17,9 +50,7 @@ def ridge_path(
 ) -> Solutions:
     """Minimise loss + penalty·Σ factor·θ²/2, for each of the falling penalties."""
     training, null, Z = problem.training, problem.null(), problem.objective.Z
-    live = training.live
-    free = problem.with_ones(training.least_squares(live[factors[live] == 0], by_rows=False).kept)
-    live = live[factors[live] > 0]
+    free, live = free_and_penalised(problem, factors)
     # Scaled, all factors are 1. If p > n, the solution lies in the span of the rows.
     scales = factors[live] ** -0.5
     scaled, back = Z[:, live + 1] * scales, None
@@ -65,12 +96,9 @@ class ElasticNetPath:
         likelihood, from_contrasts = problem.likelihood.uncontrasted()
         self.objective = Objective(_in_least_precision(problem), likelihood)
         self.start = from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
-        pull = np.abs(Objective(problem.objective.Z, likelihood).at(self.start).gradient[:, 1:])
-        self.top = float((pull / np.where(factors > 0, factors, np.inf)).max(initial=1e-10))
-        self.usable = np.zeros(self.start.shape, dtype=np.bool_)
-        self.usable[:, problem.with_ones(live)] = True
-        if len(self.start) > 1:  # Adding to every class's logit changes nothing.
-            self.usable[0, self.factors == 0] = False
+        gradient = Objective(problem.objective.Z, likelihood).at(self.start).gradient
+        self.top = least_l1(gradient, factors)
+        self.usable = usable_parameters(problem, self.factors, len(self.start))
 
     def solve(self, penalties: Floats, l1_ratio: float, wants_df: bool) -> Solutions:
         solver = SparseSolver(self.objective, self.factors, self.usable, self.start)
@@ -80,8 +108,8 @@ class ElasticNetPath:
         active = self.usable & ((theta != 0) | (self.factors == 0))
         df = active.sum(axis=(1, 2)).astype(np.float64)
         if l1_ratio < 1 and wants_df:
-            l2 = steps[wanted] * (1 - l1_ratio)
-            df = np.array(list(map(self._df, theta, active, l2)))
+            l2 = np.outer(steps[wanted] * (1 - l1_ratio), self.factors)
+            df = np.array(list(map(partial(elastic_net_df, self.objective), theta, active, l2)))
         return self.problem.solutions(
             theta,
             df,
@@ -89,10 +117,3 @@ class ElasticNetPath:
             converged=solver.converged,
             likelihood=self.objective.likelihood,
         )
-
-    def _df(self, theta: Floats, active: Flags, l2: float) -> float:
-        columns = np.flatnonzero(active.any(axis=0))
-        own = active[:, columns].ravel()
-        H = self.objective.hessian(self.objective.at(theta), columns)[np.ix_(own, own)]
-        diagonal = np.resize(l2 * self.factors[columns], len(own))[own]
-        return float(ridged_df(H, diagonal).sum()) if len(H) else 0.0

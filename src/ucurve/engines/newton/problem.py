@@ -1,6 +1,7 @@
 """One training set as Newton's method sees it, and its fit by maximum likelihood."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
 from ucurve.models.inference import Bands
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.factor import cholesky
+from ucurve.numerics.factor import CholeskyFactor, cholesky
 from ucurve.responses.likelihood import Likelihood
 
 NEWTON_UNSETTLED = Note("not-converged", "A fit did not converge, so it is approximate.")
@@ -36,6 +37,8 @@ class MaximumLikelihood:
     minimum: Minimum
     objective: Objective
     flat: Floats
+    # How far those directions may be off.
+    flat_error: float = 1e-4
 
     @property
     def runaway(self) -> Flags:
@@ -45,20 +48,22 @@ class MaximumLikelihood:
     def is_free(self, combinations: Floats) -> Flags:
         """Whether each combination of the whitened parameters has a part that is flat."""
         flat = np.linalg.norm(combinations @ self.flat, axis=1)
-        return np.asarray(flat > 1e-4 * np.linalg.norm(combinations, axis=1))
+        return np.asarray(flat > self.flat_error * np.linalg.norm(combinations, axis=1))
 
 
-class NewtonProblem:
-    """Standardised rows after a column of ones, and their likelihood."""
+class Problem(ABC):
+    """A training set and its likelihood. Z is a column of ones and the standardised columns."""
 
     def __init__(self, training: TrainingSet) -> None:
         self.training = training
-        self.likelihood = training.regression.sample.likelihood(training.rows.index)
-        self.objective = Objective(training.standardised(), self.likelihood)
+        self.likelihood = training.regression.sample.likelihood_of(training.rows)
         self._null = self.likelihood.null()
-        if training.regression.sample.offset is not None and training.intercept and self._null.size:
-            ones = self.objective.on(self.objective.Z[:, :1])
-            self._null = newton(ones, self._null[:, None]).theta[:, 0]
+
+    @abstractmethod
+    def total(
+        self, fit: MaximumLikelihood, of: Callable[[Objective], Floats], purpose: str
+    ) -> Floats:
+        """A function's sum over the rows, which come in parts, in a fit's own parameters."""
 
     def null(self) -> Floats:
         """θ of the model with an intercept alone."""
@@ -104,19 +109,72 @@ class NewtonProblem:
             found.append(Bands(np.ascontiguousarray(np.vstack([level, slopes])), df))
         return found
 
+    def whitening(self, columns: Ints) -> tuple[CholeskyFactor, Floats]:
+        """Some columns' factor; and the axes that take parameters on orthonormal columns to θ.
+
+        On those, Newton's method is well conditioned, and a prior is the same however the model
+        is coded.
+        """
+        first = int(self.training.intercept)
+        factor = self.training.least_squares(columns, by_rows=False)
+        inverse = np.eye(first + len(factor.kept))
+        inverse[first:, first:] = factor.solve(np.eye(len(factor.kept)))
+        axes = np.zeros((self.training.width + 1, len(inverse)))
+        axes[self.with_ones(factor.kept)] = inverse
+        return factor, axes
+
+    def weak_prior(self, rank: int) -> Floats:
+        """The penalty on each whitened parameter, for a likelihood that has no maximum."""
+        return (np.arange(rank) >= self.training.intercept) * _WEAK_PRIOR / self.training.n
+
+    def unpenalised(self, fit: MaximumLikelihood) -> Solutions:
+        df, converged = np.array([float(fit.rank * len(fit.theta))]), fit.minimum.converged
+        found = self.solutions(fit.theta[None], df, symmetric=False, converged=converged)
+        found.kept = fit.kept
+        if blamed := self.separating_terms(fit):
+            found.separated = {0: blamed}
+        return found
+
+    def separating_terms(self, fit: MaximumLikelihood) -> tuple[str, ...]:
+        """The terms to blame if there is no maximum: those that do it alone, or all that help."""
+        design, columns = self.training.regression.design, np.flatnonzero(fit.runaway[1:])
+        if not len(columns):
+            return ()
+        # Where only some rows are separated, every flagged column has a part in it.
+        if len(columns) == len(fit.kept) and (alone := self.separate_alone(columns)).any():
+            columns = columns[alone]
+        owner = np.repeat(np.arange(len(design.terms)), [len(span) for span in design.spans])
+        return tuple(design.term_names[t] for t in np.unique(owner[columns]))
+
+    @abstractmethod
+    def separate_alone(self, columns: Ints) -> Flags: ...
+
+
+class NewtonProblem(Problem):
+    """With its rows in memory."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        super().__init__(training)
+        self.objective = Objective(training.standardised(), self.likelihood)
+        if training.regression.sample.offset is not None and training.intercept and self._null.size:
+            ones = self.objective.on(self.objective.Z[:, :1])
+            self._null = newton(ones, self._null[:, None]).theta[:, 0]
+
+    def total(
+        self, fit: MaximumLikelihood, of: Callable[[Objective], Floats], purpose: str
+    ) -> Floats:
+        return of(fit.objective)
+
+    def separate_alone(self, columns: Ints) -> Flags:
+        return self.likelihood.separating(self.objective.Z[:, columns + 1])
+
     def maximise(self, columns: Ints, start: Floats | None = None) -> MaximumLikelihood:
         """Maximum likelihood on some columns of the design, less any that are redundant."""
-        training, first = self.training, int(self.training.intercept)
-        factor = training.least_squares(columns, by_rows=False)
-        used, rank = self.with_ones(factor.kept), len(factor.kept) + first
-        # On orthonormal columns, Newton's method is well conditioned and a prior is the same
-        # however the model is coded.
-        root, inverse = np.eye(rank), np.eye(rank)
+        (factor, axes), first = self.whitening(columns), int(self.training.intercept)
+        used, rank = self.with_ones(factor.kept), axes.shape[1]
+        root = np.eye(rank)
         root[first:, first:] = factor.R
-        inverse[first:, first:] = factor.solve(np.eye(rank - first))
-        axes = np.zeros((training.width + 1, rank))
-        axes[used] = inverse
-        objective = self.objective.on((inverse.T @ self.objective.Z.T[used]).T)
+        objective = self.objective.on((axes[used].T @ self.objective.Z.T[used]).T)
         null, flat = self.null()[:, used], np.empty((rank, 0))
         if not null.size:
             found = Minimum(objective.at(null), np.empty((0, 0)), null, True)
@@ -129,10 +187,9 @@ class NewtonProblem:
         elif np.abs(objective.Z @ found.step.T).max() > 0.05:
             found = newton(objective, found.point.theta, 0, 1e-13)
             if np.abs(objective.Z @ found.step.T).max() > 0.01:
-                flat = _flat_directions(objective, found.point)
+                flat = flat_directions(objective, found.point)
         if flat.size:
-            prior = np.append(np.zeros(first), np.full(rank - first, _WEAK_PRIOR / training.n))
-            found = newton(objective, start, prior)
+            found = newton(objective, start, self.weak_prior(rank))
         else:
             found = newton(objective, found.theta, hessian=found.hessian)
         theta = found.theta @ axes.T
@@ -159,17 +216,6 @@ class NewtonProblem:
         found.separated = separated
         return found
 
-    def separating_terms(self, fit: MaximumLikelihood) -> tuple[str, ...]:
-        """The terms to blame if there is no maximum: those that do it alone, or all that help."""
-        design, columns = self.training.regression.design, np.flatnonzero(fit.runaway[1:])
-        if not len(columns):
-            return ()
-        alone = self.likelihood.separating(self.objective.Z[:, columns + 1])
-        # Where only some rows are separated, every flagged column has a part in it.
-        blamed = columns[alone] if alone.any() and len(columns) == len(fit.kept) else columns
-        owner = np.repeat(np.arange(len(design.terms)), [len(span) for span in design.spans])
-        return tuple(design.term_names[t] for t in np.unique(owner[blamed]))
-
 
 def inverse_root(information: Floats) -> Floats:
     """R with RRᵀ = information⁻¹."""
@@ -178,8 +224,8 @@ def inverse_root(information: Floats) -> Floats:
     return np.asarray(dtrtri(factor)[0] / np.sqrt(size))
 
 
-def _flat_directions(objective: Objective, point: Point) -> Floats:
+def flat_directions(objective: Objective, point: Point, least: float = 1e-9) -> Floats:
     """Where the likelihood has no curvature left: a column for each contrast's part in each."""
     curvatures, directions = np.linalg.eigh(objective.hessian(point))
-    flat = directions[:, curvatures < max(1e-9, min(curvatures[0] * 2, 1e-7))]
+    flat = directions[:, curvatures < max(least, min(curvatures[0] * 2, 1e-7))]
     return np.hstack(np.split(flat, len(point.theta)))

@@ -1,12 +1,13 @@
 """Maximum likelihood as it is shown, with Wald inference."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ucurve.engines.linear_path import LinearPath
-from ucurve.engines.newton.problem import MaximumLikelihood, NewtonProblem, inverse_root
-from ucurve.engines.newton.solver import Objective, Point
+from ucurve.engines.newton.problem import MaximumLikelihood, Problem, inverse_root
+from ucurve.engines.newton.solver import Objective
 from ucurve.engines.sandwich import ROBUST, cluster_sums, root_of, small_sample_factor
 from ucurve.engines.training import TrainingSet
 from ucurve.models.inference import EXACT, Deviances
@@ -14,11 +15,18 @@ from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Flags, Floats, Ints
 
 
-def with_wald_tests(training: TrainingSet, se: str, path: LinearPath, position: int) -> LinearModel:
-    """A path keeps no rows, so the one model that is shown is fitted again."""
-    problem, response = NewtonProblem(training), path.sample.response
-    fit, likelihood = problem.maximise(training.live), problem.likelihood
-    point, n, m = fit.objective.at(fit.minimum.theta), training.n, len(fit.theta)
+def with_wald_tests(
+    problem: Problem,
+    fit: MaximumLikelihood,
+    null_loss: float,
+    se: str,
+    path: LinearPath,
+    position: int,
+) -> LinearModel:
+    training, response, likelihood = problem.training, path.sample.response, problem.likelihood
+    theta, n, m = fit.minimum.theta, training.n, len(fit.theta)
+    sums = problem.total(fit, partial(_misfit_and_information, theta), "for standard errors")
+    (loss, pearson), information = sums[:2], sums[2:].reshape(theta.size, theta.size)
     model = replace(
         path.plain_model(position), dropped=np.setdiff1d(np.arange(training.width), fit.kept)
     )
@@ -26,8 +34,8 @@ def with_wald_tests(training: TrainingSet, se: str, path: LinearPath, position: 
     if se == "quasi" or not response.has_unit_dispersion:
         if (spare := n - fit.rank) < 1:
             return model
-        dispersion = likelihood.pearson(point.state) / spare
-    deviance = 2 * likelihood.total * point.loss
+        dispersion = float(pearson) / spare
+    deviance = 2 * likelihood.total * float(loss)
     loglik = float(likelihood.log_likelihood(np.array(deviance)))
     is_quasi = not response.has_likelihood or (se == "quasi" and response.has_unit_dispersion)
     inference = Deviances(
@@ -35,7 +43,7 @@ def with_wald_tests(training: TrainingSet, se: str, path: LinearPath, position: 
         parameters=m * fit.rank,
         null_parameters=m * training.intercept,
         deviance=deviance,
-        null_deviance=2 * likelihood.total * problem.objective.at(problem.null()).loss,
+        null_deviance=2 * likelihood.total * null_loss,
         runaway=_runaway(training, fit),
         dispersion=dispersion,
         log_likelihood=np.nan if is_quasi else loglik,
@@ -44,24 +52,32 @@ def with_wald_tests(training: TrainingSet, se: str, path: LinearPath, position: 
     if se in ROBUST:
         groups = training.regression.groups if se == "cluster" else None
         clusters = 0 if groups is None else int(groups.max()) + 1
-        root = _sandwich_root(fit.objective, point, se, groups, clusters)
+        half = inverse_root(information)
+        meat = problem.total(fit, partial(_meat, theta, half, se, groups), "for robust errors")
+        root = half @ root_of(meat * small_sample_factor(se, n, theta.size, clusters))
         spare = clusters - 1 if clusters and dispersion is not None else spare
         bands = problem.bands_of_root(fit.axes, root, spare, symmetric=False)
         inference = replace(inference, is_robust=True, clusters=clusters)
         return replace(model.with_each(bands=bands), inference=inference)
-    information = likelihood.total * fit.objective.hessian(point, expected=True)
-    bands = problem.bands(fit.axes, information, spare, symmetric=False)
+    bands = problem.bands(fit.axes, likelihood.total * information, spare, symmetric=False)
     if dispersion is not None:
         bands = [replace(each, root=each.root * np.sqrt(dispersion)) for each in bands]
     return replace(model.with_each(bands=bands), inference=inference)
 
 
-def _sandwich_root(
-    objective: Objective, point: Point, se: str, groups: Ints | None, clusters: int
+def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
+    """The loss, Pearson's χ², and then the information, row by row."""
+    point = objective.at(theta)
+    information = objective.hessian(point, expected=True)
+    return np.append([point.loss, objective.likelihood.pearson(point.state)], information)
+
+
+def _meat(
+    theta: Floats, half: Floats, se: str, groups: Ints | None, objective: Objective
 ) -> Floats:
-    """Its columns are for the parameters of each contrast in turn."""
-    Z, likelihood, m = objective.Z, objective.likelihood, len(point.theta)
-    (n, k), half = Z.shape, inverse_root(objective.hessian(point, expected=True))
+    """The scores' cross-products, on the parameters that ``half`` takes to θ."""
+    Z, likelihood, point = objective.Z, objective.likelihood, objective.at(theta)
+    (n, k), m, clusters = Z.shape, len(theta), 0 if groups is None else int(groups.max()) + 1
     if m == 1:
         slopes = likelihood.at(Z @ point.theta[0]).slope[:, None]
     else:
@@ -81,7 +97,7 @@ def _sandwich_root(
             meat += scores.T @ scores
         else:
             sums += cluster_sums(scores, groups[rows], clusters)
-    return half @ root_of((meat + sums.T @ sums) * small_sample_factor(se, n, m * k, clusters))
+    return np.asarray(meat + sums.T @ sums)
 
 
 def _runaway(training: TrainingSet, fit: MaximumLikelihood) -> Flags:

@@ -39,7 +39,7 @@ class KNN(Tunable):
     """
 
     kind = "knn"
-    streams = False
+    streamed = "none"
     allowance = 3  # No other method is like it.
     knob = Knob("k", large_is_simple=True, whole=True, least=1)
 

@@ -2,30 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
-import numpy as np
-
-from ucurve.data.rows import Rows
-from ucurve.engines.path import Path
 from ucurve.engines.workspace import Workspace
-from ucurve.errors import InputError, check_choice
+from ucurve.errors import check_choice
 from ucurve.methods import shape
 from ucurve.methods.base import Knob, PreparedMethod, Tunable
-from ucurve.methods.pairwise.backfit import Backfit
-from ucurve.methods.pairwise.bins import MOST_BINS, Binned
-from ucurve.methods.pairwise.covariates import covariates_of, find_pairs
-from ucurve.methods.pairwise.path import PairwisePath, grow
-from ucurve.methods.pairwise.selection import MOST_PAIRED
-from ucurve.numerics.arrays import Floats, Ints
-from ucurve.responses.likelihood import Likelihood
-from ucurve.responses.poisson import Poisson
-from ucurve.responses.power import PowerVariance
-
-_GRID = np.array([0.0, 1, 2, 4, 8, 16, 32])
-_ROWS_A_PAIR, _MONOTONE_BINS = 20, 64
-# The last batch of pairs mattered if it left less than this share of the dispersion.
-_WORTH_GOING_ON = 0.9
+from ucurve.methods.pairwise.prepared import PreparedPairwise
+from ucurve.methods.pairwise.streamed import StreamedPairwise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +33,7 @@ class Pairwise(Tunable):
     kind = "pairwise"
     knob = Knob("pairs", large_is_simple=False, whole=True, most=1_000)
     untestable = "its priors shrink the estimates; see model.effects()"
-    streams = False
+    streamed = "all"
     allowance = 20
 
     link: str | None = None
@@ -68,8 +51,13 @@ class Pairwise(Tunable):
     def label(self) -> str:
         return "pairwise" if self.link is None else "pairwise-log"
 
+    def allowance_on(self, space: Workspace) -> float:
+        """On a stream it takes far longer than the rest, and memory that grows with the rows."""
+        return self.allowance if space.sample.stream is None else 1
+
     def prepare(self, space: Workspace) -> PreparedMethod:
-        return PreparedPairwise(space, self)
+        prepared = PreparedPairwise if space.sample.stream is None else StreamedPairwise
+        return prepared(space, self.link, self.monotone, self.pairs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,105 +65,3 @@ class PairwiseLog(Pairwise):
     kind = "pairwise-log"
 
     link: str | None = "log"
-
-
-class PreparedPairwise(PreparedMethod):
-    def __init__(self, space: Workspace, method: Pairwise) -> None:
-        super().__init__(space)
-        sample, design = self.sample, self.sample.design
-        if not design.features:
-            raise InputError("A pairwise model needs a predictor.")
-        self.wants_log = method.link == "log"
-        self.is_relinked = self.wants_log and not isinstance(sample.response, PowerVariance)
-        if self.is_relinked:
-            self._check_log()
-        self.signs = shape.signs(method.monotone, design)
-        self.covariates = covariates_of(sample, without_parts=self.signs)
-        self.named = find_pairs(method.pairs, self.covariates, design)
-        self.levels = [len(covariate.describe(design).levels) for covariate in self.covariates]
-        self._parts = {c: c.values(sample.X, design) for c in self.covariates if c.part}
-
-    def objection(self) -> str | None:
-        if self.wants_log and not self.is_relinked:
-            return "The family's link is the log already, so it is the same as pairwise."
-        return None
-
-    def default_grid(self) -> Floats:
-        most = min(self._possible, max(len(self.sample) // _ROWS_A_PAIR, 4))
-        return np.unique(np.clip(_GRID, len(self.named), max(most, len(self.named))))
-
-    def fit(self, rows: Rows, knobs: Floats) -> Path:
-        if knobs[0] < len(self.named):
-            raise InputError(
-                f"pairs can't be {knobs[0]:g}: it counts the {len(self.named)} that are named too."
-            )
-        binned, likelihood = self.problem(rows)
-        path = PairwisePath(self.sample, rows, knobs, binned, self._values)
-        if not likelihood.contrasts:
-            path.keep_one_class(likelihood)
-            return path
-        for grown in grow(self.start(rows, binned, likelihood), knobs, self.named):
-            path.keep(*grown, is_capped=self.is_relinked)
-        return path
-
-    def problem(self, rows: Rows) -> tuple[Binned, Likelihood]:
-        """These rows in bins that are learnt from them, and their targets."""
-        index = rows.index
-        most = [_MONOTONE_BINS if j in self.signs else MOST_BINS for j in range(len(self.levels))]
-        values, w = partial(self._values, index), self.sample.w[index]
-        return Binned.learn(self.covariates, values, self.levels, most, w), self._likelihood(index)
-
-    def start(self, rows: Rows, binned: Binned, likelihood: Likelihood) -> Backfit:
-        signs = {j: likelihood.direction * sign for j, sign in self.signs.items()}
-        w = self.sample.w if rows.is_everything else self.sample.w[rows.index]
-        is_quadratic = self.sample.response.is_least_squares and not self.is_relinked
-        return Backfit(binned, w, likelihood, signs, is_quadratic=is_quadratic)
-
-    def work(self) -> float:
-        axes, outputs = len(self.covariates), self.sample.response.contrasts
-        sweeps = 150 * (axes + len(self.named)) + 1_500
-        screening, lines = min(axes, MOST_PAIRED) ** 2, axes * min(axes, len(self.sample))
-        return (
-            self.space.fits
-            * outputs
-            * ((sweeps + screening + lines) * len(self.sample) + 1e6 * axes)
-        )
-
-    def is_limit(self, path: Path, position: int) -> bool:
-        """Past the default grid's end, only a last batch that still mattered says to go on."""
-        assert isinstance(path, PairwisePath)
-        if position == 0 or path.knobs[position] >= self._possible:
-            return bool(position or path.knobs[0] == len(self.named))
-        if path.knobs[position] < self.default_grid()[-1]:
-            return False
-        return path.dispersions[position] > _WORTH_GOING_ON * path.dispersions[position - 1]
-
-    @property
-    def _possible(self) -> int:
-        return len(self.covariates) * (len(self.covariates) - 1) // 2
-
-    def _values(self, index: Ints, j: int) -> Floats:
-        covariate = self.covariates[j]
-        column = self._parts[covariate] if covariate.part else self.sample.X[:, covariate.feature]
-        return column[index]
-
-    def _likelihood(self, index: Ints) -> Likelihood:
-        """Under a log link that is not the family's, Poisson's keeps the fit one of the mean."""
-        if self.is_relinked:
-            return Poisson().likelihood(self.sample.y[index], self.sample.w[index], None)
-        return self.sample.likelihood(index).uncontrasted()[0]
-
-    def _check_log(self) -> None:
-        sample = self.sample
-        if not sample.response.is_least_squares:
-            raise InputError(f"A log link is for numbers, and not for {sample.response.noun}.")
-        if sample.y.min() < 0:
-            raise InputError(
-                f"A log link needs a target that is never negative, and {sample.recipe.target!r} "
-                f"goes down to {sample.y.min():,.4g}."
-            )
-        if sample.offset is not None:
-            raise InputError(
-                "A gaussian target's offset is added to its mean, which a log link can't do.",
-                hint='Use family="poisson", gamma or tweedie, whose offsets are on the log scale.',
-            )

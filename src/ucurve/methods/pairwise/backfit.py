@@ -1,6 +1,7 @@
 """Newton's method on a likelihood, where sweeps of backfitting take each step."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ucurve.methods.pairwise.monotone import keep_monotone
 from ucurve.methods.pairwise.sweeps import Residuals, centre
 from ucurve.methods.pairwise.terms import Curves, Lines, Surfaces
 from ucurve.numerics.arrays import TIE, Floats, Ints
+from ucurve.numerics.mapped import slices_of
 from ucurve.responses.likelihood import Likelihood
 
 # A row keeps this share of its weight under the null model, which bounds its working residual.
@@ -18,6 +20,15 @@ _OVERSHOOT, _MOST_HALVINGS = 1.3, 12
 _SWEEPS = 2
 
 
+class Training(NamedTuple):
+    """A training set's bins, weights and likelihood, whose rows come in some ``parts``."""
+
+    binned: Binned
+    w: Floats
+    likelihood: Likelihood
+    parts: Callable[[], Iterable[tuple[slice, Likelihood]]]
+
+
 class Backfit:
     """A fit in progress. Arrays over the rows have a row for each linear predictor.
 
@@ -25,21 +36,19 @@ class Backfit:
     If the loss ``is_quadratic``, the working weights ``w`` never change, and no step overshoots.
     """
 
-    def __init__(
-        self,
-        binned: Binned,
-        w: Floats,
-        likelihood: Likelihood,
-        signs: Mapping[int, int],
-        *,
-        is_quadratic: bool,
-    ) -> None:
-        self.likelihood, self.signs = likelihood, signs
-        self.null = likelihood.null()
-        self.eta = np.zeros((len(self.null), len(w)))
-        self.slope, self.w = likelihood.working(self.null[:, None] + self.eta)
-        self._least = None if is_quadratic else _LEAST_WEIGHT * self.w
-        self._uneven = self.w if np.ptp(self.w[0]) > TIE * self.w[0].max() else None
+    def __init__(self, training: Training, signs: Mapping[int, int], *, is_quadratic: bool) -> None:
+        binned, w, likelihood, self._parts = training
+        self.likelihood, self.signs, self._is_quadratic = likelihood, signs, is_quadratic
+        self.null, self._slices = likelihood.null(), slices_of(len(w))
+        self.eta, self.slope, self.w = np.zeros((3, len(self.null), len(w)))
+        for rows, part in self._parts():
+            found = part.working(self.null[:, None] + self.eta[:, rows])
+            self.slope[:, rows], self.w[:, rows] = found
+        self._is_uneven = np.ptp(self.w[0]) > TIE * self.w[0].max()
+        self._first_w = np.broadcast_to(self.w[:, :1].copy(), self.w.shape)
+        if self._is_uneven:
+            self._first_w = self.w if is_quadratic else self.w.copy()
+        self._first_mean = self.w.mean(axis=1, keepdims=True)
         self.curves, self._row_weights = Curves(binned, len(self.null)), w
         numbers = [j for j, axis in enumerate(binned.axes) if axis.varies and j not in signs]
         self.lines = [Lines(binned, w, np.array(numbers), len(self.null))] if numbers else []
@@ -49,9 +58,13 @@ class Backfit:
         self._odds = 16 + 200 * len(binned.axes) / len(w)
         self.df = float(likelihood.contrasts)
         # So that an exact fit still has a dispersion to divide by.
-        exact = 1e-14 * float(np.square(self.slope).sum() / self.w.sum()) + 1e-300
+        exact = 1e-14 * float(np.vdot(self.slope, self.slope) / self.w.sum()) + 1e-300
         self._least_dispersion = max(likelihood.least_dispersion, exact)
         self.dispersion = np.nan
+
+    def unchanging(self) -> list[np.ndarray]:
+        """The arrays over rows that a copy of the fit can share."""
+        return [self.curves.binned.bins.codes, self._row_weights, self._first_w]
 
     def main_effects(self) -> Floats:
         """Each bin's value, with a row for each linear predictor."""
@@ -66,7 +79,7 @@ class Backfit:
         self._is_weighed = False
 
     def residuals(self) -> list[Residuals]:
-        return self._centred(-self.slope / self.w)
+        return self._centred(self._working_residuals())
 
     def add(self, surfaces: Surfaces, pairs: Ints) -> None:
         """Add some pairs to those that it has, or if it has none, to these ``surfaces``."""
@@ -84,36 +97,47 @@ class Backfit:
         for each in () if self._is_weighed else terms:
             each.weigh(self.w)
         self._is_weighed = True
-        parameters = [] if self._least is None else [p for each in terms for p in each.parameters()]
+        parameters = [] if self._is_quadratic else [p for each in terms for p in each.parameters()]
         before = [part.copy() for part in parameters]
-        r = -self.slope / self.w
+        r = self._working_residuals()
         for _ in range(_SWEEPS):
             found = enumerate(self._centred(r))
             df = sum(each.sweep(k, residuals) for k, residuals in found for each in terms)
             self.df = self.likelihood.contrasts + df
             if self.signs:
                 keep_monotone(self.signs, self.curves, self.surfaces, r[0])
-        step = np.subtract(-self.slope / self.w, r, out=r)
-        change = self.w * step
-        length = float(np.vdot(change, step))
-        if self._least is None:
+        step, length = r, 0.0
+        for rows in self._slices:
+            step[:, rows] = -self.slope[:, rows] / self.w[:, rows] - r[:, rows]
+            change = self.w[:, rows] * step[:, rows]
+            length += float(np.vdot(change, step[:, rows]))
+            if self._is_quadratic:
+                self.slope[:, rows] += change
+        if self._is_quadratic:
             self.eta += step
-            self.slope += change
-        elif (share := self._advance(step, length, self._least)) < 1:
+        elif (share := self._advance(step, length)) < 1:
             for part, old in zip(parameters, before, strict=True):
                 part += (1 - share) * (old - part)
         return length / (self.dispersion * len(r[0]))
 
-    def _advance(self, step: Floats, length: float, least: Floats) -> float:
+    def _advance(self, step: Floats, length: float) -> float:
         """Move η along a step, as far as the loss is near its quadratic model. Returns how far."""
+        before = np.vdot(self.slope, step)
         for halvings in range(_MOST_HALVINGS):
             share = 0.5**halvings
-            slope, w = self.likelihood.working(self.null[:, None] + self.eta + share * step)
-            if np.vdot(slope - self.slope, step) <= _OVERSHOOT * length:
+            for rows, part in self._parts():
+                eta = self.null[:, None] + self.eta[:, rows] + share * step[:, rows]
+                self.slope[:, rows], w = part.working(eta)
+                np.maximum(w, _LEAST_WEIGHT * self._first_w[:, rows], out=self.w[:, rows])
+            if np.vdot(self.slope, step) - before <= _OVERSHOOT * length:
                 break
-        self.eta += share * step
-        self.slope, self.w, self._is_weighed = slope, np.maximum(w, least, out=w), False
+        self.eta += np.multiply(step, share, out=step)
+        self._is_weighed = False
         return share
+
+    def _working_residuals(self) -> Floats:
+        r = self.slope / self.w
+        return np.negative(r, out=r)
 
     def _terms(self) -> list[Lines | Curves | Surfaces]:
         return [*([self.surfaces] if self.surfaces else []), *self.lines, self.curves]
@@ -125,9 +149,13 @@ class Backfit:
         """
         squares, weight = map(sum, zip(*map(centre, r, self.w), strict=True))
         variance, used = squares / weight, min(self.df / r.size, 0.75)
-        if self._uneven is not None:  # The heaviest rows can be fitted exactly, so count all alike.
-            even = self.w / (self._uneven / self._uneven.mean(axis=1, keepdims=True))
-            variance = max(variance, np.vdot(even * self.w, r * r) / even.sum())
+        if self._is_uneven:  # The heaviest rows can be fitted exactly, so count all alike.
+            squares = weight = 0
+            for rows in self._slices:
+                even = self.w[:, rows] / (self._first_w[:, rows] / self._first_mean)
+                squares += np.vdot(even * self.w[:, rows], r[:, rows] ** 2)
+                weight += even.sum()
+            variance = max(variance, squares / weight)
         self.dispersion = max(variance / (1 - used), self._least_dispersion)
         shared = self.dispersion, max(1 - used, 0.5), self._odds
         return [Residuals(*each, *shared) for each in zip(r, self.w, strict=True)]

@@ -1,6 +1,6 @@
 """A training set's predictors as bins. No rule here can tell x from −x, or depends on its units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ucurve.models.axes import Axis, Covariate
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import kernel
+from ucurve.numerics.mapped import is_mapped, mapped, release, slices_of
 
 MOST_BINS = 256
 # A number whose values repeat may be a label in disguise, such as a route's length.
@@ -25,6 +26,14 @@ class Bins(NamedTuple):
 
     def span(self, j: int) -> slice:
         return slice(self.starts[j], self.starts[j + 1])
+
+    def sums(self, j: int, w: Floats | None = None) -> Floats:
+        """The rows, or their weight, in each of an axis's bins."""
+        total = np.zeros(self.starts[j + 1] - self.starts[j])
+        for rows in slices_of(self.codes.shape[1]):
+            total += np.bincount(self.codes[j, rows], None if w is None else w[rows], len(total))
+        release(self.codes)
+        return total
 
 
 @dataclass(frozen=True)
@@ -88,13 +97,31 @@ class Binned:
 
     def encode(self, values: Callable[[int], Floats], rows: int) -> Bins:
         """The bins of other rows."""
-        codes = np.empty((len(self.axes), rows), dtype=np.uint16)
-        for j, axis in enumerate(self.axes):
-            if axis.cuts is None:
-                codes[j] = axis.bins(values(j))
-            else:
-                _search(axis.cuts, values(j), codes[j])
-        return Bins(codes, self.bins.starts)
+        return Bins(encode(self.axes, values, rows), self.bins.starts)
+
+
+def encode(axes: Sequence[Axis], values: Callable[[int], Floats], rows: int) -> NDArray[np.uint16]:
+    codes = np.empty((len(axes), rows), dtype=np.uint16)
+    for j, axis in enumerate(axes):
+        if axis.cuts is None:
+            codes[j] = axis.bins(values(j))
+        else:
+            _search(axis.cuts, values(j), codes[j])
+    return codes
+
+
+def grouped(codes: np.ndarray, axes: Iterable[int], groups: Sequence[Ints]) -> NDArray[np.uint8]:
+    """Each row's group of bins on some axes. Codes in a file give another file."""
+
+    def pieces() -> Iterator[np.ndarray]:
+        for j, own in zip(axes, groups, strict=True):
+            yield from (own.astype(np.uint8).take(codes[j, rows]) for rows in slices_of(n))
+            release(codes)
+
+    shape = len(groups), (n := codes.shape[1])
+    if is_mapped(codes):
+        return mapped(pieces(), shape, np.uint8)
+    return np.concatenate(list(pieces())).reshape(shape)
 
 
 def slices(places: Floats, most: int) -> Ints:

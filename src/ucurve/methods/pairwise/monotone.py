@@ -5,13 +5,14 @@ left of the main effect's rise makes up for it. A term is refitted without its c
 others adapt to it, and it can return once they have.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from ucurve.methods.pairwise.terms import Curves, Surfaces
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.kernel import kernel
+from ucurve.numerics.mapped import release, slices_of
 
 
 def keep_monotone(
@@ -26,7 +27,8 @@ def keep_monotone(
         own, weights[j] = values[span].copy(), fit.weight[span][:-1]
         rises[j] = isotonic(sign * own[None, :-1], weights[j])[0]
         own[:-1] = sign * rises[j]
-        r -= _renew(fit.correction[span], own - values[span], fit.weight[span])[bins.codes[j]]
+        change = _renew(fit.correction[span], own - values[span], fit.weight[span])
+        _subtract(r, change, bins.codes, [j])
     if surfaces is None:
         return
     margins, pair_fit, cells = surfaces.margins, surfaces.fits[0], surfaces.values()[0]
@@ -45,7 +47,13 @@ def keep_monotone(
             correction, weight = (
                 surfaces.table(a, p) for a in (pair_fit.correction, pair_fit.weight)
             )
-            r -= _renew(correction, table - raw, weight)[*margins.codes[pair]]
+            _subtract(r, _renew(correction, table - raw, weight), margins.codes, pair)
+
+
+def _subtract(r: Floats, table: Floats, codes: np.ndarray, axes: Iterable[int]) -> None:
+    for rows in slices_of(len(r)):
+        r[rows] -= table[*(codes[j, rows] for j in axes)]
+    release(codes)
 
 
 def _renew(correction: Floats, new: Floats, weight: Floats) -> Floats:

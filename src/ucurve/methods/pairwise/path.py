@@ -62,7 +62,10 @@ def grow(
             _add(fit, candidates, candidates.choose(fit, batch - reached))
             reached = batch
         if candidates and knob > reached:
-            branch, others = deepcopy((fit, candidates))
+            branch, others = fit, candidates
+            if knob < knobs[-1]:
+                shared = {id(each): each for each in (*fit.unchanging(), candidates.flat.codes)}
+                branch, others = deepcopy((fit, candidates), shared)
             _add(branch, others, others.choose(branch, knob - reached))
             yield branch, others
         else:
@@ -125,6 +128,10 @@ class PairwisePath(Path):
 
     def without_offset(self, index: Ints) -> Floats:
         bins = self.binned.encode(lambda j: self.values(index, j), len(index))
+        return self.of_bins(bins)
+
+    def of_bins(self, bins: Bins) -> Floats:
+        """As :meth:`without_offset`, for rows that are binned already."""
         return np.stack([self._predict(bins, stage) for stage in self.stages], axis=1)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
@@ -132,7 +139,7 @@ class PairwisePath(Path):
         return self._predict(bins, self.stages[position])
 
     def model(self, position: int) -> FittedModel:
-        stage, binned, index = self.stages[position], self.binned, self.rows.index
+        stage, binned, index = self.stages[position], self.binned, self.rows.at_hand
         index = index[:: max(len(index) // _SPREAD_ROWS, 1)]
         x = {axis.covariate: self.values(index, j) for j, axis in enumerate(binned.axes)}
         axes: list[tuple[Axis, ...]] = [(axis,) for axis in binned.axes]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ucurve.methods.pairwise.bins import Binned, slices
 from ucurve.models.axes import Axis
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.mapped import release
 
 # A smooth part is a sum of cosines, whose sizes fall off as a cubic spline's do. Its places keep
 # away from the ends of their period, where every cosine is flat.
@@ -45,6 +46,7 @@ class LinePrior(NamedTuple):
             Z = np.hstack(list(weighted))
             variances, vectors = np.linalg.eigh(Z.T @ Z)
             rotation = Z @ vectors / np.sqrt(np.maximum(variances, 1e-300))
+        release(w)
         keep = variances > 1e-10 * variances[-1]
         return prior._replace(rotation=np.ascontiguousarray(rotation[:, keep]))
 
@@ -55,6 +57,7 @@ class LinePrior(NamedTuple):
         for start in range(0, codes.shape[1], size):
             rows = slice(start, start + size)
             yield rows, self.values.take(codes[self.axes, rows] + starts[self.axes, None])
+            release(codes)
 
 
 class CurvePrior(NamedTuple):
@@ -105,7 +108,7 @@ class Margin(NamedTuple):
     redundancy: float = 1.0
 
     @classmethod
-    def of_category(cls, axis: Axis, shares: Floats, counts: Ints) -> "Margin":
+    def of_category(cls, axis: Axis, shares: Floats, counts: Floats) -> "Margin":
         """A level of one row, or beyond the commonest, has no interactions."""
         least = np.sort(counts)[-_MARGIN_LEVELS - 1] if len(counts) > _MARGIN_LEVELS else 0
         kept = counts > max(least, 1)

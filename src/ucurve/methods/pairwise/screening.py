@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ucurve.methods.pairwise.bins import slices
+from ucurve.methods.pairwise.bins import grouped, slices
 from ucurve.methods.pairwise.priors import Margin
 from ucurve.methods.pairwise.sweeps import Residuals
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import summing_kernel
+from ucurve.numerics.mapped import in_turn
 
 _BINS = 9
 # A cell of so many average rows counts half.
@@ -18,16 +19,17 @@ class Screen:
     """Numbers in a few bins, and categories as they are: the ``groups`` of each margin's bins."""
 
     def __init__(self, margins: list[Margin]) -> None:
-        self.groups = [_groups(margin).astype(np.uint8) for margin in margins]
+        self.groups = [_groups(margin) for margin in margins]
         self.sizes = np.array([int(groups[-1]) + 1 for groups in self.groups])
 
     def scores(self, codes: NDArray[np.uint8], pairs: Ints, residuals: list[Residuals]) -> Floats:
         """Roughly twice the log evidence for each pair, over all linear predictors."""
-        codes, found, dispersion = codes.copy(), np.zeros((2, len(pairs))), residuals[0].dispersion
-        for own, groups in zip(codes, self.groups, strict=True):
-            own[:] = groups.take(own)
+        codes, dispersion = grouped(codes, range(len(codes)), self.groups), residuals[0].dispersion
+        found = np.zeros((2, len(pairs)))
         for r, w, *_ in residuals:
-            _score(codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), found)
+            given = codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), found
+            for some in in_turn(codes, 0, len(pairs)):
+                _score(*given, *some)
         # The likelihood ratio for a variance that is so many times what noise would give.
         cells = np.maximum(found[1], 1e-300)
         times = np.maximum(found[0] / (dispersion * cells), 1e-300)
@@ -50,9 +52,11 @@ def _score(
     w: Floats,
     prior: float,
     found: Floats,
+    start: int,
+    stop: int,
 ) -> None:
     """Add each table's shrunken sum of squares, and its expectation for noise of variance 1."""
-    for p in range(len(pairs)):
+    for p in range(start, stop):
         a, b = pairs[p, 0], pairs[p, 1]
         first, second, width = codes[a], codes[b], np.uint64(sizes[b])
         sums = np.zeros((sizes[a] * sizes[b], 2))

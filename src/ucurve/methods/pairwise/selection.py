@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ucurve.methods.pairwise.backfit import Backfit
-from ucurve.methods.pairwise.bins import Binned
+from ucurve.methods.pairwise.bins import Binned, grouped
 from ucurve.methods.pairwise.priors import MARGIN_BINS, Margin, Margins
 from ucurve.methods.pairwise.screening import Screen
 from ucurve.methods.pairwise.terms import Surfaces
@@ -27,9 +27,7 @@ class Candidates:
         wanted = np.array(named, dtype=np.int64).reshape(-1, 2)
         axes = np.union1d(np.argsort(-variances)[:MOST_PAIRED], wanted)
         self.margins = [_margin(binned, j, curves, is_monotone=j in fit.signs) for j in axes]
-        codes = np.empty((len(axes), fit.eta.shape[1]), dtype=np.uint8)
-        for own, margin, j in zip(codes, self.margins, axes, strict=True):
-            own[:] = margin.groups.astype(np.uint8).take(binned.bins.codes[j])
+        codes = grouped(binned.bins.codes, axes, [margin.groups for margin in self.margins])
         self.flat = flat = Margins.of(axes, self.margins, codes)
         self.none = Surfaces(flat, wanted[:0], outputs)
 
@@ -59,7 +57,6 @@ def _margin(binned: Binned, j: int, curves: Floats, *, is_monotone: bool) -> Mar
     """A monotone axis keeps its bins, so that a surface's steps meet those of the main effect."""
     axis, span = binned.axes[j], binned.bins.span(j)
     if axis.cuts is None:
-        counts = np.bincount(binned.bins.codes[j], minlength=axis.size)
-        return Margin.of_category(axis, binned.shares[span], counts)
+        return Margin.of_category(axis, binned.shares[span], binned.bins.sums(j))
     most = axis.size if is_monotone else MARGIN_BINS
     return Margin.of_number(axis, binned.shares[span], binned.places[span], curves[:, span], most)

@@ -5,6 +5,7 @@ anew in each sweep, from the term's evidence: its marginal likelihood at each of
 partial residuals. Twice the log of that is fit/φ − cost, where the cost is a log determinant.
 
 The kernels update the working residuals ``r`` in place, and keep their weighted mean at zero.
+Those that read the rows take the terms from ``start`` to ``stop``.
 """
 
 from typing import NamedTuple
@@ -311,41 +312,57 @@ def _level(W: Floats, G: Floats, change: Floats) -> None:
 
 
 @summing_kernel
-def sweep_lines(bins: Bins, lines: LinePrior, res: Residuals, fit: LineFit) -> float:
+def sum_lines(
+    bins: Bins, lines: LinePrior, res: Residuals, totals: Floats, start: int, stop: int
+) -> None:
+    """Write Σ x·w·r for some of the lines."""
     r, w = res.r, res.w
-    gradient, change = np.zeros(len(fit.coefficients)), np.zeros(len(r))
-    for k, j in enumerate(lines.axes):
-        codes, x, total = bins.codes[j], lines.values[bins.starts[j] :], 0.0
+    for k in range(start, stop):
+        codes, x, total = bins.codes[lines.axes[k]], lines.values[bins.starts[lines.axes[k]] :], 0.0
         for i in range(len(r)):
             total += x[codes[i]] * w[i] * r[i]
-        for c in range(len(gradient)):
-            gradient[c] += lines.rotation[k, c] * total
+        totals[k] = total
+
+
+@summing_kernel
+def step_of_lines(gradient: Floats, res: Residuals, fit: LineFit) -> Floats:
     fit.sizes[0], fit.df[0], _ = _size_of_ridge(
         gradient, fit.information, fit.coefficients, 1.0, res
     )
-    step = _ridge_step(gradient, fit.information, fit.coefficients, fit.sizes[0])
-    for k, j in enumerate(lines.axes):
-        codes, x, slope = bins.codes[j], lines.values[bins.starts[j] :], 0.0
-        for c in range(len(step)):
-            slope += lines.rotation[k, c] * step[c]
-        for i in range(len(r)):
-            change[i] += slope * x[codes[i]]
-    _take_step(step, gradient, fit.coefficients, fit.sizes[0], w, change)
-    for i in range(len(r)):
-        r[i] -= change[i]
-    return float(fit.df[0])
+    return _ridge_step(gradient, fit.information, fit.coefficients, fit.sizes[0])
+
+
+@summing_kernel
+def add_lines(
+    bins: Bins, lines: LinePrior, slopes: Floats, change: Floats, start: int, stop: int
+) -> None:
+    for k in range(start, stop):
+        codes, x = bins.codes[lines.axes[k]], lines.values[bins.starts[lines.axes[k]] :]
+        for i in range(len(change)):
+            change[i] += slopes[k] * x[codes[i]]
+
+
+@summing_kernel
+def move_lines(
+    step: Floats, gradient: Floats, change: Floats, res: Residuals, fit: LineFit
+) -> None:
+    _take_step(step, gradient, fit.coefficients, fit.sizes[0], res.w, change)
+    for i in range(len(change)):
+        res.r[i] -= change[i]
 
 
 # Curves
 
 
 @summing_kernel
-def weigh_curves(bins: Bins, prior: CurvePrior, w: Floats, fit: CurveFit) -> None:
+def weigh_curves(
+    bins: Bins, prior: CurvePrior, w: Floats, fit: CurveFit, start: int, stop: int
+) -> None:
     """Sum the working weights in each bin, and along each column of the smooth basis."""
-    fit.weight[:] = 0.0
-    for j in range(len(bins.codes)):
+    for j in range(start, stop):
         low, high = bins.starts[j], bins.starts[j + 1]
         codes, W, basis = bins.codes[j], fit.weight[low:high], prior.basis[:, low:high]
+        W[:] = 0.0
         for i in range(len(w)):
             W[codes[i]] += w[i]
         for k in range(len(basis)):
@@ -369,10 +386,12 @@ def curve_values(bins: Bins, prior: CurvePrior, fit: CurveFit) -> Floats:
 
 
 @summing_kernel
-def sweep_curves(bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit) -> float:
+def sweep_curves(
+    bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit, start: int, stop: int
+) -> float:
     r, w, df = res.r, res.w, 0.0
     # The parts of a date come last, and must take their cycles before its trend can.
-    for j in range(len(bins.codes) - 1, -1, -1):
+    for j in range(stop - 1, start - 1, -1):
         low, high = bins.starts[j], bins.starts[j + 1]
         codes, W, f = bins.codes[j], fit.weight[low:high], fit.rough[low:high]
         G, change, new = np.zeros(len(W)), np.zeros(len(W)), np.zeros(len(W))
@@ -471,9 +490,11 @@ def _cell_sums(margins: Margins, a: int, b: int, values: Floats, w: Floats, sums
 
 
 @summing_kernel
-def weigh_surfaces(margins: Margins, pairs: Pairs, w: Floats, fit: SurfaceFit, start: int) -> None:
-    """From the ``start``-th pair on, sum the weights in each cell and along each column."""
-    for p in range(start, len(pairs.margins)):
+def weigh_surfaces(
+    margins: Margins, pairs: Pairs, w: Floats, fit: SurfaceFit, start: int, stop: int
+) -> None:
+    """Sum the weights in each cell and along each column."""
+    for p in range(start, stop):
         a, b = pairs.margins[p, 0], pairs.margins[p, 1]
         first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
         W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
@@ -486,15 +507,17 @@ def weigh_surfaces(margins: Margins, pairs: Pairs, w: Floats, fit: SurfaceFit, s
 
 
 @summing_kernel
-def surface_evidence(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit) -> Floats:
+def surface_evidence(
+    margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit, start: int, stop: int
+) -> Floats:
     """Twice the log evidence for each pair, at its best size, if it were added alone."""
-    evidence = np.zeros(len(pairs.margins))
-    for p in range(len(pairs.margins)):
+    evidence = np.zeros(stop - start)
+    for p in range(start, stop):
         a, b = pairs.margins[p, 0], pairs.margins[p, 1]
         G = np.zeros(pairs.cells[p + 1] - pairs.cells[p])
         _cell_sums(margins, a, b, res.r, res.w, G)
         low, high = pairs.coefficients[p], pairs.coefficients[p + 1]
-        evidence[p] = _size_of_ridge(
+        evidence[p - start] = _size_of_ridge(
             _on_columns(margins, margins.bases, a, b, G),
             fit.information[low:high],
             fit.coefficients[low:high],
@@ -505,9 +528,11 @@ def surface_evidence(margins: Margins, pairs: Pairs, res: Residuals, fit: Surfac
 
 
 @summing_kernel
-def sweep_surfaces(margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit) -> float:
+def sweep_surfaces(
+    margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit, start: int, stop: int
+) -> float:
     r, df = res.r, 0.0
-    for p in range(len(pairs.margins) - 1, -1, -1):  # The newest have most to gain.
+    for p in range(stop - 1, start - 1, -1):  # The newest have most to gain.
         a, b = pairs.margins[p, 0], pairs.margins[p, 1]
         W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
         G = np.zeros(len(W))

@@ -12,6 +12,7 @@ from ucurve.methods.pairwise.bins import Binned
 from ucurve.methods.pairwise.priors import CurvePrior, LinePrior, Margins
 from ucurve.methods.pairwise.sweeps import CurveFit, LineFit, Pairs, Residuals, SurfaceFit
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.mapped import in_turn
 
 # The lines' columns are kept if they have no more cells.
 _SMALL = 2**20
@@ -40,7 +41,15 @@ class Lines:
             fit.information[:] = own
 
     def sweep(self, k: int, residuals: Residuals) -> float:
-        return sweeps.sweep_lines(self.binned.bins, self.prior, residuals, self.fits[k])
+        bins, prior, fit = self.binned.bins, self.prior, self.fits[k]
+        totals, change = np.zeros(len(prior.axes)), np.zeros(len(residuals.r))
+        for some in in_turn(bins.codes, 0, len(totals)):
+            sweeps.sum_lines(bins, prior, residuals, totals, *some)
+        step = sweeps.step_of_lines(gradient := totals @ prior.rotation, residuals, fit)
+        for some in in_turn(bins.codes, 0, len(totals)):
+            sweeps.add_lines(bins, prior, prior.rotation @ step, change, *some)
+        sweeps.move_lines(step, gradient, change, residuals, fit)
+        return float(fit.df[0])
 
     def parameters(self) -> list[Floats]:
         return [fit.coefficients for fit in self.fits]
@@ -97,10 +106,13 @@ class Curves:
 
     def weigh(self, w: Floats) -> None:
         for fit, own in zip(self.fits, w, strict=True):
-            sweeps.weigh_curves(self.binned.bins, self.prior, own, fit)
+            for some in in_turn(self.binned.bins.codes, 0, len(self.binned.axes)):
+                sweeps.weigh_curves(self.binned.bins, self.prior, own, fit, *some)
 
     def sweep(self, k: int, residuals: Residuals) -> float:
-        return sweeps.sweep_curves(self.binned.bins, self.prior, residuals, self.fits[k])
+        given = self.binned.bins, self.prior, residuals, self.fits[k]
+        ranges = in_turn(self.binned.bins.codes, 0, len(self.binned.axes), step=-1)
+        return sum(sweeps.sweep_curves(*given, *some) for some in ranges)
 
     def parameters(self) -> list[Floats]:
         return [part for fit in self.fits for part in (fit.smooth, fit.rough, fit.correction)]
@@ -145,13 +157,18 @@ class Surfaces:
 
     def weigh(self, w: Floats, start: int = 0) -> None:
         for fit, own in zip(self.fits, w, strict=True):
-            sweeps.weigh_surfaces(self.margins, self.pairs, own, fit, start)
+            for some in in_turn(self.margins.codes, start, len(self)):
+                sweeps.weigh_surfaces(self.margins, self.pairs, own, fit, *some)
 
     def sweep(self, k: int, residuals: Residuals) -> float:
-        return sweeps.sweep_surfaces(self.margins, self.pairs, residuals, self.fits[k])
+        given = self.margins, self.pairs, residuals, self.fits[k]
+        ranges = in_turn(self.margins.codes, 0, len(self), step=-1)
+        return sum(sweeps.sweep_surfaces(*given, *some) for some in ranges)
 
     def evidence(self, k: int, residuals: Residuals) -> Floats:
-        return sweeps.surface_evidence(self.margins, self.pairs, residuals, self.fits[k])
+        given = self.margins, self.pairs, residuals, self.fits[k]
+        ranges = in_turn(self.margins.codes, 0, len(self))
+        return np.hstack([[], *(sweeps.surface_evidence(*given, *some) for some in ranges)])
 
     def parameters(self) -> list[Floats]:
         return [part for fit in self.fits for part in (fit.coefficients, fit.correction)]

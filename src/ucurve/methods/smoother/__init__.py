@@ -28,7 +28,7 @@ class SmoothingSpline(Tunable):
     """
 
     kind = "smoothing-spline"
-    streams = False
+    streamed = "none"
     knob = Knob("df", large_is_simple=False, least=2)
 
     penalty: Sequence[float] | None = None

@@ -46,7 +46,7 @@ class Tree(Tunable):
     kind = "tree"
     allowance = np.inf
     selects = True
-    streams = False
+    streamed = "none"
     knob = Knob("α", large_is_simple=True)
     df_unit = ("leaf", "leaves")
 

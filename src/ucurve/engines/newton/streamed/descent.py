@@ -1,0 +1,108 @@
+"""The passes that advance every training set's path together."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from ucurve.engines.newton.proximal import SparseSolver
+from ucurve.engines.newton.solver import newton
+from ucurve.engines.newton.streamed.fits import Fit
+from ucurve.engines.newton.streamed.problem import Source
+from ucurve.engines.newton.streamed.surrogate import Expansion
+from ucurve.numerics.arrays import Floats
+
+_MOST_PASSES = 60
+# The folds start from the models of all rows, once those move by less than this in η.
+_SETTLED = 0.1
+# A pass finds Hessians at so many anchors, unless fits are slow, and of at most so many cells.
+_ANCHORS, _HESSIAN_CELLS = 12, 10_000_000
+# A point within this of an anchor, in η, needs no other.
+_CLOSE = 0.01
+
+
+def descend(
+    source: Source, whole: Sequence[Fit], folds: Sequence[Sequence[Fit]], name: str
+) -> None:
+    """Fit a path on all rows, and paths on other training sets at its first so many knobs."""
+    started, waiting, anchors = list(whole), list(folds), _ANCHORS
+    if whole[0].form.factors.any():
+        _start_on_sketch(whole)
+    else:  # The intercept alone is known from the totals, or nearly.
+        started, waiting = [*whole, *(fit for path in folds for fit in path)], []
+    for _ in range(_MOST_PASSES):
+        if not (moving := [fit for fit in started if not fit.converged]):
+            break
+        anchors = 2 * anchors if any(fit.is_slow for fit in moving) else _ANCHORS
+        expansions = _expand(source, moving, anchors, f"for {name}")
+        for form, own in groupby(zip(moving, expansions, strict=True), lambda pair: pair[0].form):
+            for fit, expansion in own:
+                fit.step(expansion)
+            form.forget_rows()
+        if max(fit.reach for fit in whole) < _SETTLED:
+            started += _follow(whole, waiting)
+            waiting = []
+    _follow(whole, waiting)
+
+
+def _start_on_sketch(path: Sequence[Fit]) -> None:
+    form, theta, hessian = path[0].form, path[0].theta, None
+    objective = form.on_sketch()
+    sparse = (
+        None if form.usable is None else SparseSolver(objective, form.factors, form.usable, theta)
+    )
+    for fit in path:
+        if sparse is None:
+            found = newton(objective, theta, fit.l2 * form.factors, 1e-8, hessian)
+            fit.theta, theta, hessian = found.theta, found.theta, found.hessian
+        else:
+            fit.theta = sparse.solve(fit.l1, fit.l2)
+
+
+def _follow(whole: Sequence[Fit], paths: Sequence[Sequence[Fit]]) -> list[Fit]:
+    for path in paths:
+        start = path[0].theta
+        for fit, leader in zip(path, whole, strict=False):
+            assert leader.expansion is not None
+            fit.follow(leader.expansion, start)
+            start = fit.theta
+        path[0].form.forget_rows()
+    return [fit for path in paths for fit in path]
+
+
+def _expand(source: Source, fits: Sequence[Fit], most: int, purpose: str) -> list[Expansion]:
+    """Make a pass at the fits' points. A fit that wants a new Hessian gets one from near them."""
+    points = np.array([fit.point for fit in fits])
+    eta = (points @ source.probes.T).reshape(len(fits), -1)
+    room = max(_HESSIAN_CELLS // (len(source.reader.labels) * points[0].size ** 2), 2)
+    wanting = np.flatnonzero([fit.wants_hessian for fit in fits])
+    anchors = wanting[_far_apart(eta[wanting], min(most, room))].tolist()
+    anchors += [k for k, fit in enumerate(fits) if fit.wants_own_hessian and k not in anchors]
+    sums, found = source.sums(points, points[anchors], purpose), []
+    for k, fit in enumerate(fits):
+        if fit.expansion is None or fit.wants_hessian or k in anchors:
+            blend = tuple((share, sums.hessians[a]) for a, share in _blend(eta[k], eta[anchors]))
+        else:
+            blend = fit.expansion.anchors
+        found.append(Expansion(points[k], sums.losses[k], sums.gradients[k], blend))
+    return found
+
+
+def _far_apart(eta: Floats, most: int) -> list[int]:
+    """Some rows, each the farthest from those before it (Gonzalez, 1985)."""
+    chosen: list[int] = []
+    distances = np.full(len(eta), np.inf)
+    while len(chosen) < most and distances.max(initial=0) > _CLOSE:
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.abs(eta - eta[chosen[-1]]).max(axis=1))
+    return chosen
+
+
+def _blend(eta: Floats, anchors: Floats) -> list[tuple[int, float]]:
+    """The two nearest anchors, in the shares that come closest to η."""
+    first, *rest = np.abs(anchors - eta).max(axis=1).argsort(kind="stable").tolist()
+    if not rest:
+        return [(first, 1.0)]
+    along = anchors[rest[0]] - anchors[first]
+    share = float(np.clip((eta - anchors[first]) @ along / (along @ along + 1e-300), 0, 1))
+    return [(first, 1 - share), (rest[0], share)]

@@ -1,0 +1,138 @@
+"""What a pass sums. A point is the coefficients of [1, X − origin], for each linear predictor."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucurve.data.encoding.design import Design
+from ucurve.data.stream.stream import Block
+from ucurve.engines.newton.solver import Objective
+from ucurve.numerics.arrays import Flags, Floats, Ints, chunks
+from ucurve.responses.base import Response
+from ucurve.responses.likelihood import Likelihood
+
+# So many rows meet so many points at a time, which keeps their η in the cache.
+_ROWS, _POINTS = 2048, 32
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Some rows of [1, X − origin], their outcomes, and the positions of their folds."""
+
+    Z: Floats
+    y: Floats
+    w: Floats
+    offset: Floats | None
+    folds: Ints
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cases"]) -> "Cases":
+        Z, y, w, offset, folds = zip(*(vars(part).values() for part in parts), strict=True)
+        offsets = None if offset[0] is None else np.concatenate(offset)
+        return cls(np.vstack(Z), np.hstack(y), np.hstack(w), offsets, np.hstack(folds))
+
+    def __getitem__(self, rows: Flags) -> "Cases":
+        offset = None if self.offset is None else self.offset[rows]
+        return Cases(self.Z[rows], self.y[rows], self.w[rows], offset, self.folds[rows])
+
+    def likelihood(self, response: Response, totals: Floats) -> Likelihood:
+        return response.likelihood(self.y, self.w, self.offset, totals)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """By point and fold, the ``losses`` and ``gradients``; by anchor and fold, the ``hessians``.
+
+    They leave out the rare rows, which the first pass brings back as they are.
+    """
+
+    losses: Floats
+    gradients: Floats
+    hessians: Floats
+    rare: tuple[Cases, ...] = ()
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.losses + other.losses,
+            self.gradients + other.gradients,
+            self.hessians + other.hessians,
+            self.rare + other.rare,
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """From a batch to its part of the likelihood of all rows, which have these ``totals``.
+
+    A row is rare if w·|z·``leverage``|² is above 1, as it is in a level that has few rows.
+    """
+
+    design: Design
+    origin: Floats
+    labels: Sequence[str]
+    totals: Floats
+    leverage: Floats
+
+    def cases(self, block: Block, index: Ints) -> Cases:
+        Z = np.ones((len(index), 1 + self.design.width))
+        np.subtract(self.design.matrix(block.X[index]), self.origin, out=Z[:, 1:])
+        return Cases(Z, *block.outcomes(index), np.full(len(index), self.labels.index(block.fold)))
+
+    def leverages(self, cases: Cases) -> Floats:
+        whitened = cases.Z @ self.leverage
+        return np.asarray(cases.w * np.einsum("ij,ij->i", whitened, whitened))
+
+    def total(
+        self, of: Callable[[Objective], Floats], axes: Floats, blocks: Sequence[Block]
+    ) -> Floats:
+        """A function's sum over all rows, rare or not, in the parameters of some ``axes``."""
+        parts = (Objective(each.Z @ axes, self._likelihood(each)) for each in self._chunks(blocks))
+        return np.asarray(sum(map(of, parts)))
+
+    def sums(self, points: Floats, anchors: Floats, keep: bool, blocks: Sequence[Block]) -> Sums:
+        """Hessians are at the ``anchors``. The rare rows come too if it is to ``keep`` them."""
+        found, rare = self._zeros(points, anchors), []
+        for cases in self._chunks(blocks):
+            is_rare = self.leverages(cases) > 1
+            rare.append(cases[is_rare])
+            self._add(found, cases[~is_rare] if is_rare.any() else cases, points, anchors)
+        return Sums(found.losses, found.gradients, found.hessians, (Cases.joined(rare),) * keep)
+
+    def losses(self, cases: Cases, points: Floats) -> Floats:
+        """Of rows in memory, by point and fold."""
+        found = self._zeros(points, points[:0])
+        for fold in np.unique(cases.folds):
+            self._add(found, cases[cases.folds == fold], points, points[:0])
+        return found.losses
+
+    def _chunks(self, blocks: Sequence[Block]) -> Iterator[Cases]:
+        return (
+            self.cases(block, index) for block in blocks for index in chunks(block.index, _ROWS)
+        )
+
+    def _likelihood(self, cases: Cases) -> Likelihood:
+        return cases.likelihood(self.design.response, self.totals)
+
+    def _zeros(self, points: Floats, anchors: Floats) -> Sums:
+        (n, outputs, width), folds = points.shape, len(self.labels)
+        size = outputs * width
+        shapes = (n, folds), (n, folds, size), (len(anchors), folds, size, size)
+        return Sums(np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2]))
+
+    def _add(self, sums: Sums, cases: Cases, points: Floats, anchors: Floats) -> None:
+        """Add rows of one fold."""
+        if not len(Z := cases.Z):
+            return
+        fold, likelihood = cases.folds[0], self._likelihood(cases).uncontrasted()[0]
+        for start in range(0, len(points), _POINTS):
+            some = points[own := slice(start, start + _POINTS)]
+            eta = np.dot(some.reshape(-1, Z.shape[1]), Z.T).reshape(len(some), -1, len(Z))
+            losses, slopes = likelihood.at_each(eta)
+            sums.losses[own, fold] += losses
+            sums.gradients[own, fold] += np.dot(slopes.reshape(-1, len(Z)), Z).reshape(
+                len(some), -1
+            )
+        objective = Objective(Z, likelihood)
+        for hessian, anchor in zip(sums.hessians, anchors, strict=True):
+            hessian[fold] += objective.hessian(objective.at(anchor))

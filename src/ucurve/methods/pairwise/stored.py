@@ -1,0 +1,96 @@
+"""A stream's rows in a temporary file: their outcomes, and bins as fine as any fit will need."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ucurve.data.encoding.design import Design
+from ucurve.data.rows import Rows
+from ucurve.data.stream.stream import Block, Stream
+from ucurve.errors import InputError
+from ucurve.methods.pairwise.bins import encode
+from ucurve.models.axes import Axis
+from ucurve.numerics.arrays import Floats
+from ucurve.numerics.mapped import map_file, release, scratch_file
+
+_MOST_CUTS = 2**15
+
+
+@dataclass(frozen=True)
+class Run:
+    """Some rows of one fold. ``outcomes`` has their targets, their weights and any offsets."""
+
+    fold: str
+    codes: NDArray[np.uint16]
+    outcomes: Floats
+
+
+class StoredRows:
+    """One pass fills it. Its ``axes`` have the cuts of all training sets, so each finds its own."""
+
+    def __init__(self, stream: Stream, axes_of_sets: Sequence[Sequence[Axis]]) -> None:
+        self.axes, self._labels = list(map(_finest, *axes_of_sets)), stream.labels
+        with scratch_file() as file:
+            of_batch = partial(_runs, stream.design, self.axes)
+            places = stream.total(of_batch, "to bin the rows", partial(_write, file))
+            pages = map_file(file)
+        outcomes, self._runs = 2 + (stream.design.offset is not None), []
+        for fold, start, n in places:
+            found = np.ndarray((outcomes, n), np.float64, pages, start)
+            codes = np.ndarray((len(self.axes), n), np.uint16, pages, start + found.nbytes)
+            self._runs.append(Run(fold, codes, found))
+
+    def runs(self, rows: Rows) -> Iterator[Run]:
+        folds = {self._labels[block] for block in rows.blocks}
+        for run in self._runs:
+            if run.fold in folds:
+                yield run
+                release(run.codes)
+
+    def tables(self, axes: Sequence[Axis]) -> list[NDArray[np.uint16]]:
+        """For each of a training set's axes, its bin for each of the fine ones."""
+        return [
+            (
+                np.arange(axis.size)
+                if fine.cuts is None
+                else axis.bins(np.append(fine.cuts, [np.inf, np.nan]))
+            ).astype(np.uint16)
+            for axis, fine in zip(axes, self.axes, strict=True)
+        ]
+
+
+def _finest(*axes: Axis) -> Axis:
+    if axes[0].cuts is None:
+        return axes[0]
+    cuts = np.unique(np.concatenate([axis.cuts for axis in axes if axis.cuts is not None]))
+    if len(cuts) >= _MOST_CUTS:
+        raise InputError("The folds' bins are too many to stream.", hint="Use cv=5.")
+    return replace(axes[0], size=len(cuts) + 2, cuts=cuts)
+
+
+def _runs(design: Design, axes: Sequence[Axis], blocks: Sequence[Block]) -> list[Run]:
+    X = blocks[0].X
+    codes = encode(axes, lambda j: np.array(axes[j].covariate.values(X, design)), len(X))
+    return [
+        Run(
+            block.fold,
+            codes.take(block.index, axis=1),
+            np.array([each for each in block.outcomes(block.index) if each is not None]),
+        )
+        for block in blocks
+    ]
+
+
+def _write(file: IO[bytes], runs: Sequence[Run]) -> list[tuple[str, int, int]]:
+    """Join a part's runs by fold. Returns each one's fold, place in the file, and rows."""
+    places = []
+    for fold in dict.fromkeys(run.fold for run in runs):
+        own = [run for run in runs if run.fold == fold]
+        codes, outcomes = np.hstack([r.codes for r in own]), np.hstack([r.outcomes for r in own])
+        places.append((fold, file.tell(), codes.shape[1]))
+        file.writelines([outcomes.data, codes.data, bytes(-codes.nbytes % 8)])
+    return places

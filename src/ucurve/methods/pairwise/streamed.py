@@ -1,0 +1,103 @@
+"""The pairwise model of a stream. It takes one pass, and then works from temporary files.
+
+Bins are learnt from the sketch. A fit holds a few numbers for each row, and reads the rows' bins
+a column at a time.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ucurve.data.rows import Rows
+from ucurve.engines.path import Path
+from ucurve.methods.pairwise.backfit import Training
+from ucurve.methods.pairwise.bins import Binned, Bins
+from ucurve.methods.pairwise.path import PairwisePath
+from ucurve.methods.pairwise.prepared import PreparedPairwise
+from ucurve.methods.pairwise.stored import StoredRows
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.losses import Loss
+from ucurve.numerics.mapped import mapped, release, slices_of
+from ucurve.numerics.memory import check_memory
+from ucurve.responses.likelihood import Likelihood
+
+_BYTES_A_ROW = 48
+# Fits that each take more than this go one at a time.
+_LARGE, _ONE_AT_A_TIME = 4e8, threading.Lock()
+
+
+class StreamedPairwise(PreparedPairwise):
+    def fit(self, rows: Rows, knobs: Floats) -> Path:
+        contrasts = self.response.contrasts
+        needed = _BYTES_A_ROW * len(self.sample) * (contrasts + (contrasts > 1))
+        hint = "sample=N fits it on N rows drawn at random."
+        check_memory(needed, f"A pairwise model of {len(self.sample):,} rows", hint)
+        with _ONE_AT_A_TIME if needed > _LARGE else nullcontext():
+            return super().fit(rows, knobs)
+
+    def path(self, rows: Rows, knobs: Floats, binned: Binned) -> PairwisePath:
+        path = _StreamedPath(self.sample, rows, knobs, binned, self.values)
+        path.stored = self._stored
+        return path
+
+    def training(self, rows: Rows) -> Training:
+        stored, n, index = self._stored, len(rows), self._at_hand(rows)
+        binned, outputs = self.binned(index), range(2 + (self.sample.offset is not None))
+        tables = enumerate(stored.tables(binned.axes))
+        pieces = (table.take(run.codes[j]) for j, table in tables for run in stored.runs(rows))
+        bins = Bins(mapped(pieces, (len(binned.axes), n), np.uint16), binned.bins.starts)
+        pieces = (run.outcomes[k] for k in outputs for run in stored.runs(rows))
+        outcomes = mapped(pieces, (len(outputs), n), np.float64)
+
+        def by_slice() -> Iterator[tuple[slice, tuple[Floats, Floats, Floats | None]]]:
+            for some in slices_of(n):
+                y, w, *offset = outcomes[:, some]
+                yield some, (y, w, offset[0] if offset else None)
+                release(outcomes)
+
+        def parts() -> Iterator[tuple[slice, Likelihood]]:
+            for some, own in by_slice():
+                yield some, self.response.likelihood(*own, totals).uncontrasted()[0]
+
+        weights = np.concatenate([bins.sums(j, outcomes[1]) for j in range(len(binned.axes))])
+        shares = weights / outcomes[1].sum()
+        totals = np.sum([self.response.totals(*own) for _, own in by_slice()], axis=0)
+        likelihood = self.likelihood(rows.at_hand, totals)
+        return Training(replace(binned, bins=bins, shares=shares), outcomes[1], likelihood, parts)
+
+    @cached_property
+    def _stored(self) -> StoredRows:
+        def store() -> StoredRows:
+            assert self.sample.stream is not None
+            sets = dict.fromkeys([self.space.everything, *self.space.training_sets])
+            axes = [self.binned(self._at_hand(rows)).axes for rows in sets]
+            return StoredRows(self.sample.stream, axes)
+
+        return self.space.shared.get((StoredRows, *self.signs), store)
+
+    def _at_hand(self, rows: Rows) -> Ints:
+        """With the rows that show each column's extremes, which are in no fold."""
+        return np.union1d(rows.at_hand, np.flatnonzero(rows.partition.block_of_row < 0))
+
+
+class _StreamedPath(PairwisePath):
+    stored: StoredRows
+
+    def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
+        tables, total, weight = self.stored.tables(self.binned.axes), np.zeros(len(self.knobs)), 0.0
+        for run in self.stored.runs(rows):
+            for start in range(0, run.codes.shape[1], self.chunk):
+                some = slice(start, start + self.chunk)
+                codes = np.array(
+                    [t.take(own[some]) for t, own in zip(tables, run.codes, strict=True)]
+                )
+                predicted = self.of_bins(Bins(codes, self.binned.bins.starts))
+                y, w, *offset = run.outcomes[:, some]
+                if offset:
+                    predicted = self.sample.response.with_offset(predicted, offset[0])
+                total, weight = total + w @ loss.of(y, predicted), weight + w.sum()
+        return total / weight
