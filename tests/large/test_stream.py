@@ -293,7 +293,7 @@ def test_files_that_change_between_passes_are_refused(tmp_path):
     ("how", "message"),
     [
         ({"target": "kind", "loss": "brier"}, "other than log"),
-        ({"target": "kind", "methods": "forward"}, "'forward' can't stream for classes"),
+        ({"target": "kind", "methods": "forward"}, "forward: .* can't stream for classes"),
         ({"cv": "loo"}, "cv= other than"),
         ({"cv": 2}, "need 3 to 20"),
         ({"time": "c"}, "time="),
@@ -331,7 +331,7 @@ def test_the_command_line_streams(ucurve, tmp_path):
     flags = "--target y --methods linear,additive,tree --stream --yardstick --out out"
     run = ucurve("compare", "t/*.parquet", *flags.split())
     assert run.code == 0
-    assert "'tree' can't stream, so it was not fitted" in " ".join(run.out.split())
+    assert "Skipped tree, yardstick: Such a method can't stream" in " ".join(run.out.split())
     assert "additive" in (tmp_path / "out" / "report.html").read_text()
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from operator import add
 from typing import TypeAlias
 
 import numpy as np
@@ -47,7 +48,8 @@ class _Sums:
 
     @classmethod
     def of(cls, u: Floats) -> "_Sums":
-        return cls(len(u), np.array([u.sum(axis=0), np.einsum("ij,ij->j", u, u), u[:, 0] @ u]))
+        """From a column for each unit."""
+        return cls(u.shape[1], np.array([u.sum(axis=1), np.vecdot(u, u), u @ u[0]]))
 
     def __add__(self, other: "_Sums") -> "_Sums":
         return _Sums(self.units + other.units, self.sums + other.sums)
@@ -75,7 +77,7 @@ class _Groups:
 
     def means(self) -> list[Mean]:
         totals = (self + _Groups(self.totals.clear())).totals
-        return _Sums.of(totals.drop("group").to_numpy()).means()
+        return _Sums.of(totals.drop("group").to_numpy().T).means()
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,11 @@ class _Scorer:
     signs: Floats  # From the models' losses to the contrasts.
 
     def __call__(self, blocks: Sequence[Block]) -> _Sums | _Groups:
-        u = np.concatenate([self._units(block) for block in blocks])
         if (groups := blocks[0].groups) is None:
-            return _Sums.of(u)
+            return reduce(add, (_Sums.of(self._units(block)) for block in blocks))
+        u = np.hstack([self._units(block) for block in blocks])
         groups = groups[np.concatenate([block.index for block in blocks])]
-        return _Groups(pl.DataFrame({"group": groups}).hstack(pl.DataFrame(u, orient="row")))
+        return _Groups(pl.DataFrame({"group": groups}).hstack(pl.DataFrame(u, orient="col")))
 
     def _units(self, block: Block) -> Floats:
         y, w, offset = block.outcomes(block.index)
@@ -99,9 +101,10 @@ class _Scorer:
             predicted = models[0].predict_each(models, X, self.design)
         else:
             predicted = np.stack([model.predict(X, self.design, offset) for model in models], 1)
-        u = self.loss.of(y, predicted) @ self.signs
-        u[:, 0] = 1
-        return np.asarray(u * w[:, None])
+        u: Floats = self.signs.T @ self.loss.of(y, predicted).T
+        u[0] = 1
+        u *= w
+        return u
 
 
 def _of_stream(

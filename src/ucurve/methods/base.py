@@ -154,8 +154,8 @@ class Method(ABC):
         if space.sample.stream and not self.streams(by_moments=response.is_least_squares):
             which = "" if self.streamed == "none" else f" for {response.noun}"
             raise InputError(
-                f"The method {self.label!r} can't stream{which}, so it was not fitted.",
-                hint="sample=N fits it on N rows drawn at random.",
+                f"Such a method can't stream{which}, so it was not fitted.",
+                hint="sample=N fits every method on N rows drawn at random.",
             )
         return self.prepare(space)
 

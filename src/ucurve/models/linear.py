@@ -108,18 +108,18 @@ class LinearModel(SumOfTerms):
     @classmethod
     def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
         """Models of the same terms and origin share one matrix product."""
-        eta, alike = np.empty((len(X), len(models))), defaultdict(list)
+        eta, alike = np.empty((len(models), len(X))), defaultdict(list)
         lone = [model.predictors[0] for model in models]
         for k, model in enumerate(models):
             alike[id(model.own_terms), lone[k].origin.tobytes()].append(k)
         for members in alike.values():
             own, origin = models[members[0]].own_design(design), lone[members[0]].origin
-            levels = [lone[k].level for k in members]
-            slopes = np.array([lone[k].slopes for k in members]).T
-            for start in range(0, len(X), 1024):
-                rows = slice(start, start + 1024)
-                eta[rows, members] = levels + (own.matrix(X[rows]) - origin) @ slopes
-        return models[0].link.predict(eta[..., None])
+            levels = np.array([[lone[k].level] for k in members])
+            slopes = np.array([lone[k].slopes for k in members])
+            for start in range(0, len(X), 2048):
+                rows = slice(start, start + 2048)
+                eta[members, rows] = levels + np.dot(slopes, (own.matrix(X[rows]) - origin).T)
+        return models[0].link.predict(eta.T[..., None])
 
     def spread(self, X: Floats, design: Design, root: Floats) -> Floats:
         """‖[1, x − origin] · root‖ for each row: with a covariance's root, the standard error."""

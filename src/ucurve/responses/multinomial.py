@@ -114,8 +114,9 @@ class Multinomial(Likelihood):
             eta += self.offset
         signs = 1.0 - 2 * self.y
         odds = np.exp(np.minimum(np.multiply(eta, signs, out=eta), 700, out=eta), out=eta)
-        losses = np.dot(np.log1p(odds[:, 0]), self.w)  # The odds are against each row's class.
-        odds /= odds + 1
+        total = 1 + odds  # The odds are against each row's class.
+        odds /= total
+        losses = np.dot(np.log(total, out=total)[:, 0], self.w)  # log1p is twice as slow.
         return losses, np.multiply(odds, signs * self.w, out=odds)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:

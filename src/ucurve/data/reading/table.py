@@ -169,10 +169,21 @@ class Table:
 
     def numbers(self, name: str) -> Floats:
         """The same as floats, with NaN for a missing value."""
+        if (floats := self._floats(name)) is not None:
+            return floats.to_numpy()
         return values.numbers(self.quantities(name))
 
     def is_numeric(self, name: str) -> bool:
-        return self._matrix is not None or not values.is_text(self.column(name))
+        if self._matrix is not None or self._floats(name) is not None:
+            return True
+        return not values.is_text(self.column(name))
+
+    def _floats(self, name: str) -> pl.Series | None:
+        """A column that needs no reading. A stream asks for thousands of them."""
+        if self._matrix is not None or self.na_values or name in (self.expected or ()):
+            return None
+        column = self._columns[self._positions[name]].values
+        return column if isinstance(column.dtype, pl.Float64) else None
 
     def kinds(self) -> dict[str, ColumnKind]:
         """What each column that was read turned out to be, unless that is plain numbers."""

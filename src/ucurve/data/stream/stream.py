@@ -52,7 +52,8 @@ def blocks_of(
     """Assign the kept rows of X, y and w to their folds. Any offsets are of those rows."""
     codes, labels, groups = folding.assign(table, ids, kept)
     X, y, w = arrays if kept.all() else (part[kept] for part in arrays)
-    positions = (np.flatnonzero(codes == k) for k in range(len(labels)))
+    order = codes.astype(np.uint8).argsort(kind="stable")  # A radix sort, as folds are few.
+    positions = np.split(order, np.bincount(codes, minlength=len(labels)).cumsum()[:-1])
     return [
         Block(label, index, X, y, w, offset, groups)
         for label, index in zip(labels, positions, strict=True)
