@@ -23,7 +23,6 @@ JOBS = {
     "no basis": ("compare", NUMBER | {"methods": NO_BASIS}),
     "default": ("compare", NUMBER),
     "two classes": ("compare", CLASSES),
-    "logistic lasso": ("compare", CLASSES | {"methods": "lasso", "cv": 3}),
     "pairwise": ("fit", {"target": TWENTY, "method": "pairwise", "cv": 5}),
 }
 

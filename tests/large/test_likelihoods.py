@@ -174,5 +174,6 @@ def test_the_default_comparison_says_what_it_left_out_and_its_model_predicts(ucu
     reasons = {each["method"]: each["reason"] for each in result["skipped"]}
     assert "can't stream for" in reasons["additive"]
     assert "sample=N" in reasons["tree"]
-    predicted = uc.load(tmp_path / "out" / "model.ucurve").predict(TABLE)
-    assert_close(np.sum(predicted), TABLE["claims"].sum(), 0.01)
+    model = uc.load(tmp_path / "out" / "model.ucurve")
+    assert len(model.curve) < 40
+    assert_close(np.sum(model.predict(TABLE)), TABLE["claims"].sum(), 0.01)

@@ -13,7 +13,11 @@ from ucurve.storage.atomic import write_files
 from ucurve.storage.schema import SCHEMA
 
 FIXTURES = json.loads((TESTS / "fixtures" / "predictions.json").read_text())
-RELEASED = json.loads((TESTS / "fixtures" / "format-1" / "answers.json").read_text())
+RELEASED = {
+    f"{file.parent.name}/{name}": said
+    for file in sorted(TESTS.glob("fixtures/format-*/answers.json"))
+    for name, said in json.loads(file.read_text()).items()
+}
 
 
 @pytest.fixture
@@ -113,7 +117,7 @@ def test_a_file_of_each_format_version_still_predicts(name):
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_released_file_of_each_method_and_target_says_what_it_said(name, tmp_path):
-    model = uc.load(TESTS / "fixtures" / "format-1" / f"{name}.ucurve")
+    model = uc.load(TESTS / "fixtures" / f"{name}.ucurve")
     model.save(tmp_path / "again")
     for each in (model, uc.load(tmp_path / "again")):
         assert_contains(answers(each), RELEASED[name], 1e-10)

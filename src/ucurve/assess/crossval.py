@@ -51,6 +51,7 @@ class Study:
     def of(
         cls, sample: Sample, plan: Plan, loss: Loss, select: str, *, races: bool = False
     ) -> "Study":
+        """A stream fits all folds at once, so its race only shortens iterative fits' grids."""
         criterion = select if select in CRITERIA else None if plan.rounds else "loocv"
         space = Workspace(
             sample,
@@ -59,10 +60,11 @@ class Study:
             plan.fits,
             criterion,
             loss,
-            races,
+            races and sample.stream is None,
             select,
             plan.groups,
             sorted(plan.training_sets, key=lambda rows: rows.marks) if sample.stream else (),
+            short_grids=races and not (sample.stream and sample.response.is_least_squares),
         )
         return cls(space, plan, loss, select)
 

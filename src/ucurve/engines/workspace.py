@@ -20,8 +20,8 @@ class Workspace:
     ``everything`` is all rows, by the blocks that the folds use. ``fewest`` counts the rows of the
     smallest training set, which limits some grids, and ``fits`` the training sets. A stream lists
     those ``training_sets``, since one pass serves them all. ``criterion`` names what will choose
-    the knob, if cross-validation on folds will not. If the comparison ``races``, a dear method has
-    a shorter grid, and may be stopped early.
+    the knob, if cross-validation on folds will not. If the comparison ``races``, a dear method may
+    be stopped early. With ``short_grids``, it has fewer knobs.
     """
 
     sample: Sample
@@ -34,6 +34,7 @@ class Workspace:
     select: str = "min"
     groups: Ints | None = None
     training_sets: Sequence[Rows] = ()
+    short_grids: bool = False
     shared: Memo = field(default_factory=Memo)
 
     @classmethod

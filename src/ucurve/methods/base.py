@@ -161,7 +161,7 @@ class Method(ABC):
 
     def knobs(self, prepared: PreparedMethod) -> Floats:
         """The knobs to fit, simplest first."""
-        return prepared.racing_grid() if prepared.space.races else prepared.default_grid()
+        return prepared.racing_grid() if prepared.space.short_grids else prepared.default_grid()
 
 
 @dataclass(frozen=True, kw_only=True)

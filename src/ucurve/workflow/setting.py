@@ -65,7 +65,7 @@ class Setting:
     def study(
         self, methods: Collection[Method], *, nest: bool, race: bool = False
     ) -> tuple[Table | None, Study]:
-        """Read the rows and split them. A stream has no table, and does not race."""
+        """Read the rows and split them. A stream has no table."""
         dataset = self._dataset()
         check_whole("seed", self.splitting.seed, least=0)
         if dataset is not None and self.resources.sample is None:
@@ -74,7 +74,7 @@ class Setting:
             assert sample.stream is not None
             plan = streamed_plan(sample.stream, validate=self.splitting.cv is not None, nest=nest)
             loss = sample.response.loss()
-            return None, Study.of(sample, plan, loss, self.select)
+            return None, Study.of(sample, plan, loss, self.select, races=race)
         table, sample = self._in_memory(dataset, self.inputs.target).read()
         return table, self._split(table, sample, nest, race)
 
