@@ -111,7 +111,7 @@ def test_predict_warns_of_a_shift_inside_the_training_range():
 
 
 def test_a_released_file_is_evaluated_and_says_that_it_cannot_check_drift():
-    model = uc.load(next((TESTS / "fixtures").rglob("lasso-numbers.ucurve")))
+    model = uc.load(TESTS / "fixtures" / "format-1" / "lasso-numbers.ucurve")
     found = model.evaluate(NEW)
     assert (found.drift, codes(found), found.expected) == (
         None,

@@ -49,6 +49,14 @@ def client(two_workers):
     return two_workers
 
 
+@pytest.fixture
+def own_client():
+    """For tests that kill workers, which Dask does not always restart."""
+    with start(2) as local, Client(local, set_as_default=False) as connected:
+        connected.wait_for_workers(2, timeout=60)
+        yield connected
+
+
 def tasks_done(client):
     return np.array([*client.run(lambda dask_worker: dask_worker.state.executed_count).values()])
 
@@ -127,14 +135,10 @@ def killer(mark, task=2):
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.exhaustive
-def test_a_worker_that_is_killed_mid_run_changes_nothing(client, tmp_path, stream):
+def test_a_worker_that_is_killed_mid_run_changes_nothing(own_client, tmp_path, stream):
     table, how = awkward(), {"methods": STREAMED[:11], "fold": "fold"}
-    client.register_plugin(killer(tmp_path / "killed"), name="killer")
-    try:
-        found = uc.compare(write(table, tmp_path / "t"), "y", stream=stream, client=client, **how)
-    finally:
-        client.wait_for_workers(2, timeout=60)
-        client.unregister_worker_plugin("killer")
+    own_client.register_plugin(killer(tmp_path / "killed"), name="killer")
+    found = uc.compare(write(table, tmp_path / "t"), "y", stream=stream, client=own_client, **how)
     assert (tmp_path / "killed").exists()
     assert_same_comparison(found, uc.compare(table, "y", **how), table)
 
@@ -147,30 +151,27 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(client, tmp_path, strea
     ],
 )
 @pytest.mark.parametrize("task", [12, pytest.param(5, marks=pytest.mark.exhaustive)])
-def test_a_worker_that_is_killed_in_a_pass_changes_no_likelihood(client, tmp_path, response, task):
+def test_a_worker_that_is_killed_in_a_pass_changes_no_likelihood(
+    own_client, tmp_path, response, task
+):
     table, lasso = policies(), uc.Lasso(grid=[0.1, 0.01, 0.001])
     how = {"methods": [uc.Pairwise(grid=[0, 1]), "linear", lasso], **RESPONSES[response]}
-    client.register_plugin(killer(tmp_path / "killed", task), name="killer")
-    try:
-        found = uc.compare(write(table, tmp_path / "t"), stream=True, client=client, **how)
-    finally:
-        client.wait_for_workers(2, timeout=60)
-        client.unregister_worker_plugin("killer")
+    own_client.register_plugin(killer(tmp_path / "killed", task), name="killer")
+    found = uc.compare(write(table, tmp_path / "t"), stream=True, client=own_client, **how)
     assert (tmp_path / "killed").exists()
     assert_same_comparison(found, uc.compare(table, **how), table, 1e-6)
     assert_same_comparison(found, uc.compare(tmp_path / "t", stream=True, **how), table, 1e-6)
 
 
 @pytest.mark.exhaustive
-def test_work_that_kills_every_worker_is_reported():
-    """On a cluster of its own, as Dask may not restart a worker that dies while it starts."""
+def test_work_that_kills_every_worker_is_reported(own_client):
     here = os.getpid()
-    with start(2) as local, pytest.raises(uc.InputError, match="cluster gave up"):
+    with pytest.raises(uc.InputError, match="cluster gave up"):
         uc.bootstrap(
             np.arange(9.0),
             lambda x: x.mean() if os.getpid() == here else os._exit(1),
             replicates=10,
-            client=local.scheduler_address,
+            client=own_client,
         )
 
 
