@@ -63,6 +63,7 @@ class Study:
             races and sample.stream is None,
             select,
             plan.groups,
+            plan.times,
             sorted(plan.training_sets, key=lambda rows: rows.marks) if sample.stream else (),
             short_grids=races and not (sample.stream and sample.response.is_least_squares),
         )
@@ -126,11 +127,12 @@ class _Fitter:
     def predict(self, wanted: tuple[int, int]) -> tuple[Floats, FittedModel | None]:
         """An outer split's predictions at one position; for a stream, also their model."""
         (i, position), streamed = wanted, self.study.sample.stream is not None
+        floored = self.study.sample.response.floored
         if not isinstance(kept := self._keep(i, None), Path):
-            return kept[:, position], None
+            return floored(kept[:, position]), None
         index = self.outer[i].test.at_hand
         predicted = kept.predict_at(index, position) if len(index) else np.empty(0)
-        return predicted, kept.plain_model(position) if streamed else None
+        return floored(predicted), kept.plain_model(position) if streamed else None
 
     def _keep(self, i: int, path: Path | None) -> Floats | Path:
         """Without the path, which another worker may have fitted, it is fitted again."""

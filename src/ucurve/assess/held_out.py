@@ -7,7 +7,7 @@ import numpy as np
 from ucurve.data.sample import Sample
 from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.responses.evidence import Evidence
+from ucurve.responses.evidence import Classified
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class HeldOut:
         index, first = np.unique(self.index, return_index=True)
         return HeldOut(index, self.predicted[first])
 
-    def evidence(self, sample: Sample) -> Evidence:
+    def evidence(self, sample: Sample) -> Classified | None:
+        if not sample.response.shape:
+            return None
         rows = self if np.bincount(self.index).max() == 1 else self.once()
-        y, w = sample.y[rows.index], sample.w[rows.index]
-        return sample.response.evidence(y, w, sample.mean_weight, rows.predicted)
+        return sample.response.evidence(sample.y[rows.index], sample.w[rows.index], rows.predicted)

@@ -1,4 +1,4 @@
-"""What a report needs of the rows themselves: held-out predictions, their ids, and a hash."""
+"""What a report needs of the rows themselves: held-out predictions, and a hash."""
 
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -8,26 +8,25 @@ import polars as pl
 
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.records import Fit
-from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.numerics.arrays import Floats, Ints
 
-_POINTS, _WORST, _PERIODS = 1_000, 10, 150
+_POINTS, _WORST, _PERIODS, _FEW_ROWS = 1_000, 10, 150, 5
 
 
 @dataclass(frozen=True)
 class Predicted:
     """Some rows of the caller's table, from 0: their targets, and their held-out predictions.
 
-    ``ids`` has the name and the cells of a column that tells them apart, if there is one.
+    A number's are in its original units, and ``raw`` has the predictions on the model's scale.
     """
 
     row: Ints
     y: Floats
     predicted: Floats
+    raw: Floats
     residuals: Floats | None = None
-    ids: pl.Series | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,10 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Inspection:
-    """``unused`` names the table's other columns, and ``height`` counts its rows."""
+    """``unused`` names the table's other columns, and ``height`` counts its rows.
+
+    Only if it ``shows_rows`` may a report give the target of a row that it names.
+    """
 
     digest: str = "not known: a model file does not hold them"
     height: int | None = None
@@ -51,6 +53,7 @@ class Inspection:
     some: Predicted | None = None
     worst: Predicted | None = None
     timeline: Timeline | None = None
+    shows_rows: bool = False
 
 
 def inspect(
@@ -70,15 +73,16 @@ def inspect(
         response.residuals(y, w, predicted),
     )
 
-    def take(own: Ints, ids: pl.Series | None = None) -> Predicted:
-        index = rows.index[own]
-        return Predicted(
-            sample.row_numbers[index],
-            y[own],
-            predicted[own],
+    actual, means = y, predicted
+    if fit.smearing is not None:
+        actual, means = fit.in_original_units(y, predicted, sample.X[rows.index])
+
+    def take(own: Ints) -> Predicted:
+        numbers, sizes = (
+            sample.row_numbers[rows.index[own]],
             None if residuals is None else residuals[own],
-            None if ids is None else as_text(ids.gather(sample.table_rows[index])),
         )
+        return Predicted(numbers, actual[own], means[own], predicted[own], sizes)
 
     order = np.argsort(-losses)[: 100 * _WORST]
     # A row that stands for many cases is listed once.
@@ -86,9 +90,8 @@ def inspect(
         :_WORST
     ]
     some = np.random.default_rng(0).permutation(len(y))[:_POINTS]
-    timeline = None if times is None else _timeline(fit, table, times[rows.index], y, predicted)
-    ids = None if table is None else _ids(table, unused, fit)
-    return Inspection(*known, take(np.union1d(worst, some)), take(worst, ids), timeline)
+    timeline = None if times is None else _timeline(fit, table, times[rows.index], actual, means)
+    return Inspection(*known, take(np.union1d(worst, some)), take(worst), timeline)
 
 
 def _digest(sample: Sample) -> str:
@@ -99,21 +102,6 @@ def _digest(sample: Sample) -> str:
     return digest.hexdigest() + of_some
 
 
-def _ids(table: Table, unused: list[str], fit: Fit) -> pl.Series | None:
-    """The first column of labels, whole numbers or dates that differs in every row."""
-    suspects = [name for note in fit.notes if note.code == "identifier" for name in note.columns]
-    for name in [name for name in (*unused, *suspects, fit.recipe.time) if name and name in table][
-        :20
-    ]:
-        cells = table.given(name).values
-        if cells.dtype.is_nested() or cells.dtype.is_float() or cells.dtype == pl.Object:
-            continue
-        is_fraction = cells.dtype == pl.String and cells.str.contains(r"^-?\d*[.,]\d+$").any()
-        if not is_fraction and cells.n_unique() == len(cells):
-            return cells
-    return None
-
-
 def _timeline(
     fit: Fit, table: Table | None, times: Floats, y: Floats, predicted: Floats
 ) -> Timeline:
@@ -121,13 +109,13 @@ def _timeline(
         own = fit.classes.positive or 0
         y, predicted = 1.0 * (y == own), predicted[:, own]
     distinct, position = np.unique(times, return_inverse=True)
-    length = -(-len(distinct) // _PERIODS)
+    length = -(-len(distinct) // min(_PERIODS, max(len(times) // _FEW_ROWS, 1)))
     if (
         length > 1 and np.median(np.diff(distinct)) == 1
     ):  # Whole weeks, lest they beat with the days.
         length = 7 * -(-length // 7)
     period = position // length
-    rows, columns = np.bincount(period), (times, *fit.in_original_units(y, predicted))
+    rows, columns = np.bincount(period), (times, y, predicted)
     times, y, predicted = (np.bincount(period, each) / rows for each in columns)
     is_date = False
     if table is not None and fit.recipe.time is not None:

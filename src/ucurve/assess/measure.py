@@ -101,7 +101,7 @@ class _Scorer:
             predicted = models[0].predict_each(models, X, self.design)
         else:
             predicted = np.stack([model.predict(X, self.design, offset) for model in models], 1)
-        u: Floats = self.signs.T @ self.loss.of(y, predicted).T
+        u: Floats = self.signs.T @ self.loss.of(y, self.design.response.floored(predicted)).T
         u[0] = 1
         u *= w
         return u

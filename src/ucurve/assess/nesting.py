@@ -16,6 +16,7 @@ from ucurve.assess.selection import choose
 from ucurve.assess.tune import score_baseline
 from ucurve.errors import InputError
 from ucurve.methods.base import Method
+from ucurve.numerics.arrays import TIE
 
 
 def rank_methods(
@@ -70,6 +71,8 @@ def rank_methods(
     inner = [pick.inner[i] for i, pick in enumerate(picks)]
     estimate = of["search"].error(tested, _model_se(inner, study.plan))
 
+    most = own[winner].error(tested, _model_se(candidates[winner].inner, study.plan)).high
+
     def entry(k: int) -> Entry:
         candidate = candidates[k]
         # What the winner says of its own errors allows for its having won.
@@ -78,7 +81,10 @@ def rank_methods(
         expected = estimate if k == winner else error
         fit = replace(candidate.fit, evidence=held_out.evidence(study.sample), estimate=expected)
         wins = sum(pick.label == candidate.label for pick in picks)
-        return Entry(candidate.label, fit, error, excess[k].difference(tested), wins, held_out)
+        behind = excess[k].difference(tested)
+        # A wild method's difference has so wide an interval that it would reach 0 too.
+        is_worse = behind.low > TIE * abs(error.error) or error.error > most
+        return Entry(candidate.label, fit, error, behind, wins, not is_worse, held_out)
 
     return Ranking(
         entries=tuple(

@@ -152,12 +152,12 @@ def _name(scheme: Scheme) -> str:
     else:
         name = "none" if cv is None else "k-fold"
     if scheme.times is not None:
-        if name != "k-fold" or scheme.groups is not None:
+        if name not in ("k-fold", "none") or scheme.groups is not None:
             raise InputError(
                 "time= makes its own folds.",
                 hint="It takes a number in cv=, and goes with neither group= nor fold=.",
             )
-        name = "time"
+        name = "time" if name == "k-fold" else name
     if check_whole("repeats", scheme.repeats, 1) > 1 and name not in ("k-fold", "holdout"):
         raise InputError("Only random folds and the holdout can be repeated.")
     if scheme.test_share is not None and name != "holdout":

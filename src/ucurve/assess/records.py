@@ -7,6 +7,7 @@ import numpy as np
 
 from ucurve.assess.drift import Profile
 from ucurve.assess.held_out import HeldOut
+from ucurve.assess.noise import Noise
 from ucurve.assess.smearing import Smearing
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.recipe import Recipe
@@ -18,9 +19,9 @@ from ucurve.models.base import Effect, FittedModel
 from ucurve.models.linear import LinearModel
 from ucurve.models.outline import Outline
 from ucurve.models.rating import Rating
-from ucurve.numerics.arrays import TIE, Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.classes import Classes
-from ucurve.responses.evidence import Classified, Evidence
+from ucurve.responses.evidence import Classified
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class Fit:
     fingerprint: str
     notes: tuple[Note, ...]
     selection: Selection | None = None
-    evidence: Evidence | None = None
+    evidence: Classified | None = None
     baseline_evidence: Classified | None = None
     estimate: Estimate | None = None
     passes: int | None = None
@@ -123,6 +124,7 @@ class Fit:
     averages: Averages | None = None
     importance: dict[str, float] | None = None
     profile: Profile | None = None
+    noise: Noise | None = None
     smearing: Smearing | None = None
     rating: Rating | None = None
     outline: Outline | None = None
@@ -135,7 +137,8 @@ class Fit:
         """Raise ``ValueError`` unless the parts of a saved model fit together."""
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
         self.model.check(design)
-        for summary in (self.averages, self.profile, self.outline):
+        uneven = self.smearing.uneven if self.smearing else None
+        for summary in (self.averages, self.profile, self.outline, self.noise, uneven):
             if summary is not None:
                 summary.check(design)
         if (path := curve.coefficients) is not None:
@@ -148,7 +151,7 @@ class Fit:
             raise ValueError("a feature names no column")
         if design.offset and not set(design.offset.needs()) <= set(self.recipe.predictors):
             raise ValueError("the offset names no column")
-        for classified in (self.evidence and self.evidence.classified, self.baseline_evidence):
+        for classified in (self.evidence, self.baseline_evidence):
             if classified and (len(classified.each),) != design.response.shape:
                 raise ValueError("the results do not match the classes")
         errors = [self.point["train"], self.cv, self.baseline]
@@ -169,10 +172,11 @@ class Fit:
         )
         return sorted([*own, *averages.effects], key=lambda e: e.output)
 
-    def in_original_units(self, y: Floats, predicted: Floats) -> tuple[Floats, Floats]:
-        """Targets and predictions, with any log or square root undone."""
-        back = self.smearing
-        return (y, predicted) if back is None else (back.quantile(y), back.mean(predicted))
+    def in_original_units(self, y: Floats, predicted: Floats, X: Floats) -> tuple[Floats, Floats]:
+        """Some encoded rows' targets and predictions, with any log or square root undone."""
+        if (back := self.smearing) is None:
+            return y, predicted
+        return back.quantile(y), back.mean(predicted, X, self.design)
 
     @property
     def subject(self) -> str:
@@ -206,8 +210,7 @@ class Fit:
     @property
     def classified(self) -> tuple[Classified, Classes] | None:
         """How held-out rows were classified, if they were."""
-        found, classes = self.evidence and self.evidence.classified, self.classes
-        return (found, classes) if found and classes else None
+        return (self.evidence, self.classes) if self.evidence and self.classes else None
 
     @property
     def cv(self) -> float:
@@ -218,7 +221,8 @@ class Fit:
 class Entry:
     """A method in a comparison. It won in ``wins`` of the nested splits.
 
-    ``excess`` is its error less the winning method's, row by row.
+    ``excess`` is its error less the winning method's, row by row. It ``is_tied`` if it may be as
+    good as the winner.
     """
 
     label: str
@@ -226,12 +230,8 @@ class Entry:
     estimate: Estimate
     excess: Estimate
     wins: int
+    is_tied: bool
     held_out: HeldOut | None = None
-
-    @property
-    def is_tied(self) -> bool:
-        """Whether the data can't show it to be worse than the winner."""
-        return not self.excess.low > TIE * abs(self.estimate.error)
 
 
 @dataclass(frozen=True)
@@ -263,13 +263,8 @@ class Ranking:
 
     @property
     def simplest(self) -> Entry:
-        """Of the methods that tie with the winner, the one with the fewest degrees of freedom.
-
-        One that ties only by being erratic, with an error above the winner's interval, is passed
-        by.
-        """
-        most = self.winner.estimate.high
-        tied = (e for e in self.entries if e.is_tied and not e.estimate.error > most)
+        """Of the methods that tie with the winner, the one with the fewest degrees of freedom."""
+        tied = (entry for entry in self.entries if entry.is_tied)
         return min(
             tied, key=lambda entry: np.nan_to_num(round(entry.fit.point["df"], 6), nan=np.inf)
         )

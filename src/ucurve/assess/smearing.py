@@ -1,18 +1,21 @@
 """From predictions of a transformed target, such as log(y), back to y.
 
 The inverse of a mean log is too low for the mean of y. Duan's (1983) smearing estimate averages
-the inverse over the residuals, and for these transforms that takes two numbers.
+the inverse over the residuals. Where their size plainly varies, it does so within bins.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
 
+from ucurve.assess.unevenness import NoiseCurve, bins_of
+from ucurve.data.encoding.design import Design
 from ucurve.data.formula.syntax import Expression
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import Log
 
+_ROWS_A_BIN, _MOST_BINS = 150, 12
 _RATES = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
 
 
@@ -21,7 +24,8 @@ class Smearing:
     """The target is z = f(``scale``·y + ``shift``), for a log or a square root f.
 
     f⁻¹(z) is exp(``rate``·z), or at a rate of 0, z². Given a prediction μ, its mean is
-    f⁻¹(μ + ``lift``) + ``variance``.
+    f⁻¹(μ + ``lift``) + ``variance``. Under ``uneven`` noise, that curve gives a log's lift, or a
+    square root's variance.
     """
 
     name: str
@@ -30,6 +34,7 @@ class Smearing:
     shift: float
     lift: float
     variance: float
+    uneven: NoiseCurve | None = None
 
     @classmethod
     def of(cls, target: Expression, residuals: Floats) -> "Smearing | None":
@@ -42,8 +47,19 @@ class Smearing:
         if target.name == "sqrt":
             return cls(name, 0.0, scale, shift, float(residuals.mean()), float(residuals.var()))
         rate = _RATES[target.name]
-        lift = (logsumexp(rate * residuals) - np.log(len(residuals))) / rate
-        return cls(name, rate, scale, shift + (target.name == "log1p"), float(lift), 0.0)
+        return cls(name, rate, scale, shift + (target.name == "log1p"), _lift(residuals, rate), 0.0)
+
+    def along(self, residuals: Floats, x: Floats, feature: int | None) -> "Smearing":
+        """For noise that varies with x, which is a ``feature`` or else the prediction."""
+        residuals, x = residuals[~np.isnan(x)], x[~np.isnan(x)]
+        bins = bins_of(x, int(np.clip(len(x) // _ROWS_A_BIN, 2, _MOST_BINS)))
+        parts = [residuals[bins == k] for k in range(bins.max() + 1)]
+        values = [_lift(part, self.rate) if self.rate else part.var() for part in parts]
+        knots, even = (
+            np.bincount(bins, x) / np.bincount(bins),
+            self.lift if self.rate else self.variance,
+        )
+        return replace(self, uneven=NoiseCurve(knots, np.array(values), feature, even))
 
     def quantile(self, z: Floats) -> Floats:
         """The y that has this z."""
@@ -51,8 +67,18 @@ class Smearing:
             return (Log().inverse(self.rate * z) - self.shift) / self.scale
         return np.asarray((np.maximum(z, 0) ** 2 - self.shift) / self.scale)
 
-    def mean(self, predicted: Floats) -> Floats:
-        return self.quantile(predicted + self.lift) + self.variance / self.scale
+    def mean(self, predicted: Floats, X: Floats, design: Design) -> Floats:
+        """The mean y of some encoded rows, from their predictions of z."""
+        lift: Floats | float = self.lift
+        variance: Floats | float = self.variance
+        if self.uneven is not None:
+            values = self.uneven.at(predicted, X, design)
+            lift, variance = (values, variance) if self.rate else (lift, values)
+        return self.quantile(predicted + lift) + variance / self.scale
+
+
+def _lift(residuals: Floats, rate: float) -> float:
+    return float((logsumexp(rate * residuals) - np.log(len(residuals))) / rate)
 
 
 def _affine(node: Expression) -> tuple[str, float, float]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucurve.assess.crossval import CrossValidation, Progress, Study
-from ucurve.assess.guidance import GUIDANCE, guidance, unclustered
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.leave_one_out import LeaveOneOut, cheap_loocv
 from ucurve.assess.plan import Plan
@@ -28,7 +27,7 @@ from ucurve.responses.evidence import Classified
 # Leave-one-out keeps each row's loss at each knob only up to this many.
 _MOST_FOLD_ERRORS = 2_000_000
 
-_OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation", *GUIDANCE)
+_OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation")
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,6 @@ def tune(
     notes += _separation_notes(path, position, folds.separated.get(position, {}))
     folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, position)
     model = path.model(position)
-    notes += guidance(model, sample, path.df[position])
-    notes += unclustered(model, plan.validation.grouped)
     fit = Fit(
         method=method,
         recipe=sample.recipe,
@@ -109,7 +106,7 @@ def score_baseline(study: Study) -> BaselineScore:
     if plan.leaves_rows_out:
         left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
     rounds, held_out = _scores(folds, left_out)[0], _held_out(folds, left_out, 0)
-    classified = held_out.evidence(study.sample).classified if held_out else None
+    classified = held_out.evidence(study.sample) if held_out else None
     return BaselineScore(
         float(Score.pool(rounds).mean[0]) if rounds else np.nan, held_out, classified
     )
@@ -139,7 +136,6 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
     notes = [note for note in fit.notes if note.code not in _OF_ONE_KNOB]
     model = path.model(0)
     notes += path.notes + path.notes_at(0) + _separation_notes(path, 0, {})
-    notes += guidance(model, sample, path.df[0])
     return replace(
         fit,
         model=model,
@@ -149,6 +145,7 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
         importance=None,
         profile=None,
         smearing=None,
+        noise=fit.noise if knobs[0] == fit.point["knob"] else None,
         rating=None,
         outline=None,
         estimate=None,
@@ -188,7 +185,8 @@ def _held_out(
         return folds.held_out(position)
     if left_out is None:
         return None
-    return HeldOut(plan.everything.index, left_out.predict_at(position))
+    predicted = folds.study.sample.response.floored(left_out.predict_at(position))
+    return HeldOut(plan.everything.index, predicted)
 
 
 def _separation_notes(path: Path, position: int, in_folds: Collection[str]) -> list[Note]:

@@ -16,13 +16,14 @@ from ucurve.cli.options import (
     VALIDATION,
     DataFile,
     Json,
+    KeepRows,
     Out,
     Target,
     keywords,
     target_or_formula,
     with_flags,
 )
-from ucurve.cli.output import COMMAND, check_out, finish
+from ucurve.cli.output import COMMAND, check_out, finish, tell
 
 
 @with_flags(COLUMNS, VALIDATION, READING, LARGE, CLUSTER)
@@ -54,13 +55,13 @@ def compare(
         bool, Option("--yardstick", help="Score gradient boosting too; it can't win.")
     ] = False,
     out: Out = None,
+    keep_rows: KeepRows = False,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
     """Find the best method, and its error on new rows."""
     from ucurve.report import terminal
     from ucurve.report.flags import as_flags
-    from ucurve.workflow.results import save_results
 
     check_out(out)
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
@@ -71,7 +72,7 @@ def compare(
         result = uc.compare(
             data, targets if len(targets) > 1 else targets[0], methods, progress=True, **given
         )
-    if out is not None:
-        page = result._page(shlex.join(COMMAND))
-        save_results(out, result.best._complete(), result.to_dict(), page, result.best._inputs)
+    notes = [] if out is None else result._save(out, shlex.join(COMMAND), keep_rows=keep_rows)
     finish(terminal.of_ranking(result._outlined(), as_flags), result.to_dict(), as_json, out)
+    for note in notes:
+        tell(as_flags(note.message))

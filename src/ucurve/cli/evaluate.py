@@ -51,7 +51,7 @@ def evaluate(
     from ucurve.report.plain import to_json
     from ucurve.storage.atomic import Writer, write_files
 
-    check_out(out)
+    check_out(out, ["evaluation.json", "evaluation.html"])
     found = uc.load(model).evaluate(
         data,
         target,

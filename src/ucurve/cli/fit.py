@@ -17,6 +17,7 @@ from ucurve.cli.options import (
     DataFile,
     Formula,
     Json,
+    KeepRows,
     Out,
     Target,
     keywords,
@@ -54,6 +55,7 @@ def fit(
     grid: Grid = None,
     settings: Settings = None,
     out: Out = None,
+    keep_rows: KeepRows = False,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
@@ -67,9 +69,8 @@ def fit(
     if out is not None:
         from ucurve.workflow.results import save_results
 
-        save_results(
-            out, model._complete(), result, model._page(shlex.join(COMMAND)), model._inputs
-        )
+        page = model._page(shlex.join(COMMAND), keep_rows=keep_rows)
+        save_results(out, model._complete(), result, page, model._inputs)
     finish(terminal.of_fit(model._outlined(), as_flags), result, as_json, out)
 
 

@@ -26,6 +26,9 @@ Formula = Annotated[
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Save the model, the result and the report here.")
 ]
+KeepRows = Annotated[
+    bool, Option("--keep-rows", help="Let the saved model and the report hold training rows.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that holds it.")
@@ -62,7 +65,7 @@ COLUMNS: dict[str, tuple[Any, str, str]] = {
     ),
     "drop": (list[str], "COL", "Leave a column out. Repeat it, or separate names by commas."),
     "categorical": (list[str], "COL", "Treat a numeric column as categories."),
-    "levels": (str, "ORDER", "sorted (the default), or declared by a Parquet or Arrow file."),
+    "levels": (str, "ORDER", "sorted ignores any that a Parquet or Arrow file declares."),
     "weights": (str, "COL", "Precision weights. A row of weight 0 is left out."),
     "group": (str, "COL", "Hold out the rows of a group together."),
     "time": (str, "COL", "Predict rows from earlier rows only."),
@@ -88,7 +91,7 @@ READING: dict[str, tuple[Any, str, str]] = {
 }
 VALIDATION: dict[str, tuple[Any, str, str]] = {
     "loss": (str, "LOSS", "squared, absolute or deviance; log, brier, misclassification or cost."),
-    "cv": (str, "CV", "A number of folds (usually 10), loo, holdout or none."),
+    "cv": (str, "CV", "A number of folds (usually 10), loo, holdout, shuffled or none."),
     "repeats": (int, "N", "Draw the folds or the holdout this many times."),
     "test_share": (float, "SHARE", "The share of rows in the holdout; 0.25 by default."),
     "select": (str, "RULE", "min (the default), 1se, loocv, gcv, cp, aic, bic or adj_r2."),

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,12 @@ class StderrHandler(logging.Handler):
         tell(record.getMessage())
 
 
-def check_out(out: Path | None) -> None:
-    from ucurve.storage.atomic import check_folder
+def check_out(out: Path | None, names: Sequence[str] = ()) -> None:
+    """Refuse, before the work is done, a folder that can't take these files or a run's usual."""
+    from ucurve.workflow.results import RESULTS, check_results_folder
 
     if out is not None:
-        check_folder(out)
+        check_results_folder(out, names or RESULTS)
 
 
 def finish(text: str, result: dict[str, Any], as_json: bool, out: Path | None) -> None:

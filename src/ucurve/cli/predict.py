@@ -39,7 +39,9 @@ def predict(
     kind: Annotated[
         str,
         typer.Option(
-            "--kind", metavar="KIND", help="Of interval: prediction, adaptive or confidence."
+            "--kind",
+            metavar="KIND",
+            help="Of interval: prediction, adaptive, constant or confidence.",
         ),
     ] = "prediction",
     keep: Keep = None,

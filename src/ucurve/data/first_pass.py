@@ -8,12 +8,14 @@ import polars as pl
 from ucurve.data.encoding.columns import read_outcome, read_predictors
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.learning import MOST_LEVELS
+from ucurve.data.encoding.levels import positions_among
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.dataset import Batch, Dataset
 from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.spelling import Spelling
 from ucurve.data.reading.table import Table
 from ucurve.data.rows import Partition
 from ucurve.data.sample import Sample, check_enough, make_sample
@@ -38,14 +40,18 @@ DRAW_INSTEAD = "sample=N works on N rows drawn at random, and stream=False reads
 def first_pass(
     dataset: Dataset,
     head: Batch,
-    recipe: Recipe,
     options: TargetOptions,
     folding: Folding,
     readers: Readers,
     roots: bool,
-) -> Sample:
-    """Find the features, the folds and a sketch; and for plain numbers, moments and any roots."""
+    recipe: Recipe,
+) -> tuple[Sample, Table]:
+    """Find the features, the folds and a sketch; and for plain numbers, moments and any roots.
+
+    The table is the sketch's.
+    """
     start = table_of(head.contents, dataset.reading)
+    start.add_missing(recipe.na_values)
     with head.located():
         profiler = _profiler(dataset, start, recipe, options, folding, roots)
     profile = readers.total(dataset, profiler, "for their columns and folds")
@@ -83,7 +89,7 @@ def first_pass(
         f"The {rows:,} rows were streamed. Fits and errors use them all; knots, checks, figures "
         f"and conformal intervals use {len(drawn):,}, drawn at random."
     )
-    return replace(
+    sample = replace(
         sample,
         recipe=replace(pinned, categorical=recipe.categorical, task=recipe.task),
         design=design,
@@ -97,6 +103,7 @@ def first_pass(
         ),
         stream=stream,
     )
+    return sample, table
 
 
 def seems_least_squares(table: Table, recipe: Recipe, options: TargetOptions) -> bool:
@@ -158,5 +165,7 @@ def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Featur
             f"The column {feature.name!r} has more than {MOST_LEVELS:,} levels, the limit.",
             hint="Leave it out with drop=, or merge its rare levels.",
         )
-    total = weights.total()
-    return replace(feature, shares=tuple(weights[level] / total for level in feature.levels))
+    # A batch may have spelt a level in another letter case.
+    positions = positions_among(pl.Series(list(weights)), feature.levels, Spelling())
+    totals = np.bincount(positions.astype(np.int64), list(weights.values()), len(feature.levels))
+    return replace(feature, shares=tuple((totals / totals.sum()).tolist()))

@@ -7,18 +7,14 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ucurve.data.encoding.columns import LeftOut, read_counts, read_outcome, read_predictors
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
-from ucurve.data.encoding.learning import learn_features, with_clock
-from ucurve.data.encoding.levels import order_notes
+from ucurve.data.encoding.learning import check_text, learn_features, with_clock
 from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.encoding.recipe import Recipe
-from ucurve.data.encoding.target import Target, TargetOptions
-from ucurve.data.formula.terms import Formula
-from ucurve.data.reading import values
+from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.table import Table
 from ucurve.data.rows import Rows
 from ucurve.data.stream.stream import Stream
@@ -26,7 +22,6 @@ from ucurve.errors import InputError, Note, count
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 from ucurve.numerics.memory import check_memory
 from ucurve.responses.base import Response
-from ucurve.responses.classes import Classes
 from ucurve.responses.likelihood import Likelihood
 
 
@@ -35,7 +30,8 @@ class Sample:
     """The usable rows of a table. ``X`` has a column a feature, and ``w`` has mean 1.
 
     They are the ``kept`` ones, each repeated if it stands for so many ``copies``.
-    With a ``stream``, the arrays hold only its sketch, and all else is of every row.
+    Rows that are one case recorded again share a number in ``originals``. With a ``stream``, the
+    arrays hold only its sketch, and all else is of every row.
     """
 
     recipe: Recipe
@@ -50,6 +46,7 @@ class Sample:
     stream: Stream | None = None
     offset: Floats | None = None
     copies: Ints | None = None
+    originals: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y) if self.stream is None else int(self.stream.partition.sizes.sum())
@@ -103,14 +100,25 @@ class Sample:
         """A training set's. That of a stream has none of its rows."""
         if self.stream is None:
             return self.likelihood(rows.index)
-        return self.response.likelihood(np.empty(0), np.empty(0), None, self.stream.totals(rows))
+        return self.response.likelihood(np.empty(0), np.empty(0), None, self.totals_of(rows))
+
+    def totals_of(self, rows: Rows) -> Floats:
+        """What the likelihood of a part of a training set needs of the whole set."""
+        if self.stream is not None:
+            return self.stream.totals(rows)
+        w = self.w[index := rows.index] * self.mean_weight
+        return self.response.totals(self.y[index], w, self.offset_of(index))
 
     def take(self, index: Ints) -> "Sample":
         """These rows, which may repeat, encoded as they are here."""
         mean = float(self.w[index].mean())
         X, y, w = (frozen(part) for part in (self.X[index], self.y[index], self.w[index] / mean))
         weight = self.mean_weight * mean
-        return replace(self, X=X, y=y, w=w, mean_weight=weight, offset=self.offset_of(index))
+        originals, offset = (
+            index if self.originals is None else self.originals[index],
+            self.offset_of(index),
+        )
+        return replace(self, X=X, y=y, w=w, mean_weight=weight, offset=offset, originals=originals)
 
     def fingerprint(self) -> str:
         """A hash of the targets, the means and some rows: cheap, and enough to catch a slip.
@@ -142,6 +150,9 @@ def make_sample(
     flagged are kept.
     """
     formula = recipe.parse()
+    table.add_missing(recipe.na_values)
+    if recipe.time in recipe.predictors and recipe.time not in recipe.categorical:
+        table.read_as_times(recipe.time)
     target, weights, counts, exposure, offset = (
         getattr(recipe, role) if given.get(role) is None else given[role]
         for role in ("target", "weights", "counts", *ROLES)
@@ -169,7 +180,8 @@ def make_sample(
     y, response, target_notes = outcome.learn(rows, w, options, is_cbind=formula.is_cbind)
     mean_weight = float(w.mean())
     w = w / mean_weight
-    X, features, feature_notes = learn_features(X, w, formula.variables, levels, rows)
+    check_text(table, X, formula.variables, levels)
+    X, features, feature_notes = learn_features(X, w, formula.variables, levels, rows, recipe)
     features = {j: with_clock(feature, table) for j, feature in features.items()}
     design, offsets = Design.learn(formula, features, X, response), None
     parts = {r: v for r, v in zip(ROLES, (exposure, offset), strict=True) if v is not None}
@@ -178,7 +190,6 @@ def make_sample(
         own = Offset(formula.offsets, {role: getattr(recipe, role) for role in parts})
         design, offsets = replace(design, offset=own), own.read(table, parts, rows, response)
     notes += [*target_notes, *feature_notes]
-    notes += _order_notes(table, recipe, formula, features, outcome, response)
     return Sample(
         recipe=recipe.spelt_like(table),
         design=design,
@@ -192,26 +203,6 @@ def make_sample(
         offset=offsets,
         copies=copies,
     )
-
-
-def _order_notes(
-    table: Table,
-    recipe: Recipe,
-    formula: Formula,
-    features: Mapping[int, Feature],
-    outcome: Target,
-    response: Response,
-) -> list[Note]:
-    """Of the categories for which the formula chooses no reference, and of any classes."""
-    plain = [f for j, f in features.items() if f.levels and formula.variables[j].reference is None]
-    plain = [f for f in plain if f.expression is None or f.expression.op == "column"]
-    used: dict[str, Sequence[str]] = {feature.name: feature.levels for feature in plain}
-    cells = {feature.name: feature.read(table) for feature in plain}
-    if isinstance(response, Classes):
-        used[recipe.target] = values.labels(pl.Series(response.labels)).to_list()
-        cells[recipe.target] = outcome.column
-    declared = {name: order for name in cells if (order := values.declared_levels(cells[name]))}
-    return order_notes(used, declared, recipe.levels)
 
 
 def check_enough(usable: int, rows: int, notes: Sequence[Note]) -> None:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.engines.absorbed.ridge import absorbs
@@ -52,8 +54,14 @@ class Engine(ABC):
         """Least squares on all rows and columns."""
         return self.space.shared.get(
             (CholeskyFactor, self.design),
-            lambda: self.whole.least_squares(self.whole.live, by_rows=False),
+            self.whole.full_factor,
         )
+
+    def identified(self, training: TrainingSet) -> Ints:
+        """A training set's columns, less those that are redundant on all rows, and so on any."""
+        kept = self.whole_factor.kept
+        is_saturated = len(kept) + 1 >= len(self.sample)
+        return training.live if is_saturated else np.intersect1d(training.live, kept)
 
     def training(self, rows: Rows) -> TrainingSet:
         return self.whole if rows.is_everything else TrainingSet(self.regression, rows)

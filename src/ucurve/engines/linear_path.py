@@ -112,7 +112,7 @@ def _redundancy(design: Design, kept: Ints, rows: int) -> list[Note]:
     if names := tuple(design.names[j] for j in np.setdiff1d(np.arange(design.width), kept)):
         message = (
             f"The linear fit dropped {count(len(names), 'redundant column')}, constant or "
-            f"determined by earlier ones: {listing(names)}."
+            f"determined by others: {listing(names)}."
         )
         notes.append(Note("collinear", message, names))
     if len(kept) + design.intercept >= rows:

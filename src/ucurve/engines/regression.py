@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from ucurve.numerics.threads import Memo, parallel_map
 
 Summary = TypeVar("Summary")
 
-RowFunction = Callable[[Floats, Floats, Floats], Floats]
-"""Of some rows' X − origin, y, and weights on the caller's scale."""
 
 # With more blocks than this, as in leave-one-out, a set's moments come straight from its rows.
 _MOST_BLOCKS = 64
@@ -30,13 +28,24 @@ _MOST_BLOCKS = 64
 _MOST_HELD = 4_000_000
 
 
+class Chunk(NamedTuple):
+    """Some rows: X − origin, y, and weights on the caller's scale. A stream's groups are hashes."""
+
+    X: Floats
+    y: Floats
+    w: Floats
+    offset: Floats | None
+    groups: Ints | None = None
+
+
 class Regression:
     """The one place where linear methods read rows. All is relative to ``origin``, y's last."""
 
     def __init__(self, space: Workspace, design: Design, y: Floats, copies: int) -> None:
         """The engine will hold so many ``copies`` of the design matrix."""
         self.sample = sample = space.sample
-        self.y, self.groups = y, space.groups
+        self.y, self.groups, self.row_times = y, space.groups, space.times
+        self.is_grouped = space.is_grouped
         self.design, self.weights, self.stream = design, space.weights, sample.stream
         # With more columns than rows, the rows are the smaller summary.
         self.is_wide = design.width >= len(sample)
@@ -84,13 +93,16 @@ class Regression:
             roots = self._by_block(rows, self._root)
         return roots[0] if len(roots) == 1 else pool_roots(roots)
 
-    def total(self, of: RowFunction, purpose: str) -> Floats:
-        """A function's sum over all rows, a chunk at a time."""
+    def total(self, of: Callable[[Chunk], Floats], purpose: str, size: int = 2048) -> Floats:
+        """A function's sum over all rows, in chunks of this ``size``."""
         if self.stream:
-            return self.stream.total(partial(_total, of, self.design, self.origin), purpose)
-        y, w = self.y, self.sample.w * self.sample.mean_weight
-        parts = chunks(np.arange(len(y)))
-        return np.asarray(sum(of(self.shifted(index), y[index], w[index]) for index in parts))
+            return self.stream.total(partial(_total, of, self.design, self.origin, size), purpose)
+        parts = chunks(np.arange(len(self.y)), size)
+        return np.asarray(sum(of(self.chunk(index)) for index in parts))
+
+    def chunk(self, index: Ints) -> Chunk:
+        w = self.sample.w[index] * self.sample.mean_weight
+        return Chunk(self.shifted(index), self.y[index], w, self.sample.offset_of(index))
 
     def rows(self, index: Ints) -> Floats:
         """These rows of X."""
@@ -143,7 +155,16 @@ class Regression:
         return list(parallel_map(of_block, keys, worth=worth))
 
 
-def _total(of: RowFunction, design: Design, origin: Floats, blocks: Sequence[Block]) -> Floats:
-    X, y, w = blocks[0].X, blocks[0].y, blocks[0].w
-    parts = chunks(np.arange(len(y)))
-    return np.asarray(sum(of(design.matrix(X[i]) - origin[:-1], y[i], w[i]) for i in parts))
+def _total(
+    of: Callable[[Chunk], Floats],
+    design: Design,
+    origin: Floats,
+    size: int,
+    blocks: Sequence[Block],
+) -> Floats:
+    def chunk(index: Ints) -> Chunk:
+        X, groups = design.matrix(batch.X[index]) - origin[:-1], batch.groups
+        return Chunk(X, *batch.outcomes(index), None if groups is None else groups[index])
+
+    batch = blocks[0]
+    return np.asarray(sum(of(chunk(index)) for index in chunks(np.arange(len(batch.y)), size)))

@@ -1,31 +1,183 @@
 """Covariances that rest on the rows' own scores, and so hold when the model's variance is wrong.
 
-Each is B·M·B, with B the inverse of the information, and M the scores' cross-products.
+All is on parameters whose information is the identity, where a covariance is just the scores'
+cross-products. ``contrasts`` has a row for each coefficient, as a combination of those parameters.
 """
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ucurve.engines.category import level_sums
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.engines.regression import Chunk, Regression
+from ucurve.numerics.arrays import Floats, Ints, chunks, ratio
 
-ROBUST = ("hc1", "hc3", "cluster")
-
-
-def cluster_sums(scores: Floats, groups: Ints, clusters: int) -> Floats:
-    return np.asarray(level_sums(groups, clusters) @ scores)
-
-
-def small_sample_factor(se: str, rows: int, parameters: int, clusters: int) -> float:
-    """As in Stata's regress, and in R's vcovHC and vcovCL with type HC1."""
-    if se == "hc3":
-        return 1.0
-    spare = max(rows - parameters, 1)
-    return rows / spare if se == "hc1" else clusters / (clusters - 1) * (rows - 1) / spare
+# With less room than this to differ from its own fit, a row or a cluster is fitted exactly.
+_EXACT = 1e-7
+# The most cells of a block of rows, and of the products that exact degrees of freedom need.
+_BLOCK_CELLS, _PRODUCT_CELLS = 2_000_000, 20_000_000
+_STREAMED_CLUSTERS = 32, 4096
 
 
-def root_of(meat: Floats) -> Floats:
-    """R with RRᵀ = M, which few clusters leave singular. A leverage of 1 makes it NaN."""
-    if np.isnan(meat).any():
-        return np.full(meat.shape, np.nan)
-    variances, axes = np.linalg.eigh(meat)
-    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
+class Whitened(NamedTuple):
+    """Rows of the design, and Pearson residuals: one of each for every row and linear predictor."""
+
+    rows: Floats
+    residuals: Floats
+
+    @property
+    def scores(self) -> Floats:
+        return np.asarray(np.einsum("imk,im->ik", self.rows, self.residuals))
+
+
+class Linearised(NamedTuple):
+    """A fit as least squares near its estimates. ``sigma`` is the sd of a Pearson residual."""
+
+    regression: Regression
+    whiten: Callable[[Chunk], Whitened]
+    contrasts: Floats
+    sigma: float
+
+    def at(self, index: Ints) -> Whitened:
+        return self.whiten(self.regression.chunk(index))
+
+
+class Sandwich(NamedTuple):
+    """A covariance, and each coefficient's degrees of freedom: NaN if it can have no test."""
+
+    covariance: Floats
+    df: Floats | None = None
+    clusters: int = 0
+
+    def root(self) -> Floats:
+        """R with RRᵀ = the covariance, which few clusters leave singular."""
+        variances, axes = np.linalg.eigh(self.covariance)
+        return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
+
+
+class _Clusters(NamedTuple):
+    """Each cluster's score, and its information as ``shares`` along orthonormal ``axes``."""
+
+    scores: Floats
+    shares: Floats
+    axes: Floats
+
+
+def hc1(fit: Linearised) -> Sandwich:
+    """As R's vcovHC with type HC1."""
+    rows, parameters = len(fit.regression.sample), fit.contrasts.shape[1]
+    products = fit.regression.total(partial(_score_products, fit.whiten), "for standard errors")
+    return Sandwich(products * rows / max(rows - parameters, 1))
+
+
+def hc3(fit: Linearised) -> Sandwich:
+    """Each residual is that of its row when left out.
+
+    A coefficient that gives the rows weights a rests on (Σa²)² / Σa⁴ of them, less 1 for its df.
+    """
+    of_chunk = partial(_left_out_sums, fit.whiten, fit.contrasts, fit.sigma)
+    sums, parameters = fit.regression.total(of_chunk, "for standard errors"), fit.contrasts.shape[1]
+    products, fourth_powers = np.split(sums, [parameters**2])
+    rows = ratio(np.square(fit.contrasts).sum(axis=1) ** 2, fourth_powers)
+    return Sandwich(products.reshape(parameters, parameters), np.maximum(rows - 1, 1))
+
+
+def cr1(fit: Linearised, groups: Ints) -> Sandwich:
+    """As Stata's regress, and R's vcovCL with type HC1."""
+    rows, parameters, clusters = len(groups), fit.contrasts.shape[1], int(groups.max()) + 1
+    scores = np.zeros((clusters, parameters))
+    for index in chunks(np.arange(rows)):
+        np.add.at(scores, groups[index], fit.at(index).scores)
+    factor = clusters / (clusters - 1) * (rows - 1) / max(rows - parameters, 1)
+    return Sandwich(factor * scores.T @ scores, clusters=clusters)
+
+
+def cr2(fit: Linearised, groups: Ints) -> Sandwich:
+    """Bell and McCaffrey's (2002) clustered covariance, with Satterthwaite's degrees of freedom."""
+    return _bias_reduced(fit, _clusters_of(fit, groups), int(groups.max()) + 1)
+
+
+def streamed_cr2(fit: Linearised) -> Sandwich:
+    """CR2 for a stream, whose groups are merged at random into as many clusters as it can hold."""
+    parameters = fit.contrasts.shape[1]
+    most = int(np.clip(_BLOCK_CELLS // parameters**2, *_STREAMED_CLUSTERS))
+    of_chunk, size = partial(_cluster_sums, fit.whiten, most), _BLOCK_CELLS // parameters
+    sums = fit.regression.total(of_chunk, "for standard errors", size)
+    sums = sums[sums.any(axis=(1, 2))]
+    shares, axes = np.linalg.eigh(sums[:, 1:])
+    return _bias_reduced(fit, [_Clusters(sums[:, 0], shares, axes.mT)], len(sums))
+
+
+def _score_products(whiten: Callable[[Chunk], Whitened], chunk: Chunk) -> Floats:
+    scores = whiten(chunk).scores
+    return scores.T @ scores
+
+
+def _left_out_sums(
+    whiten: Callable[[Chunk], Whitened], contrasts: Floats, sigma: float, chunk: Chunk
+) -> Floats:
+    """The cross-products of HC3's scores, and then each coefficient's Σa⁴."""
+    rows, residuals = whiten(chunk)
+    leverages, turn = np.linalg.eigh(rows @ rows.mT)
+    rows, residuals = turn.mT @ rows, np.einsum("imk,im->ik", turn, residuals)
+    # A row that is fitted exactly shows nothing of its noise, and is given the usual amount.
+    room = np.where(leverages < 1 - _EXACT, 1 - leverages, np.nan)
+    scores = Whitened(rows, np.nan_to_num(residuals / room, nan=sigma)).scores
+    weights = np.square(np.tensordot(rows, contrasts, axes=(2, 1))).sum(axis=1)
+    return np.append(scores.T @ scores, np.square(weights).sum(axis=0))
+
+
+def _cluster_sums(whiten: Callable[[Chunk], Whitened], clusters: int, chunk: Chunk) -> Floats:
+    """For each cluster, its score and then the rows of its information."""
+    assert chunk.groups is not None
+    (rows, residuals), cluster = whiten(chunk), chunk.groups % clusters
+    parameters, ends = rows.shape[2], np.bincount(cluster).cumsum()
+    sums = np.zeros((clusters, 1 + parameters, parameters))
+    for k, index in enumerate(np.split(np.argsort(cluster, kind="stable"), ends[:-1])):
+        own = rows[index].reshape(-1, parameters)
+        sums[k] = np.column_stack([residuals[index].ravel(), own]).T @ own
+    return sums
+
+
+def _clusters_of(fit: Linearised, groups: Ints) -> Iterator[_Clusters]:
+    """Clusters of one size are taken together."""
+    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    starts, parameters = np.cumsum(sizes) - sizes, fit.contrasts.shape[1]
+    for size in np.unique(sizes).tolist():
+        for some in chunks(starts[sizes == size], max(_BLOCK_CELLS // (size * parameters), 1)):
+            found = fit.at(order[(some[:, None] + np.arange(size)).ravel()])
+            stacked = found.rows.reshape(len(some), -1, parameters)
+            _, lengths, axes = np.linalg.svd(stacked, full_matrices=False)
+            yield _Clusters(found.scores.reshape(len(some), size, -1).sum(axis=1), lengths**2, axes)
+
+
+def _bias_reduced(fit: Linearised, parts: Iterable[_Clusters], clusters: int) -> Sandwich:
+    """A score is scaled by (1 − share)^-½ along each axis, which undoes the fit's pull on it.
+
+    A coefficient's variance is then a quadratic form P in the noise, with (tr P)² / tr P² degrees
+    of freedom. P's diagonal is Σ share·c², for its contrast c along a cluster's axes. Its other
+    entries are products of the clusters' ``pulls``, and matter only if clusters are few.
+    """
+    contrasts, parameters = fit.contrasts, fit.contrasts.shape[1]
+    covariance = np.zeros((parameters, parameters))
+    trace, squares, hidden = np.zeros((3, len(contrasts)))
+    pulls, is_small = [], clusters * contrasts.size <= _PRODUCT_CELLS
+    for scores, shares, axes in parts:
+        is_exact = shares > 1 - _EXACT
+        scales = np.where(is_exact, 0, 1 / np.sqrt(np.maximum(1 - shares, _EXACT)))
+        scores = np.einsum("gr,grk->gk", scales * np.einsum("grk,gk->gr", axes, scores), axes)
+        # Along an axis that one cluster has to itself, only the model can say what the noise is.
+        covariance += scores.T @ scores + fit.sigma**2 * axes[is_exact].T @ axes[is_exact]
+        along = np.tensordot(axes, contrasts, axes=(2, 1))
+        hidden += np.square(along[is_exact]).sum(axis=0)
+        diagonal = np.einsum("gr,grj->gj", shares * ~is_exact, along**2)
+        trace, squares = trace + diagonal.sum(axis=0), squares + np.square(diagonal).sum(axis=0)
+        if is_small:
+            pulls.append(((shares * scales)[..., None] * along).mT @ axes)
+    for j, own in enumerate(np.concatenate(pulls).swapaxes(0, 1) if pulls else ()):
+        products = own.T @ own if clusters > parameters else own @ own.T
+        squares[j] += np.square(products).sum() - np.square(np.square(own).sum(axis=1)).sum()
+    df = np.clip(ratio(trace**2, squares), 1, max(clusters - 1, 1))
+    df[hidden > 1e-6 * np.square(contrasts).sum(axis=1)] = np.nan
+    return Sandwich(covariance, df, clusters)

@@ -102,6 +102,27 @@ class TrainingSet:
                 return factor
         return by_qr(self.root(), columns, self.rounding)
 
+    def full_factor(self) -> CholeskyFactor:
+        """Least squares on all columns, less those that others determine.
+
+        The last of a dependent set goes, but larger categories come first. What is constant within
+        their levels would otherwise get an arbitrary slope, at the cost of some level's own.
+        """
+        factor, dummies = (
+            self.least_squares(self.live, by_rows=False),
+            self.regression.design.dummies,
+        )
+        if len(factor.kept) in (len(self.live), self.n - self.intercept) or not dummies:
+            return factor
+        levels = np.zeros(self.width)
+        for span in dummies:
+            levels[span.start : span.stop] = len(span)
+        order = self.live[np.argsort(-levels[self.live], kind="stable")]
+        kept = np.sort(self.least_squares(order, by_rows=True).kept)
+        return (
+            factor if np.array_equal(kept, factor.kept) else self.least_squares(kept, by_rows=True)
+        )
+
     def refit(self, sets: Sequence[Ints]) -> tuple[Floats, Floats]:
         """Least squares on each set of columns, and its rank. A growing run shares one factor."""
         beta, ranks = np.zeros((self.width, len(sets))), np.zeros(len(sets))

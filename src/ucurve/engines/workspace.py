@@ -33,6 +33,7 @@ class Workspace:
     races: bool = False
     select: str = "min"
     groups: Ints | None = None
+    times: Floats | None = None
     training_sets: Sequence[Rows] = ()
     short_grids: bool = False
     shared: Memo = field(default_factory=Memo)
@@ -43,6 +44,13 @@ class Workspace:
         stream = sample.stream
         rows = Rows.everything(len(sample)) if stream is None else stream.partition.without()
         return cls(sample, rows, len(sample), loss=loss)
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the rows come in two groups or more."""
+        if (stream := self.sample.stream) is not None:
+            return stream.encoder.folding.group is not None
+        return self.groups is not None and bool(self.groups.any())
 
     def weights(self, rows: Rows) -> Weights:
         """What likelihoods and pooled losses need of some rows' weights."""

@@ -8,13 +8,16 @@ from ucurve.data.encoding.features import Encoded
 from ucurve.models.base import Contributions
 from ucurve.models.terms import SumOfTerms
 from ucurve.numerics.arrays import Floats
-from ucurve.responses.links import CappedLog
+from ucurve.responses.links import CappedLog, Identity
 
-_RESERVED = ("row", "class", "base", "offset", "ceiling", "prediction")
+_RESERVED = ("row", "class", "base", "offset", "ceiling", "floor", "prediction")
 
 
-def explain(fit: Fit, rows: Encoded, first_row: int = 0) -> pl.DataFrame:
-    """A row each; or with three or more classes, a row for each class that has its own sum."""
+def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = False) -> pl.DataFrame:
+    """A row each; or with three or more classes, a row for each class that has its own sum.
+
+    The floor has a column if some row is raised to it, or if the rows are one batch of several.
+    """
     model, design, (X, offset) = fit.model, fit.design, rows
     if (near := model.neighbours(X, design)) is not None:
         return near.with_columns(pl.col("row") + first_row)
@@ -34,6 +37,13 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0) -> pl.DataFrame:
     if isinstance(model, SumOfTerms) and isinstance(model.link, CappedLog):
         columns["ceiling"] = np.minimum(model.link.ceiling - total + columns.get("offset", 0), 0)
         total += columns["ceiling"]
+    is_mean = not isinstance(model, SumOfTerms) or isinstance(model.link, Identity)
+    raised, is_floored = (
+        design.response.floored(total) - total,
+        getattr(design.response, "is_floored", False),
+    )
+    if is_mean and is_floored and (is_batch or raised.any()):
+        columns["floor"], total = raised, total + raised
     columns["prediction"] = total
     if fit.classes is None or len(fit.classes) == 2:
         shown = 0 if fit.classes is None else found.outputs.index(fit.classes.positive or 0)

@@ -49,9 +49,18 @@ class Dependence(ABC):
         predicted = self._predict(setting)
         if self.offset is not None:
             predicted = self.design.response.with_offset(predicted, self.offset)
-        if self.fit.smearing is not None:
-            predicted = self.fit.smearing.mean(predicted)
+        predicted = self.design.response.floored(predicted)
+        if (back := self.fit.smearing) is not None:
+            X = self.X if back.uneven is None else self._rows(setting)
+            predicted = back.mean(predicted, X, self.design)
         return np.atleast_1d(self.w @ predicted)
+
+    def _rows(self, setting: Mapping[str, float]) -> Floats:
+        """The encoded rows, with the features that are set."""
+        X = self.X.copy()
+        for j, feature in enumerate(self.design.features):
+            X[:, j] = setting.get(feature.name, X[:, j])
+        return X
 
     @abstractmethod
     def pairs(self) -> list[tuple[str, ...]]:
@@ -132,15 +141,19 @@ class _OfFeatures(Dependence):
                 sizes[names] = sizes.get(names, 0) + float(term.value(self.X).std())
         return sorted((names for names in sizes if len(names) == 2), key=lambda n: -sizes[n])
 
-    def _predict(self, setting: Mapping[str, float]) -> Floats:
-        X, moved = self.X.copy(), {j for name in setting for j in self.variables[name].moves}
-        for j in moved:
+    def _rows(self, setting: Mapping[str, float]) -> Floats:
+        X = self.X.copy()
+        for j in {j for name in setting for j in self.variables[name].moves}:
             feature = self.design.features[j]
             if feature.name in setting:
                 X[:, j] = setting[feature.name]
             else:
                 fixed = {name: np.full(len(X), value) for name, value in setting.items()}
                 X[:, j] = feature.encode(as_table(self.columns | fixed))
+        return X
+
+    def _predict(self, setting: Mapping[str, float]) -> Floats:
+        X, moved = self._rows(setting), {j for name in setting for j in self.variables[name].moves}
         if not isinstance(self.model, SumOfTerms):
             return self.model.without_offset(X, self.design)
         eta, link = self.eta.copy(), self.model.link

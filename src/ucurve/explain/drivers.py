@@ -152,7 +152,7 @@ def _misses(fit: Fit, sample: Sample, held_out: HeldOut | None) -> tuple[float, 
     if held_out is None or fit.classes is not None:
         return ()
     rows = held_out.once()
-    y, predicted = fit.in_original_units(sample.y[rows.index], rows.predicted)
+    y, predicted = fit.in_original_units(sample.y[rows.index], rows.predicted, sample.X[rows.index])
     guess = np.full(len(y), np.average(y, weights=sample.w[rows.index]))
     if sample.offset is not None and sample.response.absorbs_offset and fit.smearing is None:
         rates, w = sample.rates

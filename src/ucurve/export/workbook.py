@@ -186,6 +186,8 @@ class _Calculator:
             formula, value = f"{total}+{offset}", np.array(eta)
         else:
             formula, value = f"1/(1+EXP(-{total}-{offset}))", Logit().inverse(np.array(eta))
+        if getattr(self.fit.design.response, "is_floored", False):
+            formula, value = f"MAX(0,{formula})", np.maximum(value, 0)
         if classes is not None:
             label = f"Probability of {classes.labels[link.outputs[0]]}"
         self.sheet.write(3, 0, label, self.bold)

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.engines.choice import engine_for
 from ucurve.engines.path import Path, Shortcut
-from ucurve.engines.sandwich import ROBUST
+from ucurve.engines.standard_errors import CLUSTERED, KINDS
 from ucurve.engines.workspace import Workspace
-from ucurve.errors import InputError, check_choice, count, listing
+from ucurve.errors import InputError, check_choice, count
 from ucurve.methods.base import Method, PreparedMethod
 from ucurve.numerics.arrays import Floats
-
-_ERRORS = ("classical", "quasi", *ROBUST)
+from ucurve.responses.distribution import Distribution
+from ucurve.responses.links import Logit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +24,9 @@ class Linear(Method):
     A column that the earlier ones determine is dropped.
 
     Args:
-        se: The kind of standard error. "hc1" and "hc3" hold whatever the noise's variance is,
-            "cluster" also allows for likeness within each ``group``, and "quasi" for overdispersed
-            counts or shares.
+        se: The kind of standard error. "auto" suits them to any ``group`` or ``time``, and to what
+            the residuals plainly show. "classical" gives those of R's lm and glm. The others are
+            "quasi", "hc1", "hc3", "cluster", "cr2" and "serial".
 
     Example:
         >>> model = uc.fit(example="diabetes", method=uc.Linear(se="hc3"))
@@ -37,28 +39,45 @@ class Linear(Method):
     allowance = 10
     streamed = "all"
 
-    se: str = "classical"
+    se: str = "auto"
 
     def __post_init__(self) -> None:
-        check_choice("kind of standard error", str(self.se).lower(), _ERRORS)
+        check_choice("kind of standard error", str(self.se).lower(), KINDS)
         object.__setattr__(self, "se", self.se.lower())
 
     def for_resamples(self) -> "Linear":
-        return Linear()
+        return Linear(se="classical")
 
     def prepare(self, space: Workspace) -> PreparedMethod:
         response = space.sample.response
-        if self.se not in response.standard_errors:
+        if self.se == "quasi" and not isinstance(response, Distribution):
+            raise InputError(f"There are no 'quasi' standard errors for {response.noun}.")
+        if self.se in CLUSTERED and not space.is_grouped:
             raise InputError(
-                f"There are no {self.se!r} standard errors for {response.noun}.",
-                hint=f"Choose from {listing(response.standard_errors)}.",
-            )
-        if self.se == "cluster" and (space.groups is None or not space.groups.any()):
-            raise InputError(
-                "Clustered standard errors need several groups, and rows that are not streamed.",
+                "Clustered standard errors need several groups.",
                 hint="Name the clusters' column in group=.",
             )
+        if self.se == "cluster" and space.sample.stream:
+            raise InputError("Streamed rows can't have those errors.", hint='Use se="cr2".')
+        if self.se == "serial" and (space.times is None or not np.ptp(space.times)):
+            raise InputError("Serial errors need several times.", hint="Name them in time=.")
         return PreparedLinear(space, space.sample.design, self.se)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Logistic(Linear):
+    """The linear model, asked for by a name that promises a target of classes or shares."""
+
+    def prepare(self, space: Workspace) -> PreparedMethod:
+        response = space.sample.response
+        if isinstance(response, Distribution) and not isinstance(response.link, Logit):
+            raise InputError(
+                f"Logistic regression is for classes, and {space.sample.recipe.target!r} is taken "
+                "as a number.",
+                hint='Add task="classification", or for shares family="binomial". For a number, '
+                'the method is "linear".',
+            )
+        return super().prepare(space)
 
 
 class PreparedOnDesign(PreparedMethod):

@@ -8,7 +8,7 @@ from ucurve.methods.base import Method
 from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
 from ucurve.methods.knn import KNN
 from ucurve.methods.lasso import ElasticNet, Lasso, RelaxedLasso
-from ucurve.methods.linear import Linear
+from ucurve.methods.linear import Linear, Logistic
 from ucurve.methods.pairwise import Pairwise, PairwiseLog
 from ucurve.methods.ridge import Ridge, SplineRidge
 from ucurve.methods.smoother import SmoothingSpline
@@ -36,7 +36,7 @@ def resolve_method(method: Any) -> Method:
         raise InputError(f"{method.__name__} is a class.", hint=f"Write uc.{method.__name__}().")
     if hasattr(method, "get_params") and not isinstance(method, type):
         return Estimator.around(method)
-    if method == "logistic":  # What the linear model is for classes.
-        return Linear()
+    if method == "logistic":
+        return Logistic()
     check_choice("method", method, METHODS)
     return METHODS[method]()

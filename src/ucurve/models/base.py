@@ -75,6 +75,8 @@ class FittedModel(ABC):
     kind: ClassVar[str]
     # Whether a prediction takes no longer for there having been more training rows.
     is_quick: ClassVar[bool] = False
+    # Whether it is made of its training rows, which a file of it would give away.
+    holds_rows: ClassVar[bool] = False
 
     @abstractmethod
     def without_offset(self, X: Floats, design: Design) -> Floats:

@@ -8,22 +8,27 @@ from scipy.special import chdtrc, fdtrc
 from ucurve.data.encoding.design import INTERCEPT, Design
 from ucurve.models.inference import tests_of
 from ucurve.models.linear import LinearModel
-from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrays import Flags, Floats, ratio
+
+# Coefficients that have no test may give a combination this share of its variance.
+_NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True)
 class Estimates:
     """The intercept and the slopes of each linear predictor in turn.
 
-    Their covariance is ``root`` · rootᵀ, on ``df`` degrees of freedom. One that was dropped, or
-    that has no finite maximum, is not ``known``.
+    Their covariance is ``root`` · rootᵀ, and each has ``df`` degrees of freedom. One that was
+    dropped, or that has no finite maximum, is not ``known``. ``clusters`` counts those of CR2.
     """
 
     names: list[str]
     values: Floats
     known: Flags
     root: Floats
-    df: float
+    df: Floats
+    is_slope: Flags
+    clusters: int
 
     @classmethod
     def of(cls, model: LinearModel, design: Design) -> "Estimates":
@@ -39,14 +44,16 @@ class Estimates:
             values.append(model.inference.finite(predictor.with_intercept(model.dropped)))
             values[-1][0] = values[-1][0] if design.intercept else np.nan
             roots += [bands.root[0] - predictor.origin @ bands.root[1:], bands.root[1:]]
-            df = bands.df
-        found = np.concatenate(values)
-        return cls(names, np.nan_to_num(found), ~np.isnan(found), np.vstack(roots), df)
+        found, df = np.concatenate(values), model.degrees_of_freedom().ravel()
+        is_slope, robust = np.arange(len(found)) % len(own) > 0, model.inference.robust
+        clusters = robust.clusters if robust and robust.df is not None else 0
+        known, root = ~np.isnan(found), np.vstack(roots)
+        return cls(names, np.nan_to_num(found), known, root, df, is_slope, clusters)
 
     def tests(self, values: Floats, gradients: Floats, level: float) -> dict[str, Floats]:
         """Of some functions, by the delta method. ``gradients`` has a row for each."""
         se = np.linalg.norm(gradients @ self.root, axis=1)
-        return {"estimate": values} | tests_of(values, se, self.df, level)
+        return {"estimate": values} | tests_of(values, se, self._df_of(gradients), level)
 
     def joint_test(self, combinations: Floats) -> dict[str, float]:
         """That all of these combinations are zero. It is NaN if too few clusters leave it open."""
@@ -56,7 +63,25 @@ class Estimates:
             axes, sizes, _ = np.linalg.svd(along / se[:, None], full_matrices=False)
             if len(sizes) == df and sizes[-1] > 1e-7:
                 chi2 = float(np.square(combinations @ self.values / se @ axes / sizes).sum())
-        if np.isinf(self.df):
+        if np.isinf(self.df).all():
             return {"df": df, "chi2": chi2, "p": float(chdtrc(df, chi2))}
-        f = chi2 / max(df, 1)
-        return {"df": df, "df_residual": int(self.df), "f": f, "p": float(fdtrc(df, self.df, f))}
+        # From few clusters the statistic is Hotelling's T².
+        scale = (self.clusters - df) / (self.clusters - 1) if self.clusters > df else 1
+        spare = scale * float(ratio(df, np.sum(1 / self._df_of(combinations))))
+        f = scale * chi2 / max(df, 1) if np.isfinite(spare) else np.nan
+        spare = round(spare) if np.isfinite(spare) and abs(spare - round(spare)) < 1e-6 else spare
+        return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
+
+    def overall_test(self) -> dict[str, float]:
+        """That all the slopes that can be tested are zero."""
+        tested = self.is_slope & self.known & ~np.isnan(self.df)
+        return self.joint_test(np.eye(len(tested))[tested])
+
+    def _df_of(self, combinations: Floats) -> Floats:
+        """The harmonic mean of its coefficients' df, by their shares of each one's variance."""
+        if (self.df == self.df[0]).all():
+            return np.full(len(combinations), self.df[0])
+        parts, untested = combinations**2 * np.square(self.root).sum(axis=1), np.isnan(self.df)
+        shares = ratio(parts, parts.sum(axis=1, keepdims=True))
+        df = ratio(1, shares[:, ~untested] @ (1 / self.df[~untested]))
+        return np.where(shares @ untested < _NEGLIGIBLE, df, np.nan)

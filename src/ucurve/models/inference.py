@@ -23,15 +23,28 @@ class Bands:
 
 
 @dataclass(frozen=True, eq=False)
-class Inference(ABC):
-    """What makes a model's tests valid. It is saved under the name ``kind``.
+class RobustErrors:
+    """Standard errors of the kind ``se``, chosen for a ``reason`` unless the caller named them.
 
-    Its standard errors may allow for so many ``clusters``.
+    They may rest on so many ``clusters``, and give each coefficient its own ``df``. ``overall`` is
+    their Wald test of all the slopes.
     """
+
+    se: str
+    reason: str = ""
+    clusters: int = 0
+    df: Floats | None = None
+    overall: dict[str, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Inference(ABC):
+    """What makes the tests of a fit to so many ``rows`` valid. It is saved under its ``kind``."""
 
     kind: ClassVar[str]
 
-    clusters: int = field(default=0, kw_only=True)
+    rows: int
+    robust: RobustErrors | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def statistics(self) -> dict[str, float]: ...
@@ -60,20 +73,17 @@ class Inference(ABC):
 class SumsOfSquares(Inference):
     """A least-squares fit's sums of squares and covariance, with weights on the caller's scale.
 
-    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin]. ``robust`` is the like root of a sandwich
-    covariance, if one was asked for.
+    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin].
     """
 
     kind = "least-squares"
 
-    rows: int
     intercept: bool
     rss: float
     tss: float
     log_weights: float
     hat: Floats
     vif: Floats
-    robust: Floats | None = None
 
     @property
     def rank(self) -> int:
@@ -88,8 +98,7 @@ class SumsOfSquares(Inference):
         return float(np.sqrt(ratio(self.rss, self.df_residual)))
 
     def covariance(self, own: Bands | None) -> Bands:
-        root = self.sigma * self.hat if self.robust is None else self.robust
-        return Bands(root, self.clusters - 1 if self.clusters else self.df_residual)
+        return own or Bands(self.sigma * self.hat, self.df_residual)
 
     def tables(self, names: list[str]) -> dict[str, pl.DataFrame]:
         vif = {"term": pl.Series(names, dtype=pl.String), "vif": self.vif}
@@ -101,8 +110,7 @@ class SumsOfSquares(Inference):
         return sums | _f_test(gain, df, self.sigma**2, self.df_residual)
 
     def check(self, width: int, bands: Bands | None) -> None:
-        shapes = {self.hat.shape, self.hat.shape if self.robust is None else self.robust.shape}
-        if self.hat.ndim != 2 or shapes != {(width + 1, self.rank)} or self.vif.shape != (width,):
+        if self.hat.ndim != 2 or len(self.hat) != width + 1 or self.vif.shape != (width,):
             raise ValueError("the covariance does not match the design")
         if self.df_residual < 1 or not 0 <= self.rss < np.inf or not 0 < self.tss < np.inf:
             raise ValueError("the sums of squares are out of range")
@@ -111,6 +119,8 @@ class SumsOfSquares(Inference):
         """As R's ``summary.lm``: without an intercept, R² and F are about zero, not the mean."""
         n, slopes = self.rows, self.rank - self.intercept
         f = float(ratio(max(self.tss - self.rss, 0), slopes * self.sigma**2))
+        test = {"f": f, "df": slopes, "p": float(fdtrc(slopes, self.df_residual, f))}
+        test = (self.robust and self.robust.overall) or test
         variance = self.rss / n if self.rss else np.nan
         loglik = float(self.log_weights - n * (np.log(2 * np.pi * variance) + 1)) / 2
         return {
@@ -120,9 +130,9 @@ class SumsOfSquares(Inference):
             "sigma": self.sigma,
             "r2": 1 - self.rss / self.tss if slopes else 0.0,
             "adj_r2": 1 - self.sigma**2 * (n - self.intercept) / self.tss if slopes else 0.0,
-            "f": f,
-            "f_df": slopes,
-            "f_p": float(fdtrc(slopes, self.df_residual, f)),
+            "f": test["f"],
+            "f_df": int(test["df"]),
+            "f_p": test["p"],
             "loglik": loglik,
             "aic": -2 * loglik + 2 * (self.rank + 1),
             "bic": -2 * loglik + float(np.log(n)) * (self.rank + 1),
@@ -150,7 +160,6 @@ class Deviances(Inference):
 
     kind = "likelihood"
 
-    rows: int
     parameters: int
     null_parameters: int
     deviance: float
@@ -159,7 +168,6 @@ class Deviances(Inference):
     dispersion: float | None = None
     log_likelihood: float | None = None
     has_scale: bool = False
-    is_robust: bool = False
 
     def statistics(self) -> dict[str, float]:
         gain, df = self.null_deviance - self.deviance, self.parameters - self.null_parameters
@@ -178,6 +186,9 @@ class Deviances(Inference):
             "aic": -2 * loglik + 2 * counted,
             "bic": -2 * loglik + float(np.log(self.rows)) * counted,
         }
+        if self.robust and (wald := self.robust.overall):
+            chi2 = wald["chi2"] if "chi2" in wald else wald["f"] * wald["df"]
+            found |= {"chi2": chi2, "chi2_df": int(wald["df"]), "chi2_p": wald["p"]}
         return found if self.dispersion is None else found | {"dispersion": self.dispersion}
 
     def check(self, width: int, bands: Bands | None) -> None:
@@ -203,15 +214,15 @@ def _f_test(gain: float, df: float, dispersion: float, spare: int) -> dict[str, 
 
 
 def wald_tests(
-    estimates: Floats, origin: Floats, root: Floats, df: float, level: float
+    estimates: Floats, origin: Floats, root: Floats, df: float | Floats, level: float
 ) -> dict[str, Floats]:
     """Standard errors, tests and intervals, for estimates with the intercept first."""
     se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
     return tests_of(estimates, se, df, level)
 
 
-def tests_of(estimates: Floats, se: Floats, df: float, level: float) -> dict[str, Floats]:
-    se = np.where(np.isnan(estimates), np.nan, se)
+def tests_of(estimates: Floats, se: Floats, df: float | Floats, level: float) -> dict[str, Floats]:
+    se = np.where(np.isnan(estimates) | np.isnan(df), np.nan, se)
     statistic, margin = ratio(estimates, se), stdtrit(df, (1 + level) / 2) * se
     return {
         "se": se,

@@ -68,6 +68,17 @@ class LinearModel(SumOfTerms):
         own = predictor.bands
         return own if self.inference is None else self.inference.covariance(own)
 
+    def degrees_of_freedom(self) -> Floats:
+        """Those of each coefficient's test, with a row for each linear predictor."""
+        robust, bands = (
+            self.inference and self.inference.robust,
+            self.covariance(self.predictors[0]),
+        )
+        if robust and robust.df is not None:
+            return robust.df.reshape(len(self.predictors), -1)
+        shape = len(self.predictors), 1 + len(self.predictors[0].slopes)
+        return np.full(shape, bands.df if bands else np.nan)
+
     def with_each(self, **values: Iterable[Any]) -> Self:
         """With these fields of its linear predictors replaced, by a value for each."""
         changes = (
@@ -149,6 +160,8 @@ class LinearModel(SumOfTerms):
             predictor.check(width)
             if self.inference is not None:
                 self.inference.check(width, predictor.bands)
+        if self.degrees_of_freedom().shape[1] != width + 1:
+            raise ValueError("the degrees of freedom do not match the design")
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         own, tables = self.own_design(design), {"coefficients": self.coefficients(design)}
@@ -193,12 +206,13 @@ class LinearModel(SumOfTerms):
 
     def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
         names, tables = [INTERCEPT, *self.own_design(design).names], []
-        for output, predictor in zip(self.link.outputs, self.predictors, strict=True):
+        each = zip(self.link.outputs, self.predictors, self.degrees_of_freedom(), strict=True)
+        for output, predictor, df in each:
             estimates = finite = predictor.with_intercept(self.dropped)
             tests = {}
             if self.inference is not None and (bands := self.covariance(predictor)) is not None:
                 finite = self.inference.finite(estimates)
-                tests = wald_tests(finite, predictor.origin, bands.root, bands.df, level)
+                tests = wald_tests(finite, predictor.origin, bands.root, df, level)
             table = design.response.output_columns(np.full(len(names), output))
             table |= {"term": names, "estimate": estimates} | tests
             table |= self.link.ratios(finite, tests)

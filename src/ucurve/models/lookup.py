@@ -16,16 +16,39 @@ from ucurve.numerics.arrays import Floats, chunks
 
 
 @dataclass(frozen=True, eq=False)
+class Trend:
+    """A curve goes on straight for a ``reach`` below ``low`` and above ``high``, and then level.
+
+    ``slopes`` has those two for each linear predictor.
+    """
+
+    low: float
+    high: float
+    reach: float
+    slopes: Floats
+
+    @property
+    def spans(self) -> tuple[tuple[float, float], ...]:
+        return (self.low - self.reach, self.low), (self.high, self.high + self.reach)
+
+    def at(self, x: Floats) -> Floats:
+        below, above = (np.clip(x, *span) for span in self.spans)
+        return np.tensordot(self.slopes, np.nan_to_num([below - self.low, above - self.high]), 1)
+
+
+@dataclass(frozen=True, eq=False)
 class Lookup:
     """``values`` has an index for the linear predictor, and then one for each of the ``axes``.
 
-    ``spread`` has its root mean square on the training rows, for each linear predictor.
+    ``spread`` has its root mean square on the training rows, for each linear predictor. A curve may
+    have a ``trend`` beyond them.
     """
 
     axes: tuple[Axis, ...]
     values: Floats
     df: float
     spread: Floats
+    trend: Trend | None = None
 
     @property
     def covariates(self) -> tuple[Covariate, ...]:
@@ -36,7 +59,8 @@ class Lookup:
 
     def at(self, *values: Floats) -> Floats:
         """At its covariates' values, with a row for each linear predictor."""
-        return look_up(self.axes, self.values, values)
+        within = look_up(self.axes, self.values, values)
+        return within if self.trend is None else within + self.trend.at(values[0])
 
 
 def look_up(axes: Sequence[Axis], table: Floats, values: Sequence[Floats]) -> Floats:
@@ -111,7 +135,9 @@ class LookupModel(SumOfTerms):
     def beyond(self, design: Design) -> dict[int, str]:
         axes = (axis for lookup in self.lookups for axis in lookup.axes if axis.cuts is not None)
         features = (axis.covariate.feature for axis in axes if not axis.covariate.part)
-        return dict.fromkeys(features, "the curve goes on level")
+        trends = (lookup.covariates[0].feature for lookup in self.lookups if lookup.trend)
+        rules = dict.fromkeys(features, "the curve goes on level")
+        return rules | dict.fromkeys(trends, "any steady trend goes on for some way")
 
     def check(self, design: Design) -> None:
         design.response.check_link(self.link)
@@ -124,5 +150,7 @@ class LookupModel(SumOfTerms):
             is_shaped = lookup.values.shape == (outputs, *(axis.size for axis in lookup.axes))
             if not is_shaped or len(lookup.axes) not in (1, 2) or lookup.spread.shape != (outputs,):
                 raise ValueError("a table does not match its axes")
+            if lookup.trend is not None and lookup.trend.slopes.shape != (outputs, 2):
+                raise ValueError("a trend does not match its curve")
             if not np.isfinite(lookup.values).all():
                 raise ValueError("a table's value is not finite")

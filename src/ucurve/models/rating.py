@@ -69,11 +69,16 @@ class Rating:
             raise ValueError("a rating's totals are misshapen")
 
     def for_saving(self) -> "Rating":
-        """A pair's thin cells lose their sums, from which a row could be pieced together."""
+        """Thin cells lose their sums, which would give single rows away.
+
+        So do as many more as it takes for the sums that subtraction gives to be of enough rows.
+        """
         tables = []
         for table in self.tables:
             totals, rows = table.totals.copy(), table.totals[0]
-            if len(table.bands) > 1:
-                totals[1:, (rows > 0) & (rows < _FEW_ROWS)] = np.nan
+            order = np.argsort(rows, kind="stable")[np.count_nonzero(rows == 0) :]
+            if thin := np.count_nonzero(rows[order] < _FEW_ROWS):
+                enough = np.searchsorted(np.cumsum(rows[order]), _FEW_ROWS) + 1
+                totals[1:, order[: max(thin, enough)]] = np.nan
             tables.append(replace(table, totals=totals))
         return replace(self, tables=tuple(tables))

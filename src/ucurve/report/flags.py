@@ -13,7 +13,7 @@ FLAGS = (
     *("drop", "encoding", "example", "exposure", "family", "fold", "group", "header_row", "kind"),
     *("levels", "loss", "methods", "missing", "na_values", "offset", "positive", "race", "repeats"),
     *("sample", "select", "separator", "sheet", "stream", "target", "task", "test_share", "time"),
-    "weights",
+    *("keep_rows", "weights"),
 )
 _SETTINGS = {
     'monotone={"age": -1}': "--set monotone=age=-1",
@@ -22,7 +22,7 @@ _SETTINGS = {
 # Users' own text stands in single quotes, and is matched only so that it is passed over.
 _PATTERN = re.compile(
     r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)
-    | uc\.Linear\(se="(?P<se>\w+)"\)
+    | (?:uc\.Linear\(|(?<=\s))se="(?P<se>\w+)"\)?
     | (?<![\w(=-])(?P<keyword>KEYWORDS)=
       (?: "(?P<text>[^"]*)"
         | (?P<names>\[(?:"(?:[^"\\]|\\.)*"(?:,[ ])?)+\])

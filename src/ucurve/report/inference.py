@@ -2,16 +2,17 @@
 
 import math
 
+import numpy as np
 import polars as pl
 
 from ucurve.assess.records import Fit
-from ucurve.engines.sandwich import ROBUST
 from ucurve.errors import count
+from ucurve.models.inference import RobustErrors
 from ucurve.models.linear import LinearModel
 from ucurve.report import phrases
 from ucurve.report.text import Figure, clean, frame, number, paragraph, table
 
-_MOST_ROWS = 60
+_MOST_ROWS, _ENOUGH_CLUSTERS = 60, 30
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 
@@ -26,7 +27,7 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
         overall = (
             _overall(fit, coefficients) if "rss" in fit.model.statistics() else _deviances(fit)
         )
-        return [_tests(fit, coefficients), overall, paragraph(_robust_errors(fit, coefficients))]
+        return [_tests(fit, coefficients), overall, paragraph(about_errors(fit))]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." if zero.any() else ""
     return [
@@ -52,7 +53,8 @@ def test_rows(fit: Fit, coefficients: pl.DataFrame) -> tuple[list[str], list[tup
         )
         for row in coefficients.iter_rows(named=True)
     ]
-    is_t = fit.model.statistics().keys() & {"sigma", "dispersion"}
+    assert isinstance(fit.model, LinearModel)
+    is_t = not np.isinf(fit.model.degrees_of_freedom()).all()
     middle = ["t" if is_t else "z", "p", "", *(name.replace("_", " ") for name in ratios[:1])]
     return [*first, "estimate", "se", *middle, "2.5%", "97.5%"], rows
 
@@ -66,7 +68,8 @@ def _deviances(fit: Fit) -> str:
     lines = [
         clean(fit.design.response.reading_guide()),
         f"Deviance: {s['deviance']:,.2f} on {s['df_residual']:,} degrees of freedom; null: "
-        f"{s['null_deviance']:,.2f}" + (f", p {p_value(s['chi2_p'])}" if s["chi2_df"] else ""),
+        f"{s['null_deviance']:,.2f}"
+        + (f", p {p_value(s['chi2_p'])}" if math.isfinite(s["chi2_p"]) else ""),
     ]
     if "dispersion" in s:
         lines.append(f"Dispersion: {number(s['dispersion'])}, which the standard errors allow for")
@@ -83,8 +86,10 @@ def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:
         f"R²: {s['r2']:.4f}, adjusted: {s['adj_r2']:.4f}{about}",
     ]
     if math.isfinite(s["f"]):
+        robust = _robust(fit)
+        spare = (robust.overall if robust and robust.overall else s)["df_residual"]
         lines.append(
-            f"F: {number(s['f'])} on {s['f_df']:,} and {s['df_residual']:,} degrees of freedom, "
+            f"F: {number(s['f'])} on {s['f_df']:,} and {round(spare, 1):,.10g} degrees of freedom, "
             f"p {p_value(s['f_p'])}"
         )
     if math.isfinite(s["loglik"]):
@@ -97,18 +102,30 @@ def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:
 
 
 def kind_of_errors(fit: Fit) -> str:
-    se = str(getattr(fit.method, "se", "classical"))
-    if se == "cluster" and isinstance(fit.model, LinearModel) and fit.model.inference:
-        return f"clustered in {count(fit.model.inference.clusters, 'group')}"
-    return se.upper() if se in ROBUST else se
+    if (robust := _robust(fit)) is None:
+        return "quasi" if getattr(fit.method, "se", "") == "quasi" else "classical"
+    if robust.se == "serial":
+        return f"clustered in {count(robust.clusters, 'period')} (CR2)"
+    if robust.clusters:
+        return f"clustered in {count(robust.clusters, 'group')}{' (CR2)' * (robust.se == 'cr2')}"
+    return robust.se.upper()
 
 
-def _robust_errors(fit: Fit, coefficients: pl.DataFrame) -> str:
-    if getattr(fit.method, "se", "") not in ROBUST:
-        return ""
-    if coefficients["se"].is_null().all():
-        return "HC3 standard errors are undefined, since a row has leverage 1."
-    return (
-        f"Standard errors are {kind_of_errors(fit)}. The test of the whole model does not allow "
-        "for that; those of model.anova() do."
-    )
+def about_errors(fit: Fit) -> str:
+    """Which standard errors the tests use, and why."""
+    robust, words = _robust(fit), f"Standard errors are {kind_of_errors(fit)}"
+    if robust is None:
+        is_chosen = getattr(fit.method, "se", "") == "auto"
+        return f"{words}{', as nothing in the data speaks against them' * is_chosen}."
+    words += f", because {robust.reason}." if robust.reason else "."
+    if robust.se == "cluster" and robust.clusters < _ENOUGH_CLUSTERS:
+        words += " From so few they can be far too small, which the default allows for."
+    coefficients = fit.model.tables(fit.design)["coefficients"].drop_nulls("estimate")
+    if robust.clusters and robust.df is not None and coefficients["se"].has_nulls():
+        words += " A coefficient that rests on a single one of them has no test."
+    return words
+
+
+def _robust(fit: Fit) -> RobustErrors | None:
+    inference = fit.model.inference if isinstance(fit.model, LinearModel) else None
+    return inference.robust if inference else None

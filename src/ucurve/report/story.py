@@ -14,16 +14,8 @@ from ucurve.report.text import brief
 
 # The warnings that bear on whether the conclusion holds, the gravest first.
 _GRAVE = (
-    *("leak", "duplicates", "time-order", "ordered", "few-rows", "dominant-rows", "separation"),
-    *(
-        "unclustered",
-        "few-clusters",
-        "overdispersion",
-        "negative-prediction",
-        "maybe-counts",
-        "missing-code",
-    ),
-    *("imbalance", "not-converged", "sampled"),
+    *("leak", "saved", "ordered", "few-rows", "dominant-rows", "separation", "imbalance"),
+    *("not-converged", "sampled"),
 )
 # A curve is called straight if it strays from its chord by less than this share of its rise.
 _STRAIGHT = 0.1
@@ -84,8 +76,7 @@ def how_far_off(fit: Fit) -> list[str]:
 
 
 def decision(fit: Fit) -> list[str]:
-    found = fit.evidence.classified if fit.evidence else None
-    return classification.decision(found, fit.classes) if fit.classes else []
+    return classification.decision(fit.evidence, fit.classes) if fit.classes else []
 
 
 def is_share(fit: Fit) -> bool:

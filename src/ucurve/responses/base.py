@@ -10,7 +10,7 @@ import numpy as np
 from ucurve.errors import AbsentError, InputError, Note, check_choice
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.losses import Loss, LossFunction, custom_loss
-from ucurve.responses.evidence import Evidence
+from ucurve.responses.evidence import Classified
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import Link
 
@@ -38,8 +38,6 @@ class Response(ABC):
     has_likelihood: ClassVar[bool] = True
     # Whether :meth:`without_offset` is possible.
     absorbs_offset: ClassVar[bool] = False
-    # The kinds of standard error that an unpenalised fit can have.
-    standard_errors: ClassVar[tuple[str, ...]] = ("classical", "hc1", "hc3", "cluster")
     # An offset beyond ± this is surely not on the link's scale.
     largest_offset: ClassVar[float] = 115
     # The words for its targets, for what the baseline predicts, and for a fit with no maximum.
@@ -152,19 +150,13 @@ class Response(ABC):
         check_choice(f"loss for {self.noun} called", name, known)
         return known[name]
 
-    @abstractmethod
-    def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
-        """What to keep of held-out predictions. ``w`` has mean 1."""
+    def evidence(self, y: Floats, w: Floats, predicted: Floats) -> Classified | None:
+        """How held-out rows were classified, if they are of classes. ``w`` has mean 1."""
+        return None
 
-    @abstractmethod
-    def prediction_interval(
-        self, predicted: Floats, residual: Callable[[], Floats]
-    ) -> tuple[Floats, Floats]:
-        """The lowest and highest target whose Pearson residual is no larger than ``residual()``."""
-
-    def within_support(self, ends: Floats) -> Floats:
-        """The ends of a range, less whatever the training targets suggest that it can't hold."""
-        return ends
+    def floored(self, predicted: Floats) -> Floats:
+        """Predictions, raised to the least that the target can be."""
+        return predicted
 
     def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats | None:
         """Those to plot, which have an even spread if the model is right."""
@@ -180,15 +172,6 @@ class Response(ABC):
         self, y: Floats, w: Floats, name: str, lacking: Callable[[], list[int]], folds: int
     ) -> list[Note]:
         """Notes on targets that are too rare. Some training sets are ``lacking`` some strata."""
-        return []
-
-    def doubts_of_fit(
-        self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float
-    ) -> list[Note]:
-        """What some training rows say against this response, given a model of so many df."""
-        return []
-
-    def doubts_of_predictions(self, predicted: Floats) -> list[Note]:
         return []
 
     # Showing

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ucurve.errors import Note
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.distribution import Distribution, is_whole
 from ucurve.responses.links import Logit
@@ -46,15 +45,6 @@ class Binomial(Distribution):
 
     def least_dispersion(self, y: Floats, w: Floats) -> float:
         return 1.0 if is_whole(y * w) else 0.0
-
-    def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
-        if is_whole(y * w):
-            return []
-        message = (
-            f"{name!r} does not come to whole numbers of successes. The predictions still hold, "
-            "but standard errors and tests need each row's number of trials, as weights=."
-        )
-        return [Note("not-counts", message, (name,))]
 
     def probabilities(self, predicted: Floats) -> Floats:
         return np.column_stack([1 - predicted, predicted])

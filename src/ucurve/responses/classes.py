@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from ucurve.errors import AbsentError, InputError, Note, count, listing
+from ucurve.errors import InputError, Note, count, listing
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import (
     BRIER,
@@ -19,7 +19,7 @@ from ucurve.numerics.losses import (
     decide,
 )
 from ucurve.responses.base import Response, by_row, loss_key
-from ucurve.responses.evidence import Classified, Evidence
+from ucurve.responses.evidence import Classified
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import Link
 from ucurve.responses.multinomial import Multinomial, Softmax, unseen_probability
@@ -127,16 +127,8 @@ class Classes(Response):
             raise InputError("The loss 'cost' needs a cost matrix.", hint="Give it in costs=.")
         return super().loss(given)
 
-    def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
-        return Evidence(classified=Classified.of(y, w, predicted, self.costs))
-
-    def prediction_interval(
-        self, predicted: Floats, residual: Callable[[], Floats]
-    ) -> tuple[Floats, Floats]:
-        raise AbsentError(
-            "A class has no prediction interval; its probabilities say how sure the model is.",
-            hint='For two classes, plain logistic regression has kind="confidence".',
-        )
+    def evidence(self, y: Floats, w: Floats, predicted: Floats) -> Classified:
+        return Classified.of(y, w, predicted, self.costs)
 
     def doubts_of_folds(
         self, y: Floats, w: Floats, name: str, lacking: Callable[[], list[int]], folds: int

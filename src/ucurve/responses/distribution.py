@@ -4,25 +4,18 @@ A new one needs a ``kind``, a ``link``, a ``variance_power``, its variance and i
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import chdtrc
 
-from ucurve.errors import InputError, Note
+from ucurve.errors import InputError
 from ucurve.numerics.arrays import Flags, Floats
 from ucurve.numerics.losses import ABSOLUTE, SQUARED, Loss
 from ucurve.responses.base import Response, by_row
-from ucurve.responses.evidence import Evidence
 from ucurve.responses.likelihood import Evaluation, Likelihood
 from ucurve.responses.links import Link, ScalarLink
-from ucurve.responses.spread import Spread
-
-# A dispersion is worth a warning if it is above this, and chance can't account for it.
-_OVERDISPERSED = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +30,6 @@ class Distribution(Response):
     noun = "numbers"
     baseline = "the mean"
     separation = "rows with no events are set apart"
-
-    standard_errors: ClassVar[tuple[str, ...]] = (*Response.standard_errors, "quasi")
 
     link: ClassVar[ScalarLink]
     least: ClassVar[float] = -np.inf
@@ -84,10 +75,6 @@ class Distribution(Response):
     def learn(self, y: Floats) -> Self:
         """With whatever it remembers of the training targets."""
         return self
-
-    def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
-        """What the targets alone say against this family, with weights on the caller's scale."""
-        return []
 
     def least_dispersion(self, y: Floats, w: Floats) -> float:
         """Of these targets. A model that shows less has fitted their noise."""
@@ -141,15 +128,14 @@ class Distribution(Response):
     def losses(self) -> list[Loss]:
         return [Loss("deviance", self._deviances), SQUARED, ABSOLUTE]
 
-    def evidence(self, y: Floats, w: Floats, mean_weight: float, predicted: Floats) -> Evidence:
-        sizes = np.abs(self.residuals(y, w * mean_weight, predicted))
-        return Evidence(residuals=np.sort(sizes), spread=Spread.of(predicted, sizes))
-
-    def prediction_interval(
-        self, predicted: Floats, residual: Callable[[], Floats]
-    ) -> tuple[Floats, Floats]:
-        margin = residual() * np.sqrt(self.variance(predicted))
+    def prediction_interval(self, predicted: Floats, residual: Floats) -> tuple[Floats, Floats]:
+        """The lowest and highest target whose Pearson residual is no larger than this."""
+        margin = residual * np.sqrt(self.variance(predicted))
         return np.maximum(predicted - margin, self.least), np.minimum(predicted + margin, self.most)
+
+    def within_support(self, ends: Floats) -> Floats:
+        """The ends of a range, less whatever the training targets suggest that it can't hold."""
+        return ends
 
     def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats:
         """Pearson's."""
@@ -157,22 +143,6 @@ class Distribution(Response):
 
     def eventless(self, y: Floats) -> dict[str, Flags]:
         return {"no events": y <= self.least, "no failures": y >= self.most}
-
-    def doubts_of_fit(
-        self, y: Floats, w: Floats, predict: Callable[[], Floats], df: float
-    ) -> list[Note]:
-        if not self.has_unit_dispersion or not (spare := len(y) - df) >= 1:
-            return []
-        pearson = float(np.square(self.residuals(y, w, predict())).sum())
-        if pearson < _OVERDISPERSED * spare or chdtrc(spare, pearson) > 0.01:
-            return []
-        message = (
-            f"The {self.noun} are overdispersed: about the model, their variance is "
-            f"{pearson / spare:,.1f} times what the {self.kind} family assumes. Predictions still "
-            "hold, but its usual standard errors are too small, and AIC keeps too many terms. "
-            'uc.Linear(se="quasi") allows for it.'
-        )
-        return [Note("overdispersion", message)]
 
     @property
     def label(self) -> str:

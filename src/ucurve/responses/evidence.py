@@ -1,4 +1,4 @@
-"""What is kept of held-out predictions: their residuals, or how they tell the classes apart."""
+"""How well held-out predictions tell the classes apart."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import BRIER, LOG, decide
-from ucurve.responses.spread import Spread
 
 _BINS = 10
 _ROC_POINTS = 200
@@ -73,21 +72,6 @@ class Classified:
         if costs is not None:
             found["cost"] = float((self.confusion * costs).sum() / total)
         return found
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """How classes were ``classified``. For numbers, the sorted sizes of Pearson residuals."""
-
-    classified: Classified | None = None
-    residuals: Floats | None = None
-    spread: Spread | None = None
-
-    def __post_init__(self) -> None:
-        if self.residuals is not None and (
-            self.residuals.ndim != 1 or (np.diff(self.residuals) < 0).any()
-        ):
-            raise ValueError("the residuals are not in order")
 
 
 def implied_cutoff(costs: Floats | None, own: int) -> float | None:

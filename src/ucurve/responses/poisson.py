@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ucurve.errors import Note
 from ucurve.numerics.arrays import Floats
-from ucurve.responses.distribution import is_whole
 from ucurve.responses.links import LARGEST_LOG
 from ucurve.responses.power import PowerVariance
 
@@ -37,13 +35,3 @@ class Poisson(PowerVariance):
         self, deviance: Floats, rows: float, weight: float, constant: float
     ) -> Floats:
         return constant - deviance / 2
-
-    def doubts_of_target(self, y: Floats, w: Floats, name: str) -> list[Note]:
-        if is_whole(y) or is_whole(y * w):  # A rate that is weighted by its exposure is sound.
-            return []
-        message = (
-            f"{name!r} has values that are not whole. Poisson's predictions still hold, but its "
-            "standard errors, tests and AIC are for counts. For rates, give the counts and "
-            'exposure=; for amounts, try family="gamma" or tweedie.'
-        )
-        return [Note("not-counts", message, (name,))]

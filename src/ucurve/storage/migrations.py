@@ -51,8 +51,40 @@ def _linear(link: Record, predictors: list[Record], kind: str, inference: Record
     }
 
 
+def _to_format_3(fit: Record, arrays: Arrays) -> None:
+    """Defaults have changed, so each old one is spelt out. Robust errors have a record."""
+    model, recipe = fit["predictor"], fit["recipe"]
+    recipe["levels"] = recipe.get("levels") or "sorted"
+    recipe["verbatim"] = [*recipe["predictors"], recipe["target"]]
+    if (evidence := fit.get("evidence")) is not None:
+        fit["evidence"], fit["noise"] = evidence["classified"], _noise(evidence)
+    if inference := model.get("inference"):
+        _robust_errors(inference, model["predictors"], fit["method"]["se"], arrays)
+
+
+def _noise(evidence: Record) -> Record | None:
+    """Ranges were even unless asked for, and for a row of weight 1."""
+    if evidence["residuals"] is None:
+        return None
+    noise = {"sizes": evidence["residuals"]}
+    if (spread := evidence.get("spread")) is not None:
+        scale = {"knots": spread["knots"], "values": spread["scales"]}
+        noise["spread"] = {"scale": scale, "scores": spread["scores"]}
+    return noise
+
+
+def _robust_errors(inference: Record, predictors: list[Record], se: str, arrays: Arrays) -> None:
+    """Least squares kept its sandwich apart from its linear predictor's bands."""
+    clusters, root = inference.pop("clusters", 0), inference.pop("robust", None)
+    if root is not None:
+        spare = inference["rows"] - arrays[inference["hat"]["array"]].shape[1]
+        predictors[0]["bands"] = {"root": root, "df": clusters - 1 if clusters else spare}
+    if inference.pop("is_robust", False) or root is not None:
+        inference["robust"] = {"se": se, "clusters": clusters}
+
+
 # By the format that each one reads.
-_MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _to_format_2}
+_MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _to_format_2, 2: _to_format_3}
 FORMAT = len(_MIGRATIONS) + 1
 
 

@@ -7,8 +7,10 @@ the key. To add a key its attribute needs a default, and any other change needs 
 from dataclasses import fields
 
 from ucurve.assess.drift import Histogram, Profile
+from ucurve.assess.noise import Noise, Spread
 from ucurve.assess.records import Curve, Estimate, Fit, FoldErrors, Validation
 from ucurve.assess.smearing import Smearing
+from ucurve.assess.unevenness import NoiseCurve
 from ucurve.data.bases.basis import Poly, Steps
 from ucurve.data.bases.splines import Piecewise, Smooth
 from ucurve.data.encoding.design import Design, Factor, Term
@@ -27,17 +29,16 @@ from ucurve.methods.tree.nodes import Nodes
 from ucurve.models.averages import Averages, MainPart
 from ucurve.models.axes import Axis, Covariate
 from ucurve.models.base import Effect
-from ucurve.models.inference import Bands, Deviances, SumsOfSquares
+from ucurve.models.inference import Bands, Deviances, RobustErrors, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
-from ucurve.models.lookup import Lookup, LookupModel
+from ucurve.models.lookup import Lookup, LookupModel, Trend
 from ucurve.models.outline import Driver, Outline, Span
 from ucurve.models.rating import Banding, Rating, RatingTable
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
-from ucurve.responses.evidence import Classified, Evidence, OneClass
+from ucurve.responses.evidence import Classified, OneClass
 from ucurve.responses.links import CappedLog, Identity, Log, Logit
 from ucurve.responses.multinomial import Softmax
-from ucurve.responses.spread import Spread
 
 
 def _keys(alike: str, **renamed: str) -> dict[str, str]:
@@ -49,14 +50,14 @@ SCHEMA: dict[type, dict[str, str]] = {
     Fit: _keys(
         "method recipe design curve point select loss validation baseline rows fingerprint "
         "notes selection evidence baseline_evidence estimate averages importance profile "
-        "smearing rating outline passes",
+        "noise smearing rating outline passes",
         predictor="model",
     ),
     Note: _keys("code message columns"),
     # The data
     Recipe: _keys(
         "target predictors categorical weights missing task formula decimal date_format bases "
-        "exposure offset counts time levels na_values kinds width"
+        "exposure offset counts time levels na_values kinds width verbatim calendar"
     ),
     ColumnKind: _keys("holds unit time_zone words"),
     Design: _keys("features terms intercept response offset"),
@@ -74,11 +75,12 @@ SCHEMA: dict[type, dict[str, str]] = {
     LinearModel: _keys("link predictors dropped inference", terms="own_terms"),
     LinearPredictor: _keys("level origin slopes centre bands column_df"),
     Bands: _keys("root df"),
-    SumsOfSquares: _keys("rows intercept rss tss log_weights hat vif robust clusters"),
+    SumsOfSquares: _keys("rows intercept rss tss log_weights hat vif robust"),
     Deviances: _keys(
         "rows parameters null_parameters deviance null_deviance runaway dispersion "
-        "log_likelihood has_scale is_robust clusters"
+        "log_likelihood has_scale robust"
     ),
+    RobustErrors: _keys("se reason clusters df overall"),
     Averages: _keys("effects covered mains"),
     Effect: _keys("term covariate x effect se df output variable bands"),
     MainPart: _keys("features factor output slopes centre"),
@@ -89,7 +91,8 @@ SCHEMA: dict[type, dict[str, str]] = {
     Softmax: _keys("classes modelled absent unseen"),
     SplineModel: _keys("link knots W Wy level q sigma df_residual"),
     LookupModel: _keys("link level lookups"),
-    Lookup: _keys("axes values df spread"),
+    Lookup: _keys("axes values df spread trend"),
+    Trend: _keys("low high reach slopes"),
     Axis: _keys("covariate size cuts groups"),
     Covariate: _keys("feature part"),
     KNNModel: _keys("k metric points votes"),
@@ -102,15 +105,16 @@ SCHEMA: dict[type, dict[str, str]] = {
     Validation: _keys("scheme folds repeats grouped seed"),
     Curve: _keys("columns folds choices coefficients terms"),
     FoldErrors: _keys("labels repeat rows errors"),
-    Evidence: _keys("classified residuals spread"),
-    Spread: _keys("knots scales scores growth"),
+    Noise: _keys("sizes spread is_uneven weight doubts"),
+    Spread: _keys("scale scores"),
+    NoiseCurve: _keys("knots values feature elsewhere"),
     Estimate: _keys("error low high se"),
     Classified: _keys("confusion log_loss brier each"),
     OneClass: _keys("auc roc calibration cutoffs"),
     # What it keeps of its training rows
     Profile: _keys("histograms moments"),
     Histogram: _keys("cuts counts mean"),
-    Smearing: _keys("name rate scale shift lift variance"),
+    Smearing: _keys("name rate scale shift lift variance uneven"),
     Outline: _keys("drivers pairs rows mean misses"),
     Driver: _keys("spans means margins"),
     Span: _keys("variable x shares low high inside"),

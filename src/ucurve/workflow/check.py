@@ -60,7 +60,8 @@ def check(
     inputs = Inputs(data, target, example, roles, options, missing, reading=reading)
     with threads(None):
         table, sample = inputs.read()
-        plan = make_plan(sample, inputs.scheme(table, sample, Splitting()), nest=False)
+        sample, scheme = inputs.split(table, sample, Splitting())
+        plan = make_plan(sample, scheme, nest=False)
         return findings(Workspace(sample, plan.everything, plan.fewest), plan)
 
 

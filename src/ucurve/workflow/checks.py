@@ -10,16 +10,13 @@ from scipy.special import fdtrc
 from ucurve.assess.plan import Plan
 from ucurve.assess.rarities import rarities
 from ucurve.data.encoding.design import fill_gaps
-from ucurve.data.encoding.sentinels import missing_codes
 from ucurve.data.reading.table import folded
 from ucurve.data.sample import Sample
 from ucurve.engines.choice import engine_for
 from ucurve.engines.workspace import Workspace
-from ucurve.errors import Note, argument, count, gathered, listing
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.errors import Note, argument, gathered, listing
+from ucurve.numerics.arrays import Ints
 from ucurve.numerics.losses import SQUARED
-from ucurve.report.text import number
-from ucurve.responses import distribution
 from ucurve.workflow.leaks import Probe, exact_sum, single_leaks
 
 _MOST_COLUMNS = 500
@@ -37,12 +34,8 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
         space = Workspace.whole(sample := replace(sample.take(firsts), copies=None))
     leaks = single_leaks(sample)
     notes = [*_identifiers(sample), *_constants(sample), *_lookalikes(sample), *eventless]
-    notes += [*_missing_codes(sample), *_whole_weights(sample)]
     # The caller's own folds already say which rows belong together.
     shuffled = plan.groups is None and plan.validation.scheme in ("k-fold", "loo", "holdout")
-    if shuffled and is_whole:
-        notes += [*_duplicates(sample), *_sorted_by_date(sample)]
-    notes += _time_left_out(sample)
     if 0 < sample.design.width <= min(_MOST_COLUMNS, len(sample) - 2):
         notes += _collinear(space)
         probe = Probe.of(sample, [name for note in leaks for name in note.columns])
@@ -68,61 +61,18 @@ def merge_notes(of_data: Sequence[Note], of_model: Sequence[Note]) -> tuple[Note
 def _identifiers(sample: Sample) -> list[Note]:
     n, found = len(sample), {}
     for j, feature in enumerate(sample.features if len(sample.features) > 1 and n >= 20 else ()):
-        if feature.levels or feature.low % 1 or feature.high - feature.low < n - 1:
+        is_time = feature.is_date or feature.name == sample.recipe.time
+        if feature.levels or is_time or feature.low % 1 or feature.high - feature.low < n - 1:
             continue
         x = sample.X[:, j]
         dense = feature.high - feature.low < 1.5 * len(sample.kept)
         if not (x[:50] % 1).any() and (dense or (np.diff(x) > 0).all()) and len(np.unique(x)) == n:
             found[feature.name] = ""
     message = (
-        "{} looks like a row number. A model can learn the file's order from it, which new rows "
-        "won't share. Leave it out with drop=, or use it as time=."
+        "{} is a whole number that never repeats. If it only numbers the rows, leave it out with "
+        "drop=. If it counts time, give it as time=."
     )
     return gathered("identifier", message, found)
-
-
-def _missing_codes(sample: Sample) -> list[Note]:
-    numbers = ((f, x) for f, x in zip(sample.features, sample.X.T, strict=True) if not f.levels)
-    columns = [((f.name, f.low, f.high), x) for f, x in numbers if not f.is_date]
-    if not sample.response.shape:
-        columns.append(((sample.recipe.target, sample.y.min(), sample.y.max()), sample.y))
-    return missing_codes(columns)
-
-
-def _whole_weights(sample: Sample) -> Iterator[Note]:
-    w = sample.w * sample.mean_weight
-    if sample.response.shape and w.max() > 1.5 and np.ptp(w) and distribution.is_whole(w):
-        name = sample.recipe.weights or "weights"
-        message = (
-            f"The weights {name!r} are whole numbers. If each counts the cases that its row stands "
-            "for, give it as counts=: weights leave the number of cases at the number of rows."
-        )
-        yield Note("whole-weights", message, (name,))
-
-
-def _sorted_by_date(sample: Sample) -> list[Note]:
-    found = {}
-    for feature, x in zip(sample.features, sample.X.T, strict=True):
-        steps = np.diff(x[~np.isnan(x)]) if feature.is_date else np.empty(0)
-        moves = np.count_nonzero(steps)
-        # Several series, one after another, go back only where the next begins.
-        if moves >= 10 and min(np.sum(steps < 0), np.sum(steps > 0)) < 0.05 * moves:
-            found[feature.name] = ""
-    message = (
-        "The rows are in the order of {}, and the folds are shuffled. That measures the error "
-        "between known dates, and the error on later ones may be far larger. time= measures that."
-    )
-    return gathered("time-order", message, found)
-
-
-def _time_left_out(sample: Sample) -> Iterator[Note]:
-    recipe = sample.recipe
-    if recipe.time is not None and recipe.time not in recipe.predictors and recipe.formula is None:
-        message = (
-            f"{recipe.time!r} orders the folds, and is not a predictor. For its trend or calendar "
-            f'effects, name it in a formula too: "{recipe.target} ~ . + {recipe.time}".'
-        )
-        yield Note("time-left-out", message, (recipe.time,))
 
 
 def _constants(sample: Sample) -> Iterator[Note]:
@@ -170,42 +120,11 @@ def _collinear(space: Workspace) -> Iterator[Note]:
     if names := tuple(engine.design.names[j] for j in np.setdiff1d(live, kept)):
         first = int(engine.design.intercept)
         message = (
-            f"The predictors have rank {len(kept) + first} of {len(live) + first}: earlier columns "
+            f"The predictors have rank {len(kept) + first} of {len(live) + first}: other columns "
             f"determine {listing(names)}. Predictions are unharmed, but these effects can't be "
-            "told "
-            "apart, and least squares drops them. drop= chooses which go."
+            "told apart, and least squares drops them. drop= chooses which go."
         )
         yield Note("collinear", message, names)
-
-
-def _duplicates(sample: Sample) -> Iterator[Note]:
-    def copies(columns: list[Floats]) -> int:
-        key = np.zeros(len(sample), dtype=np.uint64)
-        for column in columns:
-            key = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + column.view(
-                np.uint64
-            )
-        key.sort()
-        return int((key[1:] == key[:-1]).sum())
-
-    least = max(3, len(sample) // 50)
-    # Shuffled apart, age and its square would seem to tell more rows apart than they do.
-    firsts = {
-        tuple(f.columns): x for f, x in zip(sample.features[::-1], sample.X.T[::-1], strict=True)
-    }
-    columns = [sample.y, *firsts.values()]
-    if copies(columns[:2]) < least or (found := copies([sample.y, *sample.X.T])) < least:
-        return
-    # Columns with few values repeat by chance, and do so when each is shuffled too.
-    rng = np.random.default_rng(0)
-    if found >= least + 3 * copies([rng.permutation(column) for column in columns]):
-        message = (
-            f"{found:,} of {count(len(sample), 'row')} are the same as another in the target and "
-            "every predictor. A copy in the training set gives its twin away, so flexible models "
-            "look better than they are. If they are the same cases, remove the copies, or keep "
-            "them together with group=."
-        )
-        yield Note("duplicates", message)
 
 
 def _codes(sample: Sample, probe: Probe) -> list[Note]:
@@ -260,16 +179,16 @@ def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
 def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
     if sample.response.loss() != SQUARED or len(sample) < 50:
         return
-    losses = sample.w * probe.all_residuals(sample) ** 2 if probe.is_cheap else probe.residuals**2
-    rows = sample.row_numbers[slice(None) if probe.is_cheap else probe.index]
+    index = np.arange(len(sample)) if probe.is_cheap else probe.index
+    losses = sample.w[index] * probe.residuals_of(sample, index) ** 2
+    rows = sample.row_numbers[index]
     worst = np.argpartition(-losses, 5)[:5]
     worst, share = worst[np.argsort(-losses[worst])], losses[worst].sum() / losses.sum()
     # Under normal noise the five largest of n squares sum to about 10·log(n / 5).
     if share > max(0.25, 2 * 10 * np.log(len(losses) / 5) / len(losses)):
         message = (
             f"Five rows carry {share:.0%} of a linear fit's squared error: "
-            f"{listing((rows[worst] + 1).tolist())}, "
-            f"the worst with a residual of {number(float(np.sqrt(losses.max())))}. The winner and "
+            f"{listing((rows[worst] + 1).tolist())}. The winner and "
             'its error hang on them. Check them. With loss="absolute" they count for less when '
             "methods are tuned and judged, but each is still fitted by least squares."
         )

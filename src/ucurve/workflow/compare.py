@@ -89,12 +89,12 @@ def compare(
             with several formulas, ``"linear"``.
         example: The name of a table that ships with ucurve, in place of ``data``.
         drop: Columns to leave out.
-        categorical: Numeric columns to treat as categories.
-        levels: ``"declared"`` keeps the order of a pandas Categorical or a Polars Enum. By default
-            levels are sorted, with a warning if that differs; ``"sorted"`` gives no warning.
+        categorical: Columns to treat as categories, with their labels just as they are written.
+        levels: ``"sorted"`` ignores the order that a pandas Categorical or a Polars Enum declares.
         weights: Precision weights: a column, or values. A row of weight 0 is left out.
         group: A column, or values. The rows of a group are held out together.
-        time: A column, or values. Rows are predicted from earlier rows only.
+        time: A column, or values. Rows are predicted from earlier rows only. The column is still a
+            predictor, with its calendar effects, unless it is in ``drop`` too.
         fold: A column, or values, that gives each row's fold.
         counts: Frequency weights: a column, or values. A row stands for so many cases.
         exposure: A column, or values, to which the mean is in proportion, such as years at risk.
@@ -111,6 +111,7 @@ def compare(
         bases: Your own basis functions, by the names that the formula calls them.
         cv: A number of folds, ``"loo"``, ``"holdout"``, fold ids, or a scikit-learn splitter.
             ``"auto"`` is 10 folds, or 5 in a ``race`` or when many rows make folds slow.
+            ``"shuffled"`` is the same, but looks for no copies, entities or order in time.
         repeats: How many times to draw the folds or the holdout.
         test_share: The share of rows that ``cv="holdout"`` tests on; a quarter by default.
         select: ``"min"``, ``"1se"``, or a criterion: loocv, gcv, cp, aic, bic or adj_r2.
@@ -172,8 +173,9 @@ def compare(
         ranking = _with_notes(ranking, studies, raced=race)
     warn(ranking.notes)
     inputs = paths_of(data) + paths_of(costs)
+    is_chosen = not all(entry.fit.model.holds_rows for entry in ranking.entries)
     sources = {
-        label: Source(own.sample, own.loss, own.plan, table, None, call, inputs)
+        label: Source(own.sample, own.loss, own.plan, table, None, call, inputs, is_chosen)
         for label, own in studies.items()
     }
     return Comparison(ranking, sources, partial(_finish, labelled, sources, select, jobs))

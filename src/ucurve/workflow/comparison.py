@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ucurve.assess.records import Fit, Ranking
-from ucurve.errors import InputError, Note
+from ucurve.errors import InputError, Note, check_flag
 from ucurve.report import plain, tables, terminal
+from ucurve.report.phrases import in_units, measure
 from ucurve.report.text import sections
 from ucurve.workflow.evidence import HeldOutViews
+from ucurve.workflow.inputs import warn
 from ucurve.workflow.model import Model
 from ucurve.workflow.results import save_results, write_page
 from ucurve.workflow.source import Source
@@ -66,7 +68,8 @@ class Comparison(HeldOutViews):
     def leaderboard(self) -> pl.DataFrame:
         """A row a method, the winner first: its knob, df, cv, and nested error with an interval.
 
-        ``diff`` is its error less the winner's, with an interval; it is ``tied`` if that reaches 0.
+        ``diff`` is its error less the winner's, with an interval. It is ``tied`` if that reaches 0,
+        and its error is within the winner's interval.
         """
         return tables.leaderboard(self._ranking)
 
@@ -148,27 +151,34 @@ class Comparison(HeldOutViews):
         """
         return plain.of_ranking(self._with_winner(self.best._ranked()))
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def save(self, folder: str | PathLike[str], *, keep_rows: bool = False) -> None:
         """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``.
+
+        k-NN and the smoothing spline are made of their training rows. If one of them wins, the
+        file has the best of the other models, and a warning says which.
 
         Args:
             folder: The folder to write in.
+            keep_rows: Whether the model and the report may hold training rows.
 
         Example:
             >>> result.save("out")
         """
-        save_results(folder, self.best._complete(), self.to_dict(), self._page(), self.best._inputs)
+        warn(self._save(folder, None, keep_rows=check_flag("keep_rows", keep_rows)))
 
-    def report(self, path: str | PathLike[str]) -> None:
+    def report(self, path: str | PathLike[str], *, keep_rows: bool = False) -> None:
         """Write the report, as one HTML file.
 
         Args:
             path: The file to write.
+            keep_rows: Whether to give the targets of the rows that were predicted worst.
 
         Example:
             >>> result.report("report.html")
         """
-        write_page(path, self._page(), self.best._inputs)
+        write_page(
+            path, self.best._page(None, self._outlined(), keep_rows=keep_rows), self.best._inputs
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The leaderboard's intervals. Each of the :attr:`models` has plots of its own.
@@ -201,8 +211,25 @@ class Comparison(HeldOutViews):
             self._late[label] = Model(self._finish(label), self._sources[label])
         return self._late[label]
 
-    def _page(self, command: str | None = None) -> bytes:
-        return self.best._page(command, self._outlined())
+    def _save(
+        self, folder: str | PathLike[str], command: str | None, *, keep_rows: bool
+    ) -> list[Note]:
+        """Returns a note if the saved model is not the winner."""
+        entries, winner = self._ranking.entries, self._ranking.winner
+        saved = next(e for e in entries if keep_rows or not self._models[e.label]._would_disclose)
+        errors = (in_units(entry.estimate.error, entry.fit.loss) for entry in (saved, winner))
+        message = (
+            f"The saved model is {saved.label}, whose {measure(saved.fit.loss)} is {next(errors)}. "
+            f"The winner, {winner.label}, has {next(errors)}, but is made of the training rows. "
+            "keep_rows=True saves it with them."
+        )
+        notes, ranking = [Note("saved", message)] * (saved is not winner), self._outlined()
+        page = self.best._page(
+            command, replace(ranking, notes=(*notes, *ranking.notes)), keep_rows=keep_rows
+        )
+        result = self.to_dict() | {"saved": saved.label}
+        save_results(folder, self._models[saved.label]._complete(), result, page, self.best._inputs)
+        return notes
 
     def _outlined(self) -> Ranking:
         return self._with_winner(self.best._outlined())
@@ -219,7 +246,7 @@ class Comparison(HeldOutViews):
         """A pickle holds no rows, as a model file holds none."""
         self.best._complete()
         entries = (
-            replace(e, fit=self._models[e.label]._averaged(), held_out=None)
+            replace(e, fit=self._models[e.label]._portable(), held_out=None)
             for e in self._ranking.entries
         )
         return Comparison, (replace(self._ranking, entries=tuple(entries)),)

@@ -42,7 +42,9 @@ def evaluate(fit: Fit, new: NewRows, labels: Labels, loss: Loss) -> Checkup:
     notes, rows, unlabelled = check_indexes(new.data, vars(labels)), 0, 0
     for table, (X, offset), unread, of_batch, location in batches(fit, new, read="present"):
         plain = fit.model.without_offset(X, design)
-        predicted = plain if offset is None else response.with_offset(plain, offset)
+        predicted = response.floored(
+            plain if offset is None else response.with_offset(plain, offset)
+        )
         notes, rows = notes + of_batch, rows + len(X)
         if tally:
             tally.add(X, plain, unread)

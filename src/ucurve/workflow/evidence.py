@@ -50,6 +50,6 @@ class HeldOutViews(ABC):
         fit = self._evaluated()
         if fit.classified is not None:
             return fit.classified
-        if fit.evidence is None:
+        if fit.classes is not None:
             raise AbsentError("No rows were held out for this model.", hint="Fit it with cv=10.")
         raise AbsentError("The target is a number, so nothing was classified.")

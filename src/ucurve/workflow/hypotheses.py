@@ -8,7 +8,6 @@ from scipy.linalg import block_diag, null_space
 
 from ucurve.assess.records import Fit
 from ucurve.data.sample import Sample
-from ucurve.engines.sandwich import ROBUST
 from ucurve.errors import InputError, check_names
 from ucurve.models.contrasts import contrast
 from ucurve.models.estimates import Estimates
@@ -81,14 +80,10 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
             hint="Compare their AIC, or their cross-validated errors.",
         )
     found = inference.test(reduced)
-    if is_robust(large):
+    if inference.robust:
         restrictions = null_space(mix.T).T @ to_coefficients
         found |= estimates(large).joint_test(block_diag(*[restrictions] * len(model.predictors)))
     return pl.DataFrame([found]).fill_nan(None)
-
-
-def is_robust(fit: Fit) -> bool:
-    return getattr(fit.method, "se", "") in ROBUST
 
 
 def _columns(fit: Fit, sample: Sample) -> tuple[Floats, Floats]:

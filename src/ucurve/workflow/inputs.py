@@ -29,6 +29,8 @@ from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.errors import InputError, Note, UcurveWarning, count
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.workflow import independence
+from ucurve.workflow.corrections import corrected
 
 Column: TypeAlias = Any
 """The name of a column of the table, or a value for each of its rows."""
@@ -85,7 +87,37 @@ class Inputs:
     def sample(self, table: Table, target: Column, among: Flags | None = None) -> Sample:
         recipe, target = self.recipe(table, target)
         given = vars(self.roles) | {"target": target}
-        return make_sample(table, recipe, given, self.options, among)
+        sample = make_sample(table, recipe, given, self.options, among)
+        meant, notes = corrected(recipe, sample, table)
+        if meant != recipe:
+            sample = make_sample(table, meant, given, self.options, among)
+        return replace(sample, notes=(*sample.notes, *notes))
+
+    def split(self, table: Table, sample: Sample, splitting: Splitting) -> tuple[Sample, Scheme]:
+        """The way to split, which allows for whatever plainly joins the rows.
+
+        If that is time, the sample gains its calendar effects.
+        """
+        is_shuffled = isinstance(splitting.cv, str) and splitting.cv == "shuffled"
+        scheme = self.scheme(table, sample, splitting)
+        is_random = isinstance(scheme.cv, str | Number | None) and not is_shuffled
+        if not is_random or sample.copies is not None or scheme.times is not None:
+            return sample, scheme
+        if (copies := independence.copies(sample)) is not None:
+            sample = replace(sample, originals=copies[0])
+        if scheme.groups is not None:
+            return sample, scheme
+        can_go_forward = not isinstance(scheme.cv, str) and splitting.repeats == 1
+        if can_go_forward and (note := independence.time_order(sample, table)) is not None:
+            timed = replace(self, roles=replace(self.roles, time=note.columns[0]))
+            again = timed.sample(
+                table, sample.recipe.target if self.target is None else self.target, sample.kept
+            )
+            sample = replace(again, originals=sample.originals, notes=(*again.notes, note))
+            return sample, timed.scheme(table, sample, splitting)
+        if (joined := independence.entities(sample, table) or copies) is None:
+            return sample, scheme
+        return replace(sample, notes=(*sample.notes, joined[1])), replace(scheme, groups=joined[0])
 
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
         """What each of a table's columns is for, and the target by its own name."""
@@ -102,7 +134,8 @@ class Inputs:
         for name in table.na_values.keys() - {EVERY_COLUMN, _name_of(target)}:
             table.require(name, "to take missing values from")
         dropped = column_names(table, self.roles.drop, "to drop")
-        taken = {*dropped, *roles.values(), *[target] * isinstance(target, str)}
+        aside = (name for role, name in roles.items() if role != "time")
+        taken = {*dropped, *aside, *[target] * isinstance(target, str)}
         categorical = column_names(table, self.roles.categorical, "to treat as a category")
         recipe = Recipe(
             target=_name_of(target),
@@ -116,6 +149,7 @@ class Inputs:
             counts=roles.get("counts"),
             time=roles.get("time"),
             levels=self.roles.levels,
+            verbatim=tuple(categorical),
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.bases or {})
@@ -178,7 +212,7 @@ def _is_index_pairs(cv: Any) -> bool:
 
 
 def is_auto(cv: Any) -> bool:
-    return isinstance(cv, str) and cv == "auto"
+    return isinstance(cv, str) and cv in ("auto", "shuffled")
 
 
 def _with_formula(

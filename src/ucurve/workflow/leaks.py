@@ -11,7 +11,7 @@ from ucurve.errors import Note, argument, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints, chunks
 
 _ROWS, _RUNS = 4_000, 20
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _MOST_COLUMNS = 20, 500
 _ADVICE = "If that is not known when a prediction is needed, every error here is far too low. Use"
 
 
@@ -39,15 +39,18 @@ class Probe:
     @classmethod
     def of(cls, sample: Sample, without: Sequence[str]) -> "Probe | None":
         design, index = sample.design, some_rows(sample)
+        if design.width > _MOST_COLUMNS:
+            return None
         y, w = sample.rates if sample.response.absorbs_offset else (sample.y, sample.w)
-        X, y, w = design.matrix(sample.X[index]), sample.response.as_number(y[index]), w[index]
+        X, y, w = design.matrix(sample.X[index]), sample.response.as_number(y)[index], w[index]
         if len(index) < max(design.width + 12, _FEWEST_ROWS) or not np.ptp(y):
             return None
         Z = np.column_stack([X, y])
         Z -= (centre := Z[0] + w @ (Z - Z[0]) / w.sum())
         Z *= np.sqrt(w)[:, None]
         for term, span in zip(design.terms, design.spans, strict=True):
-            if any(design.features[factor.feature].name in without for factor in term.factors):
+            features = (design.features[factor.feature] for factor in term.factors)
+            if any({f.name, *f.columns} & set(without) for f in features):
                 Z[:, span.start : span.stop] = 0
         G = Z.T @ Z
         sd = np.sqrt(np.where(G.diagonal() > 0, G.diagonal(), 1))
@@ -59,13 +62,15 @@ class Probe:
         cheap = len(sample) * design.width <= 5_000_000
         return cls(index, centre, slopes, sizes, residuals, design.width + 1, exact, cheap)
 
-    def all_residuals(self, sample: Sample) -> Floats:
-        parts = chunks(np.arange(len(sample)), 8192)
+    def residuals_of(self, sample: Sample, index: Ints) -> Floats:
+        """Of any rows, and without their weights."""
+        y = sample.rates[0] if sample.response.absorbs_offset else sample.y
         fitted = [
             (sample.design.matrix(sample.X[rows]) - self.centre[:-1]) @ self.slopes
-            for rows in parts
+            for rows in chunks(index, 8192)
         ]
-        return np.asarray(sample.rates[0] - self.centre[-1] - np.concatenate(fitted))
+        y = sample.response.as_number(y)[index]
+        return np.asarray(y - self.centre[-1] - np.concatenate(fitted))
 
 
 def exact_sum(sample: Sample, probe: Probe) -> Note | None:

@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from ucurve.assess.records import Ranking
@@ -15,7 +14,7 @@ from ucurve.assess.tune import move
 from ucurve.data.encoding.features import Encoded
 from ucurve.data.reading.options import ReadingOptions
 from ucurve.data.reading.sources import Data, paths_of
-from ucurve.errors import AbsentError, InputError, Note, check_level, check_whole
+from ucurve.errors import AbsentError, InputError, check_flag, check_level, check_whole
 from ucurve.explain.contributions import explain
 from ucurve.explain.effects import POINTS, averages
 from ucurve.explain.margins import margins
@@ -113,7 +112,7 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
             for _, rows in encoded(fit, NewRows(data, reading, exposure, offset)):
                 found.append(explain(fit, rows, done))
                 done += len(rows.X)
-        return pl.concat(found)
+        return pl.concat(found, how="diagonal").fill_null(0.0)
 
     @property
     def importance(self) -> pl.DataFrame:
@@ -357,28 +356,41 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
         """
         return plain.of_fit(self._ranked())
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, keep_rows: bool = False) -> None:
         """Write the model file, which :func:`load` and ``ucurve predict`` read.
 
         Args:
             path: The file to write.
+            keep_rows: Whether to save a model from a comparison that is made of its training rows,
+                as k-NN and the smoothing spline are.
 
         Example:
             >>> model.save("model.ucurve")
         """
+        if self._would_disclose and not check_flag("keep_rows", keep_rows):
+            raise InputError(
+                f"A {self.method} model is made of its training rows, so its file would hold them.",
+                hint="Give keep_rows=True to allow that. The comparison's own save() writes the "
+                "best model that holds none.",
+            )
         write_files({Path(path).expanduser(): partial(write_model, self._complete())}, self._inputs)
 
-    def report(self, path: str | PathLike[str], *, data: Data = None) -> None:
+    def report(
+        self, path: str | PathLike[str], *, data: Data = None, keep_rows: bool = False
+    ) -> None:
         """Write the report, as one HTML file.
 
         Args:
             path: The file to write.
             data: The training table. Without it, a loaded model's report shows no rows.
+            keep_rows: Whether to give the targets of the rows that were predicted worst.
 
         Example:
             >>> model.report("report.html")
         """
-        write_page(path, self._given(data)._page(), self._inputs + paths_of(data))
+        write_page(
+            path, self._given(data)._page(keep_rows=keep_rows), self._inputs + paths_of(data)
+        )
 
     def plot(
         self,
@@ -426,13 +438,21 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
             self if data is None else Model(self._fit, self._source_with(data).planned(self._fit))
         )
 
-    def _page(self, command: str | None = None, ranking: Ranking | None = None) -> bytes:
+    @property
+    def _would_disclose(self) -> bool:
+        """Whether its file would hold training rows that the caller did not ask for."""
+        return self._fit.model.holds_rows and self._source is not None and self._source.is_chosen
+
+    def _page(
+        self, command: str | None = None, ranking: Ranking | None = None, *, keep_rows: bool
+    ) -> bytes:
         """A ``command`` of the shell made it, or else a call in Python."""
         from ucurve.report.page import render  # Matplotlib is slow to import.
 
         call = self._source.call if self._source else ""
-        fit = self._outlined()
-        return render(fit, ranking, self._inspected(), command or call or "uc.load(...)").encode()
+        self._with_noise()
+        fit, seen = self._outlined(), replace(self._inspected(), shows_rows=keep_rows)
+        return render(fit, ranking, seen, command or call or "uc.load(...)").encode()
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet
@@ -458,11 +478,9 @@ class Model(Predicting, Exporting, Description, HeldOutViews):
             return None if source.plan is None else source.plan.times
         if table is not None and fit.recipe.time is not None and fit.recipe.time in table:
             return times_of(table, fit.recipe.time, source.sample.table_rows)
-        message = (
-            "The model's times are not known, so its rows are taken to be in order. Give time=."
+        raise InputError(
+            "The model's rows are a series in time.", hint="Give their times as time=."
         )
-        warn([Note("time-order", message)])
-        return np.arange(len(source.sample), dtype=np.float64)
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -74,9 +74,10 @@ def bootstrap_model(
 
         jackknife = np.concatenate(list(parallel_map(leave_out, range(0, len(rests), size))))
     names = (*_coefficient_names(fit, plain), *(f"row {i + 1}" for i in range(len(at.X))))
-    found, notes = Replicates.of(
-        names, plain.estimate, np.concatenate(values), jackknife, total.why
-    )
+    estimate, replicates = plain.estimate.copy(), np.concatenate(values)
+    for part in (estimate, replicates) if len(at.X) else ():
+        part[..., -len(at.X) :] = sample.response.floored(part[..., -len(at.X) :])
+    found, notes = Replicates.of(names, estimate, replicates, jackknife, total.why)
     terms = fit.design.names if getattr(fit.method, "by_column", False) else fit.design.term_names
     shares = {term: used[term] / len(found.values) for term in dict.fromkeys([*terms, *used])}
     errors = prediction_errors(fit, sample, loss, total.out_loss, total.out_count)
@@ -97,7 +98,7 @@ def _resampler(sample: Sample, how: Resampling) -> tuple[Resampler, list[Note]]:
         message = (
             "The strata or groups are drawn without regard to time, so the errors may be too small."
         )
-        notes = [] if how.times is None else [Note("time-order", message)]
+        notes = [] if how.times is None else [Note("blocks", message)]
         return Resampler(n, strata, how.groups, how.block), notes
     block = block_for(how.times) if how.block is None else how.block
     message = (

@@ -9,6 +9,7 @@ import numpy as np
 
 from ucurve.assess.drift import Tally, drifted
 from ucurve.assess.records import Fit
+from ucurve.assess.smearing import Smearing
 from ucurve.data.encoding.features import Encoded, encode, extrapolation
 from ucurve.data.encoding.offset import ROLES
 from ucurve.data.reading.dataset import Batch, Dataset, files_of
@@ -98,19 +99,21 @@ def encoded(
 
 
 def predictions(
-    fit: Fit, rows: NewRows, profiled: Callable[[], Fit]
+    fit: Fit, rows: NewRows, profiled: Callable[[], Fit], smearing: Smearing | None
 ) -> Iterator[tuple[Table, Floats]]:
     """Each batch, and the model's predictions for it. Many rows are checked for drift."""
-    said, tally, response = set[tuple[str, tuple[str, ...]]](), None, fit.design.response
+    tally, response = None, fit.design.response
     for table, (X, offset), unread, notes, _ in batches(fit, rows):
         plain = fit.model.without_offset(X, fit.design)
-        predicted = plain if offset is None else response.with_offset(plain, offset)
-        warn(notes + _unsaid(response.doubts_of_predictions(predicted), said, None))
+        predicted = response.floored(
+            plain if offset is None else response.with_offset(plain, offset)
+        )
+        warn(notes)
         if tally is None and len(X) >= _ROWS_TO_DRIFT and (profile := profiled().profile):
             tally = Tally(profile, fit.design)
         if tally is not None:
             tally.add(X, plain, unread)
-        yield table, predicted
+        yield table, smearing.mean(predicted, X, fit.design) if smearing else predicted
     if tally is not None:
         warn(drift_notes(drifted(tally.shifts(), _FALSE_ALARMS)))
 
@@ -147,10 +150,9 @@ def _unsaid(
 def _tables(fit: Fit, rows: NewRows) -> Iterator[tuple[Table, Batch | None]]:
     # No row is taken for more of the header, unless the training file had such rows.
     had_headers = any(note.code == "header" for note in fit.notes)
-    data, reading = (
-        rows.data,
-        replace(Reading.of(rows.reading), to_predict=True, may_have_headers=had_headers),
-    )
+    labels = frozenset(level.lower() for feature in fit.design.features for level in feature.levels)
+    data, reading = rows.data, Reading.of(rows.reading)
+    reading = replace(reading, to_predict=True, may_have_headers=had_headers, labels=labels)
     files, has_values = (
         files_of(data),
         any(np.ndim(each) for each in (*rows.given.values(), *rows.beside)),

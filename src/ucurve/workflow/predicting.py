@@ -15,7 +15,7 @@ from ucurve.numerics.threads import threads
 from ucurve.workflow.decisions import smearing_of, with_decision
 from ucurve.workflow.evaluate import Labels, evaluate
 from ucurve.workflow.evaluation import Evaluation
-from ucurve.workflow.inputs import Column, warn
+from ucurve.workflow.inputs import Column
 from ucurve.workflow.new_rows import NewRows, encoded, predictions
 from ucurve.workflow.ranges import Ranges
 from ucurve.workflow.with_rows import FitWithRows
@@ -54,9 +54,8 @@ class Predicting(FitWithRows):
             array([300.])
         """
         response = with_decision(self._fit, threshold, costs).design.response
-        smearing = self._smearing(original)
-        predicted = self._predict(NewRows(data, reading, exposure, offset))
-        return response.decide(smearing.mean(predicted) if smearing else predicted)
+        new = NewRows(data, reading, exposure, offset)
+        return response.decide(self._predict(new, self._smearing(original)))
 
     def predict_proba(
         self, data: Data, *, offset: Column = None, **reading: Unpack[ReadingOptions]
@@ -85,7 +84,7 @@ class Predicting(FitWithRows):
         level: float = 0.95,
         *,
         kind: str = "prediction",
-        weights: Any = 1,
+        weights: Any = None,
         exposure: Column = None,
         offset: Column = None,
         original: bool = False,
@@ -96,10 +95,10 @@ class Predicting(FitWithRows):
         Args:
             data: The new rows.
             level: The chance that an interval holds what it is for.
-            kind: ``"adaptive"`` is for a new observation, with a width that follows the
-                prediction. So is ``"prediction"``, but for a gaussian target it assumes that the
-                spread is even. ``"confidence"`` is for the mean at that row.
-            weights: The precision weight of all new rows, or of each.
+            kind: ``"prediction"`` is for a new observation. Its width is ``"adaptive"`` if the
+                noise is plainly uneven, and else ``"constant"``; either can be asked for.
+                ``"confidence"`` is for the mean at that row.
+            weights: A column, values or one number, in place of the rows' own weights or trials.
             exposure: As in :meth:`predict`.
             offset: As in :meth:`predict`.
             original: As in :meth:`predict`.
@@ -112,13 +111,10 @@ class Predicting(FitWithRows):
             >>> model.predict_interval(new, 0.9).cast(int).row(0)
             (300, 290, 310)
         """
-        fit, new = self._evaluated(), NewRows(data, reading, exposure, offset)
-        ranges = Ranges(fit, level, kind, self._smearing(original))
-        batches = [self._encode(new)] if np.ndim(weights) else (r for _, r in encoded(fit, new))
+        ranges = Ranges(self._with_noise(), level, kind, self._smearing(original), weights)
+        new = NewRows(data, reading, exposure, offset, (weights,))
         with threads(None):
-            found = pl.concat(ranges.of(rows, weights) for rows in batches)
-        warn(ranges.doubts())
-        return found
+            return pl.concat(frame for _, frame in ranges.batches(new))
 
     def evaluate(
         self,
@@ -205,9 +201,9 @@ class Predicting(FitWithRows):
         offset = None if offsets[0] is None else np.concatenate(offsets)
         return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
 
-    def _predict(self, new: NewRows) -> Floats:
+    def _predict(self, new: NewRows, smearing: Smearing | None = None) -> Floats:
         with threads(None):
-            batches = predictions(self._fit, new, self._profiled)
+            batches = predictions(self._fit, new, self._profiled, smearing)
             return np.concatenate([predicted for _, predicted in batches])
 
     def _smearing(self, original: bool) -> Smearing | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +19,7 @@ from ucurve.errors import InputError
 from ucurve.explain.contributions import explain
 from ucurve.report.text import for_spreadsheets
 from ucurve.storage.atomic import Writer, scratch_folder
-from ucurve.workflow.inputs import Names, column_names, warn
+from ucurve.workflow.inputs import Names, column_names
 from ucurve.workflow.new_rows import NewRows, encoded, predictions
 from ucurve.workflow.ranges import Ranges
 
@@ -108,16 +109,14 @@ class Predictions:
     def _batches(self) -> Iterator[tuple[Table, pl.DataFrame]]:
         fit = self.fit
         if self.explained:
-            for table, rows in encoded(fit, self.new):
-                yield table, explain(fit, rows, self.rows)
+            first = list(islice(batches := encoded(fit, self.new), 2))
+            for table, rows in chain(first, batches):
+                yield table, explain(fit, rows, self.rows, is_batch=len(first) > 1)
         elif self.ranges is None:
-            for table, predicted in predictions(fit, self.new, lambda: fit):
-                predicted = self.smearing.mean(predicted) if self.smearing else predicted
+            for table, predicted in predictions(fit, self.new, lambda: fit, self.smearing):
                 yield table, pl.DataFrame(fit.design.response.columns(predicted))
         else:
-            for table, rows in encoded(fit, self.new):
-                yield table, self.ranges.of(rows)
-            warn(self.ranges.doubts())
+            yield from self.ranges.batches(self.new)
 
 
 def _for_a_sheet(column: pl.Series) -> pl.Series:

@@ -1,6 +1,6 @@
 """The folder that a run's results are saved in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,12 @@ from ucurve.report.plain import to_json
 from ucurve.storage.atomic import Writer, check_folder, write_files
 from ucurve.storage.model_file import FILE_NAME, check_saveable, write_model
 
+RESULTS = (FILE_NAME, "result.json", "report.html")
+_MARKS = {
+    ".ucurve": (b"model.json",),
+    ".json": (b'\n  "target": ', b'\n  "loss": ', b'\n  "rows": ', b'\n  "warnings": '),
+    ".html": (b"default-src 'none'; style-src 'unsafe-inline'", b'class="verdict"'),
+}
 _NOT_PAGES = (".csv", ".tsv", ".png", ".jpg", ".svg", ".md", ".tex")
 
 
@@ -25,6 +31,26 @@ def write_page(path: str | PathLike[str], page: bytes, inputs: Collection[Path])
     write_files({path: partial(write_as_named, path, lambda file: file.write(page))}, inputs)
 
 
+def check_results_folder(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a folder in which a file of one of these names is not ucurve's to replace."""
+    check_folder(folder)
+    for path in (folder / name for name in names):
+        if path.is_file() and not _is_ours(path):
+            raise InputError(
+                f"{str(path)!r} is there already, and ucurve did not write it.",
+                hint="Move it, or name another folder.",
+            )
+
+
+def _is_ours(path: Path) -> bool:
+    """By what every release has put in a file of its kind."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return False
+    return all(mark in content for mark in _MARKS[path.suffix])
+
+
 def save_results(
     folder: str | PathLike[str],
     fit: Fit,
@@ -34,7 +60,7 @@ def save_results(
 ) -> None:
     """A model that can't be saved still gets its report, unless that would join an older model."""
     folder = Path(folder).expanduser()
-    check_folder(folder)
+    check_results_folder(folder, RESULTS)
     writers: dict[Path, Writer] = {
         folder / "result.json": lambda file: file.write(to_json(result).encode()),
         folder / "report.html": lambda file: file.write(page),

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -24,6 +25,8 @@ from ucurve.methods.penalised import Penalised
 from ucurve.numerics.cluster import Client
 from ucurve.numerics.losses import SQUARED, LossFunction
 from ucurve.numerics.memory import memory
+from ucurve.workflow import independence
+from ucurve.workflow.corrections import corrected
 from ucurve.workflow.inputs import Column, Inputs, Splitting, check_rows, is_auto
 from ucurve.workflow.specifications import on_the_same_rows
 
@@ -75,8 +78,9 @@ class Setting:
             plan = streamed_plan(sample.stream, validate=self.splitting.cv is not None, nest=nest)
             loss = sample.response.loss()
             return None, Study.of(sample, plan, loss, self.select, races=race)
-        table, sample = self._in_memory(dataset, self.inputs.target).read()
-        return table, self._split(table, sample, nest, race)
+        inputs = self._in_memory(dataset, self.inputs.target)
+        table, sample = inputs.read()
+        return table, self._split(inputs, table, sample, nest, race)
 
     def studies(self, formulas: Mapping[str, str], *, race: bool) -> tuple[Table, dict[str, Study]]:
         """One for each formula, on the same rows and nested folds."""
@@ -85,14 +89,21 @@ class Setting:
         if dataset is not None and self.resources.sample is None:
             raise InputError("Streamed rows can't have several formulas.", hint=DRAW_INSTEAD)
         inputs = self._in_memory(dataset, next(iter(formulas.values())))
+        inputs = replace(inputs, target=next(iter(formulas.values())))
         table, _ = inputs.table()
         table.source_notes += check_indexes(inputs.data, vars(inputs.roles))
         samples = on_the_same_rows(inputs, table, formulas)
-        first = self._split(table, next(iter(samples.values())), nest=True, race=race)
-        return table, {
-            label: Study.of(sample, first.plan, first.loss, self.select, races=race)
-            for label, sample in samples.items()
-        }
+        first = self._split(inputs, table, next(iter(samples.values())), nest=True, race=race)
+        joins = [note for note in first.sample.notes if note.code in independence.CODES]
+        studies = {}
+        for label, sample in samples.items():
+            recipe, notes = (
+                replace(sample.recipe, time=first.sample.recipe.time),
+                (*sample.notes, *joins),
+            )
+            sample = replace(sample, recipe=recipe, notes=notes, originals=first.sample.originals)
+            studies[label] = Study.of(sample, first.plan, first.loss, self.select, races=race)
+        return table, studies
 
     @property
     def _readers(self) -> Readers:
@@ -108,18 +119,18 @@ class Setting:
             self.inputs, data=draw_table(dataset, size, int(self.splitting.seed), self._readers)
         )
 
-    def _split(self, table: Table, sample: Sample, nest: bool, race: bool) -> Study:
-        inputs = self.inputs
+    def _split(self, inputs: Inputs, table: Table, sample: Sample, nest: bool, race: bool) -> Study:
         loss, cv = sample.design.response.loss(self.loss), self.splitting.cv
         self._check_rows(sample, nest)
         by_moments = loss == SQUARED == sample.response.loss()
         dear = nest and not by_moments and len(sample) >= _MANY_ROWS
+        sample, scheme = inputs.split(table, sample, self.splitting)
         if is_auto(cv) and inputs.roles.fold is None:
             if race and len(sample) >= _MANY_TO_RACE:
-                cv = _FEWER_FOLDS
+                scheme = replace(scheme, cv=_FEWER_FOLDS)
             elif dear:
-                cv, sample = _FEWER_FOLDS, replace(sample, notes=(*sample.notes, _FEWER))
-        scheme = inputs.scheme(table, sample, replace(self.splitting, cv=cv))
+                scheme = replace(scheme, cv=_FEWER_FOLDS)
+                sample = replace(sample, notes=(*sample.notes, _FEWER))
         plan = make_plan(sample, scheme, nest=nest)
         return Study.of(sample, plan, loss, self.select, races=race)
 
@@ -176,9 +187,14 @@ class Setting:
         dataset = dataset.select({*recipe.predictors, *target, recipe.weights, group, fold})
         folding = Folding(int(cv or 1), self.splitting.seed, group, fold)
         roots = by_moments and any(isinstance(method, Linear) for method in methods)
-        sample = first_pass(
-            dataset, dataset.head(), recipe, inputs.options, folding, self._readers, roots
+        read = partial(
+            first_pass, dataset, dataset.head(), inputs.options, folding, self._readers, roots
         )
+        sample, sketch = read(recipe)
+        meant, left_out = corrected(recipe, sample, sketch)
+        if meant != recipe:
+            sample, said = read(meant)[0], sketch.doubts.notes()
+            notes += [*left_out, *(note for note in said if note.code == "missing-code")]
         if sample.response.loss(self.loss).name != (usual := sample.response.loss().name):
             self._refuse(f"a loss other than {usual}")
         if sample.stream is not None and not sample.response.is_least_squares:

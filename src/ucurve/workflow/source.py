@@ -1,6 +1,6 @@
 """What a model was fitted from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from inspect import signature
 from os import PathLike
@@ -13,6 +13,10 @@ from ucurve.assess.records import Fit
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.numerics.losses import Loss
+from ucurve.workflow.specifications import formulas_of
+
+# The arguments that may hold a value for each row.
+_OF_ROWS = ("data", "target", "weights", "group", "time", "fold", "counts", "exposure", "offset")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Source:
     held_out: HeldOut | None = None
     call: str = ""
     inputs: tuple[Path, ...] = ()  # The files that no output may overwrite.
+    is_chosen: bool = False  # Whether a comparison chose the method, so the caller may not know it.
 
     def planned(self, fit: Fit) -> "Source":
         """With a loaded model's folds drawn again, if its seed is all that they need."""
@@ -42,18 +47,19 @@ class Source:
 def call_text(function: Callable[..., Any], shared: Mapping[str, Any], **own: Any) -> str:
     """A public call as Python, with the arguments that differ from their defaults."""
 
-    def written(value: Any) -> str:
+    def written(name: str, value: Any) -> str:
         if isinstance(value, str | PathLike):
             return repr(str(value))
-        is_data = hasattr(value, "shape") or len(text := repr(value)) > 200
+        is_rows = name in _OF_ROWS and isinstance(value, Iterable) and not formulas_of(value)
+        is_data = is_rows or hasattr(value, "shape") or len(text := repr(value)) > 200
         return f"<{type(value).__name__}>" if is_data else text
 
     arguments = {**shared, **own}
     defaults = {name: each.default for name, each in signature(function).parameters.items()}
     given = {name: arguments[name] for name in defaults if name != "reading"} | arguments["reading"]
     shown = [
-        f"{name}={written(value)}"
+        f"{name}={written(name, value)}"
         for name, value in given.items()
-        if written(value) != written(defaults.get(name))
+        if written(name, value) != written(name, defaults.get(name))
     ]
     return f"uc.{function.__name__}({', '.join(shown)})"

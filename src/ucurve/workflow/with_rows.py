@@ -4,13 +4,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ucurve.assess.drift import Profile
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.importance import importance
 from ucurve.assess.inspection import Inspection, inspect
+from ucurve.assess.noise import Noise
 from ucurve.assess.records import Fit
 from ucurve.assess.smearing import Smearing
 from ucurve.assess.tune import fresh_held_out
+from ucurve.assess.unevenness import axis_values
 from ucurve.data.reading.sources import Data
 from ucurve.errors import AbsentError, InputError, Note
 from ucurve.explain.drivers import outline
@@ -35,14 +39,19 @@ class FitWithRows:
 
     def _complete(self) -> Fit:
         """With all that needs the rows, as it must be before it is parted from them."""
-        self._evaluated()
-        self._averaged()
+        self._portable()
         self._profiled()
         self._smeared()
         with suppress(AbsentError):
             self._rated()
         fit = self._outlined()
         return replace(fit, rating=fit.rating and fit.rating.for_saving())
+
+    def _portable(self) -> Fit:
+        """With what predictions, ranges and effects need of the rows."""
+        self._evaluated()
+        self._with_noise()
+        return self._averaged()
 
     def _outlined(self) -> Fit:
         if self._fit.outline is None and (source := self._intact()):
@@ -96,12 +105,14 @@ class FitWithRows:
         target = fit.recipe.parse().response
         if target is None or target.op == "column" or (source := self._intact()) is None:
             return fit
-        sample = source.sample
-        if (rows := self._held_out()) is None:
-            residuals = sample.y - fit.model.predict(sample.X, fit.design, sample.offset)
-        else:
-            residuals = sample.y[rows.index] - rows.predicted
-        self._fit = replace(self._fit, smearing=Smearing.of(target, residuals))
+        rows, noise = self._predicted(source), self._with_noise().noise
+        residuals = source.sample.y[rows.index] - rows.predicted
+        smearing = Smearing.of(target, residuals)
+        if smearing and noise and noise.is_uneven and noise.spread:
+            feature = noise.spread.scale.feature
+            x = axis_values(feature, rows.predicted, source.sample.X[rows.index], fit.design)
+            smearing = smearing.along(residuals, x, feature)
+        self._fit = replace(self._fit, smearing=smearing)
         return self._fit
 
     def _rated(self) -> Fit:
@@ -112,9 +123,30 @@ class FitWithRows:
         return self._fit
 
     def _evaluated(self) -> Fit:
-        if self._fit.evidence is None and self._source and (rows := self._held_out()):
-            self._fit = replace(self._fit, evidence=rows.evidence(self._source.sample))
+        fit = self._fit
+        if fit.classes and fit.evidence is None and self._source and (rows := self._held_out()):
+            self._fit = replace(fit, evidence=rows.evidence(self._source.sample))
         return self._fit
+
+    def _with_noise(self) -> Fit:
+        """From the held-out residuals; or without any, from those of a model that has tests."""
+        fit = self._fit
+        if fit.noise is not None or fit.classes or (source := self._intact()) is None:
+            return fit
+        if self._held_out() is not None or fit.model.statistics():
+            groups = source.plan.groups if source.plan else None
+            with threads(None):
+                noise = Noise.of(fit.model, source.sample, self._predicted(source).once(), groups)
+            self._fit = replace(fit, noise=noise)
+        return self._fit
+
+    def _predicted(self, source: Source) -> HeldOut:
+        """The held-out predictions, or without any, the model's own."""
+        if (rows := self._held_out()) is not None:
+            return rows
+        sample = source.sample
+        fitted = self._fit.model.predict(sample.X, sample.design, sample.offset)
+        return HeldOut(np.arange(len(fitted)), fitted)
 
     def _held_out(self) -> HeldOut | None:
         """A model from ``at`` is cross-validated only once that is needed."""

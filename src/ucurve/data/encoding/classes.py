@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ucurve.data.encoding.levels import in_one_case
 from ucurve.data.reading import values
 from ucurve.data.reading.cells import BLANKS, as_text
 from ucurve.data.reading.files import read_file
 from ucurve.data.reading.formats import check_exists
+from ucurve.data.reading.meaning import Doubts
 from ucurve.data.reading.options import Reading
 from ucurve.errors import InputError, check_between, listing, suggest
 from ucurve.numerics.arrays import Floats
@@ -104,9 +106,16 @@ def _labels_and_type(column: pl.Series) -> tuple[pl.Series, str]:
     return pl.Series(numbers).cast(pl.String), "float"
 
 
-def learn_classes(column: pl.Series, name: str, ranks: pl.Series | None) -> tuple[Floats, Classes]:
-    """Each row's class, from a column with no gaps. Classes are sorted, or go by ``ranks``."""
+def learn_classes(
+    column: pl.Series, name: str, ranks: pl.Series | None, doubts: Doubts | None
+) -> tuple[Floats, Classes]:
+    """Each row's class, from a column with no gaps. Classes are sorted, or go by ``ranks``.
+
+    With ``doubts`` to note it in, classes that differ only in letter case are merged.
+    """
     text, kind = _labels_and_type(column)
+    if kind == "text" and doubts is not None:
+        text = in_one_case(text, name, doubts)
     if ranks is None:
         labels = values.levels_of(text)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.data.encoding.features import LARGEST, check_cells
-from ucurve.data.encoding.levels import ordered_levels
+from ucurve.data.encoding.levels import in_one_case, ordered_levels
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.encoding.target import Target
 from ucurve.data.formula.evaluate import evaluate
@@ -131,6 +131,8 @@ def read_predictors(
                 else evaluate(expression, table, as_labels=True)
             )
             text = values.labels(cells)
+            if not set(expression.columns if expression else [name]) & set(recipe.verbatim):
+                text = in_one_case(text, name, table.doubts)
             levels[j] = ordered_levels(variable, cells, text, recipe.levels)
             columns.append(values.codes(text, levels[j]))
     return stack(columns, table.height), levels

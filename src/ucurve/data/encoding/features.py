@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.data.encoding.levels import positions_among
-from ucurve.data.encoding.sentinels import new_missing_codes
+from ucurve.data.encoding.sentinels import check_new_codes
 from ucurve.data.formula.evaluate import check, evaluate
 from ucurve.data.formula.syntax import Expression
 from ucurve.data.reading import values
@@ -108,8 +108,10 @@ def encode(
     table: Table, features: Sequence[Feature], unread: Collection[int] = ()
 ) -> tuple[Floats, list[Note]]:
     """New rows, checked, and notes on what the training rows did not have."""
+    table.sizes = {f.name: max(-f.low, f.high) for f in features}
     X = matrix_of(table, features, unread)
     check_size(X, [feature.name for feature in features])
+    check_new_codes(X, [(f.name, f.low, f.high) for f in features], table)
     unseen = {}
     for j, feature in enumerate(features):
         if feature.is_categorical and len(rows := np.flatnonzero(X[:, j] == UNSEEN)):
@@ -127,7 +129,7 @@ def encode(
         "in for them."
     )
     notes += gathered("missing", message, new_gaps)
-    return frozen(X), notes + new_missing_codes(X, [(f.name, f.low, f.high) for f in features])
+    return frozen(X), notes
 
 
 def outside_range(X: Floats, features: Sequence[Feature]) -> Flags:

@@ -1,6 +1,7 @@
 """What the training rows show of each predictor."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 
 from ucurve.data.encoding.features import LARGEST, MISSING, Feature, check_size
 from ucurve.data.encoding.levels import check_reference
+from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Variable
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, listing
@@ -18,10 +20,17 @@ MOST_LEVELS = 5_000
 
 # With fewer rows, labels that never repeat may be chance.
 _ROWS_TO_KNOW_AN_IDENTIFIER = 20
+# With so many levels for each row, labels all but name the rows; and with so many, they are thin.
+_NEAR_UNIQUE, _THIN = 0.75, 0.2
 
 
 def learn_features(
-    X: Floats, w: Floats, variables: Sequence[Variable], levels: dict[int, list[str]], rows: Ints
+    X: Floats,
+    w: Floats,
+    variables: Sequence[Variable],
+    levels: dict[int, list[str]],
+    rows: Ints,
+    recipe: Recipe,
 ) -> tuple[Floats, dict[int, Feature], list[Note]]:
     """Learn each feature from the usable rows, and leave out those that say nothing."""
     summary = summarise(X, w)
@@ -39,7 +48,9 @@ def learn_features(
             empty.append(feature.name)
         elif j not in levels:
             features[j] = feature
-        elif len(np.unique(X[:, j])) == len(X) >= _ROWS_TO_KNOW_AN_IDENTIFIER:
+        elif _is_identifier(
+            X[:, j], is_wanted=feature.expression or feature.name in recipe.verbatim
+        ):
             identifiers.append(feature.name)
         else:
             X[:, j], features[j] = _category(feature, X[:, j], w, levels[j])
@@ -52,7 +63,7 @@ def learn_features(
             (
                 "identifier",
                 identifiers,
-                "Left out {}: a label that never repeats predicts nothing. drop= does the same.",
+                "Left out {}: a label that hardly ever repeats predicts nothing.",
             ),
             (
                 "missing",
@@ -66,6 +77,30 @@ def learn_features(
     if variables and not any(f.gaps or lows[j] < highs[j] for j, f in features.items()):
         raise InputError("No predictor is left that varies.", hint=" ".join(map(str, notes)))
     return X if len(features) == len(variables) else X[:, list(features)], features, notes
+
+
+def _is_identifier(positions: Floats, *, is_wanted: object) -> bool:
+    """A category that the caller wants is one only if no label repeats."""
+    known = positions if is_wanted else positions[~np.isnan(positions)]
+    least = len(known) * (1 if is_wanted else _NEAR_UNIQUE)
+    return len(known) >= _ROWS_TO_KNOW_AN_IDENTIFIER and len(np.unique(known)) >= least
+
+
+def check_text(
+    table: Table, X: Floats, variables: Sequence[Variable], levels: Iterable[int]
+) -> None:
+    """Refuse text that looks like quantities, if as a category it would have few rows a level."""
+    for j in levels:
+        name = variables[j].name
+        if (examples := table.doubts.detail("as-text", name)) is None:
+            continue
+        distinct, has_fractions = len(np.unique(X[:, j])), re.search(r"\d[.,]\d", examples)
+        if _THIN * len(X) < distinct and (distinct < len(X) or has_fractions):
+            raise InputError(
+                f"The column {name!r} holds text that looks like numbers or dates, {examples}.",
+                hint="If it is those, convert it, take off its units, or give date_format=. If it "
+                "is labels, name it in categorical= or drop=.",
+            )
 
 
 def with_clock(feature: Feature, table: Table) -> Feature:

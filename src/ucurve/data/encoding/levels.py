@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,18 +14,19 @@ from ucurve.data.formula.terms import Variable
 from ucurve.data.reading import values
 from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.kinds import kind_of
+from ucurve.data.reading.meaning import Doubts
 from ucurve.data.reading.spelling import Spelling
-from ucurve.errors import InputError, Note, gathered, suggest
+from ucurve.errors import InputError, suggest
 from ucurve.numerics.arrays import Floats
 
 
 def ordered_levels(
     variable: Variable, cells: pl.Series, text: pl.Series, rule: str | None
 ) -> list[str]:
-    """Sorted, or as the ``cells`` declare; but any reference that the formula names is first."""
+    """As the ``cells`` declare, or else sorted; but a reference that the formula names is first."""
     expression = variable.expression
     is_named_part = expression is not None and expression.is_call(*calendar.NAMES)
-    declared = values.declared_levels(cells) if rule == "declared" or is_named_part else None
+    declared = values.declared_levels(cells) if rule != "sorted" or is_named_part else None
     levels = values.levels_of(text) if declared is None else declared
     if variable.reference is None:
         return levels
@@ -39,29 +41,30 @@ def check_reference(variable: Variable, levels: Sequence[str]) -> None:
         )
 
 
-def order_notes(
-    used: Mapping[str, Sequence[str]], declared: Mapping[str, Sequence[str]], rule: str | None
-) -> list[Note]:
-    """On the categories whose levels are ``used`` in another order than was ``declared``."""
-    if rule == "declared" and used and not declared:
-        message = (
-            "No order of levels was found, so they are sorted. A pandas Categorical or a Polars "
-            "Enum declares one, though Parquet keeps only the Enum's. In a formula, "
-            "C(name, ref=...) chooses a reference."
-        )
-        return [Note("declared-order", message)]
-    differing = {}
-    for name, order in declared.items() if rule is None else ():
-        known = set(used[name])
-        own = [level for level in order if level in known]
-        if own not in (list(used[name][: len(own)]), sorted(own)):  # pandas sorts by itself.
-            differing[name] = f"declared from {own[0]!r}, sorted from {used[name][0]!r}"
-    message = (
-        "The declared order of levels is ignored in {}. The first level is the reference, and of "
-        'two classes the second is the positive one. levels="declared" keeps your order, and '
-        'levels="sorted" sorts without this warning.'
-    )
-    return gathered("declared-order", message, differing)
+def in_one_case(text: pl.Series, name: str, doubts: Doubts) -> pl.Series:
+    """Labels such as North, north and NORTH, all in their commonest spelling.
+
+    Case is kept where it seems to carry the meaning, as in the codes xYz and XyZ, or AA, Aa and aa.
+    """
+    distinct = text.drop_nulls().unique()
+    if (levels := distinct.str.to_lowercase().n_unique()) in (1, len(distinct)):
+        return text
+    spellings, rows = defaultdict(list), dict(text.drop_nulls().alias("").value_counts().rows())
+    for label in sorted(rows, key=lambda label: (-rows[label], label)):
+        spellings[label.lower()].append(label)
+    usual = {label: alike[0] for alike in spellings.values() for label in alike[1:]}
+    involved = {*usual, *usual.values()}
+    has_words = any(re.search(r"[^\W\d]{3}", label) for label in usual)
+    are_slips = sum(map(rows.__getitem__, usual)) < sum(map(rows.__getitem__, involved)) / 5
+    is_regular = all(label in _cases(label) for label in usual)
+    if not (is_regular and (has_words or are_slips or levels == 2)):
+        return text
+    doubts.add("letter-case", name, f"{(first := min(usual))!r} is {usual[first]!r}")
+    return text.replace(usual)
+
+
+def _cases(label: str) -> tuple[str, ...]:
+    return label.lower(), label.upper(), label.title(), label.capitalize()
 
 
 def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling) -> Floats:
@@ -71,13 +74,21 @@ def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling)
     found = values.codes(text := as_text(cells), list(levels))
     if len(rows := np.flatnonzero(np.isnan(found) & ~values.gaps(cells))):
         known = truths_of(levels) | {_spelling(level): k for k, level in enumerate(levels)}
+        caseless = caseless_levels(levels)
         others = text.gather(rows).to_list()
-        of_text = {cell: known.get(_spelling(cell), np.nan) for cell in set(others)}
+        spelt = {cell: _spelling(cell) for cell in set(others)}
+        of_text = {c: known.get(s, caseless.get(s.lower(), np.nan)) for c, s in spelt.items()}
         found[rows] = [of_text[cell] for cell in others]
         rows = rows[np.isnan(found[rows])]
     if len(rows) and cells.dtype != pl.Binary and all(re.search(r"\d", level) for level in levels):
         found[rows] = _by_value(cells.gather(rows), levels, spelling)
     return found
+
+
+def caseless_levels(levels: Sequence[str]) -> dict[str, int]:
+    """The positions of the levels in lower case, but for those that only case tells apart."""
+    times = Counter(lower := [_spelling(level).lower() for level in levels])
+    return {level: k for k, level in enumerate(lower) if times[level] == 1}
 
 
 def truths_of(levels: Sequence[str]) -> dict[str, int]:

@@ -19,6 +19,8 @@ class Recipe:
     They include those of the ``exposure`` and the ``offset``, which new rows need too.
     ``decimal`` and ``date_format`` settle what a new file leaves open, and ``kinds`` says what its
     columns should hold. ``width`` is that of an array, 0 for a table, or None if unknown.
+    The labels of ``verbatim`` columns are kept as written. ``calendar`` names the parts of the
+    ``time`` that are predictors too.
     """
 
     target: str
@@ -39,6 +41,8 @@ class Recipe:
     na_values: dict[str, tuple[str, ...]] = field(default_factory=dict)
     kinds: dict[str, ColumnKind] = field(default_factory=dict)
     width: int | None = None
+    verbatim: tuple[str, ...] = ()
+    calendar: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))
@@ -50,7 +54,7 @@ class Recipe:
     def parse(self) -> Formula:
         plain = [name for name in self.predictors if name not in (self.exposure, self.offset)]
         if self.formula is None:
-            return Formula.additive(plain)
+            return Formula.additive(plain, [(part, self.time or "") for part in self.calendar])
         return Formula.parse(self.formula, plain, self.bases)
 
     def spelt_like(self, table: Table) -> "Recipe":
@@ -69,6 +73,6 @@ class Recipe:
         """Let more rows be spelt like the first ones, unless they show otherwise."""
         table.spelling.usual_decimal = self.decimal
         table.spelling.usual_date_format = self.date_format
-        table.expected, own = self.kinds, table.na_values
-        table.na_values = own | {k: codes + own.get(k, ()) for k, codes in self.na_values.items()}
+        table.expected = self.kinds
+        table.add_missing(self.na_values)
         return table

@@ -44,6 +44,7 @@ class Target:
     def __init__(self, table: Table, name: str, recipe: Recipe, is_named: bool) -> None:
         """Text that is given apart from the table is taken as it is."""
         self.name, self.task, self.rule = recipe.target, recipe.task, recipe.levels
+        self.doubts = None if recipe.target in recipe.verbatim else table.doubts
         self.cells, column = table.present(name), table.cells(name)
         if is_named or self.cells.typed is not None:
             try:
@@ -74,9 +75,9 @@ class Target:
         if len(np.unique(y[:1000])) <= _FEW_VALUES:
             few = np.unique(y)
         if self._is_classes(family, few, w, is_cbind):
-            is_declared = self.rule == "declared" and self.column.dtype == pl.Enum
+            is_declared = self.rule != "sorted" and values.declared_levels(self.column)
             ranks = self.column.to_physical().gather(rows) if is_declared else None
-            y, classes = learn_classes(self._as_given().gather(rows), name, ranks)
+            y, classes = learn_classes(self._as_given().gather(rows), name, ranks, self.doubts)
             if family is not None and len(classes) > 2:
                 raise InputError(
                     f"A binomial target has two classes, and {name!r} has {len(classes)}.",
@@ -91,10 +92,11 @@ class Target:
         if family is None:
             _check_varies(y, name)
             doubts = [] if self.task else _maybe_classes(few, len(y), name)
-            return y, Gaussian().learn(y), doubts + _maybe_counts(y, name)
+            response = Gaussian(is_floored=bool(y.min() >= 0)).learn(y)
+            return y, response, doubts + _maybe_counts(y, name)
         self.check_support(rows, family)
         _check_varies(y, name)
-        return y, family.learn(y), family.doubts_of_target(y, w, name)
+        return y, family.learn(y), []
 
     def as_learnt(self, rows: Ints, response: Response, spelling: Spelling) -> Floats:
         """The target of these rows, for a response that was learnt from others."""
@@ -169,8 +171,7 @@ def _maybe_counts(y: Floats, name: str) -> list[Note]:
         return []
     message = (
         f'The target {name!r} looks like counts, and is fitted by least squares. family="poisson" '
-        'keeps predictions positive and lets their spread grow with them; family="gaussian" '
-        "keeps least squares without this warning."
+        "makes effects multiply, and may predict better."
     )
     return [Note("maybe-counts", message, (name,))]
 

@@ -70,11 +70,15 @@ class Formula:
         return replace(self, variables=variables, offsets=offsets)
 
     @classmethod
-    def additive(cls, names: Sequence[str]) -> "Formula":
-        """Each of these columns as it is."""
-        return cls(
-            None, tuple(map(Variable, names)), tuple((FactorSpec(j),) for j in range(len(names)))
+    def additive(cls, names: Sequence[str], cycles: Sequence[tuple[str, str]] = ()) -> "Formula":
+        """Each of these columns as it is, and some ``cycles``, such as ("weekday", "date")."""
+        calls = (
+            Expression("call", (Expression("column", name=name),), part, source=f"{part}({name})")
+            for part, name in cycles
         )
+        parts = (Variable(str(call), call, categorical=True) for call in calls)
+        variables = (*map(Variable, names), *parts)
+        return cls(None, variables, tuple((FactorSpec(j),) for j in range(len(variables))))
 
     @classmethod
     def parse(cls, text: str, dot: Sequence[str], bases: Mapping[str, BasisFunction]) -> "Formula":

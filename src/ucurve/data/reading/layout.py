@@ -2,19 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from ucurve.data.reading.cells import BLANKS, ERRORS
 from ucurve.data.reading.options import Reading
+from ucurve.data.reading.spelling import Spelling
 from ucurve.errors import InputError, Note, count, listing
 
 HEAD = 50  # Rows in which to look for the header.
 
 _TOTALS = ["total", "totals", "grand total", "sum", "합계", "合计", "总计"]
 _AVERAGES = ["average", "mean"]
+_MAY_BE_NAMES = ("total", "sum")
 _MOST_EXTRA_HEADERS = 3
 _NUMBER = re.compile(r"[^\w{\[<>]{0,3}\d[-+\d\s.,:/'eET]*[^\w]{0,3}")
 
@@ -66,18 +70,20 @@ def _names_row(head: list[list[str]], filled: list[int]) -> tuple[int, list[Note
     return position, [Note("title", message)] * bool(above)
 
 
+def numbers_in(row: list[str]) -> set[int]:
+    """The positions of the cells that look like numbers or dates."""
+    return {j for j, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
+
+
 def _extra_headers(below: list[list[str]], blanks: set[str]) -> int:
     """How many rows, of units or questions, have only words where the rest have only numbers."""
-
-    def numbers(row: list[str]) -> set[int]:
-        return {j for j, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
 
     def filled(row: list[str]) -> set[int]:
         return {j for j, cell in enumerate(row) if cell not in blanks}
 
     rest, numeric, wordy = below[_MOST_EXTRA_HEADERS:], set[int](), set[int]()
     for row in rest:
-        numeric |= (own := numbers(row))
+        numeric |= (own := numbers_in(row))
         wordy |= filled(row) - own
     numeric -= wordy
     extra = 0
@@ -86,7 +92,7 @@ def _extra_headers(below: list[list[str]], blanks: set[str]) -> int:
             continue
         words = [row[j] for j in filled(row) & numeric]
         # One word, the same mark again and again, or a bound such as <5 is likelier to be data.
-        is_data = numbers(row) & numeric or any(word[0] in "<>≤≥" for word in words)
+        is_data = numbers_in(row) & numeric or any(word[0] in "<>≤≥" for word in words)
         if is_data or len(words) < len(numeric) / 2 or len(set(words)) < 2:
             break
         extra = k + 1
@@ -117,14 +123,14 @@ def data_rows(
             message = f"Left out {count(int(again.sum()), 'row')} where the header is repeated."
             notes.append(Note("header", message))
             kept &= ~again
-    if ends and (totals := _totals(text, kept)):
+    if ends and (totals := _totals(text, kept, reading.labels)):
         rows = "row" if len(totals) == 1 else "rows"
         notes.append(Note("total", f"Left out the last {rows}, headed {listing(totals.values())}."))
         kept = kept.scatter(sorted(totals), False)
     return kept
 
 
-def _totals(text: Sequence[pl.Series], kept: pl.Series) -> dict[int, str]:
+def _totals(text: Sequence[pl.Series], kept: pl.Series, levels: Collection[str]) -> dict[int, str]:
     """The last rows, but for notes of one cell, if they are headed Total and perhaps Average."""
     found, columns = {}, [column for column in text if column.count()]
     for row in reversed(kept.arg_true()[2:][-8:].to_list()):
@@ -134,11 +140,35 @@ def _totals(text: Sequence[pl.Series], kept: pl.Series) -> dict[int, str]:
             for column, cell in cells[:2]
             if _word(cell) in (*_TOTALS, *_AVERAGES) and (column == cell).sum() == 1
         )
-        if (label := next(labels, None)) is not None:
+        label = next(labels, None)
+        may_be_name = label is not None and label.lower() in _MAY_BE_NAMES
+        if label is not None and (not may_be_name or _sums_up(columns, kept, row, label, levels)):
             found[row] = label
         elif len(cells) > 1 or len(columns) == 1:
             break
     return found if any(_word(label) in _TOTALS for label in found.values()) else {}
+
+
+def _sums_up(
+    columns: Sequence[pl.Series], kept: pl.Series, row: int, label: str, levels: Collection[str]
+) -> bool:
+    """Whether a row sums those above it, or has a gap or a word where they have numbers."""
+    if label.lower() in levels:
+        return False
+    for column in columns:
+        cells = column.head(row + 1).filter(kept.head(row + 1))
+        if cells[-1] is None and cells.null_count() == 1:
+            return True
+        with suppress(InputError):
+            read = Spelling().read(cells)
+            if cells[-1] == label and read.null_count() == 1:
+                return True
+            x = read.to_numpy() if read.dtype.is_float() else np.zeros(2)
+            total, largest = np.nansum(x[:-1]), np.nanmax(np.abs(x[:-1]), initial=0)
+            # Of a long file, only the last batch is here to be summed.
+            if abs(x[-1] - total) < 0.02 * abs(total) or x[-1] > total > 5 * largest:
+                return True
+    return False
 
 
 def _word(cell: str) -> str:

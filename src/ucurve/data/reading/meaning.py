@@ -46,11 +46,15 @@ _MESSAGES = {
         "Cells have leading zeros in {}. categorical= takes a column as codes, and I(name) in a "
         "formula takes it as a number."
     ),
-    "century": (
-        "Years of two digits put dates in the future in {}: 00 to 69 are read as 2000 to 2069. "
-        "Write the years in full."
+    "text-numbers": "The text of {} is taken as numbers. categorical= takes it as labels.",
+    "letter-case": (
+        "Labels that differ only in letter case are taken as one in {}. categorical= keeps them "
+        "apart."
     ),
-    "currencies": "More than one currency is written in {}. The amounts are not converted.",
+    "missing-code": (
+        'A number far from the rest is taken as a missing value in {}. na_values="" takes it as a '
+        "measurement."
+    ),
     "error-cells": "A spreadsheet's errors are read as missing values in {}.",
     "na-level": (
         "The text NA is taken as a level in {}, since the other levels are codes like it. If it "
@@ -70,6 +74,9 @@ class Doubts:
 
     def add(self, code: str, name: str, detail: str = "") -> None:
         self._details[code][name] = detail
+
+    def detail(self, code: str, name: str) -> str | None:
+        return self._details.get(code, {}).get(name)
 
     def notes(self) -> list[Note]:
         each = (gathered(code, _MESSAGES[code], found) for code, found in self._details.items())
@@ -94,11 +101,11 @@ class TextColumn:
                 f"The column {self.name!r} must hold numbers or dates, but has {cells}.",
                 hint="Correct those cells. If they mean a missing value, name them in na_values=.",
             )
-        self._doubt_quantities(read)
+        self._check_quantities(read)
         return read
 
     def meaning(self, *, is_typed: bool, may_be_codes: bool) -> pl.Series | None:
-        """What all its cells are, or None for a category. Typed text stays text, but for dates."""
+        """What all its cells are, or None for a category. Typed whole numbers may be labels."""
         check_polars()
         is_typed &= self.typed is None
         if is_typed and not self.text.str.contains(r"\d").any():
@@ -118,10 +125,13 @@ class TextColumn:
         if is_typed and not read.dtype.is_temporal():
             widths = self.text.str.len_chars().drop_nulls().unique()
             is_codes = len(widths) == 1 and widths[0] > 2 and self.text.str.contains(r"^\d+$").all()
-            if read.n_unique() > _FEW and not is_codes:
+            if read.n_unique() <= _FEW or is_codes:
+                return None
+            if self.text.str.contains(r"^\s*\d+\s*$").all():
                 self._doubt_text()
-            return None
-        self._doubt_quantities(read)
+                return None
+            self.doubts.add("text-numbers", self.name)
+        self._check_quantities(read)
         return read
 
     def _read(self, as_dates: bool) -> pl.Series:
@@ -179,23 +189,45 @@ class TextColumn:
         some = some_cells(self.text).unique(maintain_order=True)
         self.doubts.add("as-text", self.name, f"such as {listing(some.str.head(40)[:2])}")
 
-    def _doubt_quantities(self, read: pl.Series) -> None:
+    def _check_quantities(self, read: pl.Series) -> None:
         if read.dtype == pl.Datetime:
-            short = ~self.written.str.contains(r"\d{4}")
-            if len(late := (short & (read.dt.year() > date.today().year + 1)).arg_true()):
-                self.doubts.add(
-                    "century", self.name, f"{self.text[late[0]]!r} is in {read[late[0]].year}"
-                )
-        elif len(signs := self.units()) > 1 and "%" not in signs:
-            self.doubts.add("currencies", self.name, listing(signs))
+            self._check_century(read.dt.year())
+        elif len(found := self._units(read)) > 1 and read.dtype == pl.Duration:
+            raise InputError(
+                f"The durations in {self.name!r} have two parts in some rows and three in others.",
+                hint="Two could be hours and minutes, or minutes and seconds. Write all three.",
+            )
+        elif len(found) > 1 and "%" not in found:
+            raise InputError(
+                f"The column {self.name!r} has more than one currency: {listing(found)}.",
+                hint="Convert the amounts to one.",
+            )
 
-    def units(self) -> list[str]:
+    def _check_century(self, years: pl.Series) -> None:
+        """00 to 69 are read as 2000 to 2069, which is right for dates that are soon to come."""
+        now, is_short = date.today().year, ~self.written.str.contains(r"\d{4}")
+        soon = now + (1 if (years < 1980).any() else 10)
+        if len(late := (is_short & (years > soon)).arg_true()):
+            raise InputError(
+                f"The column {self.name!r} has years of two digits, and {self.text[late[0]]!r} "
+                f"could be in {years[late[0]] - 100} or {years[late[0]]}.",
+                hint="Write the years in full.",
+            )
+
+    def unit(self, read: pl.Series) -> str:
+        """The sign that its numbers are written with, or the form of its durations."""
+        return next(iter(self._units(read)), "")
+
+    def _units(self, read: pl.Series) -> list[str]:
+        if read.dtype == pl.Duration:
+            # With no seconds, 9:30:00 is as likely as 9:30 to be a time of day.
+            forms = {"h:mm": r"^-?\d+:\d\d$", "h:mm:ss": r"^-?\d+:\d\d:(?:[1-9]\d|0[1-9])"}
+            return [form for form, like in forms.items() if self.written.str.contains(like).any()]
+        if not read.dtype.is_float():
+            return []
         plain = self.written.cast(pl.Float64, strict=False)
-        return (
-            units(self.written.filter(plain.is_null()))
-            if plain.count() < self.written.count()
-            else []
-        )
+        has_signs = plain.count() < self.written.count()
+        return units(self.written.filter(plain.is_null())) if has_signs else []
 
     def _strays(self, read: pl.Series) -> str:
         """The first rows of some cells that could not be read; empty if there are none."""

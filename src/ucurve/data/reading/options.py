@@ -30,7 +30,8 @@ class ReadingOptions(TypedDict, total=False):
 class Reading:
     """Rows that are ``to_predict`` each get a prediction, so a row of blanks is kept.
 
-    More rows of header are looked for only if the table ``may_have_headers``.
+    More rows of header are looked for only if the table ``may_have_headers``. ``labels`` are a
+    model's levels in lower case, so that a row of one named Total is not taken for a total.
     """
 
     sheet: str | int | None = None
@@ -42,6 +43,7 @@ class Reading:
     na_values: MissingCodes = field(default_factory=dict)
     to_predict: bool = False
     may_have_headers: bool = True
+    labels: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Reading":

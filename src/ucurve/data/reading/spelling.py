@@ -43,6 +43,18 @@ _DAYS = [
 ]
 _CLOCKS = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"]
 _ZONED = ["T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.f UTC"]
+# One for each large region whose clocks have summer time, or an offset with minutes.
+_ZONES = [
+    *(f"Europe/{city}" for city in ("London", "Paris", "Athens", "Moscow")),
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Anchorage")),
+    *(
+        f"America/{city}"
+        for city in ("Halifax", "St_Johns", "Mexico_City", "Santiago", "Sao_Paulo")
+    ),
+    *(f"Asia/{city}" for city in ("Jerusalem", "Tehran", "Kolkata", "Kathmandu", "Yangon")),
+    *(f"Australia/{city}" for city in ("Sydney", "Adelaide", "Darwin")),
+    *("Africa/Cairo", "Pacific/Auckland"),
+]
 # A month may be a category, so these are read only where dates are called for.
 _MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%B-%Y"]
 _LIKE_A_DATE = (
@@ -187,9 +199,7 @@ class Spelling:
         if self.usual_date_format in found.keys() - {day}:
             self.differences[text.name] = f"its dates were {self.usual_date_format}, and are {day}"
         self.usual_date_format = self.usual_date_format or day
-        return (
-            dates.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone(text)) if zoned else dates
-        )
+        return _in_their_zone(dates.dt.replace_time_zone("UTC"), text) if zoned else dates
 
 
 def _bare(text: pl.Series) -> pl.Series:
@@ -219,11 +229,21 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     return pl.select(pl.when(dates.dt.year() >= 1000).then(dates)).to_series()
 
 
-def _zone(text: pl.Series) -> str:
-    """That of the times' offset, if they share one of whole hours. Its name has the other sign."""
-    offsets = text.drop_nulls().str.extract(r"([-+]\d\d)(?::?00)?$").unique()
-    hours = int(offsets[0]) if len(offsets) == offsets.count() == 1 else 0
-    return f"Etc/GMT{-hours:+d}" if hours and -12 <= hours <= 14 else "UTC"
+def _in_their_zone(utc: pl.Series, text: pl.Series) -> pl.Series:
+    """Instants on the first clock that has all the offsets that they were written with."""
+    parts = text.str.extract_groups(r":\d\d[.\d ]*([-+]\d\d):?(\d\d)?$").struct.unnest()
+    hours, minutes = (part.cast(pl.Int64).fill_null(0) for part in parts)
+    offsets = 60 * hours + minutes * (1 - 2 * (hours < 0).cast(pl.Int64))
+    whole = [
+        f"Etc/GMT{-h:+d}" for h in hours.head(1) if h and -12 <= h <= 14
+    ]  # Its sign is turned.
+    for zone in ("UTC", *whole, *_ZONES):
+        local = utc.dt.convert_time_zone(zone)
+        if (
+            (local.dt.base_utc_offset() + local.dt.dst_offset()).dt.total_minutes() == offsets
+        ).all():
+            return local
+    return utc
 
 
 def _durations(text: pl.Series) -> pl.Series:

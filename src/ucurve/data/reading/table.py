@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -24,7 +26,8 @@ class Table:
     """Named columns. A numeric array stays one ``matrix``, so that it is never copied.
 
     A column is read when it is asked for, and only then is anything doubted of it. New rows for a
-    model are read as the ``expected`` kinds, which are numbers unless they are listed.
+    model are read as the ``expected`` kinds, which are numbers unless they are listed. ``sizes``
+    has the largest size that some columns had in training.
     """
 
     def __init__(
@@ -40,6 +43,7 @@ class Table:
         self.spelling, self.doubts = Spelling(), Doubts()
         self.na_values: MissingCodes = {}
         self.expected: Mapping[str, ColumnKind] | None = None
+        self.sizes: Mapping[str, float] = {}
         self.source_notes: list[Note] = []
         self.source_rows: Ints | None = None  # Its rows' positions, if it is from a larger one.
         if matrix is None:
@@ -110,6 +114,39 @@ class Table:
         """Rows that will be left out have no say in what the columns are."""
         self.ignored = self.ignored | rows
 
+    def add_missing(self, codes: MissingCodes) -> None:
+        """Take more codes for missing values, even in columns that have been read."""
+        for name, more in codes.items():
+            known = self.na_values.get(name)
+            if (merged := tuple(dict.fromkeys([*(known or ()), *more]))) != known:
+                self.na_values = self.na_values | {name: merged}
+                for cache in (self._cells, self._meant):
+                    cache.pop(name, None)
+
+    def has_no_codes(self, name: str) -> bool:
+        """Whether the caller has said that no number stands for a missing value in a column."""
+        return () in (self.na_values.get(EVERY_COLUMN), self.na_values.get(name))
+
+    def read_as_times(self, name: str) -> None:
+        """Take a column's text for times, though as a predictor it might be labels."""
+        if self._matrix is None and values.is_text(self.cells(name)):
+            self._meant[name] = self.quantities(name, as_dates=True)
+
+    def times(self, name: str) -> pl.Series | None:
+        """A column's numbers or dates, if it is all of those. Nothing is doubted or remembered."""
+        cells = self.given(name)
+        if cells.values.dtype != pl.String:
+            is_time = cells.values.dtype.is_numeric() or cells.values.dtype in (
+                pl.Date,
+                pl.Datetime,
+            )
+            return cells.values if is_time else None
+        with suppress(InputError):
+            if replace(self.spelling).read(cells.values.head(50), as_dates=True).count():
+                text = TextColumn(name, cells, replace(self.spelling), Doubts())
+                return text.quantities(as_dates=True)
+        return None
+
     def beside(self, cells: Cells, name: str) -> "Table":
         """A table of one more column for these rows, which is read as their own are."""
         table = Table({name: cells})
@@ -143,11 +180,9 @@ class Table:
 
     def column(self, name: str, *, may_be_codes: bool = True) -> pl.Series:
         """A column as what it means: a file's text may be numbers, booleans, dates or durations."""
-        if (cells := self.cells(name)).dtype != pl.String:
-            return cells
-        if name not in self._meant:
+        if (cells := self.cells(name)).dtype == pl.String and name not in self._meant:
             self._meant[name] = self._meaning(name, may_be_codes)
-        return cells if (meant := self._meant[name]) is None else meant
+        return cells if (meant := self._meant.get(name)) is None else meant
 
     def quantities(self, name: str, *, as_dates: bool = False) -> pl.Series:
         """A column that must hold numbers, dates or durations."""
@@ -159,11 +194,11 @@ class Table:
             text = self._text(name)
             if (meant := self._meant.get(name)) is None:
                 meant = self._completed(name, text.quantities(as_dates=as_dates))
-            column, unit = meant, next(iter(text.units()), "") if meant.dtype.is_float() else ""
+            column, unit = meant, text.unit(meant)
         self._kinds[name] = ColumnKind.of(column, unit)
         if expected is not None:
-            column, difference = expected.conform(name, column, unit)
-            if difference := difference or self.spelling.differences.get(name, ""):
+            column = expected.conform(name, column, unit, self.sizes.get(name, 0))
+            if difference := self.spelling.differences.get(name):
                 self.doubts.add("unlike-training", name, difference)
         return column
 
@@ -180,7 +215,7 @@ class Table:
 
     def _floats(self, name: str) -> pl.Series | None:
         """A column that needs no reading. A stream asks for thousands of them."""
-        if self._matrix is not None or self.na_values or name in (self.expected or ()):
+        if self._matrix is not None or self._codes(name) or name in (self.expected or ()):
             return None
         column = self._columns[self._positions[name]].values
         return column if isinstance(column.dtype, pl.Float64) else None

@@ -14,9 +14,9 @@ import polars as pl
 
 from ucurve.data.reading.cells import Contents
 from ucurve.data.reading.formats import opened
-from ucurve.data.reading.layout import HEAD, Header, column_names, data_rows
+from ucurve.data.reading.layout import HEAD, Header, column_names, data_rows, numbers_in
 from ucurve.data.reading.options import Reading
-from ucurve.errors import InputError, Note, count
+from ucurve.errors import InputError, count
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 50_000  # Cells that are held as Python strings at a time.
@@ -122,17 +122,21 @@ class TextFile:
                 except csv.Error:
                     fault = f"a quote is out of place in line {self._line + line + 1}."
                     raise InputError(fault, hint=_ADVICE) from None
-                if all(each.count(self.separator) == len(self.names) - 1 > 0 for each in own):
-                    self._doubt_quotes(self._line + line + 1, self._line + reader.line_num)
+                if self._look_like_rows(own):
+                    span = f"{self._line + line + 1:,} to {self._line + reader.line_num:,}"
+                    raise InputError(
+                        f"a quote joins lines {span} into one row, though each looks like a row.",
+                        hint='Double a quote that is part of the text, as in "24"" screen".',
+                    )
             line = reader.line_num
 
-    def _doubt_quotes(self, first: int, last: int) -> None:
-        if not any(note.code == "quotes" for note in self._notes):
-            message = (
-                f"Lines {first:,} to {last:,} are read as one row, since a quote joins them, "
-                "though each looks like a row. A quote that is part of the text must be doubled."
-            )
-            self._notes.append(Note("quotes", message))
+    def _look_like_rows(self, lines: list[str]) -> bool:
+        """Each is as wide as the header, and the first and last have numbers in the same place."""
+        rows = [line.split(self.separator) for line in lines if line.strip()]
+        if len(self.names) < 2 or any(len(row) != len(self.names) for row in rows):
+            return False
+        first, last = (numbers_in([cell.strip() for cell in rows[k]]) for k in (0, -1))
+        return bool(first & last) or len(rows) * (len(self.names) - 1) >= 6
 
 
 @contextmanager

@@ -66,10 +66,11 @@ def levels_of(text: pl.Series) -> list[str]:
 
 
 def declared_levels(column: pl.Series) -> list[str] | None:
-    """Those of a pandas Categorical or a Polars Enum, in its own order."""
+    """Those of a pandas Categorical or a Polars Enum, unless it has merely sorted them as text."""
     if not isinstance(column.dtype, pl.Enum):
         return None
-    return labels(column.dtype.categories).unique(maintain_order=True).to_list()
+    levels = labels(column.dtype.categories).unique(maintain_order=True).to_list()
+    return None if levels == sorted(levels) else levels
 
 
 def codes(text: pl.Series, levels: list[str]) -> Floats:

@@ -145,14 +145,9 @@ class LeastSquares(Engine):
         return self.work() + self.space.fits * trials * (60 + size)
 
     def _reduce(self, training: TrainingSet) -> CholeskyFactor:
-        full = self.whole_factor
         if training is self.whole:
-            return full
-        columns = training.live
-        if len(full.kept) < len(self.whole.live) and len(full.kept) + 1 < len(self.sample):
-            # What is redundant on all rows is so on any, and would only spoil the conditioning.
-            columns = np.intersect1d(columns, full.kept)
-        return training.least_squares(columns, by_rows=False)
+            return self.whole_factor
+        return training.least_squares(self.identified(training), by_rows=False)
 
     def _noise(self, training: TrainingSet, flexible: Path | None) -> float | None:
         """σ². None if the full model fits exactly, which criteria would only reward."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.path import Shortcut
-from ucurve.engines.regression import Regression, RowFunction
-from ucurve.engines.sandwich import ROBUST, cluster_sums, root_of, small_sample_factor
+from ucurve.engines.regression import Chunk
+from ucurve.engines.sandwich import Linearised, Whitened
+from ucurve.engines.standard_errors import contrasts_of, with_errors
 from ucurve.engines.training import TrainingSet
-from ucurve.models.inference import EXACT, SumsOfSquares
+from ucurve.models.inference import SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.factor import CholeskyFactor
@@ -22,13 +23,13 @@ def with_tests(training: TrainingSet, kept: Ints, se: str, path: LinearPath, _: 
     # A basis's QR would take a stream another long pass, so it is made only if need be.
     has_basis = regression.design is not regression.sample.design
     model, factor, rss = refined(training, kept, path, tested=not (regression.stream and has_basis))
-    inference = None
-    if path.rows.is_everything and len(factor.kept) + training.intercept < training.n:
-        inference = _sums_of_squares(training, factor, rss)
-        if se in ROBUST:
-            inference = _with_sandwich(inference, regression, model.predictors[0], se)
-    dropped = np.setdiff1d(np.arange(training.width), factor.kept)
-    return replace(model, dropped=dropped, inference=inference)
+    model = replace(model, dropped=np.setdiff1d(np.arange(training.width), factor.kept))
+    if not path.rows.is_everything or len(factor.kept) + training.intercept >= training.n:
+        return model
+    inference, (predictor,) = _sums_of_squares(training, factor, rss), model.predictors
+    whiten, roots = partial(_whiten, inference.hat, predictor), [inference.hat]
+    fit = Linearised(regression, whiten, contrasts_of(roots, predictor.origin), inference.sigma)
+    return with_errors(replace(model, inference=inference), roots, fit, se)
 
 
 def refined(
@@ -112,33 +113,6 @@ def _sums_of_squares(training: TrainingSet, factor: CholeskyFactor, rss: float) 
     )
 
 
-def _with_sandwich(
-    inference: SumsOfSquares, regression: Regression, fit: LinearPredictor, se: str
-) -> SumsOfSquares:
-    scores, clusters = partial(_scores, inference.hat, fit.level, fit.slopes, se == "hc3"), 0
-    if se == "cluster" and (groups := regression.groups) is not None:
-        clusters, w = int(groups.max()) + 1, regression.sample.w * regression.sample.mean_weight
-        sums = np.zeros((clusters, inference.rank))
-        for rows in chunks(np.arange(len(groups)), max(2048, clusters)):
-            own = scores(regression.shifted(rows), regression.y[rows], w[rows])
-            sums += cluster_sums(own, groups[rows], clusters)
-        meat = sums.T @ sums
-    else:
-        meat = regression.total(partial(_cross_products, scores), "for standard errors")
-    meat *= small_sample_factor(se, inference.rows, inference.rank, clusters)
-    return replace(inference, robust=inference.hat @ root_of(meat), clusters=clusters)
-
-
-def _scores(
-    hat: Floats, level: float, slopes: Floats, left_out: bool, X: Floats, y: Floats, w: Floats
-) -> Floats:
-    """On columns for which B is the identity. HC3 takes each row's residual when it is left out."""
-    U = (hat[0] + X @ hat[1:]) * np.sqrt(w)[:, None]
-    room = 1 - np.square(U).sum(axis=1) if left_out else np.ones(len(y))
-    U *= (np.sqrt(w) * (y - level - X @ slopes) / np.where(room > EXACT, room, np.nan))[:, None]
-    return np.asarray(U)
-
-
-def _cross_products(scores: RowFunction, X: Floats, y: Floats, w: Floats) -> Floats:
-    U = scores(X, y, w)
-    return U.T @ U
+def _whiten(hat: Floats, fit: LinearPredictor, chunk: Chunk) -> Whitened:
+    root_w, residuals = np.sqrt(chunk.w)[:, None], chunk.y - fit.level - chunk.X @ fit.slopes
+    return Whitened((root_w * (hat[0] + chunk.X @ hat[1:]))[:, None], root_w * residuals[:, None])

@@ -26,9 +26,10 @@ class Newton(Engine):
 
     def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
         problem = NewtonProblem(training)
-        found = problem.unpenalised(problem.maximise(training.live))
+        columns = self.identified(training)
+        found = problem.unpenalised(problem.maximise(columns))
         if training is self.whole:
-            found.complete = partial(_refitted_with_tests, training, se)
+            found.complete = partial(_refitted_with_tests, training, columns, se)
         return found
 
     def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
@@ -92,11 +93,11 @@ class Newton(Engine):
 
 
 def _refitted_with_tests(
-    training: TrainingSet, se: str, path: LinearPath, position: int
+    training: TrainingSet, columns: Ints, se: str, path: LinearPath, position: int
 ) -> LinearModel:
     """A path keeps no rows, so the one model that is shown is fitted again."""
     problem = NewtonProblem(training)
-    fit, null_loss = problem.maximise(training.live), problem.objective.at(problem.null()).loss
+    fit, null_loss = problem.maximise(columns), problem.objective.at(problem.null()).loss
     return with_wald_tests(problem, fit, null_loss, se, path, position)
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -58,6 +59,12 @@ class Problem(ABC):
         self.training = training
         self.likelihood = training.regression.sample.likelihood_of(training.rows)
         self._null = self.likelihood.null()
+
+    @cached_property
+    def to_points(self) -> Floats:
+        """The matrix that takes θ to the coefficients of [1, X − origin]."""
+        identity = np.eye(self.training.width + 1)
+        return np.vstack(self.training.in_design_units(identity[1:], identity[0]))
 
     @abstractmethod
     def total(

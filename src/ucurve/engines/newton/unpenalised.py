@@ -8,11 +8,14 @@ import numpy as np
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.newton.problem import MaximumLikelihood, Problem, inverse_root
 from ucurve.engines.newton.solver import Objective
-from ucurve.engines.sandwich import ROBUST, cluster_sums, root_of, small_sample_factor
+from ucurve.engines.regression import Chunk
+from ucurve.engines.sandwich import Linearised, Whitened
+from ucurve.engines.standard_errors import contrasts_of, with_errors
 from ucurve.engines.training import TrainingSet
-from ucurve.models.inference import EXACT, Deviances
+from ucurve.models.inference import Bands, Deviances
 from ucurve.models.linear import LinearModel
-from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrays import Flags, Floats
+from ucurve.responses.base import Response
 
 
 def with_wald_tests(
@@ -49,20 +52,17 @@ def with_wald_tests(
         log_likelihood=np.nan if is_quasi else loglik,
         has_scale=not response.has_unit_dispersion,
     )
-    if se in ROBUST:
-        groups = training.regression.groups if se == "cluster" else None
-        clusters = 0 if groups is None else int(groups.max()) + 1
-        half = inverse_root(information)
-        meat = problem.total(fit, partial(_meat, theta, half, se, groups), "for robust errors")
-        root = half @ root_of(meat * small_sample_factor(se, n, theta.size, clusters))
-        spare = clusters - 1 if clusters and dispersion is not None else spare
-        bands = problem.bands_of_root(fit.axes, root, spare, symmetric=False)
-        inference = replace(inference, is_robust=True, clusters=clusters)
-        return replace(model.with_each(bands=bands), inference=inference)
-    bands = problem.bands(fit.axes, likelihood.total * information, spare, symmetric=False)
-    if dispersion is not None:
-        bands = [replace(each, root=each.root * np.sqrt(dispersion)) for each in bands]
-    return replace(model.with_each(bands=bands), inference=inference)
+    inverse = inverse_root(likelihood.total * information)
+    roots = [
+        bands.root for bands in problem.bands_of_root(fit.axes, inverse, spare, symmetric=False)
+    ]
+    sigma = 1.0 if dispersion is None else float(np.sqrt(dispersion))
+    model = model.with_each(bands=[Bands(sigma * root, spare) for root in roots])
+    regression, axes = training.regression, problem.to_points @ fit.axes
+    totals = regression.sample.totals_of(training.rows)
+    whiten = partial(_whiten, response, totals, axes, theta, inverse)
+    linearised = Linearised(regression, whiten, contrasts_of(roots, regression.origin[:-1]), sigma)
+    return with_errors(replace(model, inference=inference), roots, linearised, se)
 
 
 def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
@@ -72,32 +72,20 @@ def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
     return np.append([point.loss, objective.likelihood.pearson(point.state)], information)
 
 
-def _meat(
-    theta: Floats, half: Floats, se: str, groups: Ints | None, objective: Objective
-) -> Floats:
-    """The scores' cross-products, on the parameters that ``half`` takes to θ."""
-    Z, likelihood, point = objective.Z, objective.likelihood, objective.at(theta)
-    (n, k), m, clusters = Z.shape, len(theta), 0 if groups is None else int(groups.max()) + 1
-    if m == 1:
-        slopes = likelihood.at(Z @ point.theta[0]).slope[:, None]
-    else:
-        slopes = likelihood.at(Z @ (likelihood.Q @ point.theta).T).slope @ likelihood.Q
-    meat, sums = np.zeros((m * k, m * k)), np.zeros((clusters, m * k))
-    for start in range(0, n, size := max(2048, clusters)):
-        rows = slice(start, start + size)
-        # By row and contrast, on parameters whose information is the identity.
-        U, own = (Z[rows] @ half.reshape(m, k, -1)).transpose(1, 0, 2), slopes[rows, :, None]
-        if se == "hc3":  # A row's slopes when it is left out, to first order.
-            W = likelihood.information(point.state, rows).reshape(-1, m, m)
-            room = np.eye(m) - W @ U @ U.transpose(0, 2, 1)
-            room[np.linalg.det(room) < EXACT] = np.nan
-            own = np.asarray(np.linalg.solve(room, own), dtype=np.float64)
-        scores = (own * U).sum(axis=1)
-        if groups is None:
-            meat += scores.T @ scores
-        else:
-            sums += cluster_sums(scores, groups[rows], clusters)
-    return np.asarray(meat + sums.T @ sums)
+def _whiten(
+    response: Response, totals: Floats, axes: Floats, theta: Floats, inverse: Floats, chunk: Chunk
+) -> Whitened:
+    """``axes`` takes θ to the coefficients of [1, X − origin], and ``inverse`` whitens θ."""
+    likelihood = response.likelihood(chunk.y, chunk.w, chunk.offset, totals)
+    Z, m = axes[0] + chunk.X @ axes[1:], len(theta)
+    found = likelihood.at(Z @ (theta[0] if m == 1 else (likelihood.Q @ theta).T))
+    slopes = found.slope[:, None] if m == 1 else found.slope @ likelihood.Q
+    information = likelihood.information(found.state, slice(None)).reshape(-1, m, m)
+    weights, turn = np.linalg.eigh(likelihood.total * information)
+    root_w = np.sqrt(np.maximum(weights, 1e-200))
+    rows = turn.mT @ (Z @ inverse.reshape(m, Z.shape[1], -1)).swapaxes(0, 1)
+    residuals = -likelihood.total * np.einsum("imk,im->ik", turn, slopes) / root_w
+    return Whitened(root_w[..., None] * rows, residuals)
 
 
 def _runaway(training: TrainingSet, fit: MaximumLikelihood) -> Flags:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from ucurve.data import calendar
 from ucurve.data.encoding.features import UNSEEN, Feature
-from ucurve.data.encoding.levels import truths_of
+from ucurve.data.encoding.levels import caseless_levels, truths_of
 from ucurve.data.encoding.offset import Offset
 from ucurve.data.formula.evaluate import gives_text, is_condition
 from ucurve.data.formula.syntax import Expression
@@ -51,7 +51,13 @@ def encoded(feature: Feature, columns: Columns) -> Node:
         )  # 4.0 is 4, and 2.50 is 2.5.
         found = case([(exp.Like(this=found, expression=text("%.%")), bare)], found)
     branches = ((text(each), whole(k)) for each, k in _spellings(named).items())
-    return case(gap, case(branches, whole(UNSEEN), of=found))
+    caseless = (
+        (text(level), whole(k))
+        for level, k in caseless_levels(named).items()
+        if level != level.upper()
+    )
+    otherwise = case(caseless, whole(UNSEEN), of=exp.Lower(this=found))
+    return case(gap, case(branches, otherwise, of=found))
 
 
 def undefined(feature: Feature, columns: Columns) -> Node | None:

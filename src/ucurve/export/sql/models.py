@@ -21,6 +21,7 @@ from ucurve.export.sql.nodes import (
     by_band,
     by_position,
     case,
+    clipped,
     is_in,
     is_null,
     minus,
@@ -114,10 +115,18 @@ def _of_lookups(model: LookupModel, inputs: Inputs) -> list[Node]:
             return number(values.flat[0])
         return by_position(bin_of(axes[0]), [look_up(axes[1:], each) for each in values])
 
-    return [
-        total([number(level), *(look_up(each.axes, each.values[k]) for each in model.lookups)])
-        for k, level in enumerate(model.level)
-    ]
+    def terms(k: int) -> Iterator[Node]:
+        for lookup in model.lookups:
+            yield look_up(lookup.axes, lookup.values[k])
+            if (trend := lookup.trend) is not None:
+                x = inputs.filled(lookup.axes[0].covariate.feature)
+                for slope, (low, high), end in zip(
+                    trend.slopes[k], trend.spans, (trend.low, trend.high), strict=True
+                ):
+                    if slope:
+                        yield times(number(slope), minus(clipped(x, low, high), end))
+
+    return [total([number(level), *terms(k)]) for k, level in enumerate(model.level)]
 
 
 def _terms(predictor: LinearPredictor, design: Design, inputs: Inputs) -> Iterator[Node]:

@@ -8,14 +8,17 @@ from sqlglot.dialects import Dialects
 
 from ucurve.assess.records import Fit
 from ucurve.assess.smearing import Smearing
+from ucurve.assess.unevenness import NoiseCurve
+from ucurve.data.encoding.features import UNSEEN
 from ucurve.errors import AbsentError, InputError, check_choice
 from ucurve.export.sql.columns import SOURCE, Columns
-from ucurve.export.sql.features import offset_of, undefined
+from ucurve.export.sql.features import encoded, offset_of, undefined
 from ucurve.export.sql.models import Inputs, leaves, linear_predictors
 from ucurve.export.sql.nodes import (
     NULL,
     Node,
     binary,
+    by_band,
     case,
     cast,
     clipped,
@@ -62,21 +65,25 @@ def to_sql(
         stages = _from_leaves(leaves(model, inputs), fit, offset)
     else:
         stages = _from_sums(linear_predictors(model, inputs), model.link, fit, offset)
+    axis = _noise_axis(smearing, inputs)
     if fit.classes is not None:
         result = _classified(fit.classes)
     else:
-        mean = exp.column("mean")
-        result = {"prediction": cast(_original(mean, smearing) if smearing else mean, "DOUBLE")}
+        mean: Node = exp.column("mean")
+        if getattr(design.response, "is_floored", False):
+            mean = case([(binary(exp.LT, mean, number(0)), number(0))], mean)
+        x = exp.column("axis") if axis else mean
+        result = {"prediction": cast(_original(mean, x, smearing) if smearing else mean, "DOUBLE")}
     if clash := result.keys() & set(keep):
         raise InputError(f"Can't keep {min(clash)!r}: the output has a column of that name.")
 
     kept = {f"keep{k}": columns.raw(column) for k, column in enumerate(keep)}
-    first = kept | inputs.features | {"shift": _shift(fit, columns)}
+    first = kept | axis | inputs.features | {"shift": _shift(fit, columns)}
     query = _select(first, _table(table))
     if inputs.bins:
         query = _select(_passed(first) | inputs.bins, _subquery(query, dialect))
     for stage in stages:
-        query = _select({**_passed(kept), **stage}, _subquery(query, dialect))
+        query = _select({**_passed(kept | axis), **stage}, _subquery(query, dialect))
     named = dict(zip(keep, _passed(kept).values(), strict=True)) | result
     return str(_select(named, _subquery(query, dialect), name).sql(dialect, pretty=True))
 
@@ -139,13 +146,38 @@ def _shifted(mean: Node, fit: Fit, offset: Node, eta: Node) -> Node:
     return _inverse(response.link, total([eta, offset]))
 
 
-def _original(z: Node, back: Smearing) -> Node:
-    z = minus(z, -back.lift)
+def _noise_axis(back: Smearing | None, inputs: Inputs) -> dict[str, Node]:
+    """The feature that the noise varies with, if there is one; NULL for a gap or a new level."""
+    if back is None or back.uneven is None or back.uneven.feature is None:
+        return {}
+    feature = inputs.design.features[back.uneven.feature]
+    x = encoded(feature, inputs.columns)
+    return {"axis": exp.Nullif(this=x, expression=whole(UNSEEN)) if feature.levels else x}
+
+
+def _along(curve: NoiseCurve, x: Node) -> Node:
+    knots, values = curve.knots, curve.values
+    slopes = np.diff(values) / np.diff(knots)
+    lines = zip(values, slopes, knots, strict=False)
+    pieces = [total([number(v), times(number(slope), minus(x, knot))]) for v, slope, knot in lines]
+    inside = by_band(
+        x, knots.tolist(), [number(values[0]), *pieces, number(values[-1])], right=False
+    )
+    return case([(is_null(x), number(curve.elsewhere))], inside)
+
+
+def _original(z: Node, x: Node, back: Smearing) -> Node:
+    """The mean in original units, under noise that may vary with x."""
+    lift, variance = number(back.lift), number(back.variance)
+    if back.uneven is not None:
+        values = _along(back.uneven, x)
+        lift, variance = (values, variance) if back.rate else (lift, values)
+    z = total([z, lift])
     if back.rate:
         y = _inverse(Log(), times(number(back.rate), z))
     else:
         y = case([(binary(exp.LT, z, number(0)), number(0))], times(z, z))
-    return over(minus(y, back.shift - back.variance), number(back.scale))
+    return over(minus(total([y, variance]), back.shift), number(back.scale))
 
 
 def _classified(classes: Classes) -> dict[str, Node]:

@@ -60,6 +60,7 @@ class KNNModel(FittedModel):
     """The distinct training points, and what the rows at each vote for."""
 
     kind = "knn"
+    holds_rows = True
 
     k: int
     metric: Metric

@@ -41,7 +41,8 @@ class Binned:
     """The ``axes`` that some rows gave, and each bin's ``share`` of their weight.
 
     Of a number, ``means`` has each bin's mean from 0 to 1, and ``places`` its place from 0 to 1:
-    midway between its rank among the rows and among the bins.
+    midway between its rank among the rows and among the bins. ``ranges`` has each axis's least and
+    greatest number.
     """
 
     axes: list[Axis]
@@ -49,6 +50,7 @@ class Binned:
     shares: Floats
     means: Floats
     places: Floats
+    ranges: Floats
 
     @classmethod
     def learn(
@@ -61,7 +63,7 @@ class Binned:
     ) -> "Binned":
         """From each covariate's values, its number of levels or 0, and its limit on bins."""
         codes = np.empty((len(covariates), len(w)), dtype=np.uint16)
-        axes, columns, share = [], [], w / w.sum()
+        axes, columns, share, ranges = [], [], w / w.sum(), np.zeros((len(covariates), 2))
         for j, covariate in enumerate(covariates):
             x = values(j)
             if levels[j]:
@@ -71,10 +73,13 @@ class Binned:
                 cuts, described = _cut(np.sort(x), most_bins[j])
                 axis = Axis(covariate, len(cuts) + 2, cuts=cuts)
                 _search(cuts, x, codes[j])
+                if len(cuts) and not covariate.part:
+                    ranges[j] = np.fmin.reduce(x), np.fmax.reduce(x)
             axes.append(axis)
             columns.append([np.bincount(codes[j], share, axis.size), *described])
         starts = np.cumsum([0, *(axis.size for axis in axes)])
-        return cls(axes, Bins(codes, starts), *map(np.concatenate, zip(*columns, strict=True)))
+        shares, means, places = map(np.concatenate, zip(*columns, strict=True))
+        return cls(axes, Bins(codes, starts), shares, means, places, ranges)
 
     @cached_property
     def standardised(self) -> Floats:

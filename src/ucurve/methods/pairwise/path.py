@@ -14,9 +14,10 @@ from ucurve.methods.pairwise.backfit import Backfit
 from ucurve.methods.pairwise.bins import Binned, Bins
 from ucurve.methods.pairwise.priors import Margin
 from ucurve.methods.pairwise.selection import Candidates
+from ucurve.methods.pairwise.trends import end_slopes
 from ucurve.models.axes import Axis
 from ucurve.models.base import FittedModel
-from ucurve.models.lookup import Lookup, LookupModel, look_up
+from ucurve.models.lookup import Lookup, LookupModel, Trend, look_up
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import kernel
 from ucurve.responses.likelihood import Likelihood
@@ -26,6 +27,10 @@ from ucurve.responses.links import CappedLog, Link
 _FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 3, 3e-3
 # About so many rows show how large each term is.
 _SPREAD_ROWS = 20_000
+# A trend goes on for this share of its range, so that a wild cell can't run away with it.
+_REACH, _REACH_IN_TIME = 0.5, 1.0
+# Under a log link, a prediction may be so many times the largest that a training row has.
+_HEADROOM = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Stage:
     """One model on the path. Its ``curves`` and ``cells`` have a row for each linear predictor.
 
     ``pairs`` names each surface's two axes, and ``df`` has the curves' and then the surfaces'.
+    ``slopes`` has those of the curves' two ends.
     """
 
     link: Link
@@ -41,6 +47,7 @@ class Stage:
     pairs: Ints
     cells: Floats
     df: Floats
+    slopes: Floats
 
 
 def grow(
@@ -91,6 +98,9 @@ class PairwisePath(Path):
     ) -> None:
         super().__init__(sample, rows, knobs, df=np.zeros(len(knobs)))
         self.binned, self.values, self.chunk = binned.without_rows(), values, 2**14
+        features = [sample.features[axis.covariate.feature] for axis in binned.axes]
+        is_time = [f.is_date or f.name == sample.recipe.time for f in features]
+        self.reaches = np.diff(binned.ranges)[:, 0] * np.where(is_time, _REACH_IN_TIME, _REACH)
         self.stages: list[Stage] = []
         self.dispersions: list[float] = []
         self.margins: dict[int, Margin] = {}
@@ -111,32 +121,37 @@ class PairwisePath(Path):
         theta = np.column_stack([level, curves, cells])[None]
         link, (values,) = fit.likelihood.outputs(theta, symmetric=True)
         if is_capped:
-            link = CappedLog(float(fit.null[0] + fit.eta.max()))
+            link = CappedLog(float(fit.null[0] + fit.eta.max() + np.log(_HEADROOM)))
         level, curves, cells = np.split(values, [1, 1 + curves.shape[1]], axis=1)
         self.df[len(self.stages)] = min(fit.df, len(self.rows) * fit.likelihood.contrasts)
         self.dispersions.append(fit.dispersion)
-        self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df))
+        slopes = end_slopes(self.binned, curves)
+        self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df, slopes))
 
     def keep_one_class(self, likelihood: Likelihood) -> None:
         """Rows of one class leave nothing to fit, at any knob."""
         link = likelihood.outputs(np.zeros((1, 0, 1)), symmetric=True)[0]
         curves, pairs = np.zeros((0, len(self._groups))), np.zeros((0, 2), dtype=np.int64)
-        stage = Stage(
-            link, np.zeros(0), curves, pairs, np.zeros((0, 0)), np.zeros(len(self._sizes))
-        )
+        df, slopes = np.zeros(len(self._sizes)), np.zeros((0, len(self._sizes), 2))
+        stage = Stage(link, np.zeros(0), curves, pairs, np.zeros((0, 0)), df, slopes)
         self.stages, self.dispersions = [stage] * len(self.knobs), [0.0] * len(self.knobs)
 
     def without_offset(self, index: Ints) -> Floats:
-        bins = self.binned.encode(lambda j: self.values(index, j), len(index))
-        return self.of_bins(bins)
+        return self.of_bins(*self._encode(index))
 
-    def of_bins(self, bins: Bins) -> Floats:
+    def of_bins(self, bins: Bins, beyond: Floats | None = None) -> Floats:
         """As :meth:`without_offset`, for rows that are binned already."""
-        return np.stack([self._predict(bins, stage) for stage in self.stages], axis=1)
+        return np.stack([self._predict(bins, beyond, stage) for stage in self.stages], axis=1)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
-        bins = self.binned.encode(lambda j: self.values(index, j), len(index))
-        return self._predict(bins, self.stages[position])
+        return self._predict(*self._encode(index), self.stages[position])
+
+    def _encode(self, index: Ints) -> tuple[Bins, Floats]:
+        """Some rows' bins, and how far they are beyond each end of each axis, up to its reach."""
+        x = np.array([self.values(index, j) for j in range(len(self.reaches))])
+        beyond, reach = x.T[..., None] - self.binned.ranges, self.reaches[:, None]
+        beyond = np.nan_to_num(np.clip(beyond, reach * [-1, 0], reach * [0, 1]), copy=False)
+        return self.binned.encode(x.__getitem__, len(index)), beyond
 
     def model(self, position: int) -> FittedModel:
         stage, binned, index = self.stages[position], self.binned, self.rows.at_hand
@@ -146,12 +161,16 @@ class PairwisePath(Path):
         axes += [(self.margins[a].axis, self.margins[b].axis) for a, b in stage.pairs]
         ends = np.cumsum([prod(axis.size for axis in own) for own in axes])
         tables, lookups = np.split(np.hstack([stage.curves, stage.cells]), ends[:-1], axis=1), []
-        for own, flat, df in zip(axes, tables, stage.df.tolist(), strict=True):
+        for j, (own, flat, df) in enumerate(zip(axes, tables, stage.df.tolist(), strict=True)):
             if flat.any():
                 table = flat.reshape(len(flat), *(axis.size for axis in own)).copy()
                 found = look_up(own, table, [x[axis.covariate] for axis in own])
                 spread = np.sqrt(found**2 @ self.sample.w[index] / self.sample.w[index].sum())
-                lookups.append(Lookup(own, table, df, spread))
+                trend = None
+                if len(own) == 1 and (slopes := stage.slopes[:, j]).any():
+                    low, high = binned.ranges[j].tolist()
+                    trend = Trend(low, high, float(self.reaches[j]), slopes.copy())
+                lookups.append(Lookup(own, table, df, spread, trend))
         return LookupModel(stage.link, stage.level.copy(), tuple(lookups))
 
     def _terms(self, fit: Backfit) -> tuple[Floats, Ints, Floats, Floats]:
@@ -185,8 +204,10 @@ class PairwisePath(Path):
         for j, view in zip(pair, (table, table.T), strict=True):
             view[self.margins[j].shares == 0] = 0
 
-    def _predict(self, bins: Bins, stage: Stage) -> Floats:
+    def _predict(self, bins: Bins, beyond: Floats | None, stage: Stage) -> Floats:
         eta = self._sum(bins, stage.curves, stage.pairs, stage.cells)
+        if beyond is not None:
+            eta += np.tensordot(beyond, stage.slopes, axes=([1, 2], [1, 2]))
         return stage.link.predict(eta + stage.level)
 
     def _sum(self, bins: Bins, curves: Floats, pairs: Ints, cells: Floats) -> Floats:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ucurve.data.bases.basis import Steps
 from ucurve.data.rows import Rows
 from ucurve.engines.path import Path
 from ucurve.engines.workspace import Workspace
@@ -39,6 +40,12 @@ class PreparedPairwise(PreparedMethod):
         sample, design = self.sample, self.sample.design
         if not design.features:
             raise InputError("A pairwise model needs a predictor.")
+        for factor in (factor for term in design.terms for factor in term.factors):
+            if isinstance(factor.basis, Steps):
+                raise InputError(
+                    f"A pairwise model finds its own bands, so it can't keep to {factor.label}.",
+                    hint='Leave out cut(), or use a method such as "additive" or "ridge".',
+                )
         self.wants_log = link == "log"
         self.is_relinked = self.wants_log and not isinstance(sample.response, PowerVariance)
         if self.is_relinked:
@@ -79,17 +86,20 @@ class PreparedPairwise(PreparedMethod):
 
     def training(self, rows: Rows) -> Training:
         """These rows in bins that are learnt from them, and their targets."""
-        likelihood = self.likelihood(index := rows.index)
-        w = self.sample.w if rows.is_everything else self.sample.w[index]
-        return Training(self.binned(index), w, likelihood, lambda: [(slice(None), likelihood)])
+        index, w = rows.index, self.sample.w if rows.is_everything else self.sample.w[rows.index]
+        if (originals := self.sample.originals) is not None:
+            # Copies would pass for independent rows that agree, and the priors would trust them.
+            _, first, position = np.unique(originals[index], return_index=True, return_inverse=True)
+            index, w = index[first], np.bincount(position, w).astype(np.float64)
+        likelihood = self.likelihood(index, w)
+        return Training(self.binned(index, w), w, likelihood, lambda: [(slice(None), likelihood)])
 
-    def binned(self, index: Ints) -> Binned:
+    def binned(self, index: Ints, w: Floats) -> Binned:
         most = [_MONOTONE_BINS if j in self.signs else MOST_BINS for j in range(len(self.levels))]
-        values, w = partial(self.values, index), self.sample.w[index]
-        return Binned.learn(self.covariates, values, self.levels, most, w)
+        return Binned.learn(self.covariates, partial(self.values, index), self.levels, most, w)
 
-    def likelihood(self, index: Ints, totals: Floats | None = None) -> Likelihood:
-        y, w = self.sample.y[index], self.sample.w[index] * self.sample.mean_weight
+    def likelihood(self, index: Ints, w: Floats, totals: Floats | None = None) -> Likelihood:
+        y, w = self.sample.y[index], w * self.sample.mean_weight
         return self.response.likelihood(y, w, self.sample.offset_of(index), totals).uncontrasted()[
             0
         ]

@@ -46,7 +46,10 @@ class StreamedPairwise(PreparedPairwise):
 
     def training(self, rows: Rows) -> Training:
         stored, n, index = self._stored, len(rows), self._at_hand(rows)
-        binned, outputs = self.binned(index), range(2 + (self.sample.offset is not None))
+        binned, outputs = (
+            self.binned(index, self.sample.w[index]),
+            range(2 + (self.sample.offset is not None)),
+        )
         tables = enumerate(stored.tables(binned.axes))
         pieces = (table.take(run.codes[j]) for j, table in tables for run in stored.runs(rows))
         bins = Bins(mapped(pieces, (len(binned.axes), n), np.uint16), binned.bins.starts)
@@ -66,7 +69,7 @@ class StreamedPairwise(PreparedPairwise):
         weights = np.concatenate([bins.sums(j, outcomes[1]) for j in range(len(binned.axes))])
         shares = weights / outcomes[1].sum()
         totals = np.sum([self.response.totals(*own) for _, own in by_slice()], axis=0)
-        likelihood = self.likelihood(rows.at_hand, totals)
+        likelihood = self.likelihood(rows.at_hand, self.sample.w[rows.at_hand], totals)
         return Training(replace(binned, bins=bins, shares=shares), outcomes[1], likelihood, parts)
 
     @cached_property
@@ -74,7 +77,8 @@ class StreamedPairwise(PreparedPairwise):
         def store() -> StoredRows:
             assert self.sample.stream is not None
             sets = dict.fromkeys([self.space.everything, *self.space.training_sets])
-            axes = [self.binned(self._at_hand(rows)).axes for rows in sets]
+            indices = map(self._at_hand, sets)
+            axes = [self.binned(index, self.sample.w[index]).axes for index in indices]
             return StoredRows(self.sample.stream, axes)
 
         return self.space.shared.get((StoredRows, *self.signs), store)

@@ -21,6 +21,7 @@ class SplineModel(SumOfTerms):
     """
 
     kind = "smoothing-spline"
+    holds_rows = True
 
     knots: Floats
     W: Floats

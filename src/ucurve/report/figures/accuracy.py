@@ -54,7 +54,7 @@ def gains(classified: Classified, classes: Classes, ax: Axes) -> None:
 def residuals(rows: Predicted, ax: Axes) -> None:
     assert rows.residuals is not None
     ax.axhline(0, color=GREY, lw=0.6)
-    ax.plot(rows.predicted, rows.residuals, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
+    ax.plot(rows.raw, rows.residuals, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
     ax.set(xlabel="held-out prediction", ylabel="scaled residual")
     plain_ticks(ax)
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ucurve.assess.inspection import Inspection, Predicted
+from ucurve.assess.noise import conformal
 from ucurve.assess.records import Fit
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
@@ -14,8 +15,8 @@ from ucurve.report.figures import accuracy
 from ucurve.report.layout import Gallery, Grid, Picture, Section, grid_of, picture_of
 from ucurve.report.text import Figure, brief
 from ucurve.responses.classes import Classes
+from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, implied_cutoff
-from ucurve.responses.spread import conformal
 
 _FLAGGED = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 _SIZE = (3.7, 3.1)
@@ -57,7 +58,12 @@ def section(fit: Fit, seen: Inspection) -> Section:
                     "A cut-off turns probabilities into decisions. Here is what some would do.",
                     _cutoffs(*fit.classified),
                 ]
-    if seen.worst is not None:
+    if seen.worst is not None and not seen.shows_rows:
+        part.blocks.append(
+            f"Rows {story.joined([str(row + 1) for row in seen.worst.row])} were predicted worst, "
+            "counting from 1 below the header. Check them for mistakes in the data."
+        )
+    elif seen.worst is not None:
         part.blocks += [
             "These rows were predicted worst. Check them for mistakes in the data.",
             _worst(fit, seen.worst),
@@ -68,27 +74,24 @@ def section(fit: Fit, seen: Inspection) -> Section:
 def _against_actual(fit: Fit, rows: Predicted, weight: float) -> Picture:
     caption, band = "Each dot is a row. On the dashed line, the prediction is exact.", None
     with suppress(InputError):  # There may be too few rows for a range.
-        band = _band(fit, np.linspace(rows.predicted.min(), rows.predicted.max(), 60), weight)
+        band = _band(fit, np.linspace(rows.raw.min(), rows.raw.max(), 60), weight)
     if band is not None:
         caption += " The pale band is the range that holds 9 in 10 rows."
-    draw = partial(
-        accuracy.against_actual, *fit.in_original_units(rows.y, rows.predicted), band, fit.subject
-    )
+    draw = partial(accuracy.against_actual, rows.y, rows.predicted, band, fit.subject)
     return picture_of(draw, "Predicted against actual", caption, (4.4, 3.4))
 
 
 def _band(fit: Fit, predicted: Floats, weight: float) -> Floats | None:
-    """The adaptive 90% range of a row of the mean weight."""
-    if fit.evidence is None or (spread := fit.evidence.spread) is None:
+    """The 90% range of a row of the mean weight. It follows the prediction if the noise does."""
+    noise, response, no_rows = fit.noise, fit.design.response, np.empty((0, 0))
+    if noise is None or noise.spread is None or not isinstance(response, Distribution):
         return None
-    response, margin = (
-        fit.design.response,
-        conformal(spread.scores, 0.9) * spread.at(predicted) / np.sqrt(weight),
-    )
-    ends = response.within_support(
-        np.array(response.prediction_interval(predicted, lambda: margin))
-    )
-    ends, middle = fit.in_original_units(ends, predicted)
+    if noise.spread.scale.feature is not None:
+        return None
+    scales = noise.spread.scale.at(predicted, no_rows, fit.design)
+    margin = conformal(noise.spread.scores, 0.9) * scales / np.sqrt(weight)
+    ends = response.within_support(np.array(response.prediction_interval(predicted, margin)))
+    ends, middle = fit.in_original_units(ends, predicted, no_rows)
     return np.vstack([middle, ends])
 
 
@@ -153,7 +156,7 @@ def _cutoffs(found: Classified, classes: Classes) -> Grid:
 def _worst(fit: Fit, rows: Predicted) -> Grid:
     columns: dict[str, list[object]] = {"row": (rows.row + 1).tolist()}
     if (classes := fit.classes) is None:
-        y, predicted = fit.in_original_units(rows.y, rows.predicted)
+        y, predicted = rows.y, rows.predicted
         columns |= {
             "actual": [Figure(brief(each)) for each in y.tolist()],
             "predicted": predicted.tolist(),
@@ -166,6 +169,4 @@ def _worst(fit: Fit, rows: Predicted) -> Grid:
         chances = rows.predicted[np.arange(len(own)), own]
         columns["chance given to the actual class"] = [Figure(f"{p:.1%}") for p in chances]
     header, cells = list(columns), list(columns.values())
-    if rows.ids is not None:
-        header, cells = [rows.ids.name, *header], [rows.ids.fill_null("").to_list(), *cells]
     return grid_of(header, zip(*cells, strict=True), "Rows are counted from 1, below the header.")

@@ -112,11 +112,8 @@ def coefficients(fit: Fit) -> list[Grid]:
     if "terms" in said or (table := said.get("coefficients")) is None:
         return []
     if "se" in table:
-        return [
-            grid_of(
-                *inference.test_rows(fit, table), f"{_TESTS} {fit.design.response.reading_guide()}"
-            )
-        ]
+        caption = f"{_TESTS} {inference.about_errors(fit)} {fit.design.response.reading_guide()}"
+        return [grid_of(*inference.test_rows(fit, table), caption)]
     if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
         return []
     largest = ""

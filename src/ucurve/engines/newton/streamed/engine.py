@@ -37,7 +37,7 @@ class _Scored(Solutions):
 
 class StreamedNewton(Newton):
     def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
-        fit = self._maxima(np.arange(self.design.width))[training.rows]
+        fit = self._maxima(self.identified(self.whole))[training.rows]
         found = self._scored([fit], fit.form.problem.unpenalised(fit.found()))
         if training is self.whole:
             found.complete = partial(self._with_tests, fit, se)

@@ -76,12 +76,9 @@ class Source:
 
 
 class StreamedProblem(Problem):
-    """``to_points`` takes θ to the coefficients of [1, X − origin]."""
-
     def __init__(self, training: TrainingSet, source: Source) -> None:
         super().__init__(training)
-        self.source, identity = source, np.eye(training.width + 1)
-        self.to_points = np.vstack(training.in_design_units(identity[1:], identity[0]))
+        self.source = source
         response = training.regression.design.response
         if isinstance(response, Classes) and self.likelihood.contrasts < response.contrasts:
             weights = source.stream.totals(training.rows)[-len(response) :]
