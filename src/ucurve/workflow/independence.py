@@ -169,7 +169,8 @@ def _repeats(columns: list[Floats], least: int) -> Ints | None:
         return None
     groups = _numbered(_hashed(columns))
     sizes = np.bincount(groups)
-    is_common = (sizes > _COMMON * np.median(sizes[sizes > 1]))[groups]
+    usual = np.median(np.append(sizes[sizes > 1], [2] * 5))  # A lone pattern is not what is usual.
+    is_common = (sizes > _COMMON * usual)[groups]
     groups = _numbered(np.where(is_common, -1 - np.arange(len(groups)), groups))
     # Columns with few values repeat by chance, and do so when each is shuffled too.
     rng = np.random.default_rng(0)

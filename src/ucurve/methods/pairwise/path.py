@@ -29,8 +29,8 @@ _FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 3, 3e-3
 _SPREAD_ROWS = 20_000
 # A trend goes on for this share of its range, so that a wild cell can't run away with it.
 _REACH, _REACH_IN_TIME = 0.5, 1.0
-# Under a log link, a prediction may be so many times the largest that a training row has.
-_HEADROOM = 1.5
+# A curve is a model's chief one if it spans this share of the model's own range.
+_CHIEF = 0.7
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,8 @@ class PairwisePath(Path):
         super().__init__(sample, rows, knobs, df=np.zeros(len(knobs)))
         self.binned, self.values, self.chunk = binned.without_rows(), values, 2**14
         features = [sample.features[axis.covariate.feature] for axis in binned.axes]
-        is_time = [f.is_date or f.name == sample.recipe.time for f in features]
-        self.reaches = np.diff(binned.ranges)[:, 0] * np.where(is_time, _REACH_IN_TIME, _REACH)
+        self.is_time = np.array([f.is_date or f.name == sample.recipe.time for f in features])
+        self.reaches = np.diff(binned.ranges)[:, 0] * np.where(self.is_time, _REACH_IN_TIME, _REACH)
         self.stages: list[Stage] = []
         self.dispersions: list[float] = []
         self.margins: dict[int, Margin] = {}
@@ -120,12 +120,17 @@ class PairwisePath(Path):
         level = fit.null + (fit.eta[:, 0] - self._sum(first, curves, pairs, cells)[0])
         theta = np.column_stack([level, curves, cells])[None]
         link, (values,) = fit.likelihood.outputs(theta, symmetric=True)
-        if is_capped:
-            link = CappedLog(float(fit.null[0] + fit.eta.max() + np.log(_HEADROOM)))
         level, curves, cells = np.split(values, [1, 1 + curves.shape[1]], axis=1)
         self.df[len(self.stages)] = min(fit.df, len(self.rows) * fit.likelihood.contrasts)
         self.dispersions.append(fit.dispersion)
         slopes = end_slopes(self.binned, curves)
+        if is_capped:
+            # Trends compound under a log link, so only time's and a chief curve's carry on.
+            starts = self.binned.bins.starts[:-1]
+            spans = np.maximum.reduceat(curves[0], starts) - np.minimum.reduceat(curves[0], starts)
+            slopes[:, ~self.is_time & (spans < _CHIEF * np.ptp(fit.eta))] = 0
+            rise = (slopes[0] * [-1, 1] * self.reaches[:, None]).max(initial=0)
+            link = CappedLog(float(fit.null[0] + fit.eta.max() + rise))
         self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df, slopes))
 
     def keep_one_class(self, likelihood: Likelihood) -> None:
