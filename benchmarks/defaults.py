@@ -101,10 +101,10 @@ def rules_that_act(target, seed):
             model = uc.fit(table, "y", cv=5, jobs=1, **given)
     except uc.InputError:
         return ["refusal"]
-    fit = model._evaluated()
+    fit = model._with_noise()
     acts = {
         "robust errors": fit.model.inference.robust is not None,
-        "uneven ranges": fit.evidence.spread is not None and fit.evidence.spread.is_uneven,
+        "uneven ranges": fit.noise is not None and fit.noise.is_uneven,
         "grouped folds": fit.validation.grouped,
         "forward folds": fit.validation.scheme == "time",
         "a column left out": len(model.predictors) < 5,

@@ -72,7 +72,8 @@ def test_ctrl_c_stops_a_long_search_and_leaves_earlier_output(tmp_path):
     pl.DataFrame(X).with_columns(y=np.random.default_rng(1).normal(size=300)).write_csv(
         tmp_path / "t.csv"
     )
-    (tmp_path / "result.json").write_text("earlier")
+    uc.fit(*gaussian(20, 2), cv=None).save(tmp_path / "model.ucurve")
+    earlier = (tmp_path / "model.ucurve").read_bytes()
     flags = "fit t.csv --target y --method best-subset --set budget=1e12 --out ."
     process = subprocess.Popen(
         [sys.executable, "-m", "ucurve", *flags.split()],
@@ -85,7 +86,7 @@ def test_ctrl_c_stops_a_long_search_and_leaves_earlier_output(tmp_path):
         assert process.wait(timeout=30) == 130
     finally:
         process.kill()
-    assert {path.name: path.stat().st_size for path in tmp_path.glob("[!t]*")} == {"result.json": 7}
+    assert [path.read_bytes() for path in tmp_path.glob("[!t]*")] == [earlier]
 
 
 def test_a_predictor_that_nearly_all_of_one_class_has_alone_is_a_leak():

@@ -74,21 +74,19 @@ def test_a_threshold_or_costs_decide_without_a_refit(ucurve):
         ("ggplot2::diamonds", "price"),
     ],
 )
-def test_adaptive_ranges_hold_their_level_in_each_third(name, target):
+def test_ranges_hold_their_level_in_each_third(name, target):
     table, covered = from_r(name), []
     for seed in range(10):
         rows = table.sample(min(len(table), 3000), seed=seed, shuffle=True)
         train, new = rows[: len(rows) * 2 // 3], rows[len(rows) * 2 // 3 :]
         model = uc.fit(train, target, cv=5)
-        found = model.predict_interval(new, 0.9, kind="adaptive")
+        found = model.predict_interval(new, 0.9)
         assert found["low"].min() >= 0
         inside = new[target].is_between(found["low"], found["high"]).to_numpy()
         covered.append(
             [third.mean() for third in np.array_split(inside[found["prediction"].arg_sort()], 3)]
         )
     assert np.abs(np.mean(covered, axis=0) - 0.9).max() <= 0.03
-    with pytest.warns(uc.UcurveWarning, match='kind="adaptive"'):
-        model.predict_interval(new, 0.9)
 
 
 def test_families_get_adaptive_ranges_by_default():
@@ -107,7 +105,8 @@ def test_families_get_adaptive_ranges_by_default():
     ],
 )
 def test_original_units_are_duans_smearing_estimate(target, inverse, ucurve):
-    table = TABLE.with_columns((pl.col("y") / 3).exp() + 2)
+    noise = np.random.default_rng(0).normal(size=len(TABLE))  # Even, on the formula's scale.
+    table = TABLE.with_columns(y=inverse(3 + (TABLE["a"].to_numpy() + noise) / 8))
     model = uc.fit(table, f"{target} ~ a + b + colour")
     residuals = (model.held_out["actual"] - model.held_out["prediction"]).to_numpy()
     expected = inverse(model.predict(table)[:, None] + residuals).mean(axis=1)

@@ -51,7 +51,7 @@ def test_the_sections_come_in_the_readers_order_and_names_are_escaped(pages):
         *("How the model was chosen", "How to repeat it"),
     ]
     assert "<td>(boosting)</td>" in text
-    assert re.search(r"<th>id</th>.*?<td>(7\d+)</td>", text, re.DOTALL)
+    assert "<th>id</th>" not in text
     assert "Over time" in pages[5].read_text()
     assert all("<script" not in page.read_text() for page in pages)
 

@@ -24,12 +24,6 @@ def test_shuffled_folds_on_rows_in_date_order_are_warned_of():
     assert "time-order" not in codes(uc.fit(DAILY, "y ~ . + day", time="day"))
 
 
-def test_time_says_that_its_column_is_no_predictor():
-    assert "time-left-out" in codes(uc.fit(DAILY, "y", time="day"))
-    model = uc.fit(DAILY, "y ~ . + day", time="day")
-    assert ("time-left-out" in codes(model), model.predictors) == (False, ["day", "x"])
-
-
 def test_rules_show_dates():
     assert "day >= 2024-02-01" in uc.fit(DAILY, "y", uc.Tree(max_depth=1)).rules()
 

@@ -45,7 +45,7 @@ def test_time_folds_train_and_choose_on_earlier_rows_only(times):
 def test_time_may_be_dates_in_any_row_order():
     days = np.random.default_rng(0).permutation(120)
     table = pl.DataFrame(X).with_columns(y=y, t=(np.datetime64("2024-01-01") + days).astype(str))
-    by_date = uc.fit(table, "y", time="t")
+    by_date = uc.fit(table, "y", time="t", drop="t")
     assert by_date.predictors == ["column_0", "column_1", "column_2"]
     assert_close(by_date.figures["cv"], uc.fit(X, y, time=days).figures["cv"], 1e-12)
 

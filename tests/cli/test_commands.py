@@ -19,9 +19,11 @@ def test_compare_then_predict_on_hitters(ucurve):
     assert "predicts Salary best" in run.out
     assert "Left out 59 rows" in run.err
     result = uc.compare(hitters, "Salary", cv=3)
-    assert json.loads(Path("out/result.json").read_text()) == result.to_dict()
+    written = json.loads(Path("out/result.json").read_text())
+    saved = result.models[written.pop("saved")]
+    assert written == result.to_dict()
     printed = pl.read_csv(io.StringIO(ucurve("predict", "out/model.ucurve", hitters).out))
-    assert printed["prediction"].to_list() == result.best.predict(hitters).tolist()
+    assert printed["prediction"].to_list() == saved.predict(hitters).tolist()
     assert ucurve("predict", "out", hitters, "--out", "p.csv").out == ""
     assert pl.read_csv("p.csv").equals(printed)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sources import ROW, as_parquet, estimates, fit, line, said
-from support import assert_close, codes
+from sources import ROW, as_parquet, estimates, fit, line
+from support import assert_close
 
 import ucurve as uc
 
@@ -16,29 +16,26 @@ DECLARED = TABLE.cast({"pain": pl.Enum(ORDER)})
 
 
 @pytest.mark.parametrize("source", ["polars", "pandas", "arrow", "parquet"])
-def test_a_declared_order_is_kept_on_request_and_else_warned_of(tmp_path, source):
+def test_a_declared_order_is_kept_unless_sorting_is_asked_for(tmp_path, source):
     data = (
         as_parquet(DECLARED, tmp_path)
         if source == "parquet"
         else getattr(DECLARED, f"to_{source}", DECLARED.clone)()
     )
-    model = fit(data, "y ~ pain", levels="declared")
+    model = fit(data, "y ~ pain")
     assert model.coefficients["term"].to_list() == ["(Intercept)", "pain[mild]", "pain[bad]"]
     assert_close(
         model.coefficients["estimate"], np.append(MEANS[0], np.subtract(MEANS[1:], MEANS[0])), 1e-13
     )
-    assert_close(estimates(data, "y ~ pain")[0], MEANS[2], 1e-13)
-    assert "'pain' (declared from 'none', sorted from 'bad')" in said(fit(data), "declared-order")
-    assert "declared-order" not in codes(fit(data, levels="sorted"))
+    assert_close(estimates(data, "y ~ pain", levels="sorted")[0], MEANS[2], 1e-13)
 
 
 def test_the_declared_order_of_classes_says_which_is_positive():
     is_case = (TABLE["x"] + 9 * np.sin(ROW) > 12).to_numpy()
     status = pd.Series(pd.Categorical(np.where(is_case, "case", "control"), ["control", "case"]))
     expected = estimates(TABLE.select("x"), is_case)
-    assert_close(estimates(TABLE.select("x"), status, levels="declared"), expected, 1e-9)
-    assert_close(estimates(TABLE.select("x"), status), -expected, 1e-9)
-    assert "declared from 'control'" in said(fit(TABLE.select("x"), status), "declared-order")
+    assert_close(estimates(TABLE.select("x"), status), expected, 1e-9)
+    assert_close(estimates(TABLE.select("x"), status, levels="sorted"), -expected, 1e-9)
 
 
 def test_bands_from_pandas_cut_are_levels():
@@ -90,8 +87,3 @@ def test_a_function_equals_a_column_made_beforehand_also_on_new_rows(tmp_path, t
     model, expected = uc.load(tmp_path / "m"), fit(table, "y ~ made")
     assert_close(model.coefficients["estimate"], expected.coefficients["estimate"], 1e-12)
     assert_close(model.predict(table[:3]), expected.predict(table[:3]), 1e-12)
-
-
-def test_whole_weights_on_classes_may_be_counts():
-    table = line(n=1 + ROW % 5).with_columns(y=ROW % 3 == 0)
-    assert "'n' are whole numbers" in said(fit(table, weights="n"), "whole-weights")

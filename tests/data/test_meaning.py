@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sources import ROW, as_csv, as_workbook, estimates, fit, heard, line, said, with_cells
+from sources import ROW, as_csv, as_workbook, estimates, fit, line, said, with_cells
 from support import assert_close, codes
 
 import ucurve as uc
@@ -45,17 +45,22 @@ def test_text_among_numbers_is_named_until_it_is_declared_missing(tmp_path, word
         ([f"{i}.5" + " p" * int(i % 3 == 1) for i in ROW], "mixed", "'1.5 p' in row 2"),
         (["unknown"] * 26 + [f"{i}" for i in range(14)], "mixed", "'unknown'"),
         ([f"{i % 2}" if i else "unknown" for i in ROW], "mixed", "'unknown' in row 1"),
-        ([f"R$ {i % 20}.50" for i in ROW], "as-text", "'R$ 0.50'"),
-        ([f"{i % 20}h 30m" for i in ROW], "as-text", "'0h 30m'"),
-        ([f"{i % 20} kg" for i in ROW], "as-text", "'0 kg'"),
-        ([f"{2000 + i % 5}Q{1 + i % 4}" for i in ROW], "as-text", "'2000Q1'"),
-        ([f"2021-{1 + i % 12:02}" for i in ROW], "as-text", "'2021-01'"),
     ],
 )
 def test_what_is_nearly_numbers_or_dates_is_no_category_in_silence(tmp_path, cells, code, shown):
     path = as_csv(line(z=cells), tmp_path)
-    assert f"'z' ({'such as ' * (code == 'as-text')}{shown}" in said(fit(path), code)
+    assert f"'z' ({shown}" in said(fit(path), code)
     assert code not in codes(fit(path, categorical="z"))
+
+
+@pytest.mark.parametrize("form", ["R$ {}.50", "{}h 30m", "{} kg", "20{:02}Q1", "2021-{:02}"])
+def test_quantities_in_text_are_refused_or_with_many_rows_each_are_a_category(tmp_path, form):
+    table = line(z=[form.format(1 + i % 12) for i in ROW])
+    with pytest.raises(uc.InputError, match="'z' holds text that looks like numbers or dates"):
+        fit(as_csv(table, tmp_path))
+    assert "as-text" not in codes(fit(as_csv(table, tmp_path), categorical="z"))
+    longer = as_csv(pl.concat([table] * 2), tmp_path)
+    assert f"'z' (such as '{form.format(1)}'" in said(fit(longer), "as-text")
 
 
 @pytest.mark.parametrize("clean", [DAYS, [timedelta(minutes=97 * int(i)) for i in ROW]])
@@ -86,8 +91,14 @@ def test_text_among_dates_or_durations_is_named(tmp_path, clean):
     ],
 )
 def test_durations_as_people_and_programs_write_them(tmp_path, text, hours):
-    path = as_csv(pl.DataFrame({"t": [text, *(f"{h}:00" for h in range(12))], "y": 1}), tmp_path)
+    path = as_csv(pl.DataFrame({"t": [text, *(f"{h}:00:00" for h in range(12))], "y": 1}), tmp_path)
     assert uc.read(path)["t"][0] == timedelta(hours=hours)
+
+
+def test_durations_of_two_parts_beside_those_with_seconds_are_refused(tmp_path):
+    cells = ["1:02:15", *(f"{m}:30" for m in range(45, 60))]
+    with pytest.raises(uc.InputError, match="hours and minutes, or minutes and seconds"):
+        uc.read(as_csv(pl.DataFrame({"t": cells, "y": 1}), tmp_path))
 
 
 def test_dates_as_stata_writes_them_as_digits_and_as_periods(tmp_path):
@@ -103,9 +114,10 @@ def test_dates_as_stata_writes_them_as_digits_and_as_periods(tmp_path):
         assert_close(estimates(data), estimates(months.assign(d=months.d.dt.start_time)), 1e-13)
 
 
-def test_a_year_of_two_digits_that_lands_in_the_future_is_named(tmp_path):
+def test_a_year_of_two_digits_that_lands_in_the_future_is_refused(tmp_path):
     path = as_csv(pl.DataFrame({"born": ["25/12/65", "14/02/70"], "y": [1, 2]}), tmp_path)
-    assert "'born' ('25/12/65' is in 2065)" in heard(uc.read, path)[1]
+    with pytest.raises(uc.InputError, match="'25/12/65' could be in 1965 or 2065"):
+        uc.read(path)
 
 
 @pytest.mark.parametrize("how", ["no target", "no weight", "a gap"])
@@ -122,10 +134,11 @@ def test_a_row_that_is_left_out_has_no_say_in_a_type(tmp_path, how):
 
 
 @pytest.mark.parametrize("code", [-999, 9999, -9, 999.9])
-def test_a_code_for_missing_is_warned_of_and_can_be_declared(tmp_path, ucurve, code):
+def test_a_code_for_missing_is_found_and_can_be_declared(tmp_path, ucurve, code):
     coded = GAPPY.fill_null(code)
-    assert f"'x' ({code} in 10 of the rows)" in said(fit(coded), "missing-code")
-    assert f"'x' ({code} in row 1)" in heard(fit(line()).predict, coded)[1]
+    assert f"'x' ({code}, in 10 rows)" in said(fit(coded), "missing-code")
+    with pytest.raises(uc.InputError, match=f"'x' is {code} in row 1"):
+        fit(line()).predict(coded)
     single = coded.cast({"x": pl.Float32})
     for data, given in ((as_csv(coded, tmp_path), [code]), (coded, {"x": code}), (single, code)):
         assert_close(estimates(data, na_values=given), estimates(GAPPY), 1e-13)

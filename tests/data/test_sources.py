@@ -212,14 +212,14 @@ def test_times_are_put_on_the_training_clock():
     model = fit(tokyo, "y ~ x + t + I(hour(t) < 9)")
     elsewhere = tokyo.with_columns(pl.col("t").dt.convert_time_zone("America/Lima"))
     assert heard(lambda: assert_close(model.predict(elsewhere), model.predict(tokyo), 0))[1] == ""
-    found, warned = heard(model.predict, line(t=HOURS))
-    assert_close(found, model.predict(tokyo), 0)
-    assert "'t' (it has no time zone, so its times are taken to be in Asia/Tokyo)" in warned
+    with pytest.raises(uc.InputError, match="'t' has no time zone, and in training it had"):
+        model.predict(line(t=HOURS))
 
 
-def test_a_column_of_another_kind_or_unit_is_named(tmp_path):
+def test_a_column_of_another_kind_or_unit_is_refused(tmp_path):
     dated, plain = fit(line(t=HOURS)), fit(line(t=ROW))
-    assert "'t' (it held dates" in heard(dated.predict, line(t=20240501 + ROW))[1]
+    with pytest.raises(uc.InputError, match="'t' holds numbers, and in training it held dates"):
+        dated.predict(line(t=20240501 + ROW))
     with pytest.raises(uc.InputError, match="'t' holds dates, and in training it held numbers"):
         plain.predict(line(t=HOURS))
     with pytest.raises(uc.InputError, match="'t' holds durations, and in training it held dates"):
@@ -228,9 +228,15 @@ def test_a_column_of_another_kind_or_unit_is_named(tmp_path):
         as_csv(line(t=[form.format(i) for i in ROW]), tmp_path, f"{k}.csv")
         for k, form in enumerate(["{}%", "${}", "{} €"])
     )
-    assert "'t' (only here is it written in percent" in heard(plain.predict, percent)[1]
-    assert "'t' (only in training" in heard(fit(percent).predict, line(t=ROW / 100))[1]
-    assert "'t' (it was in $, and is in €)" in heard(fit(dollars).predict, euros)[1]
+    assert_close(plain.predict(percent), plain.predict(line(t=ROW)), 0)  # Too large for fractions.
+    with pytest.raises(uc.InputError, match="percent signs here alone"):
+        fit(line(t=ROW / 100)).predict(percent)
+    with pytest.raises(uc.InputError, match="percent signs in training alone"):
+        fit(percent).predict(line(t=ROW / 100))
+    with pytest.raises(uc.InputError, match=r"written in €, and in training it was in \$"):
+        fit(dollars).predict(euros)
+    with pytest.raises(uc.InputError, match="more than one currency"):
+        fit(as_csv(line(t=[f"{'$£'[i % 2]}{i}" for i in ROW]), tmp_path))
     assert heard(fit(dollars).predict, line(t=ROW))[1] == ""
 
 
@@ -319,15 +325,32 @@ def test_totals_above_a_note_and_beside_an_empty_cell(tmp_path):
     assert_close(estimates(path), estimates(clean), 1e-13)
 
 
-def test_quotes_that_join_rows_are_named_and_long_cells_are_read(tmp_path):
-    (path := tmp_path / "t.csv").write_text(f'n,g\n1,"big\n2,a\n3,12"\n4,{"x" * 200_000}\n')
-    found, warned = heard(uc.read, path)
-    assert (len(found["g"][1]), "Lines 2 to 4 are read as one row" in warned) == (200_000, True)
-
-
 def test_a_column_that_cannot_be_read_matters_only_if_it_is_used():
     zones = [datetime(2024, 1, 1, tzinfo=UTC if i % 2 else None) for i in ROW]
     table = line().to_dict(as_series=False) | {"k": zones, "b": [b"a", 1.5] * 20}
     assert_close(estimates(table, drop="k,b"), estimates(line()), 0)
     with pytest.raises(uc.InputError, match=r"'k' holds .* without a time zone"):
         fit(table, drop="b")
+
+
+def test_a_stray_quote_that_joins_rows_is_refused_and_long_cells_are_read(tmp_path):
+    (path := tmp_path / "t.csv").write_text('n,g\n1,"big\n2,a\n3,12"\n4,b\n')
+    with pytest.raises(uc.InputError, match="a quote joins lines 2 to 4"):
+        uc.read(path)
+    path.write_text(f'n,g\n1,"two\nlines"\n2,{"x" * 200_000}\n')
+    assert uc.read(path)["g"].to_list() == ["two\nlines", "x" * 200_000]
+
+
+def test_a_last_row_whose_level_is_total_is_kept_unless_it_sums_the_others(tmp_path):
+    (path := tmp_path / "t.csv").write_text("firm,x\nShell,3\nBP,4\nEni,9\nTotal,5\n")
+    assert len(uc.read(path)) == 4
+    path.write_text("firm,x\nShell,3\nBP,4\nEni,9\nTotal,16\n")
+    assert len(uc.read(path)) == 3
+
+
+def test_times_with_summer_and_winter_offsets_keep_their_own_clock(tmp_path):
+    local = pl.datetime_range(
+        datetime(2024, 1, 1, 9), datetime(2024, 12, 31), "9d", time_zone="Europe/Paris", eager=True
+    )
+    path = as_csv(pl.DataFrame({"t": local.dt.strftime("%FT%T%:z"), "y": 1}), tmp_path)
+    assert uc.read(path)["t"].dt.hour().unique().to_list() == [9]

@@ -14,7 +14,7 @@ A, B = RNG.uniform(-1, 1, (2, 300))
 PEOPLE = pl.DataFrame(
     {
         "name": [f"Patient {k % 290}" for k in range(300)],
-        "ward": ["annex"] * 2 + ["east", "west"] * 149,
+        "ward": ["annex"] * 2 + ["north"] * 18 + ["east", "west"] * 140,
         "a": A,
         "b": B,
         "y": 500 + 100 * A * B + RNG.normal(size=300),
@@ -40,12 +40,14 @@ def test_a_rating_table_has_no_totals_of_under_five_rows(tmp_path):
     uc.fit(PEOPLE, "y ~ ward", "ridge").save(tmp_path / "model.ucurve")
     totals = dict(uc.load(tmp_path / "model.ucurve").rating_table()["level", "actual"].rows())
     assert totals["annex"] is None
+    assert totals["north"] is None  # Or the grand total would give the annex away.
     assert totals["east"] == pytest.approx(PEOPLE.filter(ward="east")["y"].sum())
 
 
 @pytest.mark.parametrize("method", ["knn", "smoothing-spline"])
-def test_a_model_that_is_made_of_its_rows_is_saved_only_when_asked(method, tmp_path):
-    model, path = uc.fit(PEOPLE, "y ~ a", method, cv=3), tmp_path / "model.ucurve"
+def test_a_winner_that_is_made_of_its_rows_is_saved_only_when_asked(method, tmp_path):
+    model = uc.compare(PEOPLE, "I(y + 500 * a^2) ~ a", [method, "ridge"], cv=3).best
+    path = tmp_path / "model.ucurve"
     with pytest.raises(uc.InputError, match="keep_rows"):
         model.save(path)
     assert not path.exists()

@@ -21,7 +21,8 @@ def test_an_amount_that_was_never_negative_gets_no_negative_prediction(method, t
         assert version.predict(new) == pytest.approx([0, 0, 22], abs=0.5)
         assert version.predict(new).min() >= 0
         assert version.predict_interval(new)["low"].min() >= 0
-        assert version.explain(new).sum_horizontal().to_numpy() == pytest.approx(model.predict(new))
+        parts = version.explain(new).drop("prediction")
+        assert parts.sum_horizontal().to_numpy() == pytest.approx(model.predict(new))
     assert_same_in_sql(model, new)
 
 
@@ -44,10 +45,10 @@ def test_a_curve_that_levels_off_or_wanders_stays_level():
         assert np.ptp(model.predict({"x": [X.max(), 15.0]})) < 0.5
 
 
-@pytest.mark.parametrize("link", ["identity", "log"])
+@pytest.mark.parametrize("link", [None, "log"])
 def test_a_steady_trend_carries_on_into_the_next_year(link):
     t = np.arange(1400)
-    mean = 50 + t / 10 if link == "identity" else 50 * np.exp(t / 1000)
+    mean = 50 + t / 10 if link is None else 50 * np.exp(t / 1000)
     rows = pl.DataFrame(
         {"day": np.datetime64("2018-01-01") + t, "y": mean + np.resize(NOISE, 1400)}
     )

@@ -31,7 +31,7 @@ JOBS = {
 
 def fitted(job):
     table, target, method, options = JOBS[job]
-    return table, uc.fit(table, target, method, cv=3, **options)
+    return table, uc.fit(table, target, method, cv=3, categorical="colour", **options)
 
 
 def with_date_parts(table):

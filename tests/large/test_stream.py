@@ -73,7 +73,9 @@ def test_inference_agrees_with_memory(tmp_path, formula, se):
     expected = uc.fit(table, formula, **how)
     assert_same_table(streamed.coefficients, expected.coefficients)
     assert streamed.statistics == pytest.approx(expected.statistics, rel=1e-8, nan_ok=True)
-    assert_same_table(streamed.predict_interval(table), expected.predict_interval(table))
+    # Uneven noise, and what a gap costs, are measured on the sketch alone.
+    whole = table.drop_nulls().filter(pl.col("w") > 0)
+    assert_same_table(*(m.predict_interval(whole, kind="constant") for m in (streamed, expected)))
 
 
 @pytest.mark.usefixtures("small_sketch")
@@ -162,7 +164,7 @@ def test_groups_stay_together_and_are_the_unit_of_the_interval(tmp_path, monkeyp
 def test_a_table_of_numbers_is_read_once_to_fit_and_twice_to_compare(tmp_path, monkeypatch):
     made, total = [], passes.Readers.total
     monkeypatch.setattr(passes.Readers, "total", lambda *given: made.append(1) or total(*given))
-    write(numbers().drop("fold"), tmp_path)
+    write(numbers().drop("fold").with_columns(pl.col("y") - pl.col("b") ** 2), tmp_path)
     for method in WITHOUT_BASIS:
         model = uc.fit(tmp_path, "y", method, cv=3, stream=True)
     assert len(made) == len(WITHOUT_BASIS)

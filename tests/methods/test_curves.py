@@ -28,7 +28,9 @@ def test_reference_errors_by_degree(case):
 @cases("bases")
 def test_reference_bases(case, tmp_path):
     expected = case["expected"]
-    uc.fit(table_of(case), f"wage ~ {case['term']}").save(tmp_path / "m")
+    uc.fit(
+        table_of(case), f"wage ~ {case['term']}", uc.Linear(se="classical"), family="gaussian"
+    ).save(tmp_path / "m")
     model = uc.load(tmp_path / "m")
     assert_close(model.coefficients["estimate"], expected["coef"], 1e-9)
     assert_close(model.coefficients["se"], expected["se"], 1e-9)

@@ -10,7 +10,8 @@ import ucurve as uc
 @cases("ols")
 def test_reference(case, tmp_path):
     table, expected, w = table_of(case), case["expected"], weights_of(case)
-    uc.fit(table, case["formula"], "linear", weights=w).save(tmp_path / "m")
+    as_in_r = {"method": uc.Linear(se="classical"), "family": "gaussian"}
+    uc.fit(table, case["formula"], weights=w, **as_in_r).save(tmp_path / "m")
     model = uc.load(tmp_path / "m")
     found = model.coefficients
     assert r_names(found["term"]) == expected["names"]
@@ -27,7 +28,7 @@ def test_reference(case, tmp_path):
     for name, values in expected["first_rows"].items():
         assert_close(rows[name][:5], values, 1e-9, name)
     for kind in ("prediction", "confidence"):
-        interval = model.predict_interval(case["new"], case["level"], kind=kind)
+        interval = model.predict_interval(case["new"], case["level"], kind=kind, weights=1)
         assert_close(interval["prediction"], expected["new"]["fit"], 1e-9)
         assert_close(interval["low", "high"], expected["new"][kind], 1e-9)
     assert_close(interval["se"], expected["new"]["se"], 1e-9)

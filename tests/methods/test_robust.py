@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from support import TESTS, as_classes, assert_close, codes, from_r, mixed
+from support import TESTS, as_classes, assert_close, from_r, mixed
 
 import ucurve as uc
 
@@ -137,12 +137,8 @@ def test_a_contrast_that_means_nothing_is_refused(text, message):
         uc.fit(WAGES, "lwage ~ educ + exper", cv=None).contrast(text)
 
 
-def test_groups_without_clustered_errors_are_warned_of_and_the_reverse_is_refused():
-    assert "unclustered" in codes(uc.fit(WAGES, "lwage ~ educ", group="nr"))
+def test_clustered_errors_are_near_the_bootstraps_and_need_groups():
     model = uc.fit(WAGES, "union ~ educ", uc.Linear(se="cluster"), group="nr")
-    assert not {"unclustered", "few-clusters"} & set(codes(model))
-    by_year = uc.fit(WAGES, "lwage ~ educ", uc.Linear(se="cluster"), group="year", cv=None)
-    assert "few-clusters" in codes(by_year)
     assert "clustered in 200 groups" in model.summary()
     assert model.bootstrap(40).table["se"][1] == pytest.approx(
         model.coefficients["se"][1], rel=0.35

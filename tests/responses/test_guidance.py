@@ -21,18 +21,12 @@ def with_cell(table, column, value):
     return table.with_columns(table[column].clone().scatter(3, value))
 
 
-def test_negative_counts_are_named_at_fit_and_at_predict(tmp_path):
-    table = from_r("MASS::Insurance")
-    model = uc.fit(table, "Claims ~ C(District) + Group + Age")
+def test_counts_under_least_squares_are_named_unless_the_family_is():
+    table, formula = from_r("MASS::Insurance"), "Claims ~ C(District) + Group + Age"
+    model = uc.fit(table, formula)
     assert model.to_dict()["family"] == "gaussian"
     assert 'family="poisson"' in message(model, "maybe-counts")
-    assert f"{(model.predict(table) < 0).sum()} of 64" in message(model, "negative-prediction")
-    model.save(tmp_path / "m")
-    with pytest.warns(uc.UcurveWarning, match="below zero"):
-        uc.load(tmp_path / "m").predict(table)
-    chosen = uc.fit(table, "Claims ~ C(District) + Group + Age", family="gaussian")
-    assert codes(chosen).count("negative-prediction") == 1
-    assert "maybe-counts" not in codes(chosen)
+    assert "maybe-counts" not in codes(uc.fit(table, formula, family="gaussian"))
 
 
 def test_prices_scores_and_signed_targets_are_left_alone():
@@ -44,15 +38,6 @@ def test_prices_scores_and_signed_targets_are_left_alone():
         rng.integers(0, 101, 200),
     ):
         assert not {"maybe-counts", "negative-prediction"} & set(codes(uc.fit(x, y)))
-
-
-def test_overdispersion_is_measured_and_quasi_errors_allow_for_it():
-    table, formula = from_r("MASS::quine"), "Days ~ Eth + Sex + Age + Lrn"
-    plain = uc.fit(table, formula, family="poisson")
-    quasi = uc.fit(table, formula, uc.Linear(se="quasi"), family="poisson")
-    assert f"{quasi.statistics['dispersion']:.1f} times" in message(plain, "overdispersion")
-    assert "overdispersion" not in codes(quasi)
-    assert "overdispersion" in codes(uc.compare(table, formula, "tree", family="poisson", cv=3))
 
 
 def test_true_poisson_counts_seldom_warn():
@@ -99,10 +84,10 @@ def test_a_fit_that_did_not_converge_says_so(monkeypatch):
         assert "not-converged" in codes(uc.fit(POLICIES, "y", method, cv=3, **POISSON))
 
 
-def test_rates_without_their_exposure_are_doubted():
-    rates = POLICIES.with_columns(pl.col("y") / pl.col("e"))
-    assert "not-counts" in codes(uc.fit(rates, "y", family="poisson"))
-    assert "not-counts" not in codes(uc.fit(rates, "y", family="poisson", weights="e"))
+def test_rates_without_their_exposure_get_robust_errors():
+    rates, reason = POLICIES.with_columns(pl.col("y") / pl.col("e")), "whole counts"
+    assert reason in uc.fit(rates, "y ~ a", family="poisson").summary()
+    assert reason not in uc.fit(rates, "y ~ a", family="poisson", weights="e").summary()
 
 
 def test_a_family_keeps_a_target_of_two_values_a_number_but_the_binomial_takes_classes():

@@ -119,7 +119,10 @@ def test_counts_are_repeated_rows(name, kind):
     table, given = mixed(40), {}
     if kind != "gaussian":
         table, given = as_family(table, kind) if kind == "poisson" else (as_classes(table, 2), {})
-    n, given = np.random.default_rng(0).integers(0, 5, 40), given | {"weights": "w", "cv": 3}
+    n, given = (
+        np.random.default_rng(0).integers(0, 5, 40),
+        given | {"weights": "w", "cv": "shuffled"},
+    )
     counted = uc.fit(table.with_columns(n=n), "y", name, counts="n", **given)
     repeated = uc.fit(table[np.arange(40).repeat(n)], "y", name, **given)
     found, expected = counted.to_dict(), repeated.to_dict()

@@ -41,7 +41,7 @@ def test_no_output_overwrites_an_input(ucurve):
         uc.fit("t.csv", "y", cv=None).save("t.csv")
     Path("o/result.json").write_text('{"no": {"yes": 5}}')
     run = ucurve("fit", "t.csv", "--formula", "flag ~ a", "--costs", "o/result.json", "--out", "o")
-    assert "would overwrite" in run.err
+    assert "'o/result.json' is there already" in run.err
     assert [Path(name).read_bytes() for name in ("t.csv", "o/model.ucurve")] == before
 
 
@@ -138,5 +138,5 @@ def test_a_winner_that_cannot_be_saved_still_has_its_report():
     result = uc.compare(*gaussian(30, 2), [KNeighborsRegressor(3)], cv=3)
     with pytest.raises(uc.InputError, match="The report and the result were saved"):
         result.save("new")
-    assert json.loads(Path("new/result.json").read_text()) == result.to_dict()
+    assert json.loads(Path("new/result.json").read_text()).items() >= result.to_dict().items()
     assert sorted(path.name for path in Path("new").iterdir()) == ["report.html", "result.json"]

@@ -5,7 +5,7 @@ from scipy.special import chdtr, chdtrc, gammaincc, ndtr
 
 from ucurve.engines.sandwich import Linearised
 from ucurve.numerics.arrays import Floats, ratio
-from ucurve.responses.distribution import Distribution
+from ucurve.responses.distribution import Distribution, is_whole
 
 # A variance is plainly wrong if it is off by this factor, which leaves a 95% interval with 93%,
 # and chance would do that to so few tables.
@@ -22,7 +22,7 @@ def misfit(fit: Linearised, predicted: Floats) -> str:
     response, w = sample.response, sample.w * sample.mean_weight
     if not isinstance(response, Distribution):
         return "the weights are not counts of cases" if np.ptp(w) > 1e-9 else ""
-    if response.has_unit_dispersion and not response.least_dispersion(sample.y, w):
+    if response.has_unit_dispersion and not is_whole(sample.y * w):
         return "the target does not come to whole counts"
     size = min(len(w), _MOST_ROWS, max(_MOST_CELLS // len(fit.contrasts), 2_000))
     index = np.random.default_rng(0).choice(len(w), size, replace=False)

@@ -121,7 +121,7 @@ class _SomeRows:
         """Whether predictors that are fixed by the key, but are no curve in it, all but name it."""
         key = key[self.index]
         fixed = self.X[:, (self.X[first] == self.X[second]).all(axis=0)]
-        if not fixed.size:
+        if not fixed.size or (key == key[0]).all():
             return False
         once = fixed[np.unique(key, return_index=True)[1]]
         by_key = np.column_stack([np.unique(x, return_inverse=True)[1] for x in once.T])

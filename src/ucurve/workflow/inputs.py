@@ -115,7 +115,10 @@ class Inputs:
             )
             sample = replace(again, originals=sample.originals, notes=(*again.notes, note))
             return sample, timed.scheme(table, sample, splitting)
-        if (joined := independence.entities(sample, table) or copies) is None:
+        joined = independence.entities(sample, table)
+        if joined is None or (copies is not None and np.array_equal(joined[0], copies[0])):
+            joined = copies
+        if joined is None:
             return sample, scheme
         return replace(sample, notes=(*sample.notes, joined[1])), replace(scheme, groups=joined[0])
 

@@ -142,16 +142,16 @@ class PairwisePath(Path):
         self.stages, self.dispersions = [stage] * len(self.knobs), [0.0] * len(self.knobs)
 
     def without_offset(self, index: Ints) -> Floats:
-        return self.of_bins(*self._encode(index))
+        return self.of_bins(*self.encode(index))
 
     def of_bins(self, bins: Bins, beyond: Floats | None = None) -> Floats:
         """As :meth:`without_offset`, for rows that are binned already."""
         return np.stack([self._predict(bins, beyond, stage) for stage in self.stages], axis=1)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
-        return self._predict(*self._encode(index), self.stages[position])
+        return self._predict(*self.encode(index), self.stages[position])
 
-    def _encode(self, index: Ints) -> tuple[Bins, Floats]:
+    def encode(self, index: Ints) -> tuple[Bins, Floats]:
         """Some rows' bins, and how far they are beyond each end of each axis, up to its reach."""
         x = np.array([self.values(index, j) for j in range(len(self.reaches))])
         beyond, reach = x.T[..., None] - self.binned.ranges, self.reaches[:, None]

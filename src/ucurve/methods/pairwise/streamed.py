@@ -46,10 +46,8 @@ class StreamedPairwise(PreparedPairwise):
 
     def training(self, rows: Rows) -> Training:
         stored, n, index = self._stored, len(rows), self._at_hand(rows)
-        binned, outputs = (
-            self.binned(index, self.sample.w[index]),
-            range(2 + (self.sample.offset is not None)),
-        )
+        binned = self.binned(index, self.sample.w[index])
+        outputs = range(2 + (self.sample.offset is not None))
         tables = enumerate(stored.tables(binned.axes))
         pieces = (table.take(run.codes[j]) for j, table in tables for run in stored.runs(rows))
         bins = Bins(mapped(pieces, (len(binned.axes), n), np.uint16), binned.bins.starts)
@@ -104,4 +102,15 @@ class _StreamedPath(PairwisePath):
                 if offset:
                     predicted = self.sample.response.with_offset(predicted, offset[0])
                 total, weight = total + w @ loss.of(y, predicted), weight + w.sum()
-        return total / weight
+        return (total + self._loss_from_trends(rows.at_hand, loss)) / weight
+
+    def _loss_from_trends(self, index: Ints, loss: Loss) -> Floats:
+        """Bins don't show this. Only the sketch, which has the extremes, goes beyond a range."""
+        index = index[self.encode(index)[1].any(axis=(1, 2))]
+        if not len(index):
+            return np.zeros(len(self.knobs))
+        y, level = self.sample.y[index], self.of_bins(self.encode(index)[0])
+        if (offset := self.sample.offset_of(index)) is not None:
+            level = self.sample.response.with_offset(level, offset)
+        w = self.sample.w[index] * self.sample.mean_weight
+        return w @ (loss.of(y, self.predict(index)) - loss.of(y, level))

@@ -12,6 +12,8 @@ from ucurve.numerics.arrays import Floats, ratio
 # A line leaves at most this share of a straight curve's variance, and of a level's error ahead.
 _STRAIGHT, _AHEAD = 0.05, 0.5
 _FEWEST_BINS = 3
+# A bin on a window's edge is inside it, whatever the units of its numbers.
+_ROUNDING = 1e-6
 
 
 def end_slopes(binned: Binned, curves: Floats) -> Floats:
@@ -20,7 +22,7 @@ def end_slopes(binned: Binned, curves: Floats) -> Floats:
 
     def line(u: Floats, low: float, high: float) -> tuple[Floats, Floats, Floats]:
         """A window's least-squares slope, its value at ``high``, and the share that it leaves."""
-        w = shares * (u >= low) * (u <= high)
+        w = shares * (u > low - _ROUNDING) * (u < high + _ROUNDING)
         w = np.nan_to_num(ratio(w, binned.by_bin(binned.by_axis(w))))
         middle, level = binned.by_axis(w * u), binned.by_axis(w * curves)
         x, y = u - binned.by_bin(middle), curves - binned.by_bin(level)
@@ -34,7 +36,7 @@ def end_slopes(binned: Binned, curves: Floats) -> Floats:
     ends = []
     for sign, u in ((-1, 1 - binned.means), (1, binned.means)):
         slope, start, _ = line(u, 0.25, 0.75)
-        w, rise = shares * (u > 0.75), curves - binned.by_bin(start)
+        w, rise = shares * (u > 0.75 + _ROUNDING), curves - binned.by_bin(start)
         missed = binned.by_axis(w * (rise - binned.by_bin(slope) * (u - 0.75)) ** 2)
         goes_on = missed < _AHEAD * binned.by_axis(w * rise**2)
         # The gentler of the last half's and the last quarter's, in case the curve is flattening.
