@@ -41,7 +41,7 @@ def end_slopes(binned: Binned, curves: Floats) -> Floats:
         goes_on = missed < _AHEAD * binned.by_axis(w * rise**2)
         # The gentler of the last half's and the last quarter's, in case the curve is flattening.
         half, quarter = line(u, 0.5, 1)[0], line(u, 0.75, 1)[0]
-        gentler = half * np.clip(np.nan_to_num(ratio(quarter, half), nan=1), 0, 1)
+        gentler = half * np.clip(np.nan_to_num(ratio(quarter * half, half**2), nan=1), 0, 1)
         straight = np.where(left < _STRAIGHT, whole, 0)
         ends.append(np.where(goes_on, sign * gentler, straight))
     return np.nan_to_num(ratio(np.stack(ends, axis=-1), np.diff(binned.ranges)))
