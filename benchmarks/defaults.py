@@ -58,7 +58,9 @@ TROUBLED = {
     "4 times the noise in a tenth of the rows": lambda rng: uneven(
         rng, 1.0 * (np.arange(400) < 40), lambda x: 1 + 3 * x
     ),
-    "noise in proportion to |x|, 100 rows": lambda rng: uneven(rng, rng.normal(size=100), np.abs),
+    "noise in proportion to the size of x, 100 rows": lambda rng: uneven(
+        rng, rng.normal(size=100), np.abs
+    ),
     "noise in proportion to a skewed x": lambda rng: uneven(
         rng, rng.lognormal(size=400), lambda x: x
     ),
