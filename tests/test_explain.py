@@ -101,7 +101,7 @@ def test_an_interaction_does_not_turn_an_effect_round():
 
 def test_an_effect_has_the_band_of_its_contrast_and_a_row_for_each_band():
     table, options = as_family(TABLE, "poisson")
-    model = uc.fit(table, "y ~ a + I(a^2) + cut(b, c(-1, 0, 1))", uc.Linear(se="hc1"), **options)
+    model = uc.fit(table, "y ~ a + I(a^2) + cut(b, c(-1, 0, 1))", **options)
     end, a = model.effects().filter(variable="a").row(-1, named=True), table["a"]
     expected = model.contrast(f"{a.max() - a.mean()} * a + {a.max() ** 2 - (a**2).mean()} * I(a^2)")
     assert_close(

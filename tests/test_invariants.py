@@ -19,7 +19,7 @@ from ucurve.assess import crossval
 from ucurve.data.rows import Partition
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.registry import METHODS
-from ucurve.models.terms import SumOfTerms
+from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.threads import parallel_map
 
 RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
@@ -280,9 +280,7 @@ def test_7_a_model_is_the_sum_of_its_terms(table, name, default):
     model, design, X = default._fit.model, default._fit.design, default._source.sample.X
     assert isinstance(model, SumOfTerms) == (name not in ("knn", "tree"))
     if isinstance(model, SumOfTerms):
-        eta = np.tile(model.base(), (len(X), 1))
-        for term in model.terms(design):
-            eta[:, model.link.outputs.index(term.output)] += term.value(X)
+        eta = SumOfTerms.linear_predictor(model, X, design)
         predicted = model.link.predict(eta) * (table["e"].to_numpy() if "e" in table else 1)
         assert_close(predicted, outputs(default, table), 1e-10)
 

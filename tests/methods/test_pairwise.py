@@ -9,10 +9,10 @@ from scipy.special import expit, logsumexp, softmax
 from support import as_classes, as_family, assert_close, codes, mixed
 
 import ucurve as uc
+from ucurve.data.bases.bins import Bins
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.pairwise.path import grow
 from ucurve.methods.pairwise.sweeps import SIZES
-from ucurve.models.axes import Axis, Covariate
 
 
 def crossed(n, seed=0):
@@ -131,10 +131,10 @@ def test_a_model_does_not_depend_on_the_other_knobs_of_its_grid():
 
 
 def test_an_axis_puts_cuts_gaps_and_unseen_levels_in_their_bins():
-    number = Axis(Covariate(0), 4, cuts=np.array([1.0, 2.0]))
-    assert number.bins(np.array([-9, 1, 1.5, 2, 9, np.nan])).tolist() == [0, 0, 1, 1, 2, 3]
-    category = Axis(Covariate(0), 3, groups=np.array([1, 2, 0]))
-    assert category.bins(np.array([0, 1, 2, -1, np.nan])).tolist() == [1, 2, 0, 2, 2]
+    number = Bins(4, cuts=np.array([1.0, 2.0]))
+    assert number.positions(np.array([-9, 1, 1.5, 2, 9, np.nan])).tolist() == [0, 0, 1, 1, 2, 3]
+    category = Bins(3, groups=np.array([1, 2, 0]))
+    assert category.positions(np.array([0, 1, 2, -1, np.nan])).tolist() == [1, 2, 0, 2, 2]
 
 
 # What it finds

@@ -1,7 +1,6 @@
 """Importance: how much the held-out loss rises when a predictor's values are shuffled."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,11 +10,9 @@ from ucurve.assess.crossval import Study
 from ucurve.assess.plan import Plan, Scheme, make_plan
 from ucurve.assess.records import Fit
 from ucurve.assess.splits import Split
-from ucurve.data.encoding.design import Design
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError
 from ucurve.models.base import FittedModel
-from ucurve.models.terms import SumOfTerms
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
@@ -40,14 +37,12 @@ def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, fl
         rng = np.random.default_rng(0)
         index = rng.permutation(rows)[:_ROWS]
         donors = sample.X[rng.choice(len(sample.y), len(index))]
-        each = _predictions(model, sample.design, sample.X[index], donors, list(shuffled.values()))
-        predicted = sample.with_offset(next(each), index)
-        changed = (sample.with_offset(found, index) for found in each)
-        y, w = sample.y[index], sample.w[index]
-        totals = [
-            w @ loss.of(y, predicted[:, None]),
-            *(w @ loss.of(y, p[:, None]) for p in changed),
-        ]
+        predict, y = model.counterfactual(sample.X[index], sample.design), sample.y[index]
+        predictions = (
+            sample.with_offset(predict({j: donors[:, j] for j in moved}), index)
+            for moved in [[], *shuffled.values()]
+        )
+        totals = [sample.w[index] @ loss.of(y, predicted[:, None]) for predicted in predictions]
         return np.concatenate(totals), index
 
     def refitted(split: Split) -> tuple[Floats, Ints]:
@@ -69,30 +64,3 @@ def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, fl
         name: float(each - base) for name, each in zip(shuffled, losses, strict=True)
     }
     return dict(sorted(rises.items(), key=lambda item: -item[1]))
-
-
-def _predictions(
-    model: FittedModel, design: Design, X: Floats, donors: Floats, groups: list[list[int]]
-) -> Iterator[Floats]:
-    """For the rows as they are, and then with each group of features from the donors."""
-    yield (plain := model.without_offset(X, design))
-    terms, changed = defaultdict(list), X.copy()
-    if isinstance(model, SumOfTerms):  # Only the terms that use a feature are worked out again.
-        eta = model.linear_predictor(X, design)
-        for term in model.terms(design):
-            for j in term.features:
-                terms[j].append(term)
-    for features in groups:
-        changed[:, features] = donors[:, features]
-        if not isinstance(model, SumOfTerms):
-            yield model.without_offset(changed, design)
-        elif own := dict.fromkeys(term for j in features for term in terms[j]):
-            moved = eta.copy()
-            for term in own:
-                moved[:, model.link.outputs.index(term.output)] += term.value(changed) - term.value(
-                    X
-                )
-            yield model.link.predict(moved)
-        else:
-            yield plain
-        changed[:, features] = X[:, features]

@@ -12,6 +12,7 @@ from ucurve.data.encoding.features import UNSEEN
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError
 from ucurve.models.base import FittedModel
+from ucurve.models.covariates import Changes
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.responses.distribution import Distribution
 
@@ -130,25 +131,26 @@ def _doubts(model: FittedModel, X: Floats, design: Design, groups: Ints | None) 
     response, doubts = design.response, np.zeros(len(design.features))
     assert isinstance(response, Distribution)
 
-    def eta(rows: Floats) -> Floats:
-        return response.link(response.inside(model.without_offset(rows, design)))
-
     used = sorted(model.features(design))
-    rows = np.clip(
-        _PROBED_CELLS // max(len(used), 1) ** (1 if model.is_quick else 2), 20, _PROBED_ROWS
-    )
-    probed = X[:rows].copy()
-    before = eta(probed)
+    cost = max(len(used), 1) ** (1 if model.is_quick else 2)
+    probed = X[: np.clip(_PROBED_CELLS // cost, 20, _PROBED_ROWS)]
+    predict = model.counterfactual(probed, design)
+
+    def eta(changes: Changes) -> Floats:
+        return response.link(response.inside(predict(changes)))
+
+    before = eta({})
     for j in used:
         levels = len(design.features[j].levels)
         # Where folds hold a level out whole, their residuals have a new level's cost already.
         if levels and groups is not None and _is_nested(X[:, j], groups):
             continue
-        probed[:, j] = UNSEEN if levels else np.nan
-        changes = (eta(probed) - before)[~np.isnan(X[:rows, j])]
+        shifts = (eta({j: np.array([UNSEEN if levels else np.nan])}) - before)[
+            ~np.isnan(probed[:, j])
+        ]
         # A new level is one more draw, about a mean that the others gave.
         factor = (levels + 1) / (levels - 1) if levels > 1 else 1
-        doubts[j], probed[:, j] = factor * (changes @ changes) / max(len(changes), 1), X[:rows, j]
+        doubts[j] = factor * (shifts @ shifts) / max(len(shifts), 1)
     return doubts
 
 

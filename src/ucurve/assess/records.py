@@ -16,9 +16,9 @@ from ucurve.errors import Note
 from ucurve.methods.base import Method
 from ucurve.models.averages import Averages
 from ucurve.models.base import Effect, FittedModel
-from ucurve.models.linear import LinearModel
 from ucurve.models.outline import Outline
 from ucurve.models.rating import Rating
+from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
@@ -138,13 +138,14 @@ class Fit:
         design, curve, knobs = self.design, self.curve, self.curve.columns["knob"]
         self.model.check(design)
         uneven = self.smearing.uneven if self.smearing else None
-        for summary in (self.averages, self.profile, self.outline, self.noise, uneven):
+        outputs = len(self.model.link.outputs) if isinstance(self.model, SumOfTerms) else 0
+        (self.averages or Averages()).check(design, outputs)
+        for summary in (self.profile, self.outline, self.noise, uneven):
             if summary is not None:
                 summary.check(design)
-        if (path := curve.coefficients) is not None:
-            outputs = len(self.model.link.outputs) if isinstance(self.model, LinearModel) else 0
-            if path.shape != (len(curve), outputs, 1 + design.width):
-                raise ValueError("the coefficient path does not match the design")
+        path = curve.coefficients
+        if path is not None and path.shape != (len(curve), outputs, 1 + design.width):
+            raise ValueError("the coefficient path does not match the design")
         if self.method.knob is not None:
             self.method.knob.arrange([*knobs, self.point["knob"]])
         if not {name for f in design.features for name in f.columns} <= set(self.recipe.predictors):

@@ -6,7 +6,8 @@ import polars as pl
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Encoded
 from ucurve.models.base import Contributions
-from ucurve.models.terms import SumOfTerms
+from ucurve.models.covariates import CovariateRows
+from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import CappedLog, Identity
 
@@ -22,10 +23,11 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = Fal
     if (near := model.neighbours(X, design)) is not None:
         return near.with_columns(pl.col("row") + first_row)
     found = model.contributions(X, design)
+    covariates = CovariateRows(X, design)
     for main in fit.averages.mains if fit.averages else ():
-        moved, k = main.value(X, design), found.outputs.index(main.output)
-        found.of([main.factor.feature])[k] += moved
-        found.of(main.features)[k] -= moved
+        moved = main.term.at(covariates).T
+        found.of(main.term.features)[:] += moved
+        found.of(main.features)[:] -= moved
     columns = {"base": np.repeat(found.base[:, None], len(X), axis=1)} | _by_name(found, fit)
     total = np.zeros_like(columns["base"])
     for part in columns.values():

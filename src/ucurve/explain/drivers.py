@@ -6,15 +6,16 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.records import Fit
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
-from ucurve.explain.dependence import Dependence, Variable
+from ucurve.explain.dependence import Dependence
+from ucurve.explain.focal import FocalVariable
 from ucurve.models.base import Effect
 from ucurve.models.outline import Driver, Outline, Span
+from ucurve.numerics.arrays import some_rows
 from ucurve.responses.links import Identity
 
 MOST_DRIVERS, MOST_PAIRS = 9, 6
@@ -36,11 +37,11 @@ def outline(
     rows = min(_ROWS, 10**6 // max(sample.X.shape[1], 1))
     if not is_quick:
         rows = int(np.clip(10**6 // n, 20, 200))
-    index = np.sort(np.random.default_rng(0).choice(n, min(n, rows), replace=False))
-    found, points = Dependence.of(fit, sample, table, index), _POINTS if is_quick else _POINTS // 3
+    index = some_rows(n, rows)
+    found, points = Dependence(fit, sample, table, index), _POINTS if is_quick else _POINTS // 3
 
     def share(name: str) -> float:
-        features = [fit.design.features[j] for j in found.variables[name].moves]
+        features = [fit.design.features[c.feature] for c in found.variables[name].covariates]
         keys = {
             name,
             *(f.name for f in features),
@@ -100,7 +101,7 @@ def _moves_in_the_tails(driver: Driver) -> bool:
     )
 
 
-def _span(variable: Variable, points: int, tail: float, levels: int = _LEVELS) -> Span:
+def _span(variable: FocalVariable, points: int, tail: float, levels: int = _LEVELS) -> Span:
     """A category's reference and commonest levels; or a number's values, but for the outer 2%."""
     feature, values = variable.feature, variable.values[~np.isnan(variable.values)]
     values = np.sort(values) if len(values) else np.zeros(1)
@@ -142,10 +143,9 @@ def _spans(found: Dependence, names: tuple[str, ...], tails: Mapping[str, float]
 
 
 def _with_band(driver: Driver, effect: Effect | None) -> Driver:
-    if effect is None or effect.bands or not np.isfinite(effect.se).all():
+    if effect is None or effect.bands or not np.isfinite(effect.margin(0.95)).all():
         return driver
-    errors = np.interp(driver.spans[0].x, effect.x, effect.se)
-    return replace(driver, margins=stdtrit(effect.df, 0.975) * errors)
+    return replace(driver, margins=np.interp(driver.spans[0].x, effect.x, effect.margin(0.95)))
 
 
 def _misses(fit: Fit, sample: Sample, held_out: HeldOut | None) -> tuple[float, ...]:

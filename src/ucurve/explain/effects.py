@@ -1,196 +1,111 @@
 """A variable's effect: the mean prediction with that variable set to a value, less the plain mean.
 
-It is on the link's scale. A variable with one term and no interaction has that term as its effect,
-and needs no rows; this module is for the rest.
+It is on the link's scale. A variable that is in no interaction or transform has its own terms as
+its effect, and needs no rows; this module is for the rest.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ucurve.data import calendar
-from ucurve.data.bases.basis import Steps
-from ucurve.data.encoding.design import Design, Term
-from ucurve.data.encoding.features import Feature
-from ucurve.data.reading.sources import as_table
+from ucurve.data.bases.bins import Steps
+from ucurve.data.encoding.design import Design
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
+from ucurve.explain.focal import FocalVariable, FocalVariables, features_by_variable
 from ucurve.models.averages import Averages, MainPart
-from ucurve.models.axes import Covariate
 from ucurve.models.base import Effect, FittedModel
-from ucurve.models.linear import LinearModel
-from ucurve.models.terms import FittedTerm, SumOfTerms
-from ucurve.numerics.arrays import Floats
+from ucurve.models.covariates import CovariateRows
+from ucurve.models.sums import SumOfTerms
+from ucurve.models.terms import Term, column_totals
+from ucurve.numerics.arrays import Floats, some_rows
 
 POINTS = 100
 _MOST_ROWS = 20_000
 
 
-def variables(design: Design) -> dict[str, list[int]]:
-    """The features that each variable moves. A category or a part of a date is its own."""
-    found = defaultdict(list)
-    for j, feature in enumerate(design.features):
-        nodes = feature.expression.walk() if feature.expression else ()
-        is_own = feature.levels or any(
-            n.op == "text" or n.is_call("is.na", *calendar.PARTS) for n in nodes
-        )
-        for name in [feature.name] if is_own else feature.columns:
-            found[name].append(j)
-    return found
-
-
-def needing_rows(model: FittedModel, design: Design) -> dict[str, list[int]]:
-    """The variables that are transformed, banded, in an interaction or in several terms."""
-    if not isinstance(model, SumOfTerms):
-        return {}
-    uses: dict[int, list[Term]] = defaultdict(list)
-    for term in model.own_design(design).terms if isinstance(model, LinearModel) else ():
-        for factor in term.factors:
-            uses[factor.feature].append(term)
-
-    def is_simple(name: str, j: int) -> bool:
-        factors = [factor for term in uses[j] for factor in term.factors]
-        is_banded = any(isinstance(factor.basis, Steps) for factor in factors)
-        return design.features[j].name == name and len(factors) < 2 and not is_banded
-
-    each = variables(design).items()
-    return {name: own for name, own in each if len(own) > 1 or not is_simple(name, own[0])}
+def needing_rows(model: FittedModel, design: Design) -> list[str]:
+    """The variables that are transformed or banded, or whose interactions hold main effects."""
+    terms = model.terms(design)
+    tangled = {j for t in terms if len(t.factors) > 1 and not t.is_pure for j in t.features}
+    tangled |= {f.feature for term in terms for f in term.factors if isinstance(f.basis, Steps)}
+    return [
+        name
+        for name, moved in (features_by_variable(design) if terms else {}).items()
+        if any(j in tangled or design.features[j].name != name for j in moved)
+    ]
 
 
 def averages(
     model: FittedModel, sample: Sample, table: Table | None, points: int = POINTS
 ) -> Averages:
-    """Over all rows, or of very many, over some that are evenly spread."""
-    if not isinstance(model, SumOfTerms) or not (wanted := needing_rows(model, sample.design)):
+    """The effects that need rows, and the main effects within interactions."""
+    if not isinstance(model, SumOfTerms):
         return Averages()
-    index = np.arange(0, len(sample.y), -(-len(sample.y) // _MOST_ROWS))
-    design = model.own_design(sample.design) if isinstance(model, LinearModel) else sample.design
-    if table is None:  # A stream keeps no columns, so its transforms stay variables of their own.
-        wanted = {
-            name: own
-            for name, own in wanted.items()
-            if [design.features[j].name for j in own] == [name]
-        }
-    names = {
-        name
-        for own in wanted.values()
-        for j in own
-        if not design.features[j].levels and design.features[j].expression
-        for name in design.features[j].columns
-    }
-    columns = (
-        {}
-        if table is None
-        else {n: table.numbers(n)[sample.table_rows[index]] for n in names if table.is_numeric(n)}
-    )
-    rows = _Rows(design, sample.X[index], sample.w[index] / sample.w[index].sum(), columns)
-    terms = model.terms(sample.design)
-    effects = [e for name, own in wanted.items() for e in rows.effects(name, own, terms, points)]
-    mains = tuple(_mains(model, rows)) if isinstance(model, LinearModel) else ()
-    return Averages(
-        tuple(effects), tuple(sorted({j for own in wanted.values() for j in own})), mains
-    )
+    design, index = sample.design, some_rows(len(sample.y), _MOST_ROWS)
+    focal, w = FocalVariables(sample, table, index), sample.w[index, None] / sample.w[index].sum()
+    names = [name for name in needing_rows(model, design) if name in focal]
+    effects = [effect for name in names for effect in _effects(model, focal, name, w, points)]
+    covered = sorted({c.feature for name in names for c in focal[name].covariates})
+    rows = CovariateRows(focal.X, design)
+    mains = [main for term in model.terms(design) for main in _mains(term, rows, w)]
+    return Averages(tuple(effects), tuple(covered), tuple(mains))
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """Encoded rows, their weights, which sum to 1, and the ``columns`` of their transforms."""
-
-    design: Design
-    X: Floats
-    w: Floats
-    columns: dict[str, Floats]
-
-    def effects(
-        self, name: str, own: list[int], terms: list[FittedTerm], points: int
-    ) -> Iterator[Effect]:
-        # The mark of a gap is left out, as it is from the effect of a lone term.
-        terms = [term for term in terms if set(term.features) & set(own) and not term.marks_gaps]
-        if not terms:
-            return
-        variable, x, bands = self._grid(name, own, points)
-        features = {j for term in terms for j in term.features}
-        is_alone = features <= set(own) and all(
-            len(self.design.features[j].columns) == 1 for j in own
-        )
-        first = replace(
-            self, X=self.X[:1], w=np.ones(1), columns={n: c[:1] for n, c in self.columns.items()}
-        )
-        rows = first if is_alone else self
-        for output in dict.fromkeys(term.output for term in terms):
-            mine = [term for term in terms if term.output == output]
-            with np.errstate(invalid="ignore"):  # log(a − b) may be undefined at some values of a.
-                means = np.array([rows.mean(mine, rows.at(name, own, t)) for t in x])
-            means = np.where(np.isfinite(means), means - self.mean(mine, self.X), np.nan)
-            se = np.linalg.norm(means[:, 1:], axis=1) if mine[0].mean_root else np.nan * x
-            label = mine[0].name if bands and len(mine) == 1 else name
-            yield Effect(
-                label,
-                Covariate(own[0]),
-                x,
-                means[:, 0].copy(),
-                se,
-                mine[0].df,
-                output,
-                variable,
-                bands,
-            )
-
-    def mean(self, terms: list[FittedTerm], X: Floats) -> Floats:
-        """That of the terms' sum, and then any root of its variance."""
-        each = (
-            np.append(self.w @ t.value(X), t.mean_root(X, self.w) if t.mean_root else [])
-            for t in terms
-        )
-        return np.asarray(sum(each))
-
-    def at(self, name: str, own: list[int], value: float) -> Floats:
-        X, features = self.X.copy(), self.design.features
-        for j in own:
-            if features[j].name == name:
-                X[:, j] = value
-            else:
-                X[:, j] = features[j].encode(
-                    as_table(self.columns | {name: np.full(len(X), value)})
+def _effects(
+    model: SumOfTerms, focal: FocalVariables, name: str, w: Floats, points: int
+) -> Iterator[Effect]:
+    """One for each linear predictor. The mark of a gap is left out, as it is from a lone term's."""
+    design, variable = focal.design, focal[name]
+    terms = [t for t in model.terms(design) if variable.moves(t) and not t.marks_gaps]
+    if not terms:
+        return
+    (x, bands), rows = _grid(variable, terms, points), CovariateRows(focal.X, design)
+    shifts: list[list[Floats]] = [[] for _ in terms]  # Of each term's mean columns, at each x.
+    with np.errstate(invalid="ignore"):  # log(a − b) may be undefined at some values of a.
+        for value in x:
+            changed = rows.changed(focal.changes({name: value}))
+            for term, shift in zip(terms, shifts, strict=True):
+                is_constant = all(len(changed.encoded(f)) == 1 for f in term.factors)
+                shift.append(
+                    column_totals(term.factors, changed, np.ones((1, 1)) if is_constant else w)
                 )
-        return X
-
-    def _grid(
-        self, name: str, own: list[int], points: int
-    ) -> tuple[Feature, Floats, tuple[str, ...]]:
-        """The variable, the values to show it at, and any bands that they stand for."""
-        feature = next(
-            (self.design.features[j] for j in own if self.design.features[j].name == name), None
-        )
-        if feature is None:
-            x = self.columns[name]
-            feature = Feature(name, low=float(np.nanmin(x)), high=float(np.nanmax(x)))
-        if feature.levels:
-            return feature, np.arange(len(feature.levels), dtype=np.float64), ()
-        bases = [f.basis for term in self.design.terms for f in term.factors if f.feature in own]
-        steps = bases[0] if bases and self.design.features[own[0]] is feature else None
-        if isinstance(steps, Steps) and all(basis is steps for basis in bases):
-            edges = np.clip(steps.breaks, feature.low, feature.high)
-            return feature, (edges[1:] + edges[:-1]) / 2, tuple(steps.labels)
-        return feature, np.linspace(feature.low, feature.high, points), ()
+        columns = {
+            t: np.vstack(s) - column_totals(t.factors, rows, w)
+            for t, s in zip(terms, shifts, strict=True)
+        }
+        values = np.sum([term.weighted(columns[term]) for term in terms], axis=0)
+    label, covariate = (
+        terms[0].name(design) if bands and len(terms) == 1 else name,
+        variable.covariates[0],
+    )
+    for k, output in model.outputs_of(terms):
+        effect = np.where(np.isfinite(values[:, k]), values[:, k], np.nan)
+        gradients = model.gradients_of(k, {term.factors: columns[term] for term in terms})
+        se, df = model.errors(gradients, design) or (np.nan * x, np.nan * x)
+        yield Effect(label, covariate, x, effect, se, df, output, variable.feature, bands)
 
 
-def _mains(model: LinearModel, rows: _Rows) -> Iterator[MainPart]:
-    """Each interaction's slopes along one factor are its own, times the mean of the others."""
-    design = rows.design
-    for term, span in zip(design.terms, design.spans, strict=True):
-        features = tuple(factor.feature for factor in term.factors)
-        if len(features) < 2:
-            continue
-        widths = [design.factor_width(factor) for factor in term.factors]
-        for k, factor in enumerate(term.factors):
-            others = rows.w @ design.columns(Term(term.factors[:k] + term.factors[k + 1 :]), rows.X)
-            own = rows.w @ design.columns(Term((factor,)), rows.X)
-            for output, predictor in zip(model.link.outputs, model.predictors, strict=True):
-                # The first factor's columns vary fastest.
-                block = predictor.slopes[span].reshape(widths, order="F")
-                slopes = np.moveaxis(block, k, 0).reshape(widths[k], -1, order="F") @ others
-                if slopes.any():
-                    yield MainPart(features, factor, output, slopes, float(own @ slopes))
+def _grid(
+    variable: FocalVariable, terms: Sequence[Term], points: int
+) -> tuple[Floats, tuple[str, ...]]:
+    """The values to show a variable at, and any bands that they stand for."""
+    feature, moved = variable.feature, {covariate.feature for covariate in variable.covariates}
+    if feature.levels:
+        return np.arange(len(feature.levels), dtype=np.float64), ()
+    steps, *others = {f.basis for term in terms for f in term.factors if f.feature in moved}
+    if isinstance(steps, Steps) and not others and variable.is_plain:
+        edges = np.clip(steps.breaks, feature.low, feature.high)
+        return (edges[1:] + edges[:-1]) / 2, tuple(steps.labels)
+    return np.linspace(feature.low, feature.high, points), ()
+
+
+def _mains(term: Term, rows: CovariateRows, w: Floats) -> Iterator[MainPart]:
+    """An interaction's main effect along a factor is its mean over the other factors."""
+    factors = term.factors
+    for k, factor in enumerate(factors if len(factors) > 1 and not term.is_pure else ()):
+        others = column_totals(factors[:k] + factors[k + 1 :], rows, w)[0]
+        coefficients = np.tensordot(np.moveaxis(term.coefficients, k + 1, 1), others, others.ndim)
+        if coefficients.any():
+            centre = column_totals((factor,), rows, w)[0]
+            yield MainPart(term.features, Term((factor,), coefficients, centre))

@@ -1,24 +1,26 @@
 """From a sum of terms and its training rows to a rating table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from math import prod
 
 import numpy as np
 
-from ucurve.data.bases.basis import Steps
-from ucurve.data.encoding.design import Design
+from ucurve.data.bases.bins import Bins, Gaps, Steps
+from ucurve.data.encoding.design import Design, Factor
+from ucurve.data.encoding.features import MISSING
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError
 from ucurve.export.banding import cuts_for
 from ucurve.models.base import FittedModel
-from ucurve.models.linear import LinearModel
-from ucurve.models.lookup import LookupModel
+from ucurve.models.covariates import Changes, Covariate, CovariateRows
 from ucurve.models.rating import Banding, Rating, RatingTable
-from ucurve.models.terms import FittedTerm, SumOfTerms
-from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.models.sums import SumOfTerms
+from ucurve.models.terms import Term
+from ucurve.numerics.arrays import Floats, Ints, some_rows
 from ucurve.responses.links import Log
 
 BANDS = 20
@@ -27,13 +29,12 @@ _ROWS_TO_CUT = 20_000
 
 
 @dataclass(frozen=True)
-class _Banded:
-    """Terms by their ``bands``: each band's ``points``, and each row's band and true ``value``."""
+class _Side:
+    """A variable's ``banding``, each row's band, and the covariates' values for each band."""
 
-    bands: tuple[Banding, ...]
-    points: Floats
-    positions: Sequence[Ints]
-    value: Floats
+    banding: Banding
+    positions: Ints
+    typical: dict[Covariate, Floats]
 
 
 def check_rated(model: FittedModel, label: str) -> SumOfTerms:
@@ -58,22 +59,66 @@ def rating(model: SumOfTerms, sample: Sample, table: Table | None, bands: int = 
     by_row = np.array([np.ones(len(w)), exposure, w * actual, w * expected])
 
     base, errors, tables = float(model.base()[0]), np.zeros(len(w)), list[RatingTable]()
-    if isinstance(model, LookupModel):
-        parts = _of_lookups(model, sample, bands)
-    else:
-        parts = _of_terms(model, sample, table, bands)
-    for part in parts:
-        cells = np.ravel_multi_index(tuple(part.positions), [len(each) for each in part.bands])
-        totals = np.array([np.bincount(cells, each, len(part.points)) for each in by_row], float)
-        error, largest = part.points[cells] - part.value, np.zeros(len(part.points))
+    rows = CovariateRows(sample.X, sample.design)
+    for terms, sides in _tables(model.terms(sample.design), rows, sample, table, bands):
+        bandings = tuple(side.banding for side in sides)
+        shape = [len(banding) for banding in bandings]
+        grid: dict[int | Covariate, Floats] = {}
+        for side, band in zip(sides, np.indices(shape).reshape(len(shape), -1), strict=True):
+            grid |= {covariate: x[band] for covariate, x in side.typical.items()}
+        points = _sum(terms, CovariateRows.of(grid, sample.design))
+        cells = np.ravel_multi_index(tuple(side.positions for side in sides), shape)
+        totals = np.array([np.bincount(cells, column, len(points)) for column in by_row], float)
+        error, largest = points[cells] - _sum(terms, rows), np.zeros(len(points))
         np.maximum.at(largest, cells, np.abs(error))
         reference = 0.0
-        if len(part.bands) == 1:
-            reference = part.points[0 if part.bands[0].levels else totals[1].argmax()]
-        name = ":".join(each.name for each in part.bands)
-        tables.append(RatingTable(name, part.bands, part.points - reference, totals, largest))
+        if len(sides) == 1:
+            reference = points[0 if bandings[0].levels else totals[1].argmax()]
+        name = ":".join(banding.name for banding in bandings)
+        tables.append(RatingTable(name, bandings, points - reference, totals, largest))
         base, errors = base + float(reference), errors + error
     return Rating(base, by_row.sum(axis=1), float(np.abs(errors).max()), tuple(tables))
+
+
+def _tables(
+    terms: Sequence[Term], rows: CovariateRows, sample: Sample, table: Table | None, most: int
+) -> list[tuple[list[Term], list[_Side]]]:
+    """Terms of the same variables make one table, as age and I(age^2) do.
+
+    A variable has the same bands in each of its tables, but a pair of bins keeps those bins.
+    """
+    names = {c: _variable(c, rows.design, table) for term in terms for c in term.covariates}
+    groups: dict[frozenset[str], list[Term]] = defaultdict(list)
+    for term in terms:
+        groups[frozenset(names[covariate] for covariate in term.covariates)].append(term)
+    _check_size([1] * len(groups))
+
+    def is_binned(group: list[Term]) -> bool:
+        factors = group[0].factors
+        return len(group) == 1 < len(factors) and all(isinstance(f.basis, Bins) for f in factors)
+
+    curves = [term for group in groups.values() if not is_binned(group) for term in group]
+
+    @cache
+    def side(name: str) -> _Side:
+        covariates = [covariate for covariate in names if names[covariate] == name]
+        if plain := [c for c in covariates if c.describe(rows.design).name == name]:
+            x = rows.values(plain[0])
+        else:
+            assert table is not None
+            x = table.numbers(name)[sample.table_rows]
+        return _side(name, x, covariates, curves, rows, most)
+
+    tables = []
+    for group in groups.values():
+        if is_binned(group):
+            tables.append((group, [_binned_side(factor, rows) for factor in group[0].factors]))
+        else:
+            tables.append(
+                (group, [*map(side, dict.fromkeys(names[c] for c in group[0].covariates))])
+            )
+    _check_size([prod(len(side.banding) for side in sides) for _, sides in tables])
+    return tables
 
 
 def _check_size(cells: Sequence[int]) -> None:
@@ -98,122 +143,68 @@ def _middles(banding: Banding, x: Floats, positions: Ints) -> Ints:
     return rows
 
 
-def _few(rows: int) -> slice:
-    return slice(None, None, 1 + rows // _ROWS_TO_CUT)
+def _sum(terms: Sequence[Term], rows: CovariateRows) -> Floats:
+    return np.asarray(sum(term.at(rows)[:, 0] for term in terms))
 
 
-def _of_lookups(model: LookupModel, sample: Sample, most: int) -> Iterator[_Banded]:
-    """A pair keeps its own bins, which are few. A curve's are merged."""
-    design = sample.design
-    _check_size(
-        [
-            prod(len(a.covariate.describe(design).levels) or min(a.size, most) for a in each.axes)
-            for each in model.lookups
-        ]
-    )
-    for lookup in model.lookups:
-        columns = [each.values(sample.X, design) for each in lookup.covariates]
-        value, bands, positions, grid = lookup.at(*columns)[0], [], [], []
-        for axis, x in zip(lookup.axes, columns, strict=True):
-            own = axis.covariate.describe(design)
-            # A gap in a date is no weekday.
-            levels = own.levels + ("(missing)",) * bool(
-                axis.covariate.part and own.levels and own.gaps
-            )
-            banding = Banding(own.name, levels, gaps=own.gaps, is_date=own.is_date)
-            at = np.arange(len(levels), dtype=np.float64)
-            at[len(own.levels) :] = np.nan
-            if levels:
-                x = np.nan_to_num(x, nan=len(own.levels))
-            elif len(columns) > 1:
-                assert axis.cuts is not None
-                banding = replace(banding, cuts=tuple(axis.cuts.tolist()))
-                at = np.r_[axis.cuts, np.inf, [np.nan] * own.gaps]
-            else:
-                few = _few(len(x))
-                banding = replace(banding, cuts=cuts_for(x[few], value[few, None], most))
-                at = x[_middles(banding, x, banding.positions(x))]
-            bands.append(banding)
-            positions.append(banding.positions(x))
-            grid.append(at)
-        points = lookup.at(*np.meshgrid(*grid, indexing="ij"))[0].ravel()
-        yield _Banded(tuple(bands), points, positions, value)
-
-
-def _of_terms(
-    model: SumOfTerms, sample: Sample, table: Table | None, most: int
-) -> Iterator[_Banded]:
-    """Terms of the same variables make one table, as age and I(age^2) do."""
-    X, design = sample.X, sample.design
-    design = model.own_design(design) if isinstance(model, LinearModel) else design
-    names = [_variable(design, j, table) for j in range(len(design.features))]
-    groups: dict[tuple[str, ...], list[FittedTerm]] = defaultdict(list)
-    for term in model.terms(sample.design):
-        groups[tuple(dict.fromkeys(names[j] for j in sorted(term.features)))].append(term)
-    _check_size([1] * len(groups))
-
-    bandings, positions, middles, features = {}, {}, {}, {}
-    for name in dict.fromkeys(name for key in groups for name in key):
-        features[name] = own = [j for j, each in enumerate(names) if each == name]
-        plain = next((j for j in own if design.features[j].name == name), None)
-        if plain is None:
-            assert table is not None
-            x = table.numbers(name)[sample.table_rows]
-        else:
-            x = X[:, plain]
-        terms = [term for key, each in groups.items() if name in key for term in each]
-        bandings[name] = _banding(name, x, own, terms, X, design, most)
-        positions[name] = bandings[name].positions(x)
-        middles[name] = _middles(bandings[name], x, positions[name])
-    _check_size([prod(len(bandings[name]) for name in key) for key in groups])
-
-    for key, terms in groups.items():
-        cells = np.indices([len(bandings[name]) for name in key]).reshape(len(key), -1)
-        grid = np.zeros((cells.shape[1], X.shape[1]))
-        for name, band in zip(key, cells, strict=True):
-            grid[:, features[name]] = X[middles[name]][:, features[name]][band]
-        bands = tuple(bandings[name] for name in key)
-        yield _Banded(bands, _sum(terms, grid), [positions[name] for name in key], _sum(terms, X))
-
-
-def _sum(terms: Sequence[FittedTerm], X: Floats) -> Floats:
-    parts = (X[index[0] : index[-1] + 1] for index in chunks(np.arange(len(X))))
-    return np.concatenate([np.sum([term.value(part) for term in terms], axis=0) for part in parts])
-
-
-def _variable(design: Design, j: int, table: Table | None) -> str:
+def _variable(covariate: Covariate, design: Design, table: Table | None) -> str:
     """A transform of one column of plain numbers is rated by that column."""
-    feature = design.features[j]
+    feature = covariate.describe(design)
     if table is None or feature.levels or len(feature.columns) > 1 or not feature.expression:
         return feature.name
     name = feature.columns[0]
-    is_category = any(each.name == name and each.levels for each in design.features)
+    is_category = any(other.name == name and other.levels for other in design.features)
     return name if not is_category and table.column(name).dtype.is_numeric() else feature.name
 
 
-def _banding(
+def _binned_side(factor: Factor, rows: CovariateRows) -> _Side:
+    """A category's levels, or the bins that a number has in a term."""
+    covariate = Covariate.of(factor)
+    feature, x = covariate.describe(rows.design), rows.values(covariate)
+    if feature.levels:
+        has_gaps = bool(covariate.part and feature.gaps)  # A gap in a date is no weekday.
+        banding = Banding(feature.name, feature.levels + (MISSING,) * has_gaps)
+        typical = np.r_[np.arange(len(feature.levels)), [np.nan] * has_gaps]
+        x = np.nan_to_num(x, nan=len(feature.levels))
+    else:
+        cuts = factor.basis.cuts if isinstance(factor.basis, Bins) else None
+        assert cuts is not None
+        banding = Banding(
+            feature.name, (), tuple(cuts.tolist()), True, feature.gaps, feature.is_date
+        )
+        typical = np.r_[cuts, np.inf, [np.nan] * feature.gaps]
+    return _Side(banding, banding.positions(x), {covariate: typical})
+
+
+def _side(
     name: str,
     x: Floats,
-    own: list[int],
-    terms: list[FittedTerm],
-    X: Floats,
-    design: Design,
+    covariates: list[Covariate],
+    terms: Sequence[Term],
+    rows: CovariateRows,
     most: int,
-) -> Banding:
-    feature = design.features[own[0]]
-    banding = Banding(name, feature.levels, gaps=bool(np.isnan(x).any()), is_date=feature.is_date)
+) -> _Side:
+    """A variable's levels, or the steps of its ``cut``, or else bands that follow its terms."""
+    feature = covariates[0].describe(rows.design)
+    terms = [term for term in terms if not set(covariates).isdisjoint(term.covariates)]
+    factors = [f for term in terms for f in term.factors if Covariate.of(f) in covariates]
     if feature.levels:
-        return banding
-    bases = [f.basis for term in design.terms for f in term.factors if f.feature in own]
-    steps = bases[0]
-    if isinstance(steps, Steps) and feature.name == name and all(b is steps for b in bases):
-        return replace(banding, cuts=tuple(steps.breaks[1:-1].tolist()), right=steps.right)
-    # The terms along this variable, with the others held at those of a few rows.
-    few, values = _few(len(x)), []
-    is_alone = all(set(term.features) <= set(own) for term in terms)
-    for row in np.linspace(0, len(X) - 1, 1 if is_alone else 8).astype(np.int64):
-        rows = X[few] if is_alone else np.tile(X[row], (len(x[few]), 1))
-        if not is_alone:
-            rows[:, own] = X[few][:, own]
-        values.append(_sum(terms, rows))
-    return replace(banding, cuts=cuts_for(x[few], np.column_stack(values), most))
+        return _binned_side(factors[0], rows)
+    banding = Banding(name, gaps=bool(np.isnan(x).any()), is_date=feature.is_date)
+    steps, *others = {f.basis for f in factors if not isinstance(f.basis, Gaps)} or [None]
+    if isinstance(steps, Steps) and feature.name == name and not others:
+        banding = replace(banding, cuts=tuple(steps.breaks[1:-1].tolist()), right=steps.right)
+    else:  # The terms along this variable, with the others held at those of a few rows.
+        few, is_alone = (
+            some_rows(len(x), _ROWS_TO_CUT),
+            len(factors) == sum(len(t.factors) for t in terms),
+        )
+        along: Changes = {covariate: rows.values(covariate)[few] for covariate in covariates}
+        held = (
+            CovariateRows(rows.X[[i]], rows.design) for i in some_rows(len(x), 1 if is_alone else 8)
+        )
+        values = np.column_stack([_sum(terms, row.changed(along)) for row in held])
+        banding = replace(banding, cuts=cuts_for(x[few], values, most))
+    positions = banding.positions(x)
+    middles = _middles(banding, x, positions)
+    return _Side(banding, positions, {c: rows.values(c)[middles] for c in covariates})

@@ -9,7 +9,7 @@ import numpy as np
 from ucurve.data.bases import splines
 from ucurve.data.bases.basis import MOST_COLUMNS, Basis
 from ucurve.data.bases.splines import SMOOTH_KNOTS
-from ucurve.data.encoding.design import Design, Term
+from ucurve.data.encoding.design import Design, DesignTerm
 from ucurve.data.rows import Rows
 from ucurve.engines.constraints import Constraints
 from ucurve.engines.path import Path
@@ -157,5 +157,5 @@ def _planned_width(space: Workspace, knots: int) -> int:
     return design.width + sum(min(knots, n) - 2 for n in distinct if n >= _LEAST_DISTINCT)
 
 
-def _smooth_factors(term: Term) -> list[int]:
+def _smooth_factors(term: DesignTerm) -> list[int]:
     return [k for k, factor in enumerate(term.factors) if isinstance(factor.basis, splines.Smooth)]

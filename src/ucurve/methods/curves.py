@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ucurve.data.bases import splines
-from ucurve.data.bases.basis import MOST_COLUMNS, MOST_DEGREE, Basis, Poly, Steps
+from ucurve.data.bases.basis import MOST_COLUMNS, MOST_DEGREE, Basis, Poly
+from ucurve.data.bases.bins import Steps
 from ucurve.data.rows import Rows
 from ucurve.engines.path import Path, Shortcut
 from ucurve.engines.workspace import Workspace

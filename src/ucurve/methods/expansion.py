@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ucurve.data.bases.basis import Basis, Steps
-from ucurve.data.encoding.design import Design, Factor, Term
+from ucurve.data.bases.basis import Basis
+from ucurve.data.bases.bins import Steps
+from ucurve.data.encoding.design import Design, DesignTerm, Factor
 from ucurve.engines.workspace import Workspace
 from ucurve.numerics.arrays import Floats, distinct
 from ucurve.numerics.threads import parallel_map
@@ -15,7 +16,7 @@ from ucurve.numerics.threads import parallel_map
 _LONG = 20_000
 
 
-def distinct_values(space: Workspace, term: Term) -> int:
+def distinct_values(space: Workspace, term: DesignTerm) -> int:
     """The number of distinct values in a term that is a plain number, and else 0."""
     if not space.sample.design.is_number(term):
         return 0

@@ -2,23 +2,17 @@
 
 from dataclasses import dataclass
 
-from ucurve.data.encoding.design import Design, Factor, Term
+from ucurve.data.encoding.design import Design
 from ucurve.models.base import Effect
-from ucurve.numerics.arrays import Floats
+from ucurve.models.terms import Term
 
 
 @dataclass(frozen=True, eq=False)
 class MainPart:
-    """What an interaction of ``features`` does along one ``factor``, averaged over the rest."""
+    """The ``term`` of one factor that an interaction of ``features`` holds within it."""
 
     features: tuple[int, ...]
-    factor: Factor
-    output: int
-    slopes: Floats
-    centre: float
-
-    def value(self, X: Floats, design: Design) -> Floats:
-        return design.columns(Term((self.factor,)), X) @ self.slopes - self.centre
+    term: Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +23,14 @@ class Averages:
     covered: tuple[int, ...] = ()
     mains: tuple[MainPart, ...] = ()
 
-    def check(self, design: Design) -> None:
-        for each in self.effects:
-            levels = len(each.bands or each.describe(design).levels) or len(each.x)
-            if not each.x.shape == each.effect.shape == each.se.shape == (levels,):
+    def check(self, design: Design, outputs: int) -> None:
+        for effect in self.effects:
+            levels = len(effect.bands or effect.describe(design).levels) or len(effect.x)
+            if any(
+                part.shape != (levels,) for part in (effect.x, effect.effect, effect.se, effect.df)
+            ):
                 raise ValueError("an effect does not match its variable")
         for main in self.mains:
-            if not {main.factor.feature, *main.features} <= set(range(len(design.features))):
+            main.term.check(design, outputs)
+            if not set(main.features) <= set(range(len(design.features))):
                 raise ValueError("an interaction names no feature")
-            if main.slopes.shape != (design.factor_width(main.factor),):
-                raise ValueError("an interaction does not match its factors")

@@ -1,17 +1,19 @@
 """What every fitted model provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
 from ucurve.errors import AbsentError
-from ucurve.models.axes import Covariate
+from ucurve.models.covariates import Changes, Covariate, with_changes
+from ucurve.models.terms import Term
 from ucurve.numerics.arrays import Floats
 
 
@@ -27,7 +29,7 @@ class Effect:
     x: Floats
     effect: Floats
     se: Floats
-    df: float
+    df: Floats
     output: int = 0
     variable: Feature | None = None
     bands: tuple[str, ...] = ()
@@ -35,20 +37,20 @@ class Effect:
     def describe(self, design: Design) -> Feature:
         return self.variable or self.covariate.describe(design)
 
+    def margin(self, level: float) -> Floats:
+        """The half-width of its band at each x."""
+        return np.asarray(stdtrit(self.df, (1 + level) / 2) * self.se)
+
 
 @dataclass(frozen=True)
 class Surface:
-    """What a pair adds to its main effects, with a row for each ``x`` and a column for each ``x2``.
-
-    ``spread`` is its root mean square on the training rows.
-    """
+    """What a pair adds to its main effects, by ``x`` (a row each) and ``x2`` (a column each)."""
 
     term: str
     covariates: tuple[Covariate, ...]
     x: Floats
     x2: Floats
     effect: Floats
-    spread: float
     output: int = 0
 
 
@@ -95,6 +97,14 @@ class FittedModel(ABC):
     def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
         """Several models' predictions of a number with no offset, a column each."""
         return np.column_stack([model.without_offset(X, design) for model in models])
+
+    def counterfactual(self, X: Floats, design: Design) -> Callable[[Changes], Floats]:
+        """A function from changes in some rows to their predictions, without the offset."""
+        return lambda changes: self.without_offset(with_changes(X, changes), design)
+
+    def terms(self, design: Design) -> Sequence[Term]:
+        """Its terms, if it is a sum of them."""
+        return ()
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         """What the model says of the predictors, by the name of the property that shows it."""

@@ -6,12 +6,9 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from ucurve.data.encoding.design import INTERCEPT, Design
-from ucurve.models.inference import tests_of
+from ucurve.models.inference import combined_df, tests_of
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Flags, Floats, ratio
-
-# Coefficients that have no test may give a combination this share of its variance.
-_NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,28 +29,27 @@ class Estimates:
 
     @classmethod
     def of(cls, model: LinearModel, design: Design) -> "Estimates":
-        assert model.inference is not None
-        own, names, values, roots = [INTERCEPT, *model.own_design(design).names], [], [], []
+        inference, root = model.inference, model.coefficient_root
+        assert inference is not None
+        assert root is not None
+        columns, names, parts = [INTERCEPT, *model.own_design(design).names], [], []
         for output, predictor in zip(model.link.outputs, model.predictors, strict=True):
-            bands = model.covariance(predictor)
-            assert bands is not None
-            prefix = "".join(
-                f"{label[0]}: " for label in design.response.output_columns([output]).values()
-            )
-            names += [prefix + name for name in own]
-            values.append(model.inference.finite(predictor.with_intercept(model.dropped)))
-            values[-1][0] = values[-1][0] if design.intercept else np.nan
-            roots += [bands.root[0] - predictor.origin @ bands.root[1:], bands.root[1:]]
-        found, df = np.concatenate(values), model.degrees_of_freedom().ravel()
-        is_slope, robust = np.arange(len(found)) % len(own) > 0, model.inference.robust
+            labels = design.response.output_columns([output]).values()
+            prefix = "".join(f"{label[0]}: " for label in labels)
+            names += [prefix + name for name in columns]
+            parts.append(inference.finite(predictor.with_intercept(model.dropped)))
+            parts[-1][0] = parts[-1][0] if design.intercept else np.nan
+        values, df = np.concatenate(parts), model.degrees_of_freedom().ravel()
+        is_slope, robust = np.arange(len(values)) % len(columns) > 0, inference.robust
         clusters = robust.clusters if robust and robust.df is not None else 0
-        known, root = ~np.isnan(found), np.vstack(roots)
-        return cls(names, np.nan_to_num(found), known, root, df, is_slope, clusters)
+        return cls(names, np.nan_to_num(values), ~np.isnan(values), root, df, is_slope, clusters)
 
     def tests(self, values: Floats, gradients: Floats, level: float) -> dict[str, Floats]:
         """Of some functions, by the delta method. ``gradients`` has a row for each."""
         se = np.linalg.norm(gradients @ self.root, axis=1)
-        return {"estimate": values} | tests_of(values, se, self._df_of(gradients), level)
+        return {"estimate": values} | tests_of(
+            values, se, combined_df(gradients, self.root, self.df), level
+        )
 
     def joint_test(self, combinations: Floats) -> dict[str, float]:
         """That all of these combinations are zero. It is NaN if too few clusters leave it open."""
@@ -67,7 +63,7 @@ class Estimates:
             return {"df": df, "chi2": chi2, "p": float(chdtrc(df, chi2))}
         # From few clusters the statistic is Hotelling's T².
         scale = (self.clusters - df) / (self.clusters - 1) if self.clusters > df else 1
-        spare = scale * float(ratio(df, np.sum(1 / self._df_of(combinations))))
+        spare = scale * float(ratio(df, np.sum(1 / combined_df(combinations, self.root, self.df))))
         f = scale * chi2 / max(df, 1) if np.isfinite(spare) else np.nan
         spare = round(spare) if np.isfinite(spare) and abs(spare - round(spare)) < 1e-6 else spare
         return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
@@ -76,12 +72,3 @@ class Estimates:
         """That all the slopes that can be tested are zero."""
         tested = self.is_slope & self.known & ~np.isnan(self.df)
         return self.joint_test(np.eye(len(tested))[tested])
-
-    def _df_of(self, combinations: Floats) -> Floats:
-        """The harmonic mean of its coefficients' df, by their shares of each one's variance."""
-        if (self.df == self.df[0]).all():
-            return np.full(len(combinations), self.df[0])
-        parts, untested = combinations**2 * np.square(self.root).sum(axis=1), np.isnan(self.df)
-        shares = ratio(parts, parts.sum(axis=1, keepdims=True))
-        df = ratio(1, shares[:, ~untested] @ (1 / self.df[~untested]))
-        return np.where(shares @ untested < _NEGLIGIBLE, df, np.nan)

@@ -12,6 +12,8 @@ from ucurve.numerics.arrays import Flags, Floats, ratio
 
 # A row with less room than this to differ from its own fit is fitted exactly.
 EXACT = 1e-10
+# Coefficients that have no test may give a combination this share of its variance.
+_NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,6 +221,16 @@ def wald_tests(
     """Standard errors, tests and intervals, for estimates with the intercept first."""
     se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
     return tests_of(estimates, se, df, level)
+
+
+def combined_df(combinations: Floats, root: Floats, df: Floats) -> Floats:
+    """The harmonic mean of coefficients' df, by their shares of each combination's variance."""
+    if (df == df[0]).all():
+        return np.full(len(combinations), df[0])
+    parts, untested = combinations**2 * np.square(root).sum(axis=1), np.isnan(df)
+    shares = ratio(parts, parts.sum(axis=1, keepdims=True))
+    combined = ratio(1, shares[:, ~untested] @ (1 / df[~untested]))
+    return np.where(shares @ untested < _NEGLIGIBLE, combined, np.nan)
 
 
 def tests_of(estimates: Floats, se: Floats, df: float | Floats, level: float) -> dict[str, Floats]:

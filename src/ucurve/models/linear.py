@@ -1,17 +1,19 @@
 """A fitted model whose terms are columns of a design, times coefficients."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from ucurve.data.encoding.design import INTERCEPT, Design, Term
-from ucurve.models.inference import Bands, Inference, wald_tests
-from ucurve.models.terms import FittedTerm, SumOfTerms
+from ucurve.data.encoding.design import INTERCEPT, Design, DesignTerm
+from ucurve.models.base import FittedModel
+from ucurve.models.inference import Bands, Inference, SumsOfSquares, combined_df, wald_tests
+from ucurve.models.sums import Gradients, SumOfTerms
+from ucurve.models.terms import Term
 from ucurve.numerics.arrays import Floats, Ints, chunks
 
 
@@ -48,7 +50,7 @@ class LinearPredictor:
 
 @dataclass(frozen=True, eq=False)
 class LinearModel(SumOfTerms):
-    """A linear predictor for each output of the link.
+    """A sum whose coefficients are one vector for each output, as their covariance needs.
 
     A method that makes its own bases keeps its ``own_terms``. ``dropped`` lists the columns that
     an unpenalised fit could not tell from the others.
@@ -57,7 +59,7 @@ class LinearModel(SumOfTerms):
     kind = "linear"
 
     predictors: tuple[LinearPredictor, ...]
-    own_terms: tuple[Term, ...] | None = None
+    own_terms: tuple[DesignTerm, ...] | None = None
     dropped: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     inference: Inference | None = None
 
@@ -77,7 +79,7 @@ class LinearModel(SumOfTerms):
         if robust and robust.df is not None:
             return robust.df.reshape(len(self.predictors), -1)
         shape = len(self.predictors), 1 + len(self.predictors[0].slopes)
-        return np.full(shape, bands.df if bands else np.nan)
+        return np.full(shape, bands.df if bands else np.nan, dtype=np.float64)
 
     def with_each(self, **values: Iterable[Any]) -> Self:
         """With these fields of its linear predictors replaced, by a value for each."""
@@ -91,22 +93,55 @@ class LinearModel(SumOfTerms):
         return replace(self.with_each(bands=map(self.covariance, self.predictors)), inference=None)
 
     def base(self) -> Floats:
-        return np.array([each.level + each.centre @ each.slopes for each in self.predictors])
+        centre = self._centre
+        return np.array([p.level + (centre - p.origin) @ p.slopes for p in self.predictors])
 
-    def terms(self, design: Design) -> list[FittedTerm]:
-        design, found = self.own_design(design), []
-        for output, predictor in zip(self.link.outputs, self.predictors, strict=True):
-            fitted = partial(_fitted_term, predictor, self.covariance(predictor), output)
-            for term, name, span in zip(design.terms, design.term_names, design.spans, strict=True):
-                features = tuple(factor.feature for factor in term.factors)
-                own, last = slice(span.start, span.stop - term.marked), span.stop - 1
-                if predictor.slopes[own].any():
-                    found.append(fitted(name, features, own, partial(design.columns, term)))
-                if term.marked and predictor.slopes[last]:
-                    gaps = partial(_gaps, features[0])
-                    marker = fitted(design.names[last], features, slice(last, span.stop), gaps)
-                    found.append(replace(marker, marks_gaps=True))
-        return found
+    @property
+    def _centre(self) -> Floats:
+        return self.predictors[0].origin + self.predictors[0].centre
+
+    def terms(self, design: Design) -> list[Term]:
+        slopes, centre = np.array([predictor.slopes for predictor in self.predictors]), self._centre
+        return [
+            Term(factors, slopes[:, columns], centre[columns])
+            for factors, columns in self.own_design(design).positions.items()
+            if slopes[:, columns].any()
+        ]
+
+    @cached_property
+    def coefficient_root(self) -> Floats | None:
+        """A root of the covariance of each linear predictor's intercept and slopes, in turn."""
+        roots = []
+        for predictor in self.predictors:
+            if (bands := self.covariance(predictor)) is None:
+                return None
+            roots += [bands.root[0] - predictor.origin @ bands.root[1:], bands.root[1:]]
+        return np.vstack(roots)
+
+    def errors(self, gradients: Gradients, design: Design) -> tuple[Floats, Floats] | None:
+        if (root := self.coefficient_root) is None:
+            return None
+        positions = self.own_design(design).positions
+        intercepts = np.arange(len(self.predictors)) * (1 + len(self.predictors[0].slopes))
+        places = (1 + positions[factors] if factors else 0 for factors in gradients)
+        used = np.concatenate([np.add.outer(intercepts, place).ravel() for place in places])
+        flat = np.hstack([gradient.reshape(len(gradient), -1) for gradient in gradients.values()])
+        df = combined_df(flat, root[used], self.degrees_of_freedom().ravel()[used])
+        return np.linalg.norm(flat @ root[used], axis=1), df
+
+    def curve_errors(
+        self, terms: Sequence[Term], k: int, x: Floats, design: Design
+    ) -> tuple[Floats, Floats] | None:
+        if self.coefficient_root is None:
+            return None
+        X = np.broadcast_to(x[:, None], (len(x), len(design.features)))
+        positions, centre = self.own_design(design).positions, self._centre
+        columns = {
+            term.factors: design.columns(DesignTerm(term.factors), X)
+            - centre[positions[term.factors]]
+            for term in terms
+        }
+        return self.errors(self.gradients_of(k, columns), design)
 
     def linear_predictor(self, X: Floats, design: Design) -> Floats:
         design, eta = self.own_design(design), np.empty((len(X), len(self.predictors)))
@@ -144,10 +179,6 @@ class LinearModel(SumOfTerms):
         if len(self.predictors) > 1 or (bands := self.covariance(self.predictors[0])) is None:
             return None
         return self.spread(X, design, bands.root), bands.df
-
-    def beyond(self, design: Design) -> dict[int, str]:
-        factors = (factor for term in self.own_design(design).terms for factor in term.factors)
-        return {factor.feature: factor.basis.beyond for factor in factors if factor.basis}
 
     def check(self, design: Design) -> None:
         design.response.check_link(self.link)
@@ -220,31 +251,13 @@ class LinearModel(SumOfTerms):
         return pl.concat(tables)
 
 
-def _fitted_term(
-    predictor: LinearPredictor,
-    bands: Bands | None,
-    output: int,
-    name: str,
-    features: tuple[int, ...],
-    span: slice,
-    columns: Callable[[Floats], Floats],
-) -> FittedTerm:
-    def centred(X: Floats) -> Floats:
-        return columns(X) - predictor.origin[span] - predictor.centre[span]
-
-    term = FittedTerm(
-        name, features, lambda X: np.dot(centred(X), predictor.slopes[span]), output=output
-    )
-    if bands is None:
-        return term
-    root = bands.root[1:][span]
-    return replace(
-        term,
-        se=lambda X: np.linalg.norm(centred(X) @ root, axis=1),
-        df=bands.df,
-        mean_root=lambda X, w: w @ centred(X) @ root,
-    )
+def regression_of(model: FittedModel) -> LinearModel | None:
+    """The model as a regression, with a coefficient for each column of a design, if it is one."""
+    return model if isinstance(model, LinearModel) else None
 
 
-def _gaps(feature: int, X: Floats) -> Floats:
-    return np.isnan(X[:, [feature]]).astype(np.float64)
+def least_squares_of(model: FittedModel) -> tuple[LinearModel, SumsOfSquares] | None:
+    """A least-squares model and its sums of squares, if its tests are valid."""
+    if isinstance(model, LinearModel) and isinstance(model.inference, SumsOfSquares):
+        return model, model.inference
+    return None

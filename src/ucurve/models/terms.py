@@ -1,97 +1,120 @@
-"""The form of every model but k-NN and trees: a sum of terms on its link's scale."""
+"""A term: some factors, and a coefficient for each product of their columns."""
 
-from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ucurve.data.encoding.design import Design
-from ucurve.models.axes import Covariate
-from ucurve.models.base import Contributions, Effect, FittedModel
-from ucurve.numerics.arrays import Floats
-from ucurve.responses.links import Link
-
-_CHUNK = 8192
-
-
-@dataclass(frozen=True)
-class FittedTerm:
-    """A function of some ``features`` of encoded rows, centred on the training rows.
-
-    It adds to the linear predictor of one ``output``. ``se`` gives its standard error, on ``df``
-    degrees of freedom, and ``mean_root`` a root of the variance of its weighted mean over some
-    rows. A term that only marks a feature's gaps has no curve.
-    """
-
-    name: str
-    features: tuple[int, ...]
-    value: Callable[[Floats], Floats]
-    se: Callable[[Floats], Floats] | None = None
-    df: float = np.nan
-    output: int = 0
-    marks_gaps: bool = False
-    mean_root: Callable[[Floats, Floats], Floats] | None = None
+from ucurve.data import calendar
+from ucurve.data.bases.bins import Gaps
+from ucurve.data.encoding.design import Design, Factor
+from ucurve.models.covariates import Covariate, CovariateRows
+from ucurve.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class SumOfTerms(FittedModel):
-    """η = base + Σ terms + offset, for each linear predictor that the ``link`` takes."""
+class Term:
+    """A curve has one factor, a pair two and a triple three.
 
-    is_quick = True
+    ``coefficients`` has an axis for the model's outputs, and then one for each factor's columns.
+    ``centre`` has the training means of those products of columns, which the term is measured from.
+    A term ``is_pure`` if it averages zero along each factor, and so has no main effect within it.
+    """
 
-    link: Link
+    factors: tuple[Factor, ...]
+    coefficients: Floats
+    centre: Floats | None = None
+    is_pure: bool = False
+    df: float = np.nan
 
-    @abstractmethod
-    def base(self) -> Floats:
-        """Each linear predictor's value where all terms are zero."""
+    @property
+    def covariates(self) -> tuple[Covariate, ...]:
+        return tuple(map(Covariate.of, self.factors))
 
-    @abstractmethod
-    def terms(self, design: Design) -> list[FittedTerm]:
-        """The terms that are not zero everywhere."""
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(factor.feature for factor in self.factors)
 
-    def linear_predictor(self, X: Floats, design: Design) -> Floats:
-        """η without the offset: a row each, and a column for each linear predictor."""
-        eta = np.tile(self.base(), (len(X), 1))
-        for term in self.terms(design):
-            eta[:, self.link.outputs.index(term.output)] += term.value(X)
-        return eta
+    @property
+    def marks_gaps(self) -> bool:
+        """Whether it is only the indicator of a missing number, which has no curve."""
+        return isinstance(self.factors[0].basis, Gaps)
 
-    def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
-        """Of a lone linear predictor: its standard error at each row, and the df of that."""
-        return None
+    @property
+    def mean(self) -> Floats:
+        """What centring takes off each output."""
+        if self.centre is None:
+            return np.zeros(len(self.coefficients))
+        return self.weighted(self.centre)
 
-    def without_offset(self, X: Floats, design: Design) -> Floats:
-        return self.link.predict(self.linear_predictor(X, design))
+    def name(self, design: Design) -> str:
+        labels = (f.label or Covariate.of(f).describe(design).name for f in self.factors)
+        return ":".join(labels)
 
-    def confidence(
-        self, X: Floats, design: Design, offset: Floats | None, level: float
-    ) -> dict[str, Floats] | None:
-        if (band := self.band(X, design)) is None:
-            return None
-        eta, (se, df) = self.linear_predictor(X, design)[:, 0], band
-        eta = eta if offset is None else eta + offset
-        return self.link.interval(eta, se, stdtrit(df, (1 + level) / 2) * se)
+    def weighted(self, columns: Floats) -> Floats:
+        """Σ coefficient × column, over the last axes of ``columns``. The outputs come last."""
+        flat = columns.reshape(*columns.shape[: columns.ndim - len(self.factors)], -1)
+        return flat @ self.coefficients.reshape(len(self.coefficients), -1).T
 
-    def contributions(self, X: Floats, design: Design) -> Contributions:
-        found, terms = Contributions(self.link.outputs, self.base(), len(X)), self.terms(design)
-        for start in range(0, max(len(X), 1), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            by_column = np.asfortranarray(X[rows])
-            for term in terms:
-                part = found.of(term.features)[found.outputs.index(term.output)]
-                part[rows] += term.value(by_column)
-        return found
+    def table(self, design: Design) -> Floats:
+        """The coefficients, with zeros for a reference level and a last entry for new levels."""
+        table = self.coefficients
+        for axis, factor in enumerate(self.factors, start=1):
+            if design.has_reference(factor):
+                table = np.insert(table, 0, 0, axis)
+            if factor.basis is None and (shares := design.features[factor.feature].shares):
+                average = np.tensordot(table, shares, (axis, 0))
+                table = np.concatenate([table, np.expand_dims(average, axis)], axis)
+        return table
 
-    def effects(self, design: Design, points: int) -> list[Effect]:
-        effects = []
-        for term in self.terms(design):
-            if len(term.features) > 1 or term.marks_gaps:
-                continue
-            x = (covariate := Covariate(term.features[0])).grid(design, points)
-            rows = np.broadcast_to(x[:, None], (len(x), len(design.features)))
-            se = np.full(len(x), np.nan) if term.se is None else term.se(rows)
-            found = term.value(rows)
-            effects.append(Effect(term.name, covariate, x, found, se, term.df, term.output))
-        return effects
+    def at(self, rows: CovariateRows) -> Floats:
+        """What it adds in some rows, with a column for each output."""
+        encoded = [rows.encoded(factor) for factor in self.factors]
+        binned = [k for k, x in enumerate(encoded) if x.ndim == 1]
+        smooth = [k for k, x in enumerate(encoded) if x.ndim == 2]
+        if len(encoded) == len(smooth) == 1:  # Centred first, lest digits cancel.
+            return self.weighted(encoded[0] if self.centre is None else encoded[0] - self.centre)
+        table = np.moveaxis(self.table(rows.design), 0, -1).transpose(*binned, *smooth, -1)
+        values = table[tuple(encoded[k] for k in binned)] if binned else table[None]
+        for k in smooth:
+            values = np.einsum("nd,nd...->n...", encoded[k], values)
+        return np.asarray(values if self.centre is None else values - self.mean)
+
+    def check(self, design: Design, outputs: int) -> None:
+        """Raise ``ValueError`` unless its arrays suit its factors, and those suit the design."""
+        for factor in self.factors:
+            if not 0 <= factor.feature < len(design.features):
+                raise ValueError("a term names no feature")
+            if factor.part and not (factor.basis and factor.part in ("weekday", *calendar.RANGES)):
+                raise ValueError("a term names no part of a date")
+            if factor.basis is not None:
+                factor.basis.check(len(Covariate.of(factor).describe(design).levels))
+        widths = tuple(map(design.factor_width, self.factors))
+        if not widths or self.coefficients.shape != (outputs, *widths):
+            raise ValueError("a term's coefficients do not match its factors")
+        if self.centre is not None and self.centre.shape != widths:
+            raise ValueError("a term's centre does not match its factors")
+        if not np.isfinite(self.coefficients).all() or not np.isfinite(self.mean).all():
+            raise ValueError("a coefficient is not finite")
+
+
+def column_totals(factors: tuple[Factor, ...], rows: CovariateRows, weights: Floats) -> Floats:
+    """Σ weight × each product of the factors' columns, for each column of ``weights``.
+
+    The result has an axis for those, and one for each factor. The rows have no new levels.
+    """
+    design, n = rows.design, len(weights)
+    cells: Ints = np.zeros(n, dtype=np.int64)
+    products, binned, smooth = weights, {}, {}
+    for k, factor in enumerate(factors):
+        if (x := rows.encoded(factor)).ndim == 1:
+            binned[k] = design.factor_width(factor) + design.has_reference(factor)
+            cells = cells * binned[k] + x
+        else:
+            smooth[k] = x.shape[1]
+            products = (products[:, :, None] * x[:, None, :]).reshape(n, -1)
+    size = prod(binned.values())
+    totals: Floats = np.array([np.bincount(cells, column, size) for column in products.T])
+    totals = totals.reshape(-1, *smooth.values(), *binned.values())
+    totals = totals.transpose(0, *(1 + np.argsort([*smooth, *binned])))
+    return totals[:, *(slice(design.has_reference(factor), None) for factor in factors)]

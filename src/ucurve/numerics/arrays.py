@@ -33,6 +33,16 @@ def chunks(index: Ints, size: int = 2048) -> Iterator[Ints]:
     return (index[start : start + size] for start in range(0, len(index), size))
 
 
+def slices(n: int, size: int = 2**15) -> Iterator[slice]:
+    """The same pieces, of all n rows."""
+    return (slice(start, start + size) for start in range(0, n, size))
+
+
+def some_rows(n: int, most: int) -> Ints:
+    """All n rows, or of more than ``most``, so many drawn at random. They are in order."""
+    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, False))
+
+
 def distinct(x: Floats) -> Floats:
     """``np.unique``, without sorting what is in order already."""
     return (

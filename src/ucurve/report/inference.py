@@ -8,7 +8,7 @@ import polars as pl
 from ucurve.assess.records import Fit
 from ucurve.errors import count
 from ucurve.models.inference import RobustErrors
-from ucurve.models.linear import LinearModel
+from ucurve.models.linear import regression_of
 from ucurve.report import phrases
 from ucurve.report.text import Figure, clean, frame, number, paragraph, table
 
@@ -53,8 +53,8 @@ def test_rows(fit: Fit, coefficients: pl.DataFrame) -> tuple[list[str], list[tup
         )
         for row in coefficients.iter_rows(named=True)
     ]
-    assert isinstance(fit.model, LinearModel)
-    is_t = not np.isinf(fit.model.degrees_of_freedom()).all()
+    model = regression_of(fit.model)
+    is_t = model is not None and not np.isinf(model.degrees_of_freedom()).all()
     middle = ["t" if is_t else "z", "p", "", *(name.replace("_", " ") for name in ratios[:1])]
     return [*first, "estimate", "se", *middle, "2.5%", "97.5%"], rows
 
@@ -127,5 +127,5 @@ def about_errors(fit: Fit) -> str:
 
 
 def _robust(fit: Fit) -> RobustErrors | None:
-    inference = fit.model.inference if isinstance(fit.model, LinearModel) else None
-    return inference.robust if inference else None
+    model = regression_of(fit.model)
+    return model.inference.robust if model and model.inference else None

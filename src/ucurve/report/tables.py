@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
 from ucurve.assess.held_out import HeldOut
 from ucurve.assess.records import Fit, Ranking
@@ -12,8 +11,7 @@ from ucurve.data.encoding.design import INTERCEPT
 from ucurve.data.encoding.features import Feature
 from ucurve.data.sample import Sample
 from ucurve.models.base import Effect, Surface
-from ucurve.models.linear import LinearModel
-from ucurve.models.terms import SumOfTerms
+from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.forks import check_polars
 from ucurve.responses.classes import Classes
@@ -69,7 +67,7 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
     first = int(not fit.design.intercept)
     terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[..., first:]
     position, predictor, term = np.indices(path.shape).reshape(3, -1)
-    assert isinstance(fit.model, LinearModel)
+    assert isinstance(fit.model, SumOfTerms)
     outputs = fit.design.response.output_columns(np.array(fit.model.link.outputs)[predictor])
     table = {
         "knob": _knobs(fit)[position],
@@ -100,7 +98,7 @@ def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: floa
     """A pair's second predictor is in ``x2`` or ``level2``, which only a model with pairs has."""
     tables, design = [], fit.design
     for curve in curves:
-        margin = stdtrit(curve.df, (1 + level) / 2) * curve.se
+        margin = curve.margin(level)
         table: dict[str, Any] = design.response.output_columns(np.full(len(curve.x), curve.output))
         variable = curve.describe(design)
         table |= {"term": curve.term} | _place(variable, curve.x)

@@ -52,7 +52,7 @@ def _linear(link: Record, predictors: list[Record], kind: str, inference: Record
 
 
 def _to_format_3(fit: Record, arrays: Arrays) -> None:
-    """Defaults have changed, so each old one is spelt out. Robust errors have a record."""
+    """Each old default is spelt out, and terms, noise and robust errors have records."""
     model, recipe = fit["predictor"], fit["recipe"]
     recipe["levels"] = recipe.get("levels") or "sorted"
     recipe["verbatim"] = [*recipe["predictors"], recipe["target"]]
@@ -60,6 +60,44 @@ def _to_format_3(fit: Record, arrays: Arrays) -> None:
         fit["evidence"], fit["noise"] = evidence["classified"], _noise(evidence)
     if inference := model.get("inference"):
         _robust_errors(inference, model["predictors"], fit["method"]["se"], arrays)
+    if model["kind"] == "lookup":
+        model["kind"], model["summands"] = "terms", [*map(_term, model.pop("lookups"))]
+    if averages := fit.get("averages"):
+        for effect in averages["effects"]:
+            df = np.full(len(arrays[effect["x"]["array"]]), float(effect["df"]))
+            effect["df"] = _new_array(df, arrays)
+        averages["mains"] = [_main_part(main, model, arrays) for main in averages["mains"]]
+
+
+def _term(lookup: Record) -> Record:
+    """A table of a pairwise model is a term whose factors are bins."""
+    factors = [
+        {**axis.pop("covariate"), "basis": {"kind": "bins", **axis}, "full": True}
+        for axis in lookup["axes"]
+    ]
+    return {
+        "factors": factors,
+        "coefficients": lookup["values"],
+        "is_pure": True,
+        "df": lookup["df"],
+    }
+
+
+def _main_part(main: Record, model: Record, arrays: Arrays) -> Record:
+    """It was of one output, and kept its mean. Any centre that gives that mean will do."""
+    link, slopes = model["link"], arrays[main["slopes"]["array"]]
+    outputs = arrays[link["modelled"]["array"]] if "modelled" in link else np.zeros(1)
+    term = {
+        "factors": [main["factor"]],
+        "coefficients": _new_array(np.outer(outputs == main["output"], slopes), arrays),
+        "centre": _new_array(slopes * main["centre"] / (slopes @ slopes), arrays),
+    }
+    return {"features": main["features"], "term": term}
+
+
+def _new_array(array: np.ndarray, arrays: Arrays) -> Record:
+    arrays[name := f"migrated-{len(arrays)}.npy"] = array
+    return {"array": name}
 
 
 def _noise(evidence: Record) -> Record | None:

@@ -11,9 +11,10 @@ from ucurve.assess.noise import Noise, Spread
 from ucurve.assess.records import Curve, Estimate, Fit, FoldErrors, Validation
 from ucurve.assess.smearing import Smearing
 from ucurve.assess.unevenness import NoiseCurve
-from ucurve.data.bases.basis import Poly, Steps
-from ucurve.data.bases.splines import Piecewise, Smooth
-from ucurve.data.encoding.design import Design, Factor, Term
+from ucurve.data.bases.basis import Poly
+from ucurve.data.bases.bins import Bins, Gaps, Steps
+from ucurve.data.bases.splines import Piecewise, Ramps, Smooth
+from ucurve.data.encoding.design import Design, DesignTerm, Factor
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.offset import Offset
 from ucurve.data.encoding.recipe import Recipe
@@ -27,13 +28,14 @@ from ucurve.methods.knn.index import Metric, Votes
 from ucurve.methods.smoother.model import SplineModel
 from ucurve.methods.tree.nodes import Nodes
 from ucurve.models.averages import Averages, MainPart
-from ucurve.models.axes import Axis, Covariate
 from ucurve.models.base import Effect
+from ucurve.models.covariates import Covariate
 from ucurve.models.inference import Bands, Deviances, RobustErrors, SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
-from ucurve.models.lookup import Lookup, LookupModel, Trend
 from ucurve.models.outline import Driver, Outline, Span
 from ucurve.models.rating import Banding, Rating, RatingTable
+from ucurve.models.sums import TermModel
+from ucurve.models.terms import Term
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, OneClass
@@ -65,8 +67,11 @@ SCHEMA: dict[type, dict[str, str]] = {
     Classes: _keys("labels type positive costs threshold"),
     Feature: _keys("name mean levels shares gaps low high expression is_date time_zone"),
     Expression: _keys("op args name number source"),
-    Term: _keys("factors marked"),
-    Factor: _keys("feature basis label full"),
+    DesignTerm: _keys("factors marked"),
+    Factor: _keys("feature basis label full part"),
+    Bins: _keys("size cuts groups"),
+    Gaps: {},
+    Ramps: _keys("edges table"),
     Poly: _keys("raw centre a b"),
     Steps: _keys("breaks right"),
     Piecewise: _keys("edges table"),
@@ -83,17 +88,15 @@ SCHEMA: dict[type, dict[str, str]] = {
     RobustErrors: _keys("se reason clusters df overall"),
     Averages: _keys("effects covered mains"),
     Effect: _keys("term covariate x effect se df output variable bands"),
-    MainPart: _keys("features factor output slopes centre"),
+    MainPart: _keys("features term"),
     Identity: {},
     Log: {},
     CappedLog: _keys("ceiling"),
     Logit: {},
     Softmax: _keys("classes modelled absent unseen"),
     SplineModel: _keys("link knots W Wy level q sigma df_residual"),
-    LookupModel: _keys("link level lookups"),
-    Lookup: _keys("axes values df spread trend"),
-    Trend: _keys("low high reach slopes"),
-    Axis: _keys("covariate size cuts groups"),
+    TermModel: _keys("link level summands"),
+    Term: _keys("factors coefficients centre is_pure df"),
     Covariate: _keys("feature part"),
     KNNModel: _keys("k metric points votes"),
     Metric: _keys("scales caps"),

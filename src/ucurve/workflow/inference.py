@@ -7,7 +7,7 @@ from ucurve.assess.records import Fit
 from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError
 from ucurve.models.inference import Inference, SumsOfSquares
-from ucurve.models.linear import LinearModel
+from ucurve.models.linear import LinearModel, regression_of
 from ucurve.report.phrases import why_untested
 
 
@@ -32,9 +32,10 @@ def tested(fit: Fit) -> tuple[LinearModel, SumsOfSquares]:
 
 def with_tests(fit: Fit) -> tuple[LinearModel, Inference]:
     statistics(fit)
-    assert isinstance(fit.model, LinearModel)
-    assert fit.model.inference is not None
-    return fit.model, fit.model.inference
+    model = regression_of(fit.model)
+    assert model is not None
+    assert model.inference is not None
+    return model, model.inference
 
 
 def diagnostics(fit: Fit, sample: Sample) -> pl.DataFrame:

@@ -14,8 +14,7 @@ from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Encoded
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError, Note, check_choice
-from ucurve.models.inference import SumsOfSquares
-from ucurve.models.linear import LinearModel
+from ucurve.models.linear import least_squares_of
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
@@ -120,12 +119,10 @@ def _coefficient_names(fit: Fit, refitter: Refitter) -> list[str]:
 
 def _by_counts(plain: Refitter) -> CountRefitter | None:
     """The fast path, for least squares on fixed columns. Their gaps keep the fill of all rows."""
-    model, design = plain.fit.model, plain.fit.design
-    if not isinstance(model, LinearModel) or not isinstance(model.inference, SumsOfSquares):
+    tested, design = least_squares_of(plain.fit.model), plain.fit.design
+    if tested is None or tested[0].own_terms is not None:
         return None
-    if model.own_terms is not None:
-        return None
-    hat, origin = model.inference.hat, model.predictors[0].origin
+    hat, origin = tested[1].hat, tested[0].predictors[0].origin
     basis, at = (
         hat[0] + (design.matrix(X) - origin) @ hat[1:] for X in (plain.sample.X, plain.at.X)
     )

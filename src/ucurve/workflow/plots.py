@@ -68,8 +68,7 @@ def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspec
 def _effect(fit: Fit, term: str | None) -> Any:
     """Of a term or a predictor by name, or else the first."""
     design, drawings = fit.design, dict[str, Any]()
-    # A term that is only part of a variable's effect can still be drawn by its own name.
-    for curve in (*fit.effects(200), *fit.model.effects(design, 200)):
+    for curve in fit.effects(200):
         for name in (curve.term, curve.describe(design).name):
             drawings.setdefault(name, partial(effects.curve, fit, curve))
     for surface in fit.model.surfaces(design, 400):

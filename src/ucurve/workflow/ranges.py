@@ -16,8 +16,7 @@ from ucurve.data.formula.evaluate import evaluate
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
 from ucurve.errors import AbsentError, InputError, Note, check_choice, check_level
-from ucurve.models.inference import SumsOfSquares
-from ucurve.models.linear import LinearModel
+from ucurve.models.linear import least_squares_of
 from ucurve.numerics.arrays import Floats
 from ucurve.report.phrases import why_untested
 from ucurve.responses.distribution import Distribution
@@ -112,17 +111,17 @@ class Ranges:
 
     def _normal_margin(self, rows: Encoded, w: Floats) -> Floats | None:
         """That of least squares, unless noise is uneven or folds hold out groups or times."""
-        fit, model = self.fit, self.fit.model
-        if not isinstance(model, LinearModel) or not isinstance(model.inference, SumsOfSquares):
+        if (tested := least_squares_of(self.fit.model)) is None:
             return None
-        robust, folds = model.inference.robust, fit.validation
+        fit, (model, squares) = self.fit, tested
+        robust, folds = squares.robust, fit.validation
         are_apart = folds.scheme == "time" or (folds.grouped and folds.scheme != "none")
         if self._is_adaptive or (are_apart and self._heeds_noise):
             return None
         band = model.band(rows.X, fit.design)
         assert band is not None
-        noise, level = model.inference.sigma / np.sqrt(w), (1 + self.level) / 2
-        spare = model.inference.df_residual if robust and robust.se == "hc3" else band[1]
+        noise, level = squares.sigma / np.sqrt(w), (1 + self.level) / 2
+        spare = squares.df_residual if robust and robust.se == "hc3" else band[1]
         return np.asarray(stdtrit(spare, level) * np.hypot(band[0], noise))
 
     def _conformal_margin(self, rows: Encoded, predicted: Floats) -> Floats:

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ucurve.errors import InputError, check_flag, check_whole, count
-from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints, distinct
+from ucurve.numerics.arrays import Floats, distinct
 
 BasisFunction: TypeAlias = Callable[..., ArrayLike]
 
@@ -38,6 +37,11 @@ class Basis(ABC):
     @property
     def labels(self) -> list[str]:
         return [f"[{k + 1}]" for k in range(self.width)]
+
+    def check(self, levels: int) -> None:
+        """Raise ``ValueError`` unless it suits a category of so many levels, or with 0 a number."""
+        if levels:
+            raise ValueError("a category has a number's basis")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,74 +97,6 @@ class Poly(Basis):
         for k in range(self.width):
             q[k + 2] = ((z - self.a[k]) * q[k + 1] - self.b[k] * q[k]) / self.b[k + 1]
         return q[2:].T
-
-
-@dataclass(frozen=True, eq=False)
-class Steps(Basis):
-    """A dummy for each piece between ``breaks``. It is coded like a category."""
-
-    kind = "steps"
-
-    breaks: Floats
-    right: bool
-
-    def __post_init__(self) -> None:
-        if self.breaks.ndim != 1 or len(self.breaks) < 2 or not (np.diff(self.breaks) > 0).all():
-            raise ValueError("the breaks are not in order")
-
-    @classmethod
-    def learn(
-        cls, x: Floats, breaks: Any = None, *, pieces: int | None = None, right: bool = True
-    ) -> "Steps":
-        """Pieces of equal width, or between given breaks. An empty piece joins the one before."""
-        if (breaks is None) == (pieces is None):
-            raise InputError("Give a number of pieces, or a list of breaks.")
-        low, high = x.min(), x.max()
-        if low == high:
-            raise InputError("The column is constant.")
-        if isinstance(breaks, list):
-            edges = sorted_numbers("breaks", breaks, finite=False)
-            # Where R would make values NA, they get a piece of their own.
-            edges = np.unique([min(low, edges[0]), *edges, max(high, edges[-1])])
-        else:
-            pieces = check_whole("The number of pieces", pieces or breaks, 1, MOST_COLUMNS)
-            edges = np.unique(np.linspace(low, high, pieces + 1))
-            edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
-        steps = cls(edges, check_flag("right", right))
-        occupied = np.flatnonzero(np.bincount(steps.pieces(x)))
-        return cls(edges[np.concatenate([[0], occupied[1:], [-1]])], steps.right)
-
-    @property
-    def width(self) -> int:
-        return len(self.breaks) - 1
-
-    @property
-    def beyond(self) -> str:
-        return "the end steps go on level"
-
-    @property
-    def labels(self) -> list[str]:
-        finite = self.breaks[np.isfinite(self.breaks)]
-        # Enough digits to tell the breaks apart.
-        size = np.abs(finite).max(initial=1e-300) / np.diff(finite).min(initial=np.inf)
-        digits = int(np.clip(np.log10(max(size, 1)) + 3, 3, 17))
-        ends = [f"{float(f'{edge:.{digits}g}'):.15g}" for edge in self.breaks]
-        return [f"({a},{b}]" if self.right else f"[{a},{b})" for a, b in pairwise(ends)]
-
-    def pieces(self, x: Floats) -> Ints:
-        return np.searchsorted(self.cuts, x, side="left" if self.right else "right")
-
-    @property
-    def cuts(self) -> Floats:
-        inner = self.breaks[1:-1]
-        # A value on a break stays on its side when a change of units rounds either.
-        gaps = np.diff(self.breaks)
-        near = np.minimum(gaps[:-1], gaps[1:])
-        margin = TIE * np.where(near < np.inf, near, 0) + 2 * EPSILON * np.abs(inner)
-        return np.asarray(inner + margin if self.right else inner - margin)
-
-    def columns(self, x: Floats) -> Floats:
-        return np.asarray(self.pieces(x)[:, None] == np.arange(self.width), dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)

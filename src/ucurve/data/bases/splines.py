@@ -69,6 +69,27 @@ class Smooth(Piecewise):
         return np.vstack([slopes, slopes[:-1] + widths * self.table[1:-1, 2]])
 
 
+@dataclass(frozen=True, eq=False)
+class Ramps(Piecewise):
+    """How far x is below its second edge, as far as the first; and above its third, to the last."""
+
+    kind = "ramps"
+
+    @classmethod
+    def beside(cls, low: float, high: float, reach: float) -> "Ramps":
+        edges, table = np.array([low - reach, low, high, high + reach]), np.zeros((5, 2, 2))
+        table[:2, 0, 0], table[4, 0, 1] = edges[0] - low, edges[3] - high
+        table[1, 1, 0] = table[3, 1, 1] = np.ptp(edges)
+        return cls(edges, table)
+
+    @property
+    def beyond(self) -> str:
+        return "any steady trend goes on for some way"
+
+    def columns(self, x: Floats) -> Floats:
+        return np.asarray(np.clip(x[:, None], self.edges[::2], self.edges[1::2]) - self.edges[1:3])
+
+
 def b_spline(
     x: Floats,
     df: int | None = None,
@@ -205,9 +226,12 @@ def _straighten(table: Floats) -> Floats:
 def _evaluate(edges: Floats, table: Floats, x: Floats, out: Floats) -> None:
     scale, degree = 1 / (edges[-1] - edges[0]), table.shape[1] - 1
     for i in range(len(x)):
-        piece = 0
-        for edge in edges:
-            piece += x[i] >= edge
+        piece, stop = 0, len(edges)
+        while stop - piece > 16:
+            middle = (piece + stop) // 2
+            piece, stop = (middle + 1, stop) if x[i] >= edges[middle] else (piece, middle)
+        for k in range(piece, stop):  # Of a few edges, counting is quicker than halving.
+            piece += x[i] >= edges[k]
         u = (x[i] - edges[max(piece - 1, 0)]) * scale
         if degree == 3:  # The usual case, unrolled, is much quicker.
             for j in range(out.shape[1]):

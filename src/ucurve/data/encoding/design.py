@@ -8,12 +8,13 @@ from math import prod
 
 import numpy as np
 
-from ucurve.data.bases.basis import Basis, Steps
+from ucurve.data.bases.basis import Basis
+from ucurve.data.bases.bins import Dummies, Gaps, Steps
 from ucurve.data.encoding.features import UNSEEN, Feature
 from ucurve.data.encoding.offset import Offset
 from ucurve.data.formula.terms import FactorSpec, Formula
 from ucurve.errors import InputError, suggest
-from ucurve.numerics.arrays import Floats, frozen
+from ucurve.numerics.arrays import Floats, Ints, frozen
 from ucurve.responses.base import Response
 from ucurve.responses.gaussian import Gaussian
 
@@ -24,19 +25,20 @@ MOST_COLUMNS = 100_000
 
 @dataclass(frozen=True, slots=True)
 class Factor:
-    """A feature in a term: as it is, or in a ``basis`` under a ``label``.
+    """A feature, or a ``part`` of a date, in a term: as it is, or in a ``basis`` with a ``label``.
 
-    A category, or steps, has a dummy for each level but the first, unless it is coded in ``full``.
+    Levels and bins have a dummy for each but the first, unless they are coded in ``full``.
     """
 
     feature: int
     basis: Basis | None = None
     label: str = ""
     full: bool = False
+    part: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class DesignTerm:
     """The products of its factors' columns. They enter and leave a model together.
 
     The first main effect of a number with gaps is ``marked``: their indicator is its last column.
@@ -54,7 +56,7 @@ class Design:
     """
 
     features: tuple[Feature, ...]
-    terms: tuple[Term, ...]
+    terms: tuple[DesignTerm, ...]
     intercept: bool = True
     response: Response = field(default_factory=Gaussian)
     offset: Offset | None = None
@@ -103,7 +105,7 @@ class Design:
             mark = len(parts) == 1 and feature.needs_indicator and variable not in marked
             if mark:
                 marked.add(variable)
-            terms.append(Term(tuple(factors), mark))
+            terms.append(DesignTerm(tuple(factors), mark))
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)
         return cls(tuple(features.values()), tuple(terms), formula.intercept, response)
@@ -121,6 +123,19 @@ class Design:
             spans.append(range(start, stop))
             start = stop
         return spans
+
+    @cached_property
+    def positions(self) -> dict[tuple[Factor, ...], Ints]:
+        """The columns of each product of factors, with an axis for each factor."""
+        positions = {}
+        for term, span in zip(self.terms, self.spans, strict=True):
+            columns = np.arange(span.start, span.stop - term.marked)
+            positions[term.factors] = columns.reshape(
+                [*map(self.factor_width, term.factors)], order="F"
+            )
+            if term.marked:
+                positions[Factor(term.factors[0].feature, Gaps()),] = np.array([span.stop - 1])
+        return positions
 
     @cached_property
     def term_names(self) -> list[str]:
@@ -168,13 +183,13 @@ class Design:
             for j, term in enumerate(self.terms)
         )
 
-    def is_number(self, term: Term) -> bool:
+    def is_number(self, term: DesignTerm) -> bool:
         """Whether a term is one numeric feature, as it is."""
         first = term.factors[0]
         plain = first.basis is None and not self.features[first.feature].is_categorical
         return plain and len(term.factors) == 1
 
-    def is_category(self, term: Term) -> bool:
+    def is_category(self, term: DesignTerm) -> bool:
         """Whether a term is one categorical feature."""
         return len(term.factors) == 1 and self.features[term.factors[0].feature].is_categorical
 
@@ -200,7 +215,7 @@ class Design:
                 out[:, span.stop - 1] = np.isnan(X[:, term.factors[0].feature])
         return frozen(out)
 
-    def columns(self, term: Term, X: Floats) -> Floats:
+    def columns(self, term: DesignTerm, X: Floats) -> Floats:
         """A term's columns but for its indicator. The first factor's vary fastest, as in R."""
         found = self._factor_columns(term.factors[0], X)
         for factor in term.factors[1:]:
@@ -210,23 +225,26 @@ class Design:
         return found
 
     def _has_levels(self, factor: Factor) -> bool:
-        return isinstance(factor.basis, Steps) or self.features[factor.feature].is_categorical
+        return isinstance(factor.basis, Dummies) or self.features[factor.feature].is_categorical
 
-    def _skipped(self, factor: Factor) -> int:
-        return int(self._has_levels(factor) and not factor.full)
+    def has_reference(self, factor: Factor) -> bool:
+        """Whether a factor's first level has no column."""
+        return self._has_levels(factor) and not factor.full
 
     def factor_width(self, factor: Factor) -> int:
-        own = factor.basis.width if factor.basis else len(self.features[factor.feature].levels) or 1
-        return own - self._skipped(factor)
+        width = (
+            factor.basis.width if factor.basis else len(self.features[factor.feature].levels) or 1
+        )
+        return width - self.has_reference(factor)
 
     def _name(self, factor: Factor) -> str:
         return factor.label or self.features[factor.feature].name
 
-    def _labels(self, term: Term) -> list[str]:
+    def _labels(self, term: DesignTerm) -> list[str]:
         each = []
         for factor in term.factors:
             levels = [f"[{level}]" for level in self.features[factor.feature].levels] or [""]
-            ends = (factor.basis.labels if factor.basis else levels)[self._skipped(factor) :]
+            ends = (factor.basis.labels if factor.basis else levels)[self.has_reference(factor) :]
             each.append([self._name(factor) + end for end in ends])
         indicator = f"{self.features[term.factors[0].feature].name}[missing]"
         return [":".join(parts[::-1]) for parts in product(*each[::-1])] + [indicator] * term.marked
@@ -239,7 +257,7 @@ class Design:
         else:
             x = np.where(np.isnan(x), feature.mean, x)
             columns = factor.basis.columns(x) if factor.basis else x[:, None]
-        return columns[:, self._skipped(factor) :]
+        return columns[:, self.has_reference(factor) :]
 
 
 def _spelling(name: str) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ucurve.data.bases import splines
-from ucurve.data.bases.basis import Basis, BasisFunction, Custom, Poly, Steps
+from ucurve.data.bases.basis import Basis, BasisFunction, Custom, Poly
+from ucurve.data.bases.bins import Steps
 from ucurve.data.formula.syntax import Expression
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats

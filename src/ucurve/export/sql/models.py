@@ -1,6 +1,6 @@
 """Each form of model in SQL: the linear predictors of a sum of terms, or a tree's leaves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -8,9 +8,10 @@ import numpy as np
 from sqlglot import exp
 
 from ucurve.data import calendar
-from ucurve.data.bases.basis import Basis, Poly, Steps
+from ucurve.data.bases.basis import Basis, Poly
+from ucurve.data.bases.bins import Bins, Gaps, Steps
 from ucurve.data.bases.splines import Piecewise
-from ucurve.data.encoding.design import Design, Factor
+from ucurve.data.encoding.design import Design, DesignTerm, Factor
 from ucurve.data.encoding.flat import Flat, FlatColumn
 from ucurve.errors import InputError
 from ucurve.export.sql.columns import Columns
@@ -21,7 +22,6 @@ from ucurve.export.sql.nodes import (
     by_band,
     by_position,
     case,
-    clipped,
     is_in,
     is_null,
     minus,
@@ -32,13 +32,10 @@ from ucurve.export.sql.nodes import (
     total,
     whole,
 )
-from ucurve.methods.smoother.model import SplineModel
 from ucurve.methods.tree.grow import LEAF, LEFT_SIDE, RIGHT_SIDE
 from ucurve.methods.tree.nodes import Nodes
-from ucurve.models.axes import Axis, Covariate
-from ucurve.models.linear import LinearModel, LinearPredictor
-from ucurve.models.lookup import LookupModel
-from ucurve.models.terms import SumOfTerms
+from ucurve.models.covariates import Covariate
+from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats
 
 MOST_NUMBERS = 200_000
@@ -67,35 +64,51 @@ class Inputs:
         feature, x = self.design.features[j], self.of(Covariate(j))
         return x if feature.levels else or_else(x, number(feature.mean))
 
-    def bin(self, axis: Axis) -> Node:
-        covariate, last = axis.covariate, whole(axis.size - 1)
-        feature, x = self.design.features[covariate.feature], self.of(covariate)
+    def bin(self, factor: Factor) -> Node:
+        """The position of the bin that a row is in."""
+        covariate, bins = Covariate.of(factor), factor.basis
+        assert isinstance(bins, Bins)
+        feature, x, last = (
+            self.design.features[factor.feature],
+            self.of(covariate),
+            whole(bins.size - 1),
+        )
+        first = int(covariate.part in calendar.NAMES)
         if not feature.gaps and not feature.levels:
-            usual = covariate.values(np.full((1, len(self.design.features)), np.nan), self.design)
-            x = or_else(x, number(usual[0] + (covariate.part in calendar.NAMES)))
-        if axis.groups is not None:
-            first = int(covariate.part in calendar.NAMES)
-            found = case(
-                ((whole(k), whole(g)) for k, g in enumerate(axis.groups, first)), last, of=x
+            x = or_else(x, number(covariate.values(np.array([np.nan]), self.design)[0] + first))
+        if bins.cuts is not None:
+            results = [whole(k) for k in range(len(bins.cuts) + 1)]
+            position = case(
+                [(is_null(x), last)], by_band(x, bins.cuts.tolist(), results, right=True)
             )
         else:
-            assert axis.cuts is not None
-            bins = [whole(k) for k in range(len(axis.cuts) + 1)]
-            found = case([(is_null(x), last)], by_band(x, axis.cuts.tolist(), bins, right=True))
-        self.bins[alias := f"bin{len(self.bins)}"] = found
+            assert bins.groups is not None
+            position = case(
+                ((whole(k), whole(g)) for k, g in enumerate(bins.groups, first)), last, of=x
+            )
+        self.bins[alias := f"bin{len(self.bins)}"] = position
         return exp.column(alias)
 
 
 def linear_predictors(model: SumOfTerms, inputs: Inputs) -> list[Node]:
-    if isinstance(model, LookupModel):
-        return _of_lookups(model, inputs)
-    if isinstance(model, SplineModel):
-        _check_size(4 * len(model.knots))
-        return [_curve(model.as_piecewise(inputs.design), np.ones(1), inputs.filled(0))]
-    assert isinstance(model, LinearModel)
-    design = model.own_design(inputs.design)
-    _check_size(sum(np.count_nonzero(each.slopes) for each in model.predictors))
-    return [total(_terms(each, design, inputs)) for each in model.predictors]
+    """The sum of the terms and a constant, for each output."""
+    design, terms = inputs.design, model.terms(inputs.design)
+    bases = (factor.basis for term in terms for factor in term.factors)
+    pieces = sum(basis.table[..., 0].size for basis in bases if isinstance(basis, Piecewise))
+    _check_size(pieces + sum(np.count_nonzero(term.coefficients) for term in terms))
+    sums: list[list[Node]] = [[] for _ in model.link.outputs]
+    constants, bin_of = model.base().copy(), cache(inputs.bin)
+    for term in terms:
+        table, factor = term.table(design), term.factors[0]
+        is_line = design.is_number(DesignTerm(term.factors)) and term.centre is not None
+        constants -= 0 if is_line else term.mean
+        for k in np.flatnonzero(table.reshape(len(table), -1).any(axis=1)):
+            if term.centre is not None and is_line:  # About its centre, lest digits cancel.
+                x = minus(inputs.filled(factor.feature), term.centre[0])
+                sums[k].append(times(number(table[k, 0]), x))
+            else:
+                sums[k].append(_product(term.factors, table[k], inputs, bin_of))
+    return [total([*parts, number(c)]) for parts, c in zip(sums, constants, strict=True)]
 
 
 def _check_size(numbers: int | np.integer) -> None:
@@ -106,64 +119,29 @@ def _check_size(numbers: int | np.integer) -> None:
         )
 
 
-def _of_lookups(model: LookupModel, inputs: Inputs) -> list[Node]:
-    _check_size(sum(lookup.values.size for lookup in model.lookups))
-    bin_of = cache(inputs.bin)
-
-    def look_up(axes: Sequence[Axis], values: Floats) -> Node:
-        if not axes or not np.ptp(values):
-            return number(values.flat[0])
-        return by_position(bin_of(axes[0]), [look_up(axes[1:], each) for each in values])
-
-    def terms(k: int) -> Iterator[Node]:
-        for lookup in model.lookups:
-            yield look_up(lookup.axes, lookup.values[k])
-            if (trend := lookup.trend) is not None:
-                x = inputs.filled(lookup.axes[0].covariate.feature)
-                for slope, (low, high), end in zip(
-                    trend.slopes[k], trend.spans, (trend.low, trend.high), strict=True
-                ):
-                    if slope:
-                        yield times(number(slope), minus(clipped(x, low, high), end))
-
-    return [total([number(level), *terms(k)]) for k, level in enumerate(model.level)]
-
-
-def _terms(predictor: LinearPredictor, design: Design, inputs: Inputs) -> Iterator[Node]:
-    """Each term that is not zero, and then the constant."""
-    slopes, origin = predictor.slopes, predictor.origin.copy()
-    for term, span in zip(design.terms, design.spans, strict=True):
-        own, j = slopes[span.start : span.stop - term.marked], term.factors[0].feature
-        if own.any() and design.is_number(term):  # About its origin, lest digits cancel.
-            yield times(number(own[0]), minus(inputs.filled(j), origin[span.start]))
-            origin[span.start] = 0
-        elif own.any():
-            widths = [design.factor_width(factor) for factor in term.factors]
-            yield _product(term.factors, own.reshape(widths, order="F"), design, inputs)
-        if term.marked and slopes[span[-1]]:
-            yield case([(is_null(inputs.of(Covariate(j))), number(slopes[span[-1]]))], number(0))
-    yield number(predictor.level - float(origin @ slopes))
-
-
-def _product(factors: Sequence[Factor], slopes: Floats, design: Design, inputs: Inputs) -> Node:
-    """Σ slope × a column of each factor, where the slopes have an axis for each factor."""
-    if not factors or not slopes.any():
-        return number(slopes.flat[0])
-    (factor, *others), feature = factors, design.features[factors[0].feature]
-    x, basis = inputs.filled(factor.feature), factor.basis
-    rest = partial(_product, others, design=design, inputs=inputs)
-    if feature.levels or isinstance(basis, Steps):
-        slopes = slopes if factor.full else np.concatenate([0 * slopes[:1], slopes])
-        results = [rest(each) for each in slopes]
-        if isinstance(basis, Steps):
-            return by_band(x, basis.cuts.tolist(), results, right=basis.right)
-        return by_position(x, results, rest(np.tensordot(feature.shares, slopes, 1)))
+def _product(
+    factors: Sequence[Factor], table: Floats, inputs: Inputs, bin_of: Callable[[Factor], Node]
+) -> Node:
+    """Σ coefficient × a column of each factor, from a table with an axis for each factor."""
+    if not table.any() or (all(isinstance(f.basis, Bins) for f in factors) and not np.ptp(table)):
+        return number(table.flat[0])
+    (factor, *others), basis = factors, factors[0].basis
+    rest = partial(_product, others, inputs=inputs, bin_of=bin_of)
+    if isinstance(basis, Bins):
+        return by_position(bin_of(factor), [*map(rest, table)])
+    if isinstance(basis, Gaps):
+        return case([(is_null(inputs.of(Covariate.of(factor))), rest(table[1]))], rest(table[0]))
+    x = inputs.filled(factor.feature)
+    if isinstance(basis, Steps):
+        return by_band(x, basis.cuts.tolist(), [*map(rest, table)], right=basis.right)
+    if inputs.design.features[factor.feature].levels:
+        return by_position(x, [*map(rest, table[:-1])], rest(table[-1]))
     if basis is None:
-        return times(x, rest(slopes[0]))
+        return times(x, rest(table[0]))
     if not others:
-        return _curve(basis, slopes, x)
+        return _curve(basis, table, x)
     columns = (_curve(basis, unit, x) for unit in np.eye(basis.width))
-    return total(times(column, rest(each)) for column, each in zip(columns, slopes, strict=True))
+    return total(times(column, rest(part)) for column, part in zip(columns, table, strict=True))
 
 
 def _curve(basis: Basis, slopes: Floats, x: Node) -> Node:

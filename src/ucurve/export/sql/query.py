@@ -33,7 +33,7 @@ from ucurve.export.sql.nodes import (
     whole,
 )
 from ucurve.methods.tree.nodes import Nodes
-from ucurve.models.terms import SumOfTerms
+from ucurve.models.sums import SumOfTerms
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.links import LARGEST_LOG, CappedLog, Identity, Link, Log, Logit

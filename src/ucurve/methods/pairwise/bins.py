@@ -1,14 +1,16 @@
 """A training set's predictors as bins. No rule here can tell x from −x, or depends on its units."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ucurve.models.axes import Axis, Covariate
+from ucurve.data.bases.bins import Bins
+from ucurve.data.encoding.design import Factor
+from ucurve.models.covariates import Covariate
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import kernel
 from ucurve.numerics.mapped import is_mapped, mapped, release, slices_of
@@ -18,7 +20,24 @@ MOST_BINS = 256
 _MOST_REPEATED = 1024
 
 
-class Bins(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Axis(Bins):
+    """A covariate's bins."""
+
+    covariate: Covariate = field(kw_only=True)
+
+    @property
+    def varies(self) -> bool:
+        """Whether it is of a number, and has two bins or more for its values."""
+        return self.cuts is not None and len(self.cuts) > 0
+
+    @cached_property
+    def factor(self) -> Factor:
+        bins, covariate = Bins(self.size, self.cuts, self.groups), self.covariate
+        return Factor(covariate.feature, bins, full=True, part=covariate.part)
+
+
+class BinCodes(NamedTuple):
     """Each row's bin on each axis. An array over all axes' bins has axis j from ``starts[j]``."""
 
     codes: NDArray[np.uint16]
@@ -46,7 +65,7 @@ class Binned:
     """
 
     axes: list[Axis]
-    bins: Bins
+    bins: BinCodes
     shares: Floats
     means: Floats
     places: Floats
@@ -67,11 +86,11 @@ class Binned:
         for j, covariate in enumerate(covariates):
             x = values(j)
             if levels[j]:
-                axis = Axis(covariate, levels[j] + 1, groups=np.arange(levels[j]))
-                codes[j], described = axis.bins(x), np.zeros((2, axis.size))
+                axis = Axis(levels[j] + 1, groups=np.arange(levels[j]), covariate=covariate)
+                codes[j], described = axis.positions(x), np.zeros((2, axis.size))
             else:
                 cuts, described = _cut(np.sort(x), most_bins[j])
-                axis = Axis(covariate, len(cuts) + 2, cuts=cuts)
+                axis = Axis(len(cuts) + 2, cuts, covariate=covariate)
                 _search(cuts, x, codes[j])
                 if len(cuts) and not covariate.part:
                     ranges[j] = np.fmin.reduce(x), np.fmax.reduce(x)
@@ -79,7 +98,7 @@ class Binned:
             columns.append([np.bincount(codes[j], share, axis.size), *described])
         starts = np.cumsum([0, *(axis.size for axis in axes)])
         shares, means, places = map(np.concatenate, zip(*columns, strict=True))
-        return cls(axes, Bins(codes, starts), shares, means, places, ranges)
+        return cls(axes, BinCodes(codes, starts), shares, means, places, ranges)
 
     @cached_property
     def standardised(self) -> Floats:
@@ -100,16 +119,16 @@ class Binned:
     def without_rows(self) -> "Binned":
         return replace(self, bins=self.bins._replace(codes=self.bins.codes[:, :0].copy()))
 
-    def encode(self, values: Callable[[int], Floats], rows: int) -> Bins:
+    def encode(self, values: Callable[[int], Floats], rows: int) -> BinCodes:
         """The bins of other rows."""
-        return Bins(encode(self.axes, values, rows), self.bins.starts)
+        return BinCodes(encode(self.axes, values, rows), self.bins.starts)
 
 
 def encode(axes: Sequence[Axis], values: Callable[[int], Floats], rows: int) -> NDArray[np.uint16]:
     codes = np.empty((len(axes), rows), dtype=np.uint16)
     for j, axis in enumerate(axes):
         if axis.cuts is None:
-            codes[j] = axis.bins(values(j))
+            codes[j] = axis.positions(values(j))
         else:
             _search(axis.cuts, values(j), codes[j])
     return codes

@@ -7,7 +7,7 @@ import numpy as np
 from ucurve.data.encoding.design import Design
 from ucurve.data.sample import Sample
 from ucurve.errors import InputError, suggest
-from ucurve.models.axes import Covariate
+from ucurve.models.covariates import Covariate
 
 # A cycle can be told from the trend only if the dates span so many days.
 _LEAST_SPAN = {"hour": 2, "weekday": 14, "day_of_year": 540}
@@ -24,7 +24,7 @@ def covariates_of(sample: Sample, without_parts: Collection[int]) -> list[Covari
     ]
 
     def is_new(part: Covariate) -> bool:
-        x = part.values(sample.X, design)
+        x = part.values(sample.X[:, part.feature], design)
         return part.describe(design).name not in names and bool(np.nanmin(x) < np.nanmax(x))
 
     return [*map(Covariate, range(len(sample.features))), *filter(is_new, parts)]

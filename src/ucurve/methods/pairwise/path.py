@@ -7,17 +7,19 @@ from math import prod
 
 import numpy as np
 
+from ucurve.data.bases.splines import Ramps
+from ucurve.data.encoding.design import Factor
 from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
 from ucurve.engines.path import Path
 from ucurve.methods.pairwise.backfit import Backfit
-from ucurve.methods.pairwise.bins import Binned, Bins
+from ucurve.methods.pairwise.bins import Axis, BinCodes, Binned
 from ucurve.methods.pairwise.priors import Margin
 from ucurve.methods.pairwise.selection import Candidates
 from ucurve.methods.pairwise.trends import end_slopes
-from ucurve.models.axes import Axis
 from ucurve.models.base import FittedModel
-from ucurve.models.lookup import Lookup, LookupModel, Trend, look_up
+from ucurve.models.sums import TermModel
+from ucurve.models.terms import Term
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import kernel
 from ucurve.responses.likelihood import Likelihood
@@ -25,8 +27,6 @@ from ucurve.responses.links import CappedLog, Link
 
 # The most steps for the main effects, and after each change; and when a step is small enough.
 _FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 3, 3e-3
-# About so many rows show how large each term is.
-_SPREAD_ROWS = 20_000
 # A trend goes on for this share of its range, so that a wild cell can't run away with it.
 _REACH, _REACH_IN_TIME = 0.5, 1.0
 # A curve is a model's chief one if it spans this share of the model's own range.
@@ -116,7 +116,7 @@ class PairwisePath(Path):
                 self._groups[self.binned.bins.span(j)] = margin.groups
                 self._sizes[j] = margin.axis.size
         curves, pairs, cells, df = self._terms(fit)
-        first = Bins(fit.curves.binned.bins.codes[:, :1].copy(), self.binned.bins.starts)
+        first = BinCodes(fit.curves.binned.bins.codes[:, :1].copy(), self.binned.bins.starts)
         level = fit.null + (fit.eta[:, 0] - self._sum(first, curves, pairs, cells)[0])
         theta = np.column_stack([level, curves, cells])[None]
         link, (values,) = fit.likelihood.outputs(theta, symmetric=True)
@@ -144,14 +144,14 @@ class PairwisePath(Path):
     def without_offset(self, index: Ints) -> Floats:
         return self.of_bins(*self.encode(index))
 
-    def of_bins(self, bins: Bins, beyond: Floats | None = None) -> Floats:
+    def of_bins(self, bins: BinCodes, beyond: Floats | None = None) -> Floats:
         """As :meth:`without_offset`, for rows that are binned already."""
         return np.stack([self._predict(bins, beyond, stage) for stage in self.stages], axis=1)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
         return self._predict(*self.encode(index), self.stages[position])
 
-    def encode(self, index: Ints) -> tuple[Bins, Floats]:
+    def encode(self, index: Ints) -> tuple[BinCodes, Floats]:
         """Some rows' bins, and how far they are beyond each end of each axis, up to its reach."""
         x = np.array([self.values(index, j) for j in range(len(self.reaches))])
         beyond, reach = x.T[..., None] - self.binned.ranges, self.reaches[:, None]
@@ -159,24 +159,23 @@ class PairwisePath(Path):
         return self.binned.encode(x.__getitem__, len(index)), beyond
 
     def model(self, position: int) -> FittedModel:
-        stage, binned, index = self.stages[position], self.binned, self.rows.at_hand
-        index = index[:: max(len(index) // _SPREAD_ROWS, 1)]
-        x = {axis.covariate: self.values(index, j) for j, axis in enumerate(binned.axes)}
-        axes: list[tuple[Axis, ...]] = [(axis,) for axis in binned.axes]
+        stage, terms = self.stages[position], []
+        axes: list[tuple[Axis, ...]] = [(axis,) for axis in self.binned.axes]
         axes += [(self.margins[a].axis, self.margins[b].axis) for a, b in stage.pairs]
-        ends = np.cumsum([prod(axis.size for axis in own) for own in axes])
-        tables, lookups = np.split(np.hstack([stage.curves, stage.cells]), ends[:-1], axis=1), []
-        for j, (own, flat, df) in enumerate(zip(axes, tables, stage.df.tolist(), strict=True)):
-            if flat.any():
-                table = flat.reshape(len(flat), *(axis.size for axis in own)).copy()
-                found = look_up(own, table, [x[axis.covariate] for axis in own])
-                spread = np.sqrt(found**2 @ self.sample.w[index] / self.sample.w[index].sum())
-                trend = None
-                if len(own) == 1 and (slopes := stage.slopes[:, j]).any():
-                    low, high = binned.ranges[j].tolist()
-                    trend = Trend(low, high, float(self.reaches[j]), slopes.copy())
-                lookups.append(Lookup(own, table, df, spread, trend))
-        return LookupModel(stage.link, stage.level.copy(), tuple(lookups))
+        shapes = [[axis.size for axis in sides] for sides in axes]
+        ends = np.cumsum([prod(shape) for shape in shapes])
+        tables = np.split(np.hstack([stage.curves, stage.cells]), ends[:-1], axis=1)
+        for j in (j for j, table in enumerate(tables) if table.any()):
+            factors, table = (
+                tuple(axis.factor for axis in axes[j]),
+                tables[j].reshape(-1, *shapes[j]),
+            )
+            terms.append(Term(factors, table.copy(), is_pure=True, df=float(stage.df[j])))
+            if len(factors) == 1 and stage.slopes[:, j].any():
+                low, high = self.binned.ranges[j]
+                trend = Factor(factors[0].feature, Ramps.beside(low, high, self.reaches[j]))
+                terms.append(Term((trend,), stage.slopes[:, j].copy(), df=0.0))
+        return TermModel(stage.link, stage.level.copy(), tuple(terms))
 
     def _terms(self, fit: Backfit) -> tuple[Floats, Ints, Floats, Floats]:
         """The centred curves, the pairs of axes, their centred cells, and each term's df."""
@@ -209,13 +208,13 @@ class PairwisePath(Path):
         for j, view in zip(pair, (table, table.T), strict=True):
             view[self.margins[j].shares == 0] = 0
 
-    def _predict(self, bins: Bins, beyond: Floats | None, stage: Stage) -> Floats:
+    def _predict(self, bins: BinCodes, beyond: Floats | None, stage: Stage) -> Floats:
         eta = self._sum(bins, stage.curves, stage.pairs, stage.cells)
         if beyond is not None:
             eta += np.tensordot(beyond, stage.slopes, axes=([1, 2], [1, 2]))
         return stage.link.predict(eta + stage.level)
 
-    def _sum(self, bins: Bins, curves: Floats, pairs: Ints, cells: Floats) -> Floats:
+    def _sum(self, bins: BinCodes, curves: Floats, pairs: Ints, cells: Floats) -> Floats:
         eta = np.zeros((len(curves), bins.codes.shape[1]))
         for own in zip(curves, cells, eta, strict=True):
             _add_terms(bins, self._groups, self._sizes, pairs, *own)
@@ -224,7 +223,13 @@ class PairwisePath(Path):
 
 @kernel
 def _add_terms(
-    bins: Bins, groups: Ints, sizes: Ints, pairs: Ints, curves: Floats, cells: Floats, eta: Floats
+    bins: BinCodes,
+    groups: Ints,
+    sizes: Ints,
+    pairs: Ints,
+    curves: Floats,
+    cells: Floats,
+    eta: Floats,
 ) -> None:
     for j in range(len(bins.codes)):
         codes, values = bins.codes[j], curves[bins.starts[j] :]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ucurve.data.bases.basis import Steps
+from ucurve.data.bases.bins import Steps
 from ucurve.data.rows import Rows
 from ucurve.engines.path import Path
 from ucurve.engines.workspace import Workspace
@@ -56,7 +56,9 @@ class PreparedPairwise(PreparedMethod):
         self.covariates = covariates_of(sample, without_parts=self.signs)
         self.named = find_pairs(pairs, self.covariates, design)
         self.levels = [len(covariate.describe(design).levels) for covariate in self.covariates]
-        self._parts = {c: c.values(sample.X, design) for c in self.covariates if c.part}
+        self._parts = {
+            c: c.values(sample.X[:, c.feature], design) for c in self.covariates if c.part
+        }
 
     def objection(self) -> str | None:
         if self.wants_log and not self.is_relinked:

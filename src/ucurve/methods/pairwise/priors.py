@@ -11,8 +11,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-from ucurve.methods.pairwise.bins import Binned, slices
-from ucurve.models.axes import Axis
+from ucurve.methods.pairwise.bins import Axis, Binned, slices
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.mapped import release
 
@@ -116,7 +115,7 @@ class Margin(NamedTuple):
         groups = np.where(kept, np.cumsum(kept) - 1, levels)
         shares, basis = _sums(groups, shares), np.eye(levels + 1, levels)
         basis[:-1] -= shares[:-1] / max(shares[:-1].sum(), 1e-300)
-        coarse = Axis(axis.covariate, levels + 1, groups=groups[:-1])
+        coarse = Axis(levels + 1, groups=groups[:-1], covariate=axis.covariate)
         if levels < 2:
             return cls(coarse, groups, shares, np.empty(0), basis[:, :0])
         return cls(coarse, groups, shares, np.empty(0), basis, levels / (levels - 1))
@@ -139,7 +138,7 @@ class Margin(NamedTuple):
         # A smooth part and a rough one, as in a curve. Gaps are independent of the rest.
         covariance = np.diag(np.full(size, 1.5))
         covariance[:-1, :-1] = np.exp(-5 * apart**2) + np.exp(-2 * apart) / 2
-        coarse = Axis(axis.covariate, size, cuts=cuts)
+        coarse = Axis(size, cuts, covariate=axis.covariate)
         return cls(coarse, groups, shares, places, _principal_basis(covariance, shares))
 
 

@@ -12,8 +12,8 @@ from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.data.stream.stream import Block, Stream
 from ucurve.errors import InputError
-from ucurve.methods.pairwise.bins import encode
-from ucurve.models.axes import Axis
+from ucurve.methods.pairwise.bins import Axis, encode
+from ucurve.models.covariates import CovariateRows
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.mapped import map_file, release, scratch_file
 
@@ -57,7 +57,7 @@ class StoredRows:
             (
                 np.arange(axis.size)
                 if fine.cuts is None
-                else axis.bins(np.append(fine.cuts, [np.inf, np.nan]))
+                else axis.positions(np.append(fine.cuts, [np.inf, np.nan]))
             ).astype(np.uint16)
             for axis, fine in zip(axes, self.axes, strict=True)
         ]
@@ -73,8 +73,8 @@ def _finest(*axes: Axis) -> Axis:
 
 
 def _runs(design: Design, axes: Sequence[Axis], blocks: Sequence[Block]) -> list[Run]:
-    X = blocks[0].X
-    codes = encode(axes, lambda j: np.array(axes[j].covariate.values(X, design)), len(X))
+    rows = CovariateRows(blocks[0].X, design)
+    codes = encode(axes, lambda j: np.array(rows.values(axes[j].covariate)), len(rows.X))
     return [
         Run(
             block.fold,

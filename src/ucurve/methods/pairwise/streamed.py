@@ -15,7 +15,7 @@ import numpy as np
 from ucurve.data.rows import Rows
 from ucurve.engines.path import Path
 from ucurve.methods.pairwise.backfit import Training
-from ucurve.methods.pairwise.bins import Binned, Bins
+from ucurve.methods.pairwise.bins import BinCodes, Binned
 from ucurve.methods.pairwise.path import PairwisePath
 from ucurve.methods.pairwise.prepared import PreparedPairwise
 from ucurve.methods.pairwise.stored import StoredRows
@@ -50,7 +50,7 @@ class StreamedPairwise(PreparedPairwise):
         outputs = range(2 + (self.sample.offset is not None))
         tables = enumerate(stored.tables(binned.axes))
         pieces = (table.take(run.codes[j]) for j, table in tables for run in stored.runs(rows))
-        bins = Bins(mapped(pieces, (len(binned.axes), n), np.uint16), binned.bins.starts)
+        bins = BinCodes(mapped(pieces, (len(binned.axes), n), np.uint16), binned.bins.starts)
         pieces = (run.outcomes[k] for k in outputs for run in stored.runs(rows))
         outcomes = mapped(pieces, (len(outputs), n), np.float64)
 
@@ -97,7 +97,7 @@ class _StreamedPath(PairwisePath):
                 codes = np.array(
                     [t.take(own[some]) for t, own in zip(tables, run.codes, strict=True)]
                 )
-                predicted = self.of_bins(Bins(codes, self.binned.bins.starts))
+                predicted = self.of_bins(BinCodes(codes, self.binned.bins.starts))
                 y, w, *offset = run.outcomes[:, some]
                 if offset:
                     predicted = self.sample.response.with_offset(predicted, offset[0])

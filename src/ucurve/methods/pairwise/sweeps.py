@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ucurve.methods.pairwise.bins import Bins
+from ucurve.methods.pairwise.bins import BinCodes
 from ucurve.methods.pairwise.priors import CurvePrior, LinePrior, Margins
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import inner_summing_kernel, summing_kernel
@@ -49,7 +49,7 @@ class LineFit(NamedTuple):
 
 
 class CurveFit(NamedTuple):
-    """The curves of one linear predictor, in the layout of their :class:`Bins`.
+    """The curves of one linear predictor, in the layout of their :class:`BinCodes`.
 
     A curve is its ``smooth`` coefficients on their basis, plus its ``rough`` values, plus any
     ``correction`` that keeps it monotone. ``sizes`` and ``df`` have a column for each of the two.
@@ -313,7 +313,7 @@ def _level(W: Floats, G: Floats, change: Floats) -> None:
 
 @summing_kernel
 def sum_lines(
-    bins: Bins, lines: LinePrior, res: Residuals, totals: Floats, start: int, stop: int
+    bins: BinCodes, lines: LinePrior, res: Residuals, totals: Floats, start: int, stop: int
 ) -> None:
     """Write Σ x·w·r for some of the lines."""
     r, w = res.r, res.w
@@ -334,7 +334,7 @@ def step_of_lines(gradient: Floats, res: Residuals, fit: LineFit) -> Floats:
 
 @summing_kernel
 def add_lines(
-    bins: Bins, lines: LinePrior, slopes: Floats, change: Floats, start: int, stop: int
+    bins: BinCodes, lines: LinePrior, slopes: Floats, change: Floats, start: int, stop: int
 ) -> None:
     for k in range(start, stop):
         codes, x = bins.codes[lines.axes[k]], lines.values[bins.starts[lines.axes[k]] :]
@@ -356,7 +356,7 @@ def move_lines(
 
 @summing_kernel
 def weigh_curves(
-    bins: Bins, prior: CurvePrior, w: Floats, fit: CurveFit, start: int, stop: int
+    bins: BinCodes, prior: CurvePrior, w: Floats, fit: CurveFit, start: int, stop: int
 ) -> None:
     """Sum the working weights in each bin, and along each column of the smooth basis."""
     for j in range(start, stop):
@@ -375,7 +375,7 @@ def weigh_curves(
 
 
 @summing_kernel
-def curve_values(bins: Bins, prior: CurvePrior, fit: CurveFit) -> Floats:
+def curve_values(bins: BinCodes, prior: CurvePrior, fit: CurveFit) -> Floats:
     values = np.zeros(len(fit.rough))
     for j in range(len(bins.codes)):
         for b in range(bins.starts[j], bins.starts[j + 1]):
@@ -387,7 +387,7 @@ def curve_values(bins: Bins, prior: CurvePrior, fit: CurveFit) -> Floats:
 
 @summing_kernel
 def sweep_curves(
-    bins: Bins, prior: CurvePrior, res: Residuals, fit: CurveFit, start: int, stop: int
+    bins: BinCodes, prior: CurvePrior, res: Residuals, fit: CurveFit, start: int, stop: int
 ) -> float:
     r, w, df = res.r, res.w, 0.0
     # The parts of a date come last, and must take their cycles before its trend can.

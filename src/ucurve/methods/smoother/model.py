@@ -1,14 +1,17 @@
 """One fitted smoothing spline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ucurve.data.bases.splines import Piecewise
-from ucurve.data.encoding.design import Design, fill_gaps
+from ucurve.data.encoding.design import Design, Factor, fill_gaps
 from ucurve.methods.smoother.filters import CURVATURE, PRECISION, PULL, SLOPE
 from ucurve.methods.smoother.points import Points
-from ucurve.models.terms import FittedTerm, SumOfTerms
+from ucurve.models.sums import SumOfTerms
+from ucurve.models.terms import Term
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import ScalarLink
 
@@ -34,32 +37,30 @@ class SplineModel(SumOfTerms):
     def base(self) -> Floats:
         return np.array([self.level])
 
-    def terms(self, design: Design) -> list[FittedTerm]:
-        def value(X: Floats) -> Floats:
-            return self._at(X, design)[0] - self.level
+    def terms(self, design: Design) -> list[Term]:
+        return [Term((Factor(0, self._curve, design.term_names[0]),), np.ones((1, 1)))]
 
-        def se(X: Floats) -> Floats:
-            return self._at(X, design)[3]
-
-        return [FittedTerm(design.term_names[0], (0,), value, se, self.df_residual)]
-
-    def derivative(self, X: Floats, design: Design, order: int) -> Floats:
-        return self._at(X, design)[order]
-
-    def as_piecewise(self, design: Design) -> Piecewise:
-        """The same curve as a cubic for each piece."""
-        value, slope, curvature, _ = self._at(self.knots[:, None], design)
-        span, table = np.ptp(self.knots), np.zeros((len(self.knots) + 1, 4, 1))
+    @cached_property
+    def _curve(self) -> Piecewise:
+        """The curve less its level, as a cubic for each piece."""
+        value, slope, curvature, _ = self._at(self.knots)
+        value, span = value - self.level, np.ptp(self.knots)
+        table = np.zeros((len(self.knots) + 1, 4, 1))
         table[:, 0, 0], table[:, 1, 0] = np.r_[value[0], value], np.r_[slope[0], slope] * span
         table[1:, 2, 0] = curvature * span**2 / 2
         table[1:-1, 3, 0] = np.diff(curvature) / np.diff(self.knots) * span**3 / 6
         return Piecewise(self.knots, table)
 
-    def band(self, X: Floats, design: Design) -> tuple[Floats, float]:
-        return self._at(X, design)[3], self.df_residual
+    def derivative(self, X: Floats, design: Design, order: int) -> Floats:
+        return self._at(fill_gaps(X, design.features)[:, 0])[order]
 
-    def beyond(self, design: Design) -> dict[int, str]:
-        return {0: "the curve goes on as a straight line"}
+    def curve_errors(
+        self, terms: Sequence[Term], k: int, x: Floats, design: Design
+    ) -> tuple[Floats, Floats]:
+        return self._at(x)[3], np.full(len(x), self.df_residual)
+
+    def band(self, X: Floats, design: Design) -> tuple[Floats, float]:
+        return self._at(fill_gaps(X, design.features)[:, 0])[3], self.df_residual
 
     def check(self, design: Design) -> None:
         design.response.check_link(self.link)
@@ -75,9 +76,8 @@ class SplineModel(SumOfTerms):
         if len(design.features) != 1 or len(design.terms) != 1:
             raise ValueError("a smoothing spline has one predictor")
 
-    def _at(self, X: Floats, design: Design) -> tuple[Floats, Floats, Floats, Floats]:
+    def _at(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """g, g′, g″ and the standard error of g."""
-        x = fill_gaps(X, design.features)[:, 0]
         union, position = np.unique(np.append(x, self.knots), return_inverse=True)
         W, Wy = np.zeros((2, len(union)))
         W[position[len(x) :]], Wy[position[len(x) :]] = self.W, self.Wy

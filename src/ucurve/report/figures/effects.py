@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from scipy.special import stdtrit
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Feature
@@ -26,7 +25,7 @@ _MOST_LEVELS = 12
 
 
 def curve(fit: Fit, found: Effect, ax: Axes) -> None:
-    feature, margin = _variable(fit, found), stdtrit(found.df, 0.975) * found.se
+    feature, margin = _variable(fit, found), found.margin(0.95)
     ax.set_title(short(found.term, 30))
     if feature.levels:
         shown = _shown(feature, found.x)

@@ -1,0 +1,188 @@
+"""The form of every model but k-NN and trees: a sum of terms on its link's scale."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from math import ceil
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from ucurve.data.encoding.design import Design, Factor
+from ucurve.models.base import Contributions, Effect, FittedModel, Surface
+from ucurve.models.covariates import Changes, Covariate, CovariateRows, moves
+from ucurve.models.terms import Term
+from ucurve.numerics.arrays import Floats, slices
+from ucurve.responses.links import Link
+
+Gradients = Mapping[tuple[Factor, ...], Floats]
+"""Some quantities' derivatives in each term's coefficients. The intercept has no factors."""
+
+
+@dataclass(frozen=True, eq=False)
+class SumOfTerms(FittedModel):
+    """η = base + Σ terms + offset, for each linear predictor that the ``link`` takes.
+
+    All that it does is a loop over its terms. A subclass says how they are held, and how sure they
+    are.
+    """
+
+    is_quick = True
+
+    link: Link
+
+    @abstractmethod
+    def base(self) -> Floats:
+        """Each linear predictor's value where all terms are zero."""
+
+    @abstractmethod
+    def terms(self, design: Design) -> Sequence[Term]:
+        """The terms that are not zero everywhere."""
+
+    def errors(self, gradients: Gradients, design: Design) -> tuple[Floats, Floats] | None:
+        """Some quantities' standard errors and degrees of freedom, if there is a covariance."""
+        return None
+
+    def curve_errors(
+        self, terms: Sequence[Term], k: int, x: Floats, design: Design
+    ) -> tuple[Floats, Floats] | None:
+        """The same, for what some terms of one covariate add to linear predictor k at each x."""
+        return None
+
+    def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
+        """A lone linear predictor's standard error at each row, and its degrees of freedom."""
+        return None
+
+    def linear_predictor(self, X: Floats, design: Design) -> Floats:
+        """η without the offset: a row each, and a column for each linear predictor."""
+        eta, terms = np.tile(self.base(), (len(X), 1)), self.terms(design)
+        for some in slices(len(X)):
+            rows = CovariateRows(X[some], design)
+            for term in terms:
+                eta[some] += term.at(rows)
+        return eta
+
+    def without_offset(self, X: Floats, design: Design) -> Floats:
+        return self.link.predict(self.linear_predictor(X, design))
+
+    def counterfactual(self, X: Floats, design: Design) -> Callable[[Changes], Floats]:
+        linear = CounterfactualSum(self, X, design)
+        return lambda changes: self.link.predict(linear.at(changes)[0])
+
+    def confidence(
+        self, X: Floats, design: Design, offset: Floats | None, level: float
+    ) -> dict[str, Floats] | None:
+        if (band := self.band(X, design)) is None:
+            return None
+        eta, (se, df) = self.linear_predictor(X, design)[:, 0], band
+        eta = eta if offset is None else eta + offset
+        return self.link.interval(eta, se, stdtrit(df, (1 + level) / 2) * se)
+
+    def contributions(self, X: Floats, design: Design) -> Contributions:
+        parts, terms = Contributions(self.link.outputs, self.base(), len(X)), self.terms(design)
+        for some in slices(max(len(X), 1)):
+            rows = CovariateRows(X[some], design)
+            for term in terms:
+                parts.of(term.features)[:, some] += term.at(rows).T
+        return parts
+
+    def effects(self, design: Design, points: int) -> list[Effect]:
+        curves, effects = defaultdict(list), []
+        for term in self.terms(design):
+            if len(term.factors) == 1 and not term.marks_gaps:
+                curves[term.covariates[0]].append(term)
+        for covariate, terms in curves.items():
+            x, names = covariate.grid(design, points), {term.name(design) for term in terms}
+            rows = CovariateRows.of({covariate: x}, design)
+            values = np.sum([term.at(rows) for term in terms], axis=0)
+            name = names.pop() if len(names) == 1 else covariate.describe(design).name
+            for k, output in self.outputs_of(terms):
+                se, df = self.curve_errors(terms, k, x, design) or (np.nan * x, np.nan * x)
+                effects.append(Effect(name, covariate, x, values[:, k].copy(), se, df, output))
+        return effects
+
+    def surfaces(self, design: Design, points: int) -> list[Surface]:
+        surfaces = []
+        for pair in (t for t in self.terms(design) if t.is_pure and len(t.factors) == 2):
+            x, x2 = (c.grid(design, max(ceil(points / 4), 2)) for c in pair.covariates)
+            cells = (axis.ravel() for axis in np.meshgrid(x, x2, indexing="ij"))
+            rows = CovariateRows.of(dict(zip(pair.covariates, cells, strict=True)), design)
+            name, tables = pair.name(design), pair.at(rows).T.reshape(-1, len(x), len(x2))
+            for output, table in zip(self.link.outputs, tables, strict=True):
+                surfaces.append(Surface(name, pair.covariates, x, x2, table, output))
+        return sorted(surfaces, key=lambda surface: surface.output)
+
+    def gradients_of(self, k: int, columns: Gradients) -> Gradients:
+        """The gradients of what some values of terms' ``columns`` add to linear predictor k."""
+        unit = np.eye(len(self.link.outputs))[k]
+        return {key: np.einsum("m...,k->mk...", x, unit) for key, x in columns.items()}
+
+    def outputs_of(self, terms: Sequence[Term]) -> list[tuple[int, int]]:
+        """The position and the output of each linear predictor that some terms add to."""
+        outputs = enumerate(self.link.outputs)
+        return [(k, output) for k, output in outputs if any(t.coefficients[k].any() for t in terms)]
+
+    def uses(self, design: Design) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(term.name(design) for term in self.terms(design)))
+
+    def features(self, design: Design) -> set[int]:
+        return {j for term in self.terms(design) for j in term.features}
+
+    def beyond(self, design: Design) -> dict[int, str]:
+        factors = (factor for term in self.terms(design) for factor in term.factors)
+        curved = (f for f in factors if not f.part and not design.features[f.feature].levels)
+        return {f.feature: f.basis.beyond for f in curved if f.basis and f.basis.beyond}
+
+
+@dataclass(frozen=True, eq=False)
+class TermModel(SumOfTerms):
+    """A sum that is held as its ``level`` and its ``summands``, and has no covariance."""
+
+    kind = "terms"
+
+    level: Floats
+    summands: tuple[Term, ...]
+
+    def base(self) -> Floats:
+        return self.level
+
+    def terms(self, design: Design) -> Sequence[Term]:
+        return self.summands
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        df: dict[str, float] = defaultdict(float)
+        for term in self.summands:
+            df[term.name(design)] += term.df
+        schema = {"term": pl.String, "df": pl.Float64}
+        return {"terms": pl.DataFrame(list(df.items()), schema, orient="row").fill_nan(None)}
+
+    def check(self, design: Design) -> None:
+        design.response.check_link(self.link)
+        if self.level.shape != (len(self.link.outputs),) or not np.isfinite(self.level).all():
+            raise ValueError("the levels do not match the link")
+        for term in self.summands:
+            term.check(design, len(self.level))
+
+
+class CounterfactualSum:
+    """A sum's η in some rows, after changes. Only the terms that move are worked out again."""
+
+    def __init__(self, model: SumOfTerms, X: Floats, design: Design) -> None:
+        self.rows, self.eta = CovariateRows(X, design), model.linear_predictor(X, design)
+        self._terms: dict[int, list[Term]] = defaultdict(list)
+        for term in model.terms(design):
+            for j in set(term.features):
+                self._terms[j].append(term)
+        self._before = lru_cache(256)(partial(Term.at, rows=self.rows))
+
+    def at(self, changes: Changes, *, within_bins: bool = False) -> tuple[Floats, CovariateRows]:
+        """η without the offset, and the rows that it is of."""
+        eta, rows = self.eta.copy(), self.rows.changed(changes, within_bins=within_bins)
+        features = (key.feature if isinstance(key, Covariate) else key for key in changes)
+        for term in dict.fromkeys(term for j in features for term in self._terms[j]):
+            if any(moves(changes, factor) for factor in term.factors):
+                eta += term.at(rows) - self._before(term)
+        return eta, rows
