@@ -103,7 +103,7 @@ def rules_that_act(target, seed):
             model = uc.fit(table, "y", cv=5, jobs=1, **given)
     except uc.InputError:
         return ["refusal"]
-    fit = model._with_noise()
+    fit = model._training.with_noise()
     acts = {
         "robust errors": fit.model.inference.robust is not None,
         "uneven ranges": fit.noise is not None and fit.noise.is_uneven,

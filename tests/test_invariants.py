@@ -15,7 +15,7 @@ from scipy.special import kl_div, rel_entr
 from support import FAMILIES, as_classes, as_family, assert_close, codes, mixed, suited
 
 import ucurve as uc
-from ucurve.assess import crossval
+from ucurve.assess.tuning import crossval
 from ucurve.data.rows import Partition
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.registry import METHODS
@@ -123,13 +123,11 @@ def on_few_knobs(fit, table, name):
 
 def refit_losses(model, method, train, knob):
     """Each row's weighted loss under one model, fitted alone, sharing nothing with other folds."""
-    sample, loss = model._source.sample, model._source.loss
+    sample, loss = model._training.source.sample, model._training.source.loss
     prepared = method.prepare(Workspace.whole(sample, loss))
     path = prepared.fit(Partition(train.astype(int)).rows(1), np.array([knob], dtype=float))
     predicted = path.model(0).predict(sample.X, sample.design, sample.offset)
-    return sample.w * plain_loss(
-        model._fit.design.response.to_dict().get("family"), sample.y, predicted
-    )
+    return sample.w * plain_loss(model._fit.design.response.kind, sample.y, predicted)
 
 
 def plain_loss(family, y, predicted):
@@ -277,7 +275,7 @@ def test_6_a_saved_model_is_the_same_model(default, tmp_path):
 
 
 def test_7_a_model_is_the_sum_of_its_terms(table, name, default):
-    model, design, X = default._fit.model, default._fit.design, default._source.sample.X
+    model, design, X = default._fit.model, default._fit.design, default._training.source.sample.X
     assert isinstance(model, SumOfTerms) == (name not in ("knn", "tree"))
     if isinstance(model, SumOfTerms):
         eta = SumOfTerms.linear_predictor(model, X, design)

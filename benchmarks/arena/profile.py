@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.arena import contenders
 from benchmarks.arena.__main__ import run
 from benchmarks.arena.tables import ARENA
-from ucurve.assess.entrants import Entrants
+from ucurve.assess.ranking.entrants import Entrants
 
 
 def profile(table):

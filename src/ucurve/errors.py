@@ -1,10 +1,13 @@
 """What ucurve raises and warns of, and the phrases that its messages share."""
 
 import difflib
+import inspect
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, cast
 
 
@@ -147,3 +150,12 @@ def check_level(level: object) -> float:
 def argument(keyword: str, names: Iterable[str]) -> str:
     """Some columns as the value of a keyword, to be pasted into a call."""
     return f"{keyword}={json.dumps(list(names)[:8], ensure_ascii=False)}"
+
+
+def warn(notes: Iterable[Note]) -> None:
+    """Issue notes as warnings that point at the caller's own line."""
+    level, frame, package = 1, inspect.currentframe(), str(Path(__file__).parent)
+    while frame and frame.f_code.co_filename.startswith(package):
+        level, frame = level + 1, frame.f_back
+    for note in notes:
+        warnings.warn(note.message, UcurveWarning, stacklevel=level)

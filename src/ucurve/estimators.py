@@ -1,5 +1,6 @@
 """ucurve as scikit-learn estimators, for pipelines and searches."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import narwhals as nw
@@ -8,61 +9,36 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from ucurve.api.compare import compare
+from ucurve.api.fit import fit
 from ucurve.errors import InputError
 from ucurve.methods.base import Method
-from ucurve.workflow.arguments import with_arguments_of
-from ucurve.workflow.compare import compare
-from ucurve.workflow.fit import fit
+from ucurve.options import RunOptions
+from ucurve.signatures import with_help_of
 
 __all__ = ["Classifier", "Regressor"]
 
 
+@dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    """``method`` is a name, a method object, or "auto" to compare them all.
+    """What the estimators share. Their parameters are those of :func:`ucurve.fit`."""
 
-    After ``fit``, ``model_`` is the :class:`ucurve.Model`, and ``comparison_`` any comparison.
-    The other parameters are those of :func:`ucurve.fit`. ``exposure``, ``offset`` and ``counts``
-    name columns of X, so that they go with the rows through any search; or else their values can
-    be given to ``fit`` and ``predict``.
-    """
-
-    def __init__(
-        self,
-        method: str | Method = "auto",
-        *,
-        grid: Any = None,
-        cv: Any = 10,
-        select: str = "min",
-        loss: Any = None,
-        seed: int = 0,
-        jobs: int | None = None,
-        family: str | None = None,
-        power: float | None = None,
-        exposure: str | None = None,
-        offset: str | None = None,
-        counts: str | None = None,
-        levels: str | None = None,
-        na_values: Any = None,
-    ) -> None:
-        self.method = method
-        self.grid = grid
-        self.cv = cv
-        self.select = select
-        self.loss = loss
-        self.seed = seed
-        self.jobs = jobs
-        self.family = family
-        self.power = power
-        self.exposure = exposure
-        self.offset = offset
-        self.counts = counts
-        self.levels = levels
-        self.na_values = na_values
+    method: str | Method = "auto"
+    _: KW_ONLY
+    grid: Any = None
+    cv: Any = 10
+    select: str = "min"
+    loss: Any = None
+    seed: int = 0
+    jobs: int | None = None
+    offset: str | None = None
+    counts: str | None = None
+    levels: str | None = None
+    na_values: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.target_tags.positive_only = self.family in ("poisson", "gamma", "tweedie")
         return tags
 
     def _rows(self, X: Any, *, training: bool) -> Any:
@@ -112,22 +88,34 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return dict.fromkeys(self._columns or [f"x{j}" for j in range(X.shape[1])], self.na_values)
 
 
-@with_arguments_of(fit)
+@with_help_of(RunOptions)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """A tuned model of a number, a count, an amount or a share, for scikit-learn.
 
-    After ``fit``, ``model_`` is the :class:`ucurve.Model`. With ``family="binomial"``, y may have
-    two columns: the successes and the failures.
+    After ``fit``, ``model_`` is the :class:`ucurve.Model`, and ``comparison_`` any comparison.
+    ``exposure``, ``offset`` and ``counts`` name columns of X, so that they go with the rows through
+    any search; or give their values to ``fit`` and ``predict``. With ``family="binomial"``, y may
+    have two columns: the successes and the failures.
 
     Args:
         method: A name, a method object, or "auto" to compare them all.
-        na_values: Codes for a missing value, or a dict of them by column.
+        grid: The knob's values to try, in place of the method's own.
 
     Example:
         >>> regressor = uc.estimators.Regressor("linear", cv=None)
         >>> regressor.fit([[1], [2], [3]], [2, 4, 6]).predict([[4]]).round()
         array([8.])
     """
+
+    family: str | None = None
+    power: float | None = None
+    exposure: str | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family in ("poisson", "gamma", "tweedie")
+        return tags
 
     def fit(
         self,
@@ -162,7 +150,8 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict(X, exposure=exposure, offset=offset)
 
 
-@with_arguments_of(fit)
+@with_help_of(RunOptions)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """A tuned model of classes, for scikit-learn.
 
@@ -170,7 +159,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     Args:
         method: A name, a method object, or "auto" to compare them all.
-        na_values: Codes for a missing value, or a dict of them by column.
+        grid: The knob's values to try, in place of the method's own.
 
     Example:
         >>> classifier = uc.estimators.Classifier("linear", cv=None)

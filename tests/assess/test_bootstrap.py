@@ -9,7 +9,7 @@ from support import assert_close, cases, codes, gaussian, mixed, table_of
 
 import ucurve as uc
 from ucurve.assess.bootstrap import refits
-from ucurve.workflow import model_bootstrap
+from ucurve.results import model_bootstrap
 
 X, Y = gaussian(60, 5)
 

@@ -8,8 +8,8 @@ import pytest
 from support import assert_close, mixed
 
 import ucurve as uc
-from ucurve.assess import entrants, nesting
-from ucurve.assess.racing import _in_rounds
+from ucurve.assess.ranking import entrants, nesting
+from ucurve.assess.ranking.racing import _in_rounds
 
 METHODS = ["ridge", "tree", "knn", "polynomial", "natural-spline", "step", "forward"]
 FOLDS = np.arange(200) % 5

@@ -5,7 +5,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from support import assert_close, codes, gaussian
 
 import ucurve as uc
-from ucurve.assess.selection import choose
+from ucurve.assess.tuning.selection import choose
 
 X, y = gaussian(80, 8)
 FOLDS = np.arange(80) % 4

@@ -6,8 +6,8 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_
 from support import assert_close, codes, gaussian, mixed
 
 import ucurve as uc
-from ucurve.assess.plan import Scheme, make_plan
-from ucurve.workflow.inputs import Inputs
+from ucurve.api.inputs import Inputs
+from ucurve.assess.splits.plan import Scheme, make_plan
 
 X, y = gaussian(120, 3)
 GROUPS = np.random.default_rng(0).integers(0, 30, 120)
@@ -15,7 +15,7 @@ GROUPS = np.unique(GROUPS, return_inverse=True)[1]
 
 
 def plan(**scheme):
-    return make_plan(Inputs(data=X, target=y).read()[1], Scheme(**scheme), nest=True)
+    return make_plan(Inputs.of(X, y, {}).read()[1], Scheme(**scheme), nest=True)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from large.parts import (
 )
 
 import ucurve as uc
-from ucurve.assess import crossval
+from ucurve.assess.tuning import crossval
 from ucurve.numerics import cluster
 
 

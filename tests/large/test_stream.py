@@ -19,13 +19,13 @@ from large.parts import (
 from support import assert_close, codes
 
 import ucurve as uc
-from ucurve.assess import measure
+from ucurve.api import setting
+from ucurve.assess.ranking import measure
 from ucurve.data.reading import dataset
 from ucurve.data.reading.sources import as_table
 from ucurve.data.stream import passes
 from ucurve.data.stream.hashing import Folding
 from ucurve.numerics.moments import Moments, triangular_root, weighted_rows
-from ucurve.workflow import setting
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

@@ -21,7 +21,7 @@ def with_places(n=400, levels=130):
 
 def both_ways(monkeypatch, table, method, **settings):
     coded = uc.fit(table, "y", method, weights="w", cv=3, **settings)
-    assert Category.of(coded._fit.design, coded._source.sample) is not None
+    assert Category.of(coded._fit.design, coded._training.source.sample) is not None
     monkeypatch.setattr(Category, "of", lambda *_: None)
     return coded, uc.fit(table, "y", method, weights="w", cv=3, **settings)
 

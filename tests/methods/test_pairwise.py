@@ -39,7 +39,7 @@ def rmse(model, X, truth):
 
 def converged(table, given):
     """A fit with two pairs that has been left to settle, and its sample."""
-    sample = at(table, 0, given=given | {"weights": "w"})._source.sample
+    sample = at(table, 0, given=given | {"weights": "w"})._training.source.sample
     prepared = uc.Pairwise().prepare(Workspace.whole(sample))
     rows = prepared.space.everything
     *_, (fit, _) = grow(prepared.start(prepared.training(rows)), np.array([2]), [])

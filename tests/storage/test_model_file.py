@@ -2,7 +2,6 @@ import io
 import json
 import shutil
 import zipfile
-from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from support import TESTS, answers, as_family, assert_close, assert_contains, mi
 
 import ucurve as uc
 from ucurve.storage.atomic import write_files
-from ucurve.storage.schema import SCHEMA
 
 FIXTURES = json.loads((TESTS / "fixtures" / "predictions.json").read_text())
 RELEASED = {
@@ -71,7 +69,7 @@ def test_every_truncation_is_refused(saved):
 )
 def test_an_inconsistent_tree_is_refused(saved, field, spoil):
     def edit(manifest, arrays):
-        name = manifest["model"]["predictor"][field]["array"]
+        name = manifest["model"]["model"][field]["array"]
         arrays[name] = spoil(arrays[name])
 
     rewrite(saved, edit)
@@ -121,11 +119,6 @@ def test_a_released_file_of_each_method_and_target_says_what_it_said(name, tmp_p
     model.save(tmp_path / "again")
     for each in (model, uc.load(tmp_path / "again")):
         assert_contains(answers(each), RELEASED[name], 1e-10)
-
-
-@pytest.mark.parametrize("cls", SCHEMA, ids=lambda cls: cls.__name__)
-def test_every_attribute_of_a_saved_record_has_a_key(cls):
-    assert sorted(SCHEMA[cls].values()) == sorted(field.name for field in fields(cls))
 
 
 @pytest.mark.parametrize("name", [*FIXTURES, "linear", "knn", "smoothing-spline"])

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ucurve.assess.drift import Shift
 from ucurve.assess.intervals import Mean
 from ucurve.assess.records import Estimate, Fit
 from ucurve.errors import Note
@@ -12,6 +11,7 @@ from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import BRIER, LOG, Loss
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
+from ucurve.summaries.drift import Shift
 
 # Calibration and the AUC come from at most so many rows, drawn at random.
 _KEPT_ROWS = 200_000
@@ -20,7 +20,7 @@ GROUPS = 2**17
 
 
 @dataclass(frozen=True)
-class Score:
+class NewScore:
     """The error on so many ``rows``.
 
     For numbers, ``calibration`` has a row for each tenth of the predictions: its rows, their mean
@@ -42,7 +42,7 @@ class Checkup:
     rows: int
     loss: str
     expected: Estimate | None
-    score: Score | None
+    score: NewScore | None
     shifts: tuple[Shift, ...] | None
     drifted: tuple[Shift, ...]
     notes: tuple[Note, ...]
@@ -53,7 +53,6 @@ class Scorer:
     """It sums over rows, each of which has a precision weight and stands for some cases."""
 
     loss: Loss
-    classes: Classes | None
     cases: int = 0
     _origin: float = 0.0  # Losses are summed about the first batch's mean, lest digits cancel.
     _sums: dict[str, Floats] = field(default_factory=dict)
@@ -75,14 +74,7 @@ class Scorer:
         }
         if groups is not None:
             sums["groups"] = np.array([np.bincount(groups, e, GROUPS) for e in (total, total * d)])
-        if self.classes is None:
-            sums["means"] = np.array([total @ predicted, total @ y])
-        else:
-            n, chosen = len(self.classes), self.classes.choose(predicted)
-            sums["confusion"] = np.bincount(y.astype(np.int64) * n + chosen, total, n * n)
-            sums["scores"] = np.concatenate(
-                [total @ s.of(y, predicted[:, None]) for s in (LOG, BRIER)]
-            )
+        sums |= self._sums_of(y, predicted, total)
         self._sums = {name: self._sums.get(name, 0) + each for name, each in sums.items()}
         rows = np.column_stack([self._rng.random(len(y)), y, total, predicted])
         kept = rows if self._kept is None else np.vstack([self._kept, rows])
@@ -90,21 +82,19 @@ class Scorer:
             kept = kept[np.argpartition(kept[:, 0], _KEPT_ROWS)[:_KEPT_ROWS]]
         self._kept = kept
 
-    def score(self) -> Score | None:
+    def score(self) -> NewScore | None:
         if self._kept is None:
             return None
-        weight, (_, y, w, *predicted) = self._sums["totals"][0], self._kept.T
-        score = Score(self.cases, self._mean().error(tested=0))
-        if self.classes is None:
-            mean, actual = self._sums["means"] / weight
-            return replace(score, calibration=tenths(y, w, predicted[0]), means=(mean, actual))
-        log_loss, brier = self._sums["scores"] / weight
-        # Weights have a mean of 1, as they have in training.
-        confusion = self._sums["confusion"].reshape(len(self.classes), -1) * (self.cases / weight)
-        some = Classified.of(y, w, np.column_stack(predicted), self.classes.costs)
-        return replace(
-            score, classified=Classified(confusion, float(log_loss), float(brier), some.each)
-        )
+        y, w, predicted = self._kept[:, 1], self._kept[:, 2], self._kept[:, 3:]
+        return self._details(NewScore(self.cases, self._mean().error(tested=0)), y, w, predicted)
+
+    def _sums_of(self, y: Floats, predicted: Floats, w: Floats) -> dict[str, Floats]:
+        return {"means": np.array([w @ predicted, w @ y])}
+
+    def _details(self, score: NewScore, y: Floats, w: Floats, predicted: Floats) -> NewScore:
+        """A score with what the sums and the kept rows say besides."""
+        mean, actual = self._sums["means"] / self._sums["totals"][0]
+        return replace(score, calibration=tenths(y, w, predicted[:, 0]), means=(mean, actual))
 
     def _mean(self) -> Mean:
         weight, excess = self._sums["totals"]
@@ -119,6 +109,28 @@ class Scorer:
         se = np.sqrt(scatter * units / (units - 1)) / weight if units > 1 else np.nan
         fractions, negatives = self._sums["oddities"]
         return Mean(float(self._origin + mean), float(se), units, not fractions, bool(negatives))
+
+
+@dataclass(kw_only=True)
+class ClassScorer(Scorer):
+    """It sums the confusion matrix, the log loss and the Brier score too."""
+
+    classes: Classes
+
+    def _sums_of(self, y: Floats, predicted: Floats, w: Floats) -> dict[str, Floats]:
+        n, chosen = len(self.classes), self.classes.choose(predicted)
+        confusion = np.bincount(y.astype(np.int64) * n + chosen, w, n * n).reshape(n, n)
+        scores = np.concatenate([w @ loss.of(y, predicted[:, None]) for loss in (LOG, BRIER)])
+        return {"confusion": confusion.astype(np.float64), "scores": scores}
+
+    def _details(self, score: NewScore, y: Floats, w: Floats, predicted: Floats) -> NewScore:
+        weight, some = self._sums["totals"][0], Classified.of(y, w, predicted, self.classes)
+        # Weights have a mean of 1, as they have in training.
+        confusion = self._sums["confusion"] * (self.cases / weight)
+        log_loss, brier = (self._sums["scores"] / weight).tolist()
+        return replace(
+            score, classified=Classified(self.classes, confusion, log_loss, brier, some.each)
+        )
 
 
 def tenths(y: Floats, w: Floats, predicted: Floats) -> Floats:

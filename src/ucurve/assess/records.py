@@ -5,23 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucurve.assess.drift import Profile
-from ucurve.assess.held_out import HeldOut
-from ucurve.assess.noise import Noise
-from ucurve.assess.smearing import Smearing
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.engines.path import Selection
 from ucurve.errors import Note
 from ucurve.methods.base import Method
-from ucurve.models.averages import Averages
 from ucurve.models.base import Effect, FittedModel
-from ucurve.models.outline import Outline
-from ucurve.models.rating import Rating
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
+from ucurve.summaries.averages import Averages
+from ucurve.summaries.drift import Profile
+from ucurve.summaries.held_out import HeldOut
+from ucurve.summaries.noise import Noise
+from ucurve.summaries.outline import Outline
+from ucurve.summaries.rating import Rating
+from ucurve.summaries.smearing import Smearing
 
 
 @dataclass(frozen=True)
@@ -152,9 +151,6 @@ class Fit:
             raise ValueError("a feature names no column")
         if design.offset and not set(design.offset.needs()) <= set(self.recipe.predictors):
             raise ValueError("the offset names no column")
-        for classified in (self.evidence, self.baseline_evidence):
-            if classified and (len(classified.each),) != design.response.shape:
-                raise ValueError("the results do not match the classes")
         errors = [self.point["train"], self.cv, self.baseline]
         if self.loss == "squared" and any(error < 0 for error in errors):
             raise ValueError("a squared error is negative")
@@ -201,17 +197,6 @@ class Fit:
         used = {name for feature in features for name in feature.columns}
         used.update(self.design.offset.needs(given) if self.design.offset else ())
         return [name for name in self.recipe.predictors if name in used]
-
-    @property
-    def classes(self) -> Classes | None:
-        """The target's classes, for what is shown of classes alone."""
-        response = self.design.response
-        return response if isinstance(response, Classes) else None
-
-    @property
-    def classified(self) -> tuple[Classified, Classes] | None:
-        """How held-out rows were classified, if they were."""
-        return (self.evidence, self.classes) if self.evidence and self.classes else None
 
     @property
     def cv(self) -> float:

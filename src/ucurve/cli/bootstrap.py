@@ -8,10 +8,6 @@ from typer import Option
 import ucurve as uc
 from ucurve.cli.fit import Grid, MethodName, Settings, fit_from_flags
 from ucurve.cli.options import (
-    CLUSTER,
-    COLUMNS,
-    READING,
-    VALIDATION,
     DataFile,
     Formula,
     Json,
@@ -21,9 +17,10 @@ from ucurve.cli.options import (
 )
 from ucurve.cli.output import finish
 from ucurve.errors import InputError, Note, check_between, check_choice, count
+from ucurve.options import RunOptions
 
 if TYPE_CHECKING:
-    from ucurve.workflow.resampled import Bootstrap
+    from ucurve.results.bootstrap import Bootstrap
 
 
 # The first fit is made here, so that the rows travel to a cluster only once.
@@ -31,7 +28,7 @@ _HERE = {"stream": False, "client": None}
 _OF_MODELS = {"weights", "counts", "family", "power", "exposure", "offset"}
 
 
-@with_flags(COLUMNS, VALIDATION, READING, CLUSTER)
+@with_flags(RunOptions, without=("stream", "sample"))
 def bootstrap(
     data: DataFile = None,
     column: Annotated[
@@ -61,13 +58,9 @@ def bootstrap(
 ) -> None:
     """The uncertainty of a model's coefficients, or of a column's statistic."""
     given = keywords(flags)
-    how: dict[str, Any] = {
-        "replicates": replicates,
-        "level": level,
-        "block": block,
-        "progress": True,
-    }
+    how: dict[str, Any] = {"replicates": replicates, "level": level, "block": block}
     how |= {name: given[name] for name in ("seed", "jobs", "client") if name in given}
+    how["progress"] = True
     if column is None:
         model = fit_from_flags(data, target, formula, method, grid, settings, flags | _HERE)
         result = model.bootstrap(interval=interval, strata=strata, residuals=residuals, **how)
@@ -92,15 +85,16 @@ def _of_column(
 ) -> "Bootstrap":
     import numpy as np
 
+    from ucurve.api.inputs import Inputs
     from ucurve.assess.bootstrap.resampling import block_for
-    from ucurve.workflow.inputs import Inputs, codes_of, times_of, warn
+    from ucurve.assess.splits.columns import codes_of, times_of
+    from ucurve.errors import warn
 
     check_choice("statistic", statistic, ("mean", "median", "sd", "quantile"))
     if (statistic == "quantile") != (share is not None):
         raise InputError("--statistic quantile and --quantile P go together.")
     p = 0.5 if share is None else check_between("The quantile", share, 0, 1)
-    reading = {key: given[key] for key in READING if key in given}
-    table = Inputs(data=data, target=name, example=given.get("example"), reading=reading).table()[0]
+    table = Inputs.of(data, name, given).table()[0]
     x = table.numbers(name := table.resolve(name, "to bootstrap"))
     kept = ~np.isnan(x)
     gaps = Note("missing", f"Left out {count(int((~kept).sum()), 'row')} with no {name!r}.")

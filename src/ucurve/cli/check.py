@@ -4,8 +4,6 @@ from typing import Any
 
 import ucurve as uc
 from ucurve.cli.options import (
-    COLUMNS,
-    READING,
     DataFile,
     Formula,
     Json,
@@ -15,9 +13,10 @@ from ucurve.cli.options import (
     with_flags,
 )
 from ucurve.cli.output import finish
+from ucurve.options import TableOptions
 
 
-@with_flags(COLUMNS, READING)
+@with_flags(TableOptions)
 def check(
     data: DataFile = None,
     target: Target = None,

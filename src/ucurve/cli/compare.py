@@ -9,11 +9,6 @@ from typer import Option
 import ucurve as uc
 from ucurve.cli.compiling import compiled_side_by_side
 from ucurve.cli.options import (
-    CLUSTER,
-    COLUMNS,
-    LARGE,
-    READING,
-    VALIDATION,
     DataFile,
     Json,
     KeepRows,
@@ -24,9 +19,10 @@ from ucurve.cli.options import (
     with_flags,
 )
 from ucurve.cli.output import COMMAND, check_out, finish, tell
+from ucurve.options import CompareOptions
 
 
-@with_flags(COLUMNS, VALIDATION, READING, LARGE, CLUSTER)
+@with_flags(CompareOptions)
 def compare(
     data: DataFile = None,
     target: Target = None,
@@ -41,19 +37,6 @@ def compare(
     methods: Annotated[
         str | None, Option(metavar="A,B", help="The methods to compare; all by default.")
     ] = None,
-    budget: Annotated[
-        float | None,
-        Option(metavar="WORK", help="The most work for a method, in units of about a second."),
-    ] = None,
-    race: Annotated[
-        bool | None,
-        Option(
-            help="Stop slow methods that fall behind; by default, unless you name methods or folds."
-        ),
-    ] = None,
-    yardstick: Annotated[
-        bool, Option("--yardstick", help="Score gradient boosting too; it can't win.")
-    ] = False,
     out: Out = None,
     keep_rows: KeepRows = False,
     as_json: Json = False,
@@ -67,7 +50,6 @@ def compare(
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
     targets = targets or [target]
     given = keywords(flags)
-    given.update(budget=budget, race=race, yardstick=yardstick)
     with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
         result = uc.compare(
             data, targets if len(targets) > 1 else targets[0], methods, progress=True, **given

@@ -7,22 +7,17 @@ from typer import Option
 
 import ucurve as uc
 from ucurve.cli.options import (
-    READING,
-    Costs,
-    Exposure,
     Json,
     ModelFile,
     NewFile,
-    Offset,
-    Threshold,
     keywords,
-    value_of,
     with_flags,
 )
 from ucurve.cli.output import check_out, show, tell
+from ucurve.options import PredictOptions
 
 
-@with_flags(READING)
+@with_flags(PredictOptions)
 def evaluate(
     model: ModelFile,
     data: NewFile,
@@ -35,10 +30,6 @@ def evaluate(
     group: Annotated[
         str | None, Option(metavar="COL", help="Allow for likeness within these groups.")
     ] = None,
-    exposure: Exposure = None,
-    offset: Offset = None,
-    threshold: Threshold = None,
-    costs: Costs = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save evaluation.json and evaluation.html here.")
     ] = None,
@@ -52,24 +43,15 @@ def evaluate(
     from ucurve.storage.atomic import Writer, write_files
 
     check_out(out, ["evaluation.json", "evaluation.html"])
-    found = uc.load(model).evaluate(
-        data,
-        target,
-        weights=weights,
-        group=group,
-        exposure=exposure and value_of(exposure),
-        offset=offset and value_of(offset),
-        threshold=threshold,
-        costs=costs,
-        **keywords(flags),
-    )
+    given = keywords(flags, numeric=("exposure", "offset"))
+    found = uc.load(model).evaluate(data, target, weights=weights, group=group, **given)
     result = to_json(found.to_dict())
     if out is not None:
         writers: dict[Path, Writer] = {
             out / "evaluation.json": lambda file: file.write(result.encode()),
             out / "evaluation.html": lambda file: file.write(found._page(as_flags)),
         }
-        write_files(writers, [model, *found._inputs, *([costs] if costs else [])])
+        write_files(writers, [model, *found._inputs, *filter(None, [flags["costs"]])])
     show(result if as_json else f"{to_text(found._found)}\n")
     if out is not None:
         tell(f"Saved evaluation.json and evaluation.html in {out}")

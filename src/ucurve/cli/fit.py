@@ -9,11 +9,6 @@ from typer import Option
 
 import ucurve as uc
 from ucurve.cli.options import (
-    CLUSTER,
-    COLUMNS,
-    LARGE,
-    READING,
-    VALIDATION,
     DataFile,
     Formula,
     Json,
@@ -29,6 +24,7 @@ from ucurve.cli.options import (
 )
 from ucurve.cli.output import COMMAND, check_out, finish
 from ucurve.errors import InputError, check_choice
+from ucurve.options import RunOptions
 
 if TYPE_CHECKING:
     from ucurve.methods.base import Method
@@ -46,7 +42,7 @@ Settings = Annotated[
 ]
 
 
-@with_flags(COLUMNS, VALIDATION, READING, LARGE, CLUSTER)
+@with_flags(RunOptions)
 def fit(
     data: DataFile = None,
     target: Target = None,
@@ -67,11 +63,11 @@ def fit(
     model = fit_from_flags(data, target, formula, method, grid, settings, flags)
     result = model.to_dict()
     if out is not None:
-        from ucurve.workflow.results import save_results
+        from ucurve.results.folder import save_results
 
         page = model._page(shlex.join(COMMAND), keep_rows=keep_rows)
-        save_results(out, model._complete(), result, page, model._inputs)
-    finish(terminal.of_fit(model._outlined(), as_flags), result, as_json, out)
+        save_results(out, model._training.complete(), result, page, model._training.inputs)
+    finish(terminal.of_fit(model._training.outlined(), as_flags), result, as_json, out)
 
 
 def fit_from_flags(

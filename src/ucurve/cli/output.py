@@ -39,7 +39,7 @@ class StderrHandler(logging.Handler):
 
 def check_out(out: Path | None, names: Sequence[str] = ()) -> None:
     """Refuse, before the work is done, a folder that can't take these files or a run's usual."""
-    from ucurve.workflow.results import RESULTS, check_results_folder
+    from ucurve.results.folder import RESULTS, check_results_folder
 
     if out is not None:
         check_results_folder(out, names or RESULTS)

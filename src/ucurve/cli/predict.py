@@ -8,24 +8,19 @@ import typer
 
 import ucurve as uc
 from ucurve.cli.options import (
-    READING,
-    Costs,
-    Exposure,
     Keep,
     ModelFile,
     NewFile,
-    Offset,
     Original,
-    Threshold,
     keywords,
-    value_of,
     with_flags,
 )
 from ucurve.cli.output import show, tell
 from ucurve.errors import InputError, count
+from ucurve.options import PredictOptions
 
 
-@with_flags(READING)
+@with_flags(PredictOptions)
 def predict(
     model: ModelFile,
     data: NewFile,
@@ -45,10 +40,6 @@ def predict(
         ),
     ] = "prediction",
     keep: Keep = None,
-    exposure: Exposure = None,
-    offset: Offset = None,
-    threshold: Threshold = None,
-    costs: Costs = None,
     original: Original = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Give what each predictor adds to each prediction.")
@@ -58,18 +49,16 @@ def predict(
     """Predict new rows from a saved model, as CSV."""
     from ucurve.data.reading.sources import paths_of
     from ucurve.numerics.threads import threads
+    from ucurve.predict.decisions import with_decision
+    from ucurve.predict.new_rows import NewRows
+    from ucurve.predict.output import Predictions
+    from ucurve.predict.ranges import Ranges
     from ucurve.report.phrases import scale_of_sum
     from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
     from ucurve.storage.model_file import FILE_NAME
-    from ucurve.workflow.decisions import with_decision
-    from ucurve.workflow.new_rows import NewRows
-    from ucurve.workflow.predictions import Predictions
-    from ucurve.workflow.ranges import Ranges
 
-    new = NewRows(
-        data, keywords(flags), exposure and value_of(exposure), offset and value_of(offset)
-    )
+    given: Any = keywords(flags, numeric=("exposure", "offset"))
     if explain and (interval is not None or original):
         raise InputError(
             "--explain gives the parts of the model's own sum, so it takes no --interval or "
@@ -78,10 +67,10 @@ def predict(
     if kind != "prediction" and interval is None:
         raise InputError("--kind is for intervals.", hint="Add --interval 0.9.")
     loaded = uc.load(model)
-    fit = with_decision(loaded._averaged() if explain else loaded._fit, threshold, costs)
+    fit = with_decision(loaded._training.averaged() if explain else loaded._fit, given)
     smearing = loaded._smearing(original)
     ranges = None if interval is None else Ranges(fit, interval, kind, smearing)
-    found = Predictions(fit, new, keep, ranges, smearing, explain)
+    found = Predictions(fit, NewRows(data, given), keep, ranges, smearing, explain)
     if explain and (scale := scale_of_sum(fit)) != fit.recipe.target:
         tell(f"These columns add up to the {scale}.")
     elif fit.smearing and not (original or explain):
@@ -92,7 +81,7 @@ def predict(
         if out is not None:
             write_files(
                 {out: found.writer(out)},
-                [model, model / FILE_NAME, *paths_of(data), *paths_of(costs)],
+                [model, model / FILE_NAME, *paths_of(data), *paths_of(flags["costs"])],
             )
             tell(f"Wrote {count(found.rows, 'prediction')} to {out}")
             return

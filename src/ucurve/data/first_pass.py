@@ -10,7 +10,6 @@ from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.learning import MOST_LEVELS
 from ucurve.data.encoding.levels import positions_among
 from ucurve.data.encoding.recipe import Recipe
-from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.dataset import Batch, Dataset
@@ -21,13 +20,14 @@ from ucurve.data.rows import Partition
 from ucurve.data.sample import Sample, check_enough, make_sample
 from ucurve.data.stream.hashing import Folding
 from ucurve.data.stream.passes import Readers
-from ucurve.data.stream.profile import Profile, Profiler
+from ucurve.data.stream.profile import Profiler, StreamProfile
 from ucurve.data.stream.sketch import DRAW, FOLD, ID, RandomDraw
 from ucurve.data.stream.stream import Encoder, Request, Stream
 from ucurve.errors import InputError, Note
 from ucurve.numerics.arrays import frozen
 from ucurve.numerics.columns import central_row
 from ucurve.numerics.memory import check_memory
+from ucurve.options import TargetOptions
 from ucurve.responses.families import resolve_family
 
 # The sketch, for knots, checks and figures, has at most this many rows, and about this many cells.
@@ -108,7 +108,7 @@ def first_pass(
 
 def seems_least_squares(table: Table, recipe: Recipe, options: TargetOptions) -> bool:
     """From the first rows alone, which may lack a third value."""
-    if (family := resolve_family(options.family, options.power)) is not None:
+    if (family := resolve_family(options.get("family"), options.get("power"))) is not None:
         return family.is_least_squares
     if recipe.task is not None:
         return recipe.task == "regression"
@@ -146,11 +146,11 @@ def _profiler(
         requests.append(Request(X.shape[1], origin, roots=roots))
     size = min(SKETCH_ROWS, max(_SKETCH_CELLS // len(dataset.columns), 2_000))
     draw = RandomDraw.of(dataset, size, folding.seed)
-    family = resolve_family(options.family, options.power)
+    family = resolve_family(options.get("family"), options.get("power"))
     return Profiler(dataset.reading, pinned, formula, family, folding, draw, tuple(requests))
 
 
-def _of_all_rows(feature: Feature, formula: Formula, profile: Profile) -> Feature:
+def _of_all_rows(feature: Feature, formula: Formula, profile: StreamProfile) -> Feature:
     """A feature of the sketch, with the mean or the shares of the whole stream."""
     j = [variable.name for variable in formula.variables].index(feature.name)
     if not feature.is_categorical:

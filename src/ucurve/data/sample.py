@@ -14,14 +14,14 @@ from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.learning import check_text, learn_features, with_clock
 from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.encoding.recipe import Recipe
-from ucurve.data.encoding.target import TargetOptions
 from ucurve.data.reading.table import Table
 from ucurve.data.rows import Rows
 from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, Note, count
 from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
 from ucurve.numerics.memory import check_memory
-from ucurve.responses.base import Response
+from ucurve.options import TargetOptions
+from ucurve.responses.base import Response, averaged
 from ucurve.responses.likelihood import Likelihood
 
 
@@ -80,7 +80,7 @@ class Sample:
         """Targets and weights that need no offset, for the methods that only take means."""
         if self.offset is None:
             return self.y, self.w
-        y, w = self.response.without_offset(self.y, self.w, self.offset)
+        y, w = averaged(self.response).without_offset(self.y, self.w, self.offset)
         return frozen(y), frozen(w)
 
     def offset_of(self, index: Ints) -> Floats | None:

@@ -52,7 +52,7 @@ class Category:
         rest = (self.X[index] - origin[self.others]) @ slopes[self.others]
         return np.asarray(rest + effects[self.codes[index]])
 
-    def summary(self, index: Ints, y: Floats, w: Floats, origin: Floats) -> "Summary":
+    def summary(self, index: Ints, y: Floats, w: Floats, origin: Floats) -> "CategorySums":
         codes, w = self.codes[index], w[index]
         rows = np.column_stack([self.X[index], y[index]])
         pivot = rows[w.argmax()].copy()  # About it, a constant column is exactly zero.
@@ -66,7 +66,7 @@ class Category:
         variance[shares > 1 - 1e-13] = 0
         mean[rest] = (pivot - origin[rest]) + centre
         variance[rest] = w @ np.square(rows) / weight
-        return Summary(weight, mean, variance, shares, rest, rows)
+        return CategorySums(weight, mean, variance, shares, rest, rows)
 
     def moments(self, index: Ints, y: Floats, w: Floats, origin: Floats) -> Moments:
         """As from the dense design, without multiplying its zeros."""
@@ -81,7 +81,7 @@ class Category:
 
 
 @dataclass(frozen=True)
-class Summary:
+class CategorySums:
     """Some rows' weight, and each column's mean, variance and share if a dummy, with y last.
 
     ``rows`` holds the ``rest`` of the columns and y, centred.

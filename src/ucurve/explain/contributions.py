@@ -47,11 +47,11 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = Fal
     if is_mean and is_floored and (is_batch or raised.any()):
         columns["floor"], total = raised, total + raised
     columns["prediction"] = total
-    if fit.classes is None or len(fit.classes) == 2:
-        shown = 0 if fit.classes is None else found.outputs.index(fit.classes.positive or 0)
-        return pl.DataFrame({name: part[shown] for name, part in columns.items()})
-    keys = {"row": first_row + np.arange(len(X)).repeat(len(found.outputs))}
-    keys |= design.response.output_columns(np.tile(found.outputs, len(X)))
+    shown = design.response.shown
+    if not (classes := shown.output_columns(np.tile(found.outputs, len(X)))):
+        only = found.outputs.index(min(shown.entries))
+        return pl.DataFrame({name: part[only] for name, part in columns.items()})
+    keys = {"row": first_row + np.arange(len(X)).repeat(len(found.outputs))} | classes
     return pl.DataFrame(keys | {name: part.T.ravel() for name, part in columns.items()})
 
 

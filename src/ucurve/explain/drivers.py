@@ -7,16 +7,17 @@ from itertools import product
 
 import numpy as np
 
-from ucurve.assess.held_out import HeldOut
 from ucurve.assess.records import Fit
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.explain.dependence import Dependence
 from ucurve.explain.focal import FocalVariable
 from ucurve.models.base import Effect
-from ucurve.models.outline import Driver, Outline, Span
 from ucurve.numerics.arrays import some_rows
+from ucurve.responses.base import absorbs_offset
 from ucurve.responses.links import Identity
+from ucurve.summaries.held_out import HeldOut
+from ucurve.summaries.outline import Driver, Outline, Span
 
 MOST_DRIVERS, MOST_PAIRS = 9, 6
 _ROWS, _POINTS, _LEVELS, _LINES = 5_000, 31, 8, 4
@@ -149,12 +150,12 @@ def _with_band(driver: Driver, effect: Effect | None) -> Driver:
 
 
 def _misses(fit: Fit, sample: Sample, held_out: HeldOut | None) -> tuple[float, ...]:
-    if held_out is None or fit.classes is not None:
+    if held_out is None or held_out.predicted.ndim > 1:
         return ()
     rows = held_out.once()
     y, predicted = fit.in_original_units(sample.y[rows.index], rows.predicted, sample.X[rows.index])
     guess = np.full(len(y), np.average(y, weights=sample.w[rows.index]))
-    if sample.offset is not None and sample.response.absorbs_offset and fit.smearing is None:
+    if sample.offset is not None and absorbs_offset(sample.response) and fit.smearing is None:
         rates, w = sample.rates
         guess = sample.with_offset(np.full(len(y), np.average(rates, weights=w)), rows.index)
     return (

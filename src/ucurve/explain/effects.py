@@ -13,12 +13,12 @@ from ucurve.data.encoding.design import Design
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.explain.focal import FocalVariable, FocalVariables, features_by_variable
-from ucurve.models.averages import Averages, MainPart
 from ucurve.models.base import Effect, FittedModel
 from ucurve.models.covariates import CovariateRows
 from ucurve.models.sums import SumOfTerms
 from ucurve.models.terms import Term, column_totals
 from ucurve.numerics.arrays import Floats, some_rows
+from ucurve.summaries.averages import Averages, MainPart
 
 POINTS = 100
 _MOST_ROWS = 20_000

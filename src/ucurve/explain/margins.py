@@ -59,7 +59,10 @@ def margins(fit: Fit, sample: Sample, table: Table, level: float) -> pl.DataFram
         columns = {"estimate": values[entries]}
         columns |= tests_of(values[entries], se[entries], df[entries], level)
         levels = pl.Series([comparison.level] * len(entries), dtype=pl.String)
-        names = response.output_columns(entries) | {"term": comparison.variable, "level": levels}
+        names = response.shown.output_columns(entries) | {
+            "term": comparison.variable,
+            "level": levels,
+        }
         tables.append(pl.DataFrame(names | columns))
     if not tables:
         raise AbsentError("This model has no predictor, so it has no margins.")

@@ -17,11 +17,11 @@ from ucurve.errors import AbsentError
 from ucurve.export.banding import cuts_for
 from ucurve.models.base import FittedModel
 from ucurve.models.covariates import Changes, Covariate, CovariateRows
-from ucurve.models.rating import Banding, Rating, RatingTable
 from ucurve.models.sums import SumOfTerms
 from ucurve.models.terms import Term
 from ucurve.numerics.arrays import Floats, Ints, some_rows
 from ucurve.responses.links import Log
+from ucurve.summaries.rating import Banding, Rating, RatingTable
 
 BANDS = 20
 MOST_TABLES, MOST_CELLS = 300, 100_000

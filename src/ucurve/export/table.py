@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from ucurve.models.rating import TOTALS, Banding, Rating
+from ucurve.summaries.rating import TOTALS, Banding, Rating
 
 
 def rating_frame(rating: Rating, *, has_factors: bool) -> pl.DataFrame:

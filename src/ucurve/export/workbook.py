@@ -12,8 +12,8 @@ from xlsxwriter.utility import xl_col_to_name
 
 from ucurve.assess.records import Fit
 from ucurve.export.table import rating_frame
-from ucurve.models.rating import Banding, Rating
 from ucurve.responses.links import CappedLog, Identity, Link, Log, Logit
+from ucurve.summaries.rating import Banding, Rating
 
 _TABLE, _BANDS = "Rating table", "Bands"
 _DAYS_TO_1970 = 25_569  # From a spreadsheet's day zero.
@@ -172,8 +172,8 @@ class _Calculator:
         return f"IF(ISNUMBER({cell}),{below},{gap})"
 
     def _result(self, total: str, eta: float, inputs: dict[str | None, tuple[str, float]]) -> None:
-        link, classes = self.link, self.fit.classes
-        offset, label = inputs[None][0] if None in inputs else "0", "Prediction"
+        link = self.link
+        offset = inputs[None][0] if None in inputs else "0"
         offset = f"LN({offset})" if self._has_exposure else offset
         if isinstance(link, CappedLog):  # The offset of a gaussian target is added last.
             formula, value = (
@@ -188,9 +188,8 @@ class _Calculator:
             formula, value = f"1/(1+EXP(-{total}-{offset}))", Logit().inverse(np.array(eta))
         if getattr(self.fit.design.response, "is_floored", False):
             formula, value = f"MAX(0,{formula})", np.maximum(value, 0)
-        if classes is not None:
-            label = f"Probability of {classes.labels[link.outputs[0]]}"
-        self.sheet.write(3, 0, label, self.bold)
+        entry = self.fit.design.response.shown.entries[link.outputs[0]]
+        self.sheet.write(3, 0, f"Probability of {entry}" if entry else "Prediction", self.bold)
         self.sheet.write_formula(3, 1, f"={formula}", self.bold, float(value))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ucurve.api.fit import fit
 from ucurve.data.encoding.classes import with_choices
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, mean_and_error, repeat
@@ -14,13 +15,15 @@ from ucurve.lab.truths import make_truth
 from ucurve.methods.base import Method
 from ucurve.methods.registry import resolve_method
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.options import ExperimentOptions
 from ucurve.report.figures.style import BLUE, GREY, RED
 from ucurve.responses.classes import Classes
-from ucurve.workflow.fit import fit
+from ucurve.signatures import with_help_of
 
 _POINTS, _PIXELS = 20_000, 120
 
 
+@with_help_of(ExperimentOptions)
 def bayes(
     methods: Sequence[str | Method] = ("linear", "knn", "tree", "additive"),
     *,
@@ -31,14 +34,6 @@ def bayes(
     seed: int = 0,
 ) -> Experiment:
     """Each method's risk on two classes, 0 and 1, beyond the least that is possible.
-
-    Args:
-        methods: The methods' names or objects.
-        costs: The cost of each mistake, as in :func:`ucurve.compare`.
-        n: The rows in a training set.
-        p: The number of predictors.
-        noise: The standard deviation of the noise.
-        seed: Fixes the draws.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.
@@ -60,7 +55,7 @@ def bayes(
     )
     posterior = np.column_stack([1 - world.f(rows), world.f(rows)])
     expected = posterior[:_POINTS] @ (1 - np.eye(2) if classes.costs is None else classes.costs)
-    decisions: dict[str, Ints] = {"Bayes rule": classes.decide(posterior)}
+    decisions: dict[str, Ints] = {"Bayes rule": classes.shown.decide(posterior)}
     for method in map(resolve_method, [methods] if isinstance(methods, str | Method) else methods):
 
         def decide(_: object, method: Method = method) -> np.ndarray:

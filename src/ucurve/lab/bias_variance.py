@@ -1,5 +1,7 @@
 """Test error taken apart: squared bias, variance and noise."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,13 +20,15 @@ from ucurve.lab.experiment import (
 from ucurve.lab.truths import Function, Truth, make_truth
 from ucurve.methods.base import Method
 from ucurve.numerics.arrays import Floats
-from ucurve.numerics.cluster import Client
+from ucurve.options import Client, ExperimentOptions
 from ucurve.report.figures.style import GREY
 from ucurve.report.text import brief
+from ucurve.signatures import with_help_of
 
 _POINTS = 200
 
 
+@with_help_of(ExperimentOptions)
 def bias_variance(
     method: str | Method = "knn",
     truth: str | Function = "sine",
@@ -43,19 +47,6 @@ def bias_variance(
 
     The test error comes from other training sets. With a ``fixed_design`` only the targets are
     drawn again, and a linear smoother also gets its exact values.
-
-    Args:
-        method: A method's name or object.
-        truth: The name of a known relation, an expression in x1, x2 and so on, or a function of X.
-        n: The rows in a training set.
-        p: The number of predictors.
-        noise: The standard deviation of the noise.
-        correlation: That of neighbouring predictors.
-        at: A point at which to measure; by default, an average over x.
-        fixed_design: Whether to keep the predictors, and draw only the targets again.
-        repetitions: How many training sets to draw.
-        seed: Fixes the draws.
-        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.

@@ -6,15 +6,17 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ucurve.api.fit import fit
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, mean_and_error, repeat
 from ucurve.lab.truths import make_truth
 from ucurve.methods.base import Method
 from ucurve.methods.registry import resolve_method
-from ucurve.numerics.cluster import Client
-from ucurve.workflow.fit import fit
+from ucurve.options import Client, ExperimentOptions
+from ucurve.signatures import with_help_of
 
 
+@with_help_of(ExperimentOptions)
 def collinearity(
     method: str | Method = "ridge",
     *,
@@ -29,14 +31,7 @@ def collinearity(
     """y = x1 + noise, with x1 ever more like its neighbour. All figures are of x1's coefficient.
 
     Args:
-        method: A method's name or object.
         correlations: The correlations to try.
-        n: The rows in a training set.
-        p: The number of predictors.
-        noise: The standard deviation of the noise.
-        repetitions: How many training sets to draw.
-        seed: Fixes the draws.
-        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.

@@ -6,20 +6,16 @@ from matplotlib.figure import Figure
 
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, repeat
-from ucurve.numerics.cluster import Client
+from ucurve.options import Client, ExperimentOptions
 from ucurve.report.text import brief
+from ucurve.signatures import with_help_of
 
 
+@with_help_of(ExperimentOptions)
 def curse(
     *, p: int = 10, repetitions: int = 200, seed: int = 0, client: Client | None = None
 ) -> Experiment:
     """In 1, 2, 3, 5 and ``p`` dimensions: how far away "near" is.
-
-    Args:
-        p: The number of predictors.
-        repetitions: How many training sets to draw.
-        seed: Fixes the draws.
-        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.

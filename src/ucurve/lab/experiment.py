@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ucurve.data.encoding.target import TargetOptions
+from ucurve.api.inputs import Inputs
 from ucurve.data.sample import Sample
 from ucurve.engines.path import Path as ModelPath
 from ucurve.engines.workspace import Workspace
@@ -22,13 +22,13 @@ from ucurve.errors import UcurveWarning, check_whole
 from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
 from ucurve.numerics.arrays import Floats, Ints, chunks
-from ucurve.numerics.cluster import Client, cluster, spread
+from ucurve.numerics.cluster import cluster, spread
 from ucurve.numerics.threads import threads
+from ucurve.options import Client
 from ucurve.report.figures.style import styled
 from ucurve.report.plain import finite, to_json
 from ucurve.report.text import frame, paragraph, sections
 from ucurve.storage.atomic import write_files
-from ucurve.workflow.inputs import Inputs
 
 Result = TypeVar("Result")
 
@@ -144,7 +144,7 @@ def generator(seed: int) -> np.random.Generator:
 
 
 def sample_of(X: Floats, y: Floats, task: str) -> Sample:
-    return Inputs(data=X, target=y, options=TargetOptions(task)).read()[1]
+    return Inputs.of(X, y, {"task": task}).read()[1]
 
 
 def path_of(sample: Sample, method: Method, fewest: int | None = None) -> ModelPath:
@@ -173,7 +173,7 @@ def predictions(X: Floats, y: Floats, task: str, method: Method, new: Floats) ->
     found = np.array(
         [path.model(k).predict(new, sample.design, None) for k in range(len(path.knobs))]
     )
-    return sample.response.of_interest(found)
+    return sample.response.shown.of_interest(found)
 
 
 def mean_and_error(values: Any) -> tuple[Floats, Floats]:

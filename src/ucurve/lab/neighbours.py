@@ -1,11 +1,14 @@
 """Least squares against nearest neighbours: on small samples, and as they grow."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ucurve.api.fit import fit
 from ucurve.data.reading.examples import simulation_draws
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, generator, mean_and_error, predictions, repeat
@@ -14,9 +17,9 @@ from ucurve.methods.base import Method
 from ucurve.methods.knn import KNN
 from ucurve.methods.linear import Linear
 from ucurve.numerics.arrays import Floats
-from ucurve.numerics.cluster import Client
+from ucurve.options import Client, ExperimentOptions
 from ucurve.report.figures.style import BLUE, GREY, RED
-from ucurve.workflow.fit import fit
+from ucurve.signatures import with_help_of
 
 _MODELS: dict[str, Method] = {
     "least squares": Linear(),
@@ -25,15 +28,11 @@ _MODELS: dict[str, Method] = {
 _TRUTHS = {"linear": "x", "quadratic": "x * (1 - x)"}
 
 
+@with_help_of(ExperimentOptions)
 def linear_vs_knn(*, fresh: bool = False, noise_dimensions: int = 0, seed: int = 0) -> Experiment:
     """Errors on y = x + ε and y = x(1 − x) + ε, with 100 training and 900 test rows.
 
     The draws are those of the example "linear-vs-knn", unless they are ``fresh``.
-
-    Args:
-        fresh: Whether to draw new rows.
-        noise_dimensions: How many useless predictors to add.
-        seed: Fixes the draws.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.
@@ -83,6 +82,7 @@ def linear_vs_knn(*, fresh: bool = False, noise_dimensions: int = 0, seed: int =
     return Experiment("linear-vs-knn", about, pl.DataFrame(rows), draw, (7, 5))
 
 
+@with_help_of(ExperimentOptions)
 def consistency(
     method: str | Method | None = None,
     truth: str | Function = "sine",
@@ -100,15 +100,7 @@ def consistency(
     k-NN has k = n^(2/3) / 2, which grows while k/n falls. Any ``method`` is tuned by 5 folds.
 
     Args:
-        method: A method's name or object.
-        truth: The name of a known relation, an expression in x1, x2 and so on, or a function of X.
         sizes: The numbers of training rows to try.
-        p: The number of predictors.
-        noise: The standard deviation of the noise.
-        correlation: That of neighbouring predictors.
-        repetitions: How many training sets to draw.
-        seed: Fixes the draws.
-        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.

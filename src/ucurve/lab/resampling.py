@@ -1,11 +1,14 @@
 """How well each way of estimating test error does it."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ucurve.api.fit import fit
 from ucurve.data.rows import Partition
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import check_whole
@@ -21,9 +24,9 @@ from ucurve.lab.experiment import (
 from ucurve.lab.truths import Function, make_truth
 from ucurve.methods.base import Method
 from ucurve.numerics.arrays import Floats
-from ucurve.numerics.cluster import Client
+from ucurve.options import Client, ExperimentOptions
 from ucurve.report.figures.style import BLUE, GREY
-from ucurve.workflow.fit import fit
+from ucurve.signatures import with_help_of
 
 _SCHEMES: dict[str, dict[str, Any]] = {
     "validation set": {"cv": "holdout", "test_share": 0.5},
@@ -35,6 +38,7 @@ _REPLICATES, _GOOD = 20, 1.05
 _LOSSES = {"regression": "squared", "classification": "brier"}
 
 
+@with_help_of(ExperimentOptions)
 def resampling(
     method: str | Method = "knn",
     truth: str | Function = "sine",
@@ -48,17 +52,6 @@ def resampling(
     client: Client | None = None,
 ) -> Experiment:
     """Each estimate's bias and sd about the true error, and how often it picks a good knob.
-
-    Args:
-        method: A method's name or object.
-        truth: The name of a known relation, an expression in x1, x2 and so on, or a function of X.
-        n: The rows in a training set.
-        p: The number of predictors.
-        noise: The standard deviation of the noise.
-        correlation: That of neighbouring predictors.
-        repetitions: How many training sets to draw.
-        seed: Fixes the draws.
-        client: A Dask ``Client``, or a scheduler's address, whose workers share the work.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.

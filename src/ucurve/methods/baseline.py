@@ -12,6 +12,7 @@ from ucurve.methods.base import Method, PreparedMethod
 from ucurve.methods.linear import PreparedLinear, PreparedOnDesign
 from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints, ratio
+from ucurve.responses.base import absorbs_offset, averaged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class Baseline(Method):
             if sample.response.is_least_squares or not is_usable:
                 return PreparedLinear(space, stream.null)
             return _StreamedBaseline(space, sample.design)
-        if sample.offset is not None and not sample.response.absorbs_offset:
+        if sample.offset is not None and not absorbs_offset(sample.response):
             return PreparedLinear(space, replace(sample.design, terms=(), intercept=True))
         return _PreparedBaseline(space)
 
@@ -45,7 +46,7 @@ class _PreparedBaseline(PreparedMethod):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         y, self.w = self.sample.rates
-        self.outcomes = self.sample.response.outcomes(y)
+        self.outcomes = averaged(self.sample.response).outcomes(y)
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         return _BaselinePath(self, rows, knobs)
@@ -60,7 +61,7 @@ class _PreparedBaseline(PreparedMethod):
         def predict(index: Ints) -> Floats:
             own = self.w[index, None]
             means = path.mean + ratio(own * (path.mean - self.outcomes[index]), weight - own)
-            found = sample.response.from_means(means[:, None], len(path.rows) - 1)
+            found = averaged(sample.response).from_means(means[:, None], len(path.rows) - 1)
             return sample.with_offset(found, index)
 
         return predict
@@ -74,7 +75,7 @@ class _BaselinePath(Path):
 
     def without_offset(self, index: Ints) -> Floats:
         means = np.tile(self.mean, (len(index), 1, 1))
-        return self.sample.response.from_means(means, len(self.rows))
+        return averaged(self.sample.response).from_means(means, len(self.rows))
 
     def model(self, position: int) -> FittedModel:
         raise TypeError("The baseline is only scored.")

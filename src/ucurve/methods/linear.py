@@ -8,13 +8,12 @@ from ucurve.data.encoding.design import Design
 from ucurve.data.rows import Rows
 from ucurve.engines.choice import engine_for
 from ucurve.engines.path import Path, Shortcut
-from ucurve.engines.standard_errors import CLUSTERED, KINDS
+from ucurve.engines.standard_errors.choice import CLUSTERED, KINDS
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_choice, count
 from ucurve.methods.base import Method, PreparedMethod
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.distribution import Distribution
-from ucurve.responses.links import Logit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +69,7 @@ class Logistic(Linear):
 
     def prepare(self, space: Workspace) -> PreparedMethod:
         response = space.sample.response
-        if isinstance(response, Distribution) and not isinstance(response.link, Logit):
+        if not response.shown.is_share:
             raise InputError(
                 f"Logistic regression is for classes, and {space.sample.recipe.target!r} is taken "
                 "as a number.",

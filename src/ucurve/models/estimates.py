@@ -34,7 +34,7 @@ class Estimates:
         assert root is not None
         columns, names, parts = [INTERCEPT, *model.own_design(design).names], [], []
         for output, predictor in zip(model.link.outputs, model.predictors, strict=True):
-            labels = design.response.output_columns([output]).values()
+            labels = design.response.shown.output_columns([output]).values()
             prefix = "".join(f"{label[0]}: " for label in labels)
             names += [prefix + name for name in columns]
             parts.append(inference.finite(predictor.with_intercept(model.dropped)))

@@ -244,7 +244,7 @@ class LinearModel(SumOfTerms):
             if self.inference is not None and (bands := self.covariance(predictor)) is not None:
                 finite = self.inference.finite(estimates)
                 tests = wald_tests(finite, predictor.origin, bands.root, df, level)
-            table = design.response.output_columns(np.full(len(names), output))
+            table = design.response.shown.output_columns(np.full(len(names), output))
             table |= {"term": names, "estimate": estimates} | tests
             table |= self.link.ratios(finite, tests)
             tables.append(pl.DataFrame(table).fill_nan(None).slice(not design.intercept))

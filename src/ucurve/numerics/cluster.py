@@ -8,17 +8,15 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from ucurve.errors import InputError
 from ucurve.numerics.threads import parallel_map, threads
+from ucurve.options import Client
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-Client: TypeAlias = Any
-"""A ``dask.distributed.Client``, or the address of a scheduler."""
 
 # Seconds to wait for a scheduler, and for its first worker.
 _PATIENCE = 5

@@ -9,7 +9,6 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
-from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,26 +47,20 @@ def awaits_compiling(function: Any) -> bool:
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    dispatcher = njit(**_OPTIONS, fastmath=fastmath)(function)
-    with suppress(RuntimeError):  # No folder is writable.
-        dispatcher._cache = _ForgivingCache(function)  # As cache=True does, with Numba's own class.
+    try:
+        dispatcher = njit(**_OPTIONS, fastmath=fastmath, cache=True)(function)
+    except RuntimeError:  # No folder is writable.
+        return cast("Function", njit(**_OPTIONS, fastmath=fastmath)(function))
+    _remove_empty_files(dispatcher.stats.cache_path)
     return cast("Function", dispatcher)
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A damaged file or a full disk costs a compilation, and nothing more."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # Unpickling can raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, compiled)
+@cache
+def _remove_empty_files(folder: str) -> None:
+    """A crash or a full disk can leave one in the cache, and Numba would fail on it for ever."""
+    with suppress(OSError):
+        for file in (file for file in Path(folder).glob("*.nb[ic]") if not file.stat().st_size):
+            file.unlink()
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from ucurve.assess.monitoring import Checkup, Score
+from ucurve.assess.monitoring import Checkup, NewScore
 from ucurve.errors import count
 from ucurve.report import classification, phrases, plain
 from ucurve.report.drift import drift_table
@@ -20,7 +20,7 @@ def verdict(found: Checkup) -> list[str]:
     return words or ["Neither the error nor drift could be checked."]
 
 
-def _of_score(found: Checkup, score: Score) -> list[str]:
+def _of_score(found: Checkup, score: NewScore) -> list[str]:
     estimate, expected, loss, fit = score.estimate, found.expected, found.loss, found.fit
     words = (
         f"On {count(score.rows, 'new row')}, the model's {phrases.measure(loss)} "
@@ -40,13 +40,12 @@ def _of_score(found: Checkup, score: Score) -> list[str]:
             words,
             f"The mean prediction is {predicted}, and the mean {fit.recipe.target} is {actual}.",
         ]
-    assert fit.classes is not None
-    return [words, *classification.decision(score.classified, fit.classes)]
+    return [words, *classification.decision(score.classified, fit.design.classes)]
 
 
-def calibration(found: Checkup, score: Score) -> pl.DataFrame:
-    if score.classified is not None and found.fit.classes is not None:
-        return classification.calibration(score.classified, found.fit.classes)
+def calibration(found: Checkup, score: NewScore) -> pl.DataFrame:
+    if score.classified is not None:
+        return classification.calibration(score.classified)
     tenths = pl.DataFrame(score.calibration, ["rows", "predicted", "observed"], orient="row")
     return tenths.cast({"rows": pl.Int64})
 
@@ -56,14 +55,10 @@ def drift(found: Checkup) -> pl.DataFrame | None:
 
 
 def to_text(found: Checkup) -> Summary:
-    parts, score, classes = (
-        ["\n".join(map(paragraph, verdict(found)))],
-        found.score,
-        found.fit.classes,
-    )
-    if score is not None and score.classified is not None and classes is not None:
-        parts += classification.to_text(score.classified, classes, None, "new rows")
-    if score is not None and (classes is None or classes.positive is not None):
+    parts, score = ["\n".join(map(paragraph, verdict(found)))], found.score
+    if score is not None and score.classified is not None:
+        parts += classification.to_text(score.classified, None, "new rows")
+    if score is not None and len(found.fit.design.response.shown.entries) == 1:
         parts.append(frame(calibration(found, score).drop("class", strict=False), 10, ""))
     if found.drifted and (table := drift(found)) is not None:
         parts.append(frame(table.filter("drifted").drop("drifted", "p"), 20, "its drift table"))
@@ -71,10 +66,10 @@ def to_text(found: Checkup) -> Summary:
 
 
 def to_dict(found: Checkup) -> dict[str, Any]:
-    score, expected, classes, table = found.score, found.expected, found.fit.classes, drift(found)
+    score, expected, table = found.score, found.expected, drift(found)
     classified = None
-    if score is not None and score.classified is not None and classes is not None:
-        classified = classification.to_dict(score.classified, classes, None)
+    if score is not None and score.classified is not None:
+        classified = classification.to_dict(score.classified, None)
     return plain.finite(
         {
             "target": found.fit.recipe.target,

@@ -27,7 +27,8 @@ def _counts(classified: Classified) -> np.ndarray:
     return counts.astype(np.int64) if (counts % 1 == 0).all() else counts
 
 
-def confusion(classified: Classified, classes: Classes) -> pl.DataFrame:
+def confusion(classified: Classified) -> pl.DataFrame:
+    classes = classified.classes
     first = "class"
     while first in classes.labels:
         first += "'"
@@ -36,10 +37,10 @@ def confusion(classified: Classified, classes: Classes) -> pl.DataFrame:
     )
 
 
-def per_class(classified: Classified, classes: Classes) -> pl.DataFrame:
+def per_class(classified: Classified) -> pl.DataFrame:
     counts = _counts(classified)
     found = {
-        "class": classes.values,
+        "class": classified.classes.values,
         "rows": counts.sum(axis=1),
         "recall": ratio(counts.diagonal(), counts.sum(axis=1)),
         "precision": ratio(counts.diagonal(), counts.sum(axis=0)),
@@ -48,25 +49,22 @@ def per_class(classified: Classified, classes: Classes) -> pl.DataFrame:
     return pl.DataFrame(found).fill_nan(None)
 
 
-def shown_classes(classes: Classes) -> list[int]:
-    return list(range(len(classes))) if classes.positive is None else [classes.positive]
-
-
-def calibration(classified: Classified, classes: Classes) -> pl.DataFrame:
+def calibration(classified: Classified) -> pl.DataFrame:
     return pl.concat(
         pl.DataFrame(
             classified.each[c].calibration, ["rows", "predicted", "observed"], orient="row"
         )
         .cast({"rows": pl.Int64})
-        .select(pl.lit(classes.values[c].item()).alias("class"), pl.all())
-        for c in shown_classes(classes)
+        .select(pl.lit(classified.classes.values[c].item()).alias("class"), pl.all())
+        for c in classified.classes.shown.entries
     )
 
 
-def thresholds(classified: Classified, classes: Classes) -> pl.DataFrame:
+def thresholds(classified: Classified) -> pl.DataFrame:
     """What it would do to predict a class whenever its probability reaches each cut-off."""
+    classes = classified.classes
     tables = []
-    for c in shown_classes(classes):
+    for c in classes.shown.entries:
         if (cutoffs := classified.each[c].cutoffs) is None:
             raise AbsentError("This model's file does not hold its cut-offs.", "Fit it again.")
         threshold, hits, alarms = cutoffs.T
@@ -76,7 +74,7 @@ def thresholds(classified: Classified, classes: Classes) -> pl.DataFrame:
             costs = costs[::-1, ::-1]
         outcomes = np.column_stack([others - alarms, alarms, own - hits, hits]) / (own + others)
         precision = ratio(hits, hits + alarms)
-        table = classes.output_columns(np.full(len(hits), c)) | {
+        table = classes.shown.output_columns(np.full(len(hits), c)) | {
             "threshold": threshold,
             "flagged": (hits + alarms) / (own + others),
             "precision": precision,
@@ -88,8 +86,10 @@ def thresholds(classified: Classified, classes: Classes) -> pl.DataFrame:
     return pl.concat(tables).fill_nan(None)
 
 
-def decision(classified: Classified | None, classes: Classes) -> list[str]:
-    """In words: the cut-off that is given or that the costs imply, and what it does."""
+def decision(classified: Classified | None, classes: Classes | None) -> list[str]:
+    """In words: any cut-off that is given or that the costs imply, and what it does."""
+    if classes is None:
+        return []
     own = classes.positive or 0
     cutoff = implied_cutoff(classes.costs, own) if classes.threshold is None else classes.threshold
     if cutoff is None:
@@ -123,37 +123,34 @@ def decision(classified: Classified | None, classes: Classes) -> list[str]:
     return [words]
 
 
-def to_dict(
-    classified: Classified, classes: Classes, baseline: Classified | None
-) -> dict[str, Any]:
+def to_dict(classified: Classified, baseline: Classified | None) -> dict[str, Any]:
     return {
-        **classified.metrics(classes.positive, classes.costs),
-        "baseline": None if baseline is None else _baseline_metrics(baseline, classes),
-        "cutoff": implied_cutoff(classes.costs, classes.positive or 0),
+        **classified.metrics(),
+        "baseline": None if baseline is None else _baseline_metrics(baseline),
+        "cutoff": implied_cutoff(classified.classes.costs, classified.classes.positive or 0),
         "confusion": _counts(classified).tolist(),
-        "per_class": per_class(classified, classes).to_dicts(),
-        "calibration": calibration(classified, classes).to_dicts(),
+        "per_class": per_class(classified).to_dicts(),
+        "calibration": calibration(classified).to_dicts(),
     }
 
 
-def _baseline_metrics(baseline: Classified, classes: Classes) -> dict[str, float]:
+def _baseline_metrics(baseline: Classified) -> dict[str, float]:
     """Class shares rank no row above another, whatever they were in each fold."""
-    return baseline.metrics(classes.positive, classes.costs) | {"auc": 0.5}
+    return baseline.metrics() | {"auc": 0.5}
 
 
 def metric_rows(
-    classified: Classified, classes: Classes, baseline: Classified | None, on: str = "held out"
+    classified: Classified, baseline: Classified | None, on: str = "held out"
 ) -> tuple[list[str], list[tuple[object, ...]]]:
-    found = {"model": classified.metrics(classes.positive, classes.costs)}
+    found = {"model": classified.metrics()}
     if baseline is not None:
-        found["class shares"] = _baseline_metrics(baseline, classes)
+        found["class shares"] = _baseline_metrics(baseline)
     rows = [(name, *(Figure(f"{v:.4f}") for v in each.values())) for name, each in found.items()]
     return [on, *(NAMES[name] for name in found["model"])], list(rows)
 
 
-def class_rows(
-    classified: Classified, classes: Classes
-) -> tuple[list[str], list[tuple[object, ...]]]:
+def class_rows(classified: Classified) -> tuple[list[str], list[tuple[object, ...]]]:
+    classes = classified.classes
     shown = classes.labels if len(classes) <= _MOST_COLUMNS else ()
     rows = [
         (
@@ -164,17 +161,15 @@ def class_rows(
         for label, counts, shares in zip(
             classes.labels,
             _counts(classified),
-            per_class(classified, classes)["recall", "precision"].rows(),
+            per_class(classified)["recall", "precision"].rows(),
             strict=True,
         )
     ]
     return ["true class", *(f"as {label}" for label in shown), "recall", "precision"], list(rows)
 
 
-def to_text(
-    classified: Classified, classes: Classes, baseline: Classified | None, on: str = "held out"
-) -> list[str]:
+def to_text(classified: Classified, baseline: Classified | None, on: str = "held out") -> list[str]:
     return [
-        table(*metric_rows(classified, classes, baseline, on)),
-        table(*class_rows(classified, classes)),
+        table(*metric_rows(classified, baseline, on)),
+        table(*class_rows(classified)),
     ]

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from ucurve.assess.drift import Shift
 from ucurve.errors import Note
 from ucurve.report.text import brief
+from ucurve.summaries.drift import Shift
 
 PREDICTION = "(prediction)"
 _MOST_NAMED = 8

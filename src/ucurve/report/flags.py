@@ -6,15 +6,11 @@ import shlex
 from collections.abc import Callable
 from typing import TypeAlias
 
+from ucurve.options import CompareOptions, declared
+
 Spelling: TypeAlias = Callable[[str], str]
 
-FLAGS = (
-    *("block", "budget", "categorical", "costs", "counts", "cv", "data", "date_format", "decimal"),
-    *("drop", "encoding", "example", "exposure", "family", "fold", "group", "header_row", "kind"),
-    *("levels", "loss", "methods", "missing", "na_values", "offset", "positive", "race", "repeats"),
-    *("sample", "select", "separator", "sheet", "stream", "target", "task", "test_share", "time"),
-    *("keep_rows", "weights"),
-)
+FLAGS = (*declared(CompareOptions), "block", "data", "keep_rows", "kind", "methods", "target")
 _SETTINGS = {
     'monotone={"age": -1}': "--set monotone=age=-1",
     'pairs=[("age", "area")]': "--set pairs=age:area",

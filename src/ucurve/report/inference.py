@@ -66,7 +66,7 @@ def _tests(fit: Fit, coefficients: pl.DataFrame) -> str:
 def _deviances(fit: Fit) -> str:
     s = fit.model.statistics()
     lines = [
-        clean(fit.design.response.reading_guide()),
+        clean(fit.design.response.shown.reading_guide),
         f"Deviance: {s['deviance']:,.2f} on {s['df_residual']:,} degrees of freedom; null: "
         f"{s['null_deviance']:,.2f}"
         + (f", p {p_value(s['chi2_p'])}" if math.isfinite(s["chi2_p"]) else ""),

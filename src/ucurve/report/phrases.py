@@ -77,7 +77,7 @@ def setting(fit: Fit) -> str:
 
 def family(fit: Fit) -> list[str]:
     """A sentence on the family and any offset, if there is either."""
-    label, offset = fit.design.response.label, fit.design.offset
+    label, offset = fit.design.response.shown.label, fit.design.offset
     parts = [*([f"the family is {label}"] if label else []), *(offset.describe() if offset else [])]
     text = ", and ".join(parts)
     return [f"{text[0].upper()}{text[1:]}."] if parts else []
@@ -124,7 +124,7 @@ def explained(error: float, baseline: float) -> float:
 
 
 def against_baseline(error: float, baseline: float, fit: Fit) -> str:
-    loss, guess = fit.loss, f"Always predicting {fit.design.response.baseline}"
+    loss, guess = fit.loss, f"Always predicting {fit.design.response.shown.baseline}"
     guess = "Ignoring the predictors" if fit.design.offset else guess
     text = f"{guess} gives {in_units(baseline, loss)}"
     share = explained(error, baseline)
@@ -243,24 +243,13 @@ def _accuracy(fit: Fit) -> str:
     return text.strip()
 
 
-def leaf(node: Mapping[str, Any], fit: Fit, shorten: Callable[[Any], str] = str) -> str:
-    """A node's prediction. Of two classes, the percentage is always the positive one's."""
-    value, classes = node["prediction"], fit.classes
-    if classes is None:
-        return number(value)
-    of, share = value, node["probability"]
-    if len(classes) == 2 and (positive := classes.values.tolist()[classes.positive or 0]) != value:
-        of, share = positive, 1 - share
-    return f"{shorten(value)}, {share:.0%} {shorten(of)}"
+def leaf(node: Mapping[str, Any], fit: Fit, shorten: Callable[[str], str] = str) -> str:
+    """A tree's prediction at a node."""
+    shown = fit.design.response.shown
+    return shown.leaf(node, lambda x: shorten(x) if isinstance(x, str) else number(x))
 
 
 def scale_of_sum(fit: Fit, label: str | None = None) -> str:
     """What a row's contributions add up to; of several classes, for the one with this label."""
-    target, link, classes = fit.recipe.target, getattr(fit.model, "link", None), fit.classes
-    if classes is not None:
-        label = classes.labels[classes.positive or 0] if len(classes) == 2 else label
-        of = "each class" if label is None else f"{target} = {label}"
-        return f"{'probability' if link is None else 'log odds'} of {of}"
-    if link is None or link.kind == "identity":
-        return target
-    return f"{'log odds' if link.kind == 'logit' else 'log'} of {target}"
+    link = getattr(fit.model, "link", None)
+    return fit.design.response.shown.sum_name(fit.recipe.target, link, label)

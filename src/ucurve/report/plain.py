@@ -78,9 +78,9 @@ def to_json(result: dict[str, Any]) -> str:
 
 
 def _problem(fit: Fit) -> dict[str, Any]:
-    found = fit.design.response.to_dict()
-    if fit.classified is not None:
-        found["classification"] = classification.to_dict(*fit.classified, fit.baseline_evidence)
+    found = {"task": fit.design.response.task, **fit.design.response.shown.settings}
+    if fit.evidence is not None:
+        found["classification"] = classification.to_dict(fit.evidence, fit.baseline_evidence)
     return found | {
         "target": fit.recipe.target,
         "formula": fit.recipe.formula,

@@ -7,6 +7,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ucurve.data.stream.passes import watcher
+from ucurve.numerics.cluster import cluster
+from ucurve.numerics.threads import threads
+from ucurve.options import WorkOptions
 from ucurve.report.text import clean
 
 Stage = Callable[[str], Callable[[float], None] | None]
@@ -45,3 +48,11 @@ def progress_bar(stages: int, *, shown: bool) -> Iterator[Stage]:
             yield stage
         finally:
             watcher.reset(token)
+
+
+@contextmanager
+def working(options: WorkOptions, stages: int) -> Iterator[Stage]:
+    """The threads, any cluster and any progress bar that the options ask for."""
+    bar = progress_bar(stages, shown=options["progress"])
+    with threads(options["jobs"]), cluster(options["client"]), bar as stage:
+        yield stage

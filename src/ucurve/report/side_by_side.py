@@ -1,6 +1,5 @@
 """Several models' coefficients in one table, as text, HTML or LaTeX."""
 
-import html
 import math
 from collections.abc import Mapping
 
@@ -42,17 +41,12 @@ class CoefficientTable:
 
     def to_html(self) -> str:
         """A ``<table>`` element."""
+        from ucurve.report.layout import template  # Matplotlib is slow to import.
 
-        def row(cells: list[str], tag: str = "td") -> str:
-            first, *rest = (html.escape(text.clean(cell)) for cell in cells)
-            others = "".join(f'<{tag} style="text-align:center">{cell}</{tag}>' for cell in rest)
-            return f'<tr><th style="text-align:left">{first}</th>{others}</tr>'
-
-        note = f'<tr><td colspan="{len(self._header)}">{html.escape(_NOTE)}</td></tr>'
-        lines = ["<table>", f"<thead>{row(self._header, 'th')}</thead>"]
-        for part in (self._body, self._footer):
-            lines += ["<tbody>", *map(row, part), "</tbody>"]
-        return "\n".join([*lines, f"<tfoot>{note}</tfoot>", "</table>"])
+        parts = self._body, self._footer
+        return str(
+            template("coefficients.html").render(header=self._header, parts=parts, note=_NOTE)
+        )
 
     def to_latex(self) -> str:
         """A ``tabular`` environment, which needs no package."""

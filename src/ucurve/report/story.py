@@ -7,10 +7,10 @@ import numpy as np
 
 from ucurve.assess.records import Fit, Ranking
 from ucurve.errors import Note
-from ucurve.models.outline import Driver, Span
 from ucurve.numerics.arrays import Floats
 from ucurve.report import classification, tables
 from ucurve.report.text import brief
+from ucurve.summaries.outline import Driver, Span
 
 # The warnings that bear on whether the conclusion holds, the gravest first.
 _GRAVE = (
@@ -30,7 +30,7 @@ def opening(fit: Fit, ranking: Ranking | None) -> list[str]:
     )
     if helps and fit.outline and fit.outline.drivers:
         words.append(of_driver(fit, fit.outline.drivers[0]))
-    return [*words, *how_far_off(fit), *decision(fit)]
+    return [*words, *how_far_off(fit), *classification.decision(fit.evidence, fit.design.classes)]
 
 
 def grave(notes: Iterable[Note]) -> list[Note]:
@@ -54,10 +54,10 @@ def joined(items: Sequence[str]) -> str:
 
 
 def how_far_off(fit: Fit) -> list[str]:
-    if fit.classified is not None:
-        counts, labels = fit.classified[0].confusion, fit.classified[1].labels
+    if fit.evidence is not None:
+        counts, labels = fit.evidence.confusion, fit.evidence.classes.labels
         commonest = int(counts.sum(axis=1).argmax())
-        has_costs = fit.classified[1].costs is not None
+        has_costs = fit.evidence.classes.costs is not None
         return [
             "On rows that it had not seen, the model chose the right class for "
             f"{percent(counts.trace() / counts.sum())}. Always saying {labels[commonest]!r} is "
@@ -75,30 +75,20 @@ def how_far_off(fit: Fit) -> list[str]:
     ]
 
 
-def decision(fit: Fit) -> list[str]:
-    return classification.decision(fit.evidence, fit.classes) if fit.classes else []
-
-
 def is_share(fit: Fit) -> bool:
-    return fit.classes is not None or getattr(fit.design.response, "most", None) == 1
+    return fit.design.response.shown.is_share
 
 
 def chief_entry(fit: Fit, driver: Driver) -> int:
-    """The positive class, or the class whose probability it moves most."""
-    if fit.classes is not None and fit.classes.positive is not None:
-        return fit.classes.positive
-    return int(np.ptp(driver.means.reshape(-1, driver.means.shape[-1]), axis=0).argmax())
+    """The positive class, or the class whose probability a driver moves most."""
+    return max(fit.design.response.shown.entries, key=lambda k: np.ptp(driver.means[..., k]))
 
 
 def quantity(fit: Fit, entry: int | None = None) -> str:
     """What the drivers' figures are of."""
-    if fit.classes is not None:
-        entry = fit.classes.positive if entry is None else entry
-        return "chance" if entry is None else f"chance of {fit.classes.labels[entry]!r}"
-    offset = fit.design.offset
-    if offset is not None and offset.is_exposure:
+    if (offset := fit.design.offset) is not None and offset.is_exposure:
         return f"{fit.subject} per unit of {fit.recipe.exposure or 'exposure'}"
-    return fit.subject
+    return fit.design.response.shown.quantity(fit.subject, entry)
 
 
 def rounded(value: float, digits: int) -> str:

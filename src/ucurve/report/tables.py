@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ucurve.assess.held_out import HeldOut
 from ucurve.assess.records import Fit, Ranking
 from ucurve.data.encoding.design import INTERCEPT
 from ucurve.data.encoding.features import Feature
@@ -14,8 +13,8 @@ from ucurve.models.base import Effect, Surface
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.forks import check_polars
-from ucurve.responses.classes import Classes
 from ucurve.responses.links import Identity
+from ucurve.summaries.held_out import HeldOut
 
 
 def _knobs(fit: Fit) -> pl.Series:
@@ -68,7 +67,7 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
     terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[..., first:]
     position, predictor, term = np.indices(path.shape).reshape(3, -1)
     assert isinstance(fit.model, SumOfTerms)
-    outputs = fit.design.response.output_columns(np.array(fit.model.link.outputs)[predictor])
+    outputs = fit.design.response.shown.output_columns(np.array(fit.model.link.outputs)[predictor])
     table = {
         "knob": _knobs(fit)[position],
         **outputs,
@@ -99,7 +98,9 @@ def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: floa
     tables, design = [], fit.design
     for curve in curves:
         margin = curve.margin(level)
-        table: dict[str, Any] = design.response.output_columns(np.full(len(curve.x), curve.output))
+        table: dict[str, Any] = design.response.shown.output_columns(
+            np.full(len(curve.x), curve.output)
+        )
         variable = curve.describe(design)
         table |= {"term": curve.term} | _place(variable, curve.x)
         if curve.bands:
@@ -113,7 +114,7 @@ def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: floa
     for surface in surfaces:
         first, second = (covariate.describe(design) for covariate in surface.covariates)
         x, x2 = (each.ravel() for each in np.meshgrid(surface.x, surface.x2, indexing="ij"))
-        table = design.response.output_columns(np.full(len(x), surface.output))
+        table = design.response.shown.output_columns(np.full(len(x), surface.output))
         table |= {"term": surface.term, "effect": surface.effect.ravel()}
         tables.append(pl.DataFrame(table | _place(first, x) | _place(second, x2, suffix="2")))
     found = pl.concat(tables, how="diagonal").fill_nan(None)
@@ -137,9 +138,9 @@ def held_out(sample: Sample, found: HeldOut) -> pl.DataFrame:
     """With repeats, each row's first prediction."""
     rows, response = found.once(), sample.response
     y = sample.y[rows.index]
-    actual = response.values[y.astype(np.int64)] if isinstance(response, Classes) else y
+    actual = response.shown.actual(y)
     known = {"row": sample.row_numbers[rows.index], "actual": actual}
-    return pl.DataFrame(known | response.columns(rows.predicted))
+    return pl.DataFrame(known | response.shown.columns(rows.predicted))
 
 
 def _place(feature: Feature, x: Floats, suffix: str = "") -> dict[str, pl.Series]:

@@ -89,7 +89,7 @@ def rules(nodes: pl.DataFrame, fit: Fit) -> str:
 
 
 def _classified(fit: Fit) -> list[str]:
-    return classification.to_text(*fit.classified, fit.baseline_evidence) if fit.classified else []
+    return classification.to_text(fit.evidence, fit.baseline_evidence) if fit.evidence else []
 
 
 def _repeats(fit: Fit) -> str:

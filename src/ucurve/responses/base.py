@@ -1,25 +1,17 @@
 """What every response provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ucurve.errors import AbsentError, InputError, Note, check_choice
+from ucurve.errors import InputError, check_choice
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.losses import Loss, LossFunction, custom_loss
-from ucurve.responses.evidence import Classified
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import Link
-
-_LOSS_ALIASES = {
-    "log-loss": "log",
-    "logloss": "log",
-    "error": "misclassification",
-    "expected-cost": "cost",
-}
+from ucurve.responses.presentation import Presentation
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +20,8 @@ class Response(ABC):
 
     kind: ClassVar[str]
     task: ClassVar[str]
+    # The word for its targets, such as "counts".
+    noun: ClassVar[str]
     # Whether its deviance is squared error, so that moments are all that a fit needs.
     is_least_squares: ClassVar[bool] = False
     # Whether a larger target is more of something.
@@ -35,19 +29,11 @@ class Response(ABC):
     # Whether the variance is known from the mean, and has no factor to estimate.
     has_unit_dispersion: ClassVar[bool] = False
     # Whether its log-likelihood is exact, and not just good for comparing models.
-    has_likelihood: ClassVar[bool] = True
-    # Whether :meth:`without_offset` is possible.
-    absorbs_offset: ClassVar[bool] = False
-    # An offset beyond ± this is surely not on the link's scale.
-    largest_offset: ClassVar[float] = 115
-    # The words for its targets, for what the baseline predicts, and for a fit with no maximum.
-    noun: ClassVar[str]
-    baseline: ClassVar[str]
-    separation: ClassVar[str]
+    has_likelihood: ClassVar[bool] = False
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of one row's prediction."""
+        """The shape of one row's prediction."""
         return ()
 
     @property
@@ -55,13 +41,16 @@ class Response(ABC):
         """The number of linear predictors that a model needs."""
         return 1
 
-    # Fitting
+    @property
+    @abstractmethod
+    def shown(self) -> Presentation:
+        """How its predictions are named and tabulated."""
 
     @abstractmethod
     def likelihood(
         self, y: Floats, w: Floats, offset: Floats | None, totals: Floats | None = None
     ) -> Likelihood:
-        """Of a training set, or of some rows of the one that has these :meth:`totals`.
+        """The likelihood of a training set, or of some rows of one that has these :meth:`totals`.
 
         Weights are on the caller's scale.
         """
@@ -82,16 +71,62 @@ class Response(ABC):
                 hint='Add family="poisson", gamma or tweedie.',
             )
 
+    @abstractmethod
+    def check_link(self, link: Link) -> None:
+        """Raise ``ValueError`` unless a saved model's link gives predictions of this kind."""
+
+    @abstractmethod
+    def losses(self) -> list[Loss]:
+        """The losses that it can be scored by, the default first."""
+
+    def loss(self, given: str | LossFunction | None = None) -> Loss:
+        """The loss of this name, or the caller's own ``loss(y, predicted)``."""
+        if given is None:
+            return self.losses()[0]
+        if callable(given):
+            return custom_loss(given)
+        known, name = {loss.name: loss for loss in self.losses()}, str(given).lower()
+        check_choice(f"loss for {self.noun} called", name, known)
+        return known[name]
+
+    def floored(self, predicted: Floats) -> Floats:
+        """Predictions, raised to the least that the target can be."""
+        return predicted
+
+    def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats | None:
+        """Residuals that have an even spread if the model is right, where there are such."""
+        return None
+
+    def strata(self, y: Floats) -> Ints | None:
+        """What folds and resamples should keep in proportion."""
+        return None
+
+    def as_number(self, y: Floats) -> Floats:
+        """The target as something that least squares can probe."""
+        return y
+
+    def eventless(self, y: Floats) -> dict[str, Flags]:
+        """The rows at each end of the range, which no finite η fits, by what they lack."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Averaged(Response):
+    """A response whose best prediction for some rows is their mean. k-NN and trees need one."""
+
+    # Whether :meth:`without_offset` is possible.
+    absorbs_offset: ClassVar[bool] = False
+
+    @abstractmethod
+    def outcomes(self, y: Floats) -> Floats:
+        """The columns whose means, over a leaf or a neighbourhood, are its prediction."""
+
     def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:
         """Targets and weights that have the same deviance with no offset."""
         raise InputError(
             f"This method can't take an offset for {self.noun}.",
             hint="Linear models and the additive model can.",
         )
-
-    @abstractmethod
-    def outcomes(self, y: Floats) -> Floats:
-        """The columns whose means, over a leaf or a neighbourhood, are its prediction."""
 
     def from_means(self, means: Floats, rows: int) -> Floats:
         """The null model's predictions, from means of the :meth:`outcomes` over so many rows."""
@@ -110,117 +145,17 @@ class Response(ABC):
         """The power and the upper bound of the variance by whose deviance a tree splits, if any."""
         return None
 
-    @property
-    def family(self) -> Any:
-        """What to give as ``family=``, to get this response again."""
-        return None
 
-    def noise(self, y: Floats, predicted: Floats) -> Floats:
-        """Residuals that could as well have come with any other prediction."""
-        raise InputError(
-            f"{self.noun.capitalize()} have no residuals to resample.",
-            hint="Resample their rows, which is the default.",
-        )
-
-    def strata(self, y: Floats) -> Ints | None:
-        """What folds and resamples should keep in proportion."""
-        return None
-
-    def as_number(self, y: Floats) -> Floats:
-        """The target as something that least squares can probe."""
-        return y
-
-    @abstractmethod
-    def check_link(self, link: Link) -> None:
-        """Raise ``ValueError`` unless a saved model's link gives predictions of this kind."""
-
-    # Scoring
-
-    @abstractmethod
-    def losses(self) -> list[Loss]:
-        """Those that it can be scored by, the default first."""
-
-    def loss(self, given: str | LossFunction | None = None) -> Loss:
-        """The loss of this name, or the caller's own ``loss(y, predicted)``."""
-        if given is None:
-            return self.losses()[0]
-        if callable(given):
-            return custom_loss(given)
-        known, name = {loss.name: loss for loss in self.losses()}, loss_key(given)
-        check_choice(f"loss for {self.noun} called", name, known)
-        return known[name]
-
-    def evidence(self, y: Floats, w: Floats, predicted: Floats) -> Classified | None:
-        """How held-out rows were classified, if they are of classes. ``w`` has mean 1."""
-        return None
-
-    def floored(self, predicted: Floats) -> Floats:
-        """Predictions, raised to the least that the target can be."""
-        return predicted
-
-    def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats | None:
-        """Those to plot, which have an even spread if the model is right."""
-        return None
-
-    # Guidance
-
-    def eventless(self, y: Floats) -> dict[str, Flags]:
-        """The rows at each end of the range, which no finite η fits, by what they lack."""
-        return {}
-
-    def doubts_of_folds(
-        self, y: Floats, w: Floats, name: str, lacking: Callable[[], list[int]], folds: int
-    ) -> list[Note]:
-        """Notes on targets that are too rare. Some training sets are ``lacking`` some strata."""
-        return []
-
-    # Showing
-
-    @property
-    def label(self) -> str:
-        """The family's name, if a reader could not take it for granted."""
-        return ""
-
-    def probabilities(self, predicted: Floats) -> Floats:
-        raise AbsentError(f"The model predicts {self.noun}, so it has no classes or probabilities.")
-
-    def decide(self, predicted: Floats) -> np.ndarray:
-        """Predictions as the caller wants them."""
-        return predicted
-
-    def columns(self, predicted: Floats) -> dict[str, np.ndarray]:
-        """Predictions as the columns of a table."""
-        return {"prediction": predicted}
-
-    def of_interest(self, predicted: Floats) -> Floats:
-        """Each prediction as one number."""
-        return predicted
-
-    @abstractmethod
-    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
-        """A tree's predictions and training losses as the columns of a table."""
-
-    def output_columns(self, outputs: Any) -> dict[str, Any]:
-        """The column that says which linear predictor a table's rows are of, if one is needed."""
-        return {}
-
-    @abstractmethod
-    def effect_name(self, output: int) -> str:
-        """What a term of this linear predictor adds to."""
-
-    def reading_guide(self) -> str:
-        """A sentence on how to read the coefficients, if one is needed."""
-        return ""
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """Its part of a result's JSON."""
+def averaged(response: Response) -> Averaged:
+    """The same response, for a method that predicts by taking means."""
+    if not isinstance(response, Averaged):
+        raise InputError(f"This method predicts means, which do not suit {response.noun}.")
+    return response
 
 
-def loss_key(name: object) -> str:
-    """A loss's own name, from any that it goes by."""
-    name = str(name).lower().replace("_", "-")
-    return _LOSS_ALIASES.get(name, name)
+def absorbs_offset(response: Response) -> bool:
+    """Whether an offset can be taken into the response's targets and weights."""
+    return isinstance(response, Averaged) and response.absorbs_offset
 
 
 def by_row(values: Floats, like: Floats) -> Floats:

@@ -1,24 +1,23 @@
 """Successes out of so many trials. The target is their share, and the trials are its weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from ucurve.numerics.arrays import Floats
-from ucurve.responses.distribution import Distribution, is_whole
+from ucurve.responses.distribution import KnownVariance, is_whole
 from ucurve.responses.links import Logit
+from ucurve.responses.presentation import Presentation
 
 
 @dataclass(frozen=True, eq=False)
-class Binomial(Distribution):
+class Binomial(KnownVariance):
     kind = "binomial"
     noun = "shares"
-    separation = "successes and failures are separated"
     link = Logit()
     least, most = 0.0, 1.0
     support = "a share from 0 to 1; for counts, write cbind(successes, failures) ~ ..."
-    has_unit_dispersion = True
 
     @property
     def variance_power(self) -> float:
@@ -38,19 +37,13 @@ class Binomial(Distribution):
         ways = gammaln(w + 1) - gammaln(w * y + 1) - gammaln(w * (1 - y) + 1)
         return float(ways.sum() + w @ _saturated(y))
 
-    def log_likelihood(
-        self, deviance: Floats, rows: float, weight: float, constant: float
-    ) -> Floats:
-        return constant - deviance / 2
-
     def least_dispersion(self, y: Floats, w: Floats) -> float:
         return 1.0 if is_whole(y * w) else 0.0
 
-    def probabilities(self, predicted: Floats) -> Floats:
-        return np.column_stack([1 - predicted, predicted])
-
-    def reading_guide(self) -> str:
-        return "The odds are of a success."
+    @property
+    def shown(self) -> Presentation:
+        separation, guide = "successes and failures are separated", "The odds are of a success."
+        return replace(super().shown, separation=separation, reading_guide=guide, is_share=True)
 
 
 def _saturated(y: Floats) -> Floats:

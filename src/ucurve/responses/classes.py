@@ -1,13 +1,13 @@
 """A target of classes: their labels, the one of interest, and what mistakes cost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from ucurve.errors import InputError, Note, count, listing
+from ucurve.errors import InputError, listing
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import (
     BRIER,
@@ -18,18 +18,18 @@ from ucurve.numerics.losses import (
     cost_loss,
     decide,
 )
-from ucurve.responses.base import Response, by_row, loss_key
-from ucurve.responses.evidence import Classified
+from ucurve.responses.base import Averaged, by_row
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import Link
 from ucurve.responses.multinomial import Multinomial, Softmax, unseen_probability
+from ucurve.responses.presentation import Presentation
 
 _TYPES: dict[str, Any] = {"text": str, "bool": "true".__eq__, "int": int, "float": float}
 _TYPES["date"] = lambda label: np.datetime64(label, "us" if " " in label else "D")
 
 
 @dataclass(frozen=True, eq=False)
-class Classes(Response):
+class Classes(Averaged):
     """The ``labels`` in order, as text, and the ``type`` that they had.
 
     ``costs[true, predicted]`` is the caller's cost matrix. ``positive`` is a position among the
@@ -42,8 +42,7 @@ class Classes(Response):
     is_ordered = False
     has_unit_dispersion = True
     noun = "classes"
-    baseline = "the class shares"
-    separation = "the classes are separated"
+    has_likelihood = True
 
     labels: tuple[str, ...]
     type: str
@@ -123,42 +122,9 @@ class Classes(Response):
         return [LOG, BRIER, MISCLASSIFICATION, *priced]
 
     def loss(self, given: str | LossFunction | None = None) -> Loss:
-        if self.costs is None and loss_key(given) == "cost":
+        if self.costs is None and str(given).lower() == "cost":
             raise InputError("The loss 'cost' needs a cost matrix.", hint="Give it in costs=.")
         return super().loss(given)
-
-    def evidence(self, y: Floats, w: Floats, predicted: Floats) -> Classified:
-        return Classified.of(y, w, predicted, self.costs)
-
-    def doubts_of_folds(
-        self, y: Floats, w: Floats, name: str, lacking: Callable[[], list[int]], folds: int
-    ) -> list[Note]:
-        labels, target, notes, codes = self.labels, (name,), [], self.strata(y)
-        rows, shares = np.bincount(codes), np.bincount(codes, w) / w.sum()
-        if shares[rarest := shares.argmin()] < 0.2 / len(labels):
-            message = (
-                f"The class {labels[rarest]!r} is {shares[rarest]:.1%} of the rows, so accuracy "
-                f"will flatter: always predicting {labels[shares.argmax()]!r} is right "
-                f"{shares.max():.1%} of the time. Look at its recall and the AUC, or say what a "
-                "miss costs with costs=."
-            )
-            notes.append(Note("imbalance", message, target))
-        if absent := lacking():
-            message = (
-                f"Some training sets lack the class {listing([labels[c] for c in absent])}. There "
-                "it gets a small fixed probability, and its rows are still scored."
-            )
-            notes.append(Note("rare-class", message, target))
-        elif rows.min() < folds <= 20:
-            message = (
-                f"The class {labels[rows.argmin()]!r} has {count(int(rows.min()), 'row')}, fewer "
-                "than the folds, so what is said of it is largely chance."
-            )
-            notes.append(Note("rare-class", message, target))
-        return notes
-
-    def probabilities(self, predicted: Floats) -> Floats:
-        return predicted
 
     def choose(self, predicted: Floats) -> Ints:
         """The position of the class that reaches the threshold, or that costs least on average."""
@@ -167,42 +133,84 @@ class Classes(Response):
         is_flagged = predicted[:, self.positive] >= self.threshold
         return np.where(is_flagged, self.positive, 1 - self.positive)
 
-    def decide(self, predicted: Floats) -> np.ndarray:
-        return np.asarray(self.values[self.choose(predicted)])
+    @property
+    def shown(self) -> Presentation:
+        values, positive = self.values.tolist(), self.positive
+        odds = f"each class against {self.labels[0]!r}"
+        odds = odds if len(self) > 2 else repr(self.labels[positive or 0])
+        return _ClassPresentation(
+            classes=self,
+            description=f"The classes are {listing(self.labels)}.",
+            baseline="the class shares",
+            separation="the classes are separated",
+            reading_guide=f"The odds are of {odds}.",
+            is_share=True,
+            settings={
+                "classes": values,
+                "positive": None if positive is None else values[positive],
+                "costs": None if self.costs is None else self.costs.tolist(),
+                "classification": None,
+            },
+        )
 
-    def columns(self, predicted: Floats) -> dict[str, np.ndarray]:
-        each = {f"p_{label}": predicted[:, c] for c, label in enumerate(self.labels)}
-        return {"prediction": self.decide(predicted), **each}
+
+@dataclass(frozen=True, kw_only=True)
+class _ClassPresentation(Presentation):
+    classes: Classes
+
+    @property
+    def entries(self) -> dict[int, str]:
+        labels, positive = self.classes.labels, self.classes.positive
+        return dict(enumerate(labels)) if positive is None else {positive: labels[positive]}
+
+    def actual(self, y: Floats) -> np.ndarray:
+        return np.asarray(self.classes.values[y.astype(np.int64)])
+
+    def decide(self, predicted: Floats) -> np.ndarray:
+        return np.asarray(self.classes.values[self.classes.choose(predicted)])
+
+    def probabilities(self, predicted: Floats) -> Floats:
+        return predicted
 
     def of_interest(self, predicted: Floats) -> Floats:
-        if self.positive is None:
-            raise InputError(
-                "Bands are for one class's probability.", hint="Name it with positive=."
-            )
-        return predicted[..., self.positive]
+        if self.classes.positive is None:
+            raise InputError("Bands are for one class's probability.", "Name it with positive=.")
+        return predicted[..., self.classes.positive]
 
-    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
-        decision = decide(value, self.costs)
-        probability = value[np.arange(len(decision)), decision]
-        return {"prediction": self.values[decision], "probability": probability, "loss": risk}
+    def columns(self, predicted: Floats) -> dict[str, np.ndarray]:
+        chances = {f"p_{label}": predicted[:, c] for c, label in enumerate(self.classes.labels)}
+        return {"prediction": self.decide(predicted), **chances}
+
+    def misses(self, y: Floats, predicted: Floats) -> dict[str, np.ndarray]:
+        labels, true = np.array(self.classes.labels), y.astype(np.int64)
+        chances = np.array([f"{p:.1%}" for p in predicted[np.arange(len(y)), true]])
+        sides = {"actual": labels[true], "predicted": labels[self.classes.choose(predicted)]}
+        return sides | {"chance given to the actual class": chances}
 
     def output_columns(self, outputs: Any) -> dict[str, Any]:
-        return {"class": self.values[outputs]} if len(self) > 2 else {}
+        return {"class": self.classes.values[outputs]} if len(self.classes) > 2 else {}
 
-    def effect_name(self, output: int) -> str:
-        return f"logit of {self.labels[output]}"
+    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
+        decision = decide(value, self.classes.costs)
+        chance = value[np.arange(len(decision)), decision]
+        return {"prediction": self.classes.values[decision], "probability": chance, "loss": risk}
 
-    def reading_guide(self) -> str:
-        if len(self) == 2:
-            return f"The odds are of {self.labels[self.positive or 0]!r}."
-        return f"The odds are of each class against {self.labels[0]!r}."
+    def leaf(self, node: Mapping[str, Any], written: Callable[[Any], str]) -> str:
+        value, share = node["prediction"], node["probability"]
+        # Of two classes, the percentage is always the positive one's.
+        of = self.settings["positive"] if len(self.classes) == 2 else value
+        return (
+            f"{written(str(value))}, {share if of == value else 1 - share:.0%} {written(str(of))}"
+        )
 
-    def to_dict(self) -> dict[str, Any]:
-        labels = self.values.tolist()
-        return {
-            "task": self.task,
-            "classes": labels,
-            "positive": None if self.positive is None else labels[self.positive],
-            "costs": None if self.costs is None else self.costs.tolist(),
-            "classification": None,
-        }
+    def quantity(self, subject: str, entry: int | None = None) -> str:
+        entry = self.classes.positive if entry is None else entry
+        return "chance" if entry is None else f"chance of {self.classes.labels[entry]!r}"
+
+    def effect_name(self, link: Link, output: int) -> str:
+        return f"logit of {self.classes.labels[output]}"
+
+    def sum_name(self, target: str, link: Link | None, label: str | None = None) -> str:
+        label = self.classes.labels[self.classes.positive or 0] if len(self.classes) == 2 else label
+        of = "each class" if label is None else f"{target} = {label}"
+        return f"{'probability' if link is None else 'log odds'} of {of}"

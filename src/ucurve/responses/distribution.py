@@ -1,25 +1,27 @@
 """Responses whose prediction is one number, the mean: the families of generalised linear models.
 
-A new one needs a ``kind``, a ``link``, a ``variance_power``, its variance and its deviance.
+A new one needs a ``kind``, a ``link``, and each abstract method. It has no log-likelihood or AIC
+unless it is a :class:`KnownVariance`, or gives its own.
 """
 
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Flags, Floats
 from ucurve.numerics.losses import ABSOLUTE, SQUARED, Loss
-from ucurve.responses.base import Response, by_row
-from ucurve.responses.likelihood import Evaluation, Likelihood
-from ucurve.responses.links import Link, ScalarLink
+from ucurve.responses.base import Averaged, by_row
+from ucurve.responses.likelihood import Likelihood, LossAt
+from ucurve.responses.links import Link, Log, ScalarLink
+from ucurve.responses.presentation import Presentation
 
 
 @dataclass(frozen=True, eq=False)
-class Distribution(Response):
+class Distribution(Averaged):
     """A target with mean μ, and with variance φ·V(μ) over the row's weight.
 
     It lies between ``least`` and ``most``. Trees split by the deviance of μ^``variance_power``;
@@ -28,14 +30,16 @@ class Distribution(Response):
 
     task = "regression"
     noun = "numbers"
-    baseline = "the mean"
-    separation = "rows with no events are set apart"
 
     link: ClassVar[ScalarLink]
     least: ClassVar[float] = -np.inf
     most: ClassVar[float] = np.inf
     # What a target must be, in words.
     support: ClassVar[str] = "a number"
+
+    def __post_init__(self) -> None:
+        for name in (name for name in ("kind", "link") if not hasattr(self, name)):
+            raise TypeError(f"The response {type(self).__name__} must define its {name!r}.")
 
     @property
     @abstractmethod
@@ -66,7 +70,7 @@ class Distribution(Response):
     def log_likelihood(
         self, deviance: Floats, rows: float, weight: float, constant: float
     ) -> Floats:
-        """Of fits with these deviances. Here it is a normal's, which holds up to a constant."""
+        """What ranks fits with these deviances. Here it is a normal's, and so is not reported."""
         return np.asarray(-rows / 2 * np.log(np.maximum(deviance, 1e-300) / weight))
 
     def is_possible(self, y: Floats) -> Flags:
@@ -77,7 +81,7 @@ class Distribution(Response):
         return self
 
     def least_dispersion(self, y: Floats, w: Floats) -> float:
-        """Of these targets. A model that shows less has fitted their noise."""
+        """The least dispersion of these targets. A model that shows less has fitted their noise."""
         return 0.0
 
     def inside(self, mean: Floats) -> Floats:
@@ -92,6 +96,9 @@ class Distribution(Response):
     def totals(self, y: Floats, w: Floats, offset: Floats | None) -> Floats:
         return np.append(_null_sums(self, y, w, offset), self.likelihood_constant(y, w))
 
+    def check_offset(self, *, is_exposure: bool) -> None:
+        super().check_offset(is_exposure=is_exposure and not isinstance(self.link, Log))
+
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
         return self.link.shift(predicted, by_row(offset, predicted))
 
@@ -101,10 +108,6 @@ class Distribution(Response):
     @property
     def split_variance(self) -> Floats | None:
         return np.array([self.variance_power, self.most], dtype=np.float64)
-
-    @property
-    def family(self) -> Self:
-        return self
 
     def tallies(self, y: Floats, w: Floats) -> Floats:
         return np.column_stack([np.ones(len(y)), w, w * y, y <= self.least, y >= self.most])
@@ -138,27 +141,40 @@ class Distribution(Response):
         return ends
 
     def residuals(self, y: Floats, w: Floats, predicted: Floats) -> Floats:
-        """Pearson's."""
+        """Pearson's residuals."""
         return (y - predicted) * np.sqrt(w / self.variance(self.inside(predicted)))
 
     def eventless(self, y: Floats) -> dict[str, Flags]:
         return {"no events": y <= self.least, "no failures": y >= self.most}
 
     @property
-    def label(self) -> str:
-        return self.kind
-
-    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
-        return {"prediction": value, "deviance": risk}
-
-    def effect_name(self, output: int) -> str:
-        return self.link.effect
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"task": self.task, "family": self.kind}
+    def shown(self) -> Presentation:
+        guide = "A ratio is the factor by which one more unit of its term multiplies the mean."
+        return Presentation(
+            label=self.kind,
+            description=f"The target is taken as {self.noun}.",
+            reading_guide=guide if isinstance(self.link, Log) else "",
+            settings={"family": self.kind},
+        )
 
     def _deviances(self, y: Floats, predicted: Floats) -> Floats:
         return np.maximum(self.deviance(y[:, None], self.inside(predicted)), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class KnownVariance(Distribution):
+    """A distribution with no dispersion to estimate, whose log-likelihood is exact."""
+
+    has_unit_dispersion = has_likelihood = True
+
+    @abstractmethod
+    def likelihood_constant(self, y: Floats, w: Floats) -> float:
+        """The log-likelihood of some rows at μ = y."""
+
+    def log_likelihood(
+        self, deviance: Floats, rows: float, weight: float, constant: float
+    ) -> Floats:
+        return constant - deviance / 2
 
 
 def _null_sums(response: Distribution, y: Floats, w: Floats, offset: Floats | None) -> Floats:
@@ -211,11 +227,11 @@ class _MeanLikelihood(Likelihood):
     def null(self) -> Floats:
         return np.array([self._null])
 
-    def at(self, eta: Floats) -> Evaluation:
+    def at(self, eta: Floats) -> LossAt:
         eta += self.offset
         cost, slope, _ = self.response.derivatives(self.y, eta)
         loss = max(float(self.w @ cost) + self._constant, 0.0)
-        return Evaluation(loss, self.w * slope, eta)
+        return LossAt(loss, self.w * slope, eta)
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
         eta += self.offset

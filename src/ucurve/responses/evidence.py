@@ -6,6 +6,7 @@ import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import BRIER, LOG, decide
+from ucurve.responses.classes import Classes
 
 _BINS = 10
 _ROC_POINTS = 200
@@ -37,18 +38,20 @@ class OneClass:
 class Classified:
     """``confusion[true, predicted]`` sums the rows' weights, under the model's own decision."""
 
+    classes: Classes
     confusion: Floats
     log_loss: float
     brier: float
     each: tuple[OneClass, ...]
 
     def __post_init__(self) -> None:
-        if self.confusion.shape != (len(self.each),) * 2 or not self.confusion.sum() > 0:
+        n = len(self.classes)
+        if len(self.each) != n or self.confusion.shape != (n, n) or not self.confusion.sum() > 0:
             raise ValueError("the confusion matrix does not match the classes")
 
     @classmethod
-    def of(cls, y: Floats, w: Floats, probabilities: Floats, costs: Floats | None) -> "Classified":
-        truth, n = y.astype(np.int64), probabilities.shape[1]
+    def of(cls, y: Floats, w: Floats, probabilities: Floats, classes: Classes) -> "Classified":
+        truth, n, costs = y.astype(np.int64), len(classes), classes.costs
         confusion = np.bincount(truth * n + decide(probabilities, costs), w, n * n)
         log_loss, brier = (
             float(w @ loss.of(y, probabilities[:, None])[:, 0] / w.sum()) for loss in (LOG, BRIER)
@@ -57,12 +60,12 @@ class Classified:
             _against_the_rest(truth == c, w, probabilities[:, c], implied_cutoff(costs, c))
             for c in range(n)
         )
-        return cls(confusion.reshape(n, n).astype(np.float64), log_loss, brier, each)
+        return cls(classes, confusion.reshape(n, n).astype(np.float64), log_loss, brier, each)
 
-    def metrics(self, positive: int | None, costs: Floats | None) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         """AUC is that of the positive class, or else the mean of each class's against the rest."""
         aucs = [one.auc for one in self.each if not np.isnan(one.auc)] or [np.nan]
-        total = self.confusion.sum()
+        total, positive, costs = self.confusion.sum(), self.classes.positive, self.classes.costs
         found = {
             "error_rate": float(1 - self.confusion.trace() / total),
             "auc": float(np.mean(aucs)) if positive is None else self.each[positive].auc,

@@ -14,6 +14,7 @@ from ucurve.responses.power import PowerVariance
 class Gamma(PowerVariance):
     kind = "gamma"
     noun = "amounts"
+    has_likelihood = True
     support = 'above 0; family="tweedie" takes zeros too'
 
     @property

@@ -9,6 +9,7 @@ from ucurve.numerics.arrays import Floats
 from ucurve.numerics.losses import ABSOLUTE, SQUARED, Loss
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.links import Identity
+from ucurve.responses.presentation import Presentation
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,6 @@ class Gaussian(Distribution):
     link = Identity()
     is_least_squares = True
     absorbs_offset = True
-    largest_offset = 1e100
 
     never_negative: bool = False
     is_floored: bool = False
@@ -41,9 +41,6 @@ class Gaussian(Distribution):
     def split_variance(self) -> None:
         """The RSS has a quicker scan of its own."""
 
-    def noise(self, y: Floats, predicted: Floats) -> Floats:
-        return y - predicted
-
     def losses(self) -> list[Loss]:
         return [SQUARED, ABSOLUTE]
 
@@ -57,8 +54,5 @@ class Gaussian(Distribution):
         return np.maximum(ends, 0) if self.never_negative else ends
 
     @property
-    def label(self) -> str:
-        return ""
-
-    def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
-        return {"prediction": value, "rss": risk}
+    def shown(self) -> Presentation:
+        return Presentation(leaf_loss="rss", settings={"family": self.kind})

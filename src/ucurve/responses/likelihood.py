@@ -9,7 +9,7 @@ from ucurve.numerics.arrays import Flags, Floats
 from ucurve.responses.links import Link
 
 
-class Evaluation(NamedTuple):
+class LossAt(NamedTuple):
     """The loss at some η, its derivative in each row's η, and the ``state`` for its curvature."""
 
     loss: float
@@ -50,7 +50,7 @@ class Likelihood(ABC):
         """θ of the model with an intercept alone. With an offset it may only be near."""
 
     @abstractmethod
-    def at(self, eta: Floats) -> Evaluation:
+    def at(self, eta: Floats) -> LossAt:
         """It may overwrite ``eta``."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.kernel import kernel, summing_kernel
-from ucurve.responses.likelihood import Evaluation, Likelihood
+from ucurve.responses.likelihood import Likelihood, LossAt
 from ucurve.responses.links import Link, Logit
 
 
@@ -95,16 +95,16 @@ class Multinomial(Likelihood):
     def null(self) -> Floats:
         return np.asarray((self._logits - self._logits[0]) @ self.Q - self._typical_offset)
 
-    def at(self, eta: Floats) -> Evaluation:
+    def at(self, eta: Floats) -> LossAt:
         if eta.ndim == 2:
             slope = np.empty_like(eta)
-            return Evaluation(_softmax(self.y, self.w, eta, slope), slope, eta)
+            return LossAt(_softmax(self.y, self.w, eta, slope), slope, eta)
         if self.offset is not None:
             eta += self.offset
         P = np.empty((2, len(eta)))
         odds = np.exp(-np.abs(eta))  # NumPy's exp and log vectorise, and Numba's don't.
         loss = float(self.w @ np.log1p(odds)) + _binary(self.y, self.w, eta, odds, P)
-        return Evaluation(loss, eta, P.T)
+        return LossAt(loss, eta, P.T)
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
         if eta.shape[1] > 1:

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from ucurve.numerics.arrays import Floats
+from ucurve.responses.distribution import KnownVariance
 from ucurve.responses.links import LARGEST_LOG
 from ucurve.responses.power import PowerVariance
 
 
 @dataclass(frozen=True, eq=False)
-class Poisson(PowerVariance):
+class Poisson(KnownVariance, PowerVariance):
     kind = "poisson"
     noun = "counts"
-    has_unit_dispersion = True
 
     @property
     def variance_power(self) -> float:
@@ -30,8 +30,3 @@ class Poisson(PowerVariance):
 
     def likelihood_constant(self, y: Floats, w: Floats) -> float:
         return float(w @ (xlogy(y, y) - y - gammaln(y + 1)))
-
-    def log_likelihood(
-        self, deviance: Floats, rows: float, weight: float, constant: float
-    ) -> Floats:
-        return constant - deviance / 2

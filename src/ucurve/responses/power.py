@@ -23,9 +23,3 @@ class PowerVariance(Distribution):
 
     def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:
         return y * np.exp(-offset), w * np.exp((2 - self.variance_power) * offset)
-
-    def check_offset(self, *, is_exposure: bool) -> None:
-        pass
-
-    def reading_guide(self) -> str:
-        return "A ratio is the factor by which one more unit of its term multiplies the mean."

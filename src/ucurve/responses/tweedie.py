@@ -1,8 +1,7 @@
 """Amounts that are often exactly zero: sums of a Poisson number of gamma amounts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -10,22 +9,18 @@ from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import LARGEST_LOG
 from ucurve.responses.power import PowerVariance
+from ucurve.responses.presentation import Presentation
 
 
 @dataclass(frozen=True, eq=False)
 class Tweedie(PowerVariance):
     kind = "tweedie"
     noun = "amounts"
-    has_likelihood = False
 
     power: float = 1.5
 
     def __post_init__(self) -> None:
-        if (
-            isinstance(self.power, bool)
-            or not isinstance(self.power, Real)
-            or not 1 < self.power < 2
-        ):
+        if not isinstance(self.power, Real) or not 1 < self.power < 2:
             raise InputError(
                 f"The power must lie between 1 and 2, as 1.5 does, not be {self.power!r}.",
                 hint='For a power of 1 use family="poisson", and for 2 family="gamma".',
@@ -37,11 +32,12 @@ class Tweedie(PowerVariance):
         return self.power
 
     @property
-    def label(self) -> str:
-        return f"tweedie with power {self.power:g}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"power": self.power}
+    def shown(self) -> Presentation:
+        label, settings = (
+            f"tweedie with power {self.power:g}",
+            {"family": self.kind, "power": self.power},
+        )
+        return replace(super().shown, label=label, settings=settings)
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         a, b = self.power - 1, 2 - self.power

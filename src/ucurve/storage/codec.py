@@ -1,26 +1,34 @@
-"""Records to JSON and arrays, and back. The schema names their keys, and annotations their types.
+"""Records to JSON and arrays, and back.
 
-A record is an object of its keys, with ``kind`` if it is one of several. An array is the name
+A record is an object of its fields, with ``kind`` if it is one of several. An array is the name
 of a member of the zip. A float that is not finite is text, since JSON has none.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import is_dataclass
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
+from cattrs import Converter
+from cattrs.gen import make_dict_structure_fn
+from numpy.typing import NDArray
 
 from ucurve.errors import InputError
-from ucurve.storage.schema import keys_of
+from ucurve.numerics.arrays import Flags, Floats, Ints
+
+Record = TypeVar("Record")
+
+_DTYPES: dict[Any, type] = {Floats: np.float64, Ints: np.int64, Flags: np.bool_}
+_DTYPES[NDArray[np.int8]] = np.int8
 
 
 def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """The JSON form of a value, whose arrays are added to ``arrays``."""
-    if (keys := keys_of(type(value))) is not None:
+    if is_dataclass(value) and (hasattr(value, "kind") or value.__module__.startswith("ucurve.")):
         kind = {"kind": value.kind} if hasattr(value, "kind") else {}
-        return kind | {key: encode(getattr(value, name), arrays) for key, name in keys.items()}
+        return kind | {f.name: encode(getattr(value, f.name), arrays) for f in fields(value)}
     if isinstance(value, np.ndarray):
         arrays[name := f"{len(arrays)}.npy"] = value
         return {"array": name}
@@ -43,77 +51,46 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     )
 
 
-def decode(hint: Any, data: Any, read_array: Callable[[str], np.ndarray]) -> Any:
-    """A value of the annotated type from its JSON form. Raises ``ValueError`` if it is none."""
-    origin, args = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        return _decode_union(args, data, read_array)
-    if is_dataclass(hint):
-        return _decode_record(hint, _expect(data, dict), read_array)
-    if (dtype := _dtype(hint)) is not None:
-        array = read_array(_expect(_expect(data, dict).get("array"), str))
-        if array.dtype.newbyteorder("=") != dtype or not array.ndim:
-            raise ValueError(f"an array holds {array.dtype} in place of {dtype}")
-        return np.array(array, dtype=dtype, order="C")
-    if origin is dict:
-        return {key: decode(args[1], item, read_array) for key, item in _expect(data, dict).items()}
-    if origin in (tuple, Sequence):
-        return tuple(decode(args[0], item, read_array) for item in _expect(data, list))
-    if hint is float:
-        return float(data if data in ("nan", "inf", "-inf") else _expect(data, float, int))
-    if hint is int and abs(_expect(data, int)) >= 2**63:
-        raise ValueError("a number is out of range")
-    return _expect(data, hint)
+def decode(cls: type[Record], data: Any, arrays: Mapping[str, np.ndarray]) -> Record:
+    """A record from its JSON form, with each field checked against its annotation."""
+    converter = Converter(detailed_validation=False)
 
+    def array(data: Any, hint: Any) -> np.ndarray:
+        stored, dtype = arrays[data["array"]], np.dtype(_DTYPES[hint])
+        if stored.dtype.newbyteorder("=") != dtype or not stored.ndim:
+            raise ValueError(f"an array holds {stored.dtype} in place of {dtype}")
+        return np.array(stored, dtype=dtype, order="C")
 
-def _dtype(hint: Any) -> Any:
-    """The element type of ``NDArray[...]``."""
-    origin = get_origin(hint)
-    if origin is np.ndarray:
-        return np.dtype(get_args(get_args(hint)[1])[0])
-    if origin is np.typing.NDArray:
-        return np.dtype(get_args(hint)[0])
-    return None
-
-
-def _decode_union(options: tuple[Any, ...], data: Any, read_array: Any) -> Any:
-    if data is None and NoneType in options:
-        return None
-    *others, last = (option for option in options if option is not NoneType)
-    for option in others:
-        try:
-            return decode(option, data, read_array)
-        except ValueError:
-            continue
-    return decode(last, data, read_array)
-
-
-def _decode_record(cls: Any, data: dict[str, Any], read_array: Any) -> Any:
-    data = dict(data)
-    if "kind" in get_type_hints(cls):
-        kind = data.pop("kind", None)
-        cls = next((known for known in _kinds(cls) if known.kind == kind), None)
-        if cls is None:
+    def record(data: Any, hint: Any) -> Any:
+        parts = dict(_expect(data, dict))
+        if "kind" in parts and (hint := dict(_kinds(hint)).get(kind := parts.pop("kind"))) is None:
             raise ValueError(f"it holds a {kind!r}, which this version does not know")
-    hints, keys = get_type_hints(cls), keys_of(cls) or {}
-    if unknown := data.keys() - keys:
-        raise ValueError(f"{cls.__name__} has no {min(unknown)!r}")
-    parts = {keys[key]: decode(hints[keys[key]], item, read_array) for key, item in data.items()}
-    try:
-        return cls(**parts)
-    except TypeError as error:
-        raise ValueError(f"a part of {cls.__name__} is missing") from error
+        return of_fields(hint)(parts, hint)
+
+    of_fields = cache(
+        lambda c: make_dict_structure_fn(c, converter, _cattrs_forbid_extra_keys=True)
+    )
+    converter.register_structure_hook_func(is_dataclass, record)
+    converter.register_structure_hook_func(_DTYPES.__contains__, array)
+    converter.register_structure_hook(str | Sequence[str], _names)
+    for exact in (bool, int, str):
+        converter.register_structure_hook(exact, _expect)
+    return converter.structure(data, cls)
 
 
-def _kinds(cls: Any) -> Iterator[Any]:
-    """The class and those below it that have a ``kind`` of their own."""
+def _kinds(cls: Any) -> Iterator[tuple[str, Any]]:
+    """The class and those below it, by any ``kind`` of their own."""
     if "kind" in vars(cls):
-        yield cls
+        yield cls.kind, cls
     for below in cls.__subclasses__():
         yield from _kinds(below)
 
 
-def _expect(data: Any, *types: type) -> Any:
-    if type(data) not in types:
-        raise ValueError(f"it has {type(data).__name__} where it should have {types[0].__name__}")
+def _names(data: Any, hint: Any) -> Any:
+    return data if isinstance(data, str) else tuple(_expect(name, str) for name in data)
+
+
+def _expect(data: Any, kind: type) -> Any:
+    if type(data) is not kind:
+        raise ValueError(f"it has {type(data).__name__} where it should have {kind.__name__}")
     return data

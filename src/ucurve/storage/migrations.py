@@ -53,11 +53,16 @@ def _linear(link: Record, predictors: list[Record], kind: str, inference: Record
 
 def _to_format_3(fit: Record, arrays: Arrays) -> None:
     """Each old default is spelt out, and terms, noise and robust errors have records."""
-    model, recipe = fit["predictor"], fit["recipe"]
+    fit["model"] = fit.pop("predictor")
+    model, recipe = fit["model"], fit["recipe"]
+    if model["kind"] == "linear":
+        model["own_terms"] = model.pop("terms")
     recipe["levels"] = recipe.get("levels") or "sorted"
     recipe["verbatim"] = [*recipe["predictors"], recipe["target"]]
     if (evidence := fit.get("evidence")) is not None:
         fit["evidence"], fit["noise"] = evidence["classified"], _noise(evidence)
+    for classified in filter(None, (fit.get("evidence"), fit.get("baseline_evidence"))):
+        classified["classes"] = fit["design"]["response"]
     if inference := model.get("inference"):
         _robust_errors(inference, model["predictors"], fit["method"]["se"], arrays)
     if model["kind"] == "lookup":

@@ -29,6 +29,7 @@ _DAMAGE = (
     zlib.error,
     EOFError,
     KeyError,
+    TypeError,
     ValueError,
     RuntimeError,
     OverflowError,
@@ -67,7 +68,7 @@ def read_model(path: Path) -> Fit:
                 name: _array(archive, name) for name in archive.namelist() if name.endswith(".npy")
             }
         migrate(manifest["format"], manifest["model"], arrays)
-        fit: Fit = decode(Fit, manifest["model"], arrays.__getitem__)
+        fit: Fit = decode(Fit, manifest["model"], arrays)
         fit.check()
     except _Refused as error:
         raise InputError(f"Can't open {str(path)!r}: {error}") from error

@@ -6,11 +6,11 @@ from math import prod
 import numpy as np
 
 from ucurve.assess.bootstrap.resampling import Resampler
-from ucurve.assess.crossval import CrossValidation, Study
-from ucurve.assess.plan import FOLDS, Scheme, make_plan
 from ucurve.assess.records import Fit
-from ucurve.assess.scores import curve_columns
-from ucurve.assess.selection import choose_by
+from ucurve.assess.splits.plan import FOLDS, Scheme, make_plan
+from ucurve.assess.tuning.crossval import CrossValidation, Study
+from ucurve.assess.tuning.scores import curve_columns
+from ucurve.assess.tuning.selection import choose_by
 from ucurve.data.encoding.features import Encoded
 from ucurve.data.sample import Sample
 from ucurve.engines.path import Selection
@@ -50,7 +50,7 @@ class Refitter:
         X, offset = self.at
         fitted = np.empty(0)
         if len(X):
-            fitted = design.response.of_interest(model.predict(X, design, offset))
+            fitted = design.response.shown.of_interest(model.predict(X, design, offset))
         return np.append(model.estimates(design) if self.has_coefficients else [], fitted)
 
     def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Refits:
@@ -113,6 +113,11 @@ class ResidualDraws:
     """New targets on the same rows: the fit, plus resampled residuals of the right size."""
 
     def __init__(self, fit: Fit, sample: Sample, resampler: Resampler) -> None:
+        if not sample.response.is_least_squares:
+            raise InputError(
+                f"{sample.response.noun.capitalize()} have no residuals to resample.",
+                hint="Resample their rows, which is the default.",
+            )
         if fit.point["df"] >= len(sample):
             raise InputError(
                 "The model fits every row exactly, so it has no residuals to resample."
@@ -121,7 +126,7 @@ class ResidualDraws:
             fit.model.predict(sample.X, sample.design, sample.offset),
             np.sqrt(sample.w),
         )
-        residuals = sample.response.noise(sample.y, self.fitted) * self.root_w
+        residuals = (sample.y - self.fitted) * self.root_w
         self.residuals = (residuals - residuals.mean()) / np.sqrt(1 - fit.point["df"] / len(sample))
         self.resampler = resampler
 

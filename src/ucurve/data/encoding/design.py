@@ -16,6 +16,7 @@ from ucurve.data.formula.terms import FactorSpec, Formula
 from ucurve.errors import InputError, suggest
 from ucurve.numerics.arrays import Floats, Ints, frozen
 from ucurve.responses.base import Response
+from ucurve.responses.classes import Classes
 from ucurve.responses.gaussian import Gaussian
 
 INTERCEPT = "(Intercept)"
@@ -109,6 +110,11 @@ class Design:
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)
         return cls(tuple(features.values()), tuple(terms), formula.intercept, response)
+
+    @property
+    def classes(self) -> Classes | None:
+        """The response, if it is classes, for what is asked of classes alone."""
+        return self.response if isinstance(self.response, Classes) else None
 
     @property
     def width(self) -> int:

@@ -54,7 +54,8 @@ class Offset:
         self, table: Table, given: Mapping[str, Any], rows: Ints, response: Response
     ) -> Floats:
         """Of these rows. An exposure or offset that is ``given`` stands in for its column."""
-        total, most = np.zeros(len(rows)), response.largest_offset
+        # On the scale of a log or of log odds, a larger offset is surely a mistake.
+        total, most = np.zeros(len(rows)), 1e100 if response.is_least_squares else 115
         parts = [
             ("offset", str(term), values.numbers(evaluate(term, table))) for term in self.terms
         ]

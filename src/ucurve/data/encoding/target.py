@@ -1,8 +1,5 @@
 """What the target is: a number to estimate, or classes to tell apart."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -16,6 +13,7 @@ from ucurve.data.reading.spelling import Spelling
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.options import TargetOptions
 from ucurve.responses.base import Response
 from ucurve.responses.binomial import Binomial
 from ucurve.responses.classes import Classes
@@ -25,17 +23,6 @@ from ucurve.responses.gaussian import Gaussian
 
 _FEW_VALUES = 10
 _SKEWED = 0.4
-
-
-@dataclass(frozen=True)
-class TargetOptions:
-    """What the caller says of the target."""
-
-    task: str | None = None
-    positive: Any = None
-    costs: Any = None
-    family: str | Distribution | None = None
-    power: float | None = None
 
 
 class Target:
@@ -83,8 +70,8 @@ class Target:
                     f"A binomial target has two classes, and {name!r} has {len(classes)}.",
                     hint="Leave out family=.",
                 )
-            return y, with_choices(classes, options.positive, options.costs), []
-        if options.positive is not None or options.costs is not None:
+            return y, with_choices(classes, options.get("positive"), options.get("costs")), []
+        if options.get("positive") is not None or options.get("costs") is not None:
             raise InputError(
                 f"positive= and costs= are for classes, and {name!r} is taken as a number.",
                 hint='Add task="classification".' if family is None else "",
@@ -131,7 +118,7 @@ class Target:
         return text if is_code and self.column.dtype != pl.Boolean else self.column
 
     def _family(self, options: TargetOptions, is_cbind: bool) -> Distribution | None:
-        family = resolve_family(options.family, options.power)
+        family = resolve_family(options.get("family"), options.get("power"))
         family = Binomial() if family is None and is_cbind else family
         if family is None or (isinstance(family, Binomial) and not is_cbind):
             return family

@@ -36,7 +36,7 @@ class Expression:
     """
 
     op: str
-    args: tuple["Expression", ...] = ()
+    args: "tuple[Expression, ...]" = ()
     name: str = ""
     number: float = 0.0
     source: str = field(default="", compare=False)

@@ -11,8 +11,8 @@ from ucurve.errors import InputError
 from ucurve.numerics.forks import check_polars
 
 NUMBERS, DATES, DURATIONS, LABELS = "numbers", "dates", "durations", "labels"
-# Format 1 kept no kinds, and read a workbook's times of day as times on Excel's day zero.
-UNKNOWN, EXCEL_TIMES = "unknown", "excel times"
+# Times of day that a model learnt as times on Excel's day zero.
+EXCEL_TIMES = "excel times"
 _LARGEST_FRACTION = 1.5
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
-from ucurve.errors import InputError, check_choice, check_whole, suggest
+from ucurve.errors import InputError, check_choice, check_whole
+from ucurve.options import ReadingOptions
 
 MissingCodes: TypeAlias = dict[str, tuple[str, ...]]
 """What stands for a missing value in each column, and under ``EVERY_COLUMN`` in all of them."""
@@ -12,18 +13,6 @@ MissingCodes: TypeAlias = dict[str, tuple[str, ...]]
 EVERY_COLUMN = ""
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
-
-
-class ReadingOptions(TypedDict, total=False):
-    """The keywords that every function takes which reads a table."""
-
-    sheet: str | int | None
-    encoding: str | None
-    separator: str | None
-    header_row: int | None
-    decimal: str | None
-    date_format: str | None
-    na_values: Any
 
 
 @dataclass(frozen=True)
@@ -47,13 +36,10 @@ class Reading:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Reading":
-        known = list(ReadingOptions.__annotations__)
-        for name in options.keys() - known:
-            otherwise = 'A method\'s own settings go in its object, as in uc.Linear(se="hc3").'
-            hint = suggest(name, known, otherwise=otherwise)
-            raise TypeError(f"There is no argument {name!r}. {hint}".strip())
-        given: dict[str, Any] = dict(options, na_values=_missing_codes(options.get("na_values")))
-        for name in given.keys() & {"separator", "decimal"}:
+        """From the reading options among some others."""
+        given: dict[str, Any] = {name: options.get(name) for name in ReadingOptions.__annotations__}
+        given["na_values"] = _missing_codes(given["na_values"])
+        for name in ("separator", "decimal"):
             given[name] = _NAMED.get(given[name], given[name])
         reading = cls(**given)
         if reading.decimal is not None:

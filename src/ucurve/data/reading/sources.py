@@ -4,7 +4,7 @@ import os
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,9 +17,7 @@ from ucurve.data.reading.options import Reading
 from ucurve.data.reading.spelling import Spelling
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
-
-Data: TypeAlias = Any
-"""A path, a pandas, Polars or Arrow table, a mapping of columns, or an array."""
+from ucurve.options import Data
 
 
 def as_table(data: Data, reading: Reading = Reading()) -> Table:  # noqa: B008

@@ -18,6 +18,7 @@ from ucurve.data.reading.options import EVERY_COLUMN, MissingCodes
 from ucurve.data.reading.spelling import Spelling
 from ucurve.errors import InputError, Note, count, listing, suggest
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.options import Names
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -316,3 +317,11 @@ def stack(columns: Sequence[Floats], rows: int) -> Floats:
             tile = np.array([column[top : top + 2000] for column in columns[left : left + 64]])
             X[top : top + 2000, left : left + 64] = tile.T
     return X
+
+
+def column_names(table: Table, given: Names | None, role: str) -> list[str]:
+    """Names of columns. One that is no column's may be a list with commas."""
+    names: list[str] = []
+    for name in [given] if isinstance(given, str) else map(str, () if given is None else given):
+        names += [name] if name in table else [part.strip() for part in name.split(",")]
+    return list(dict.fromkeys(table.resolve(name, role) for name in names))

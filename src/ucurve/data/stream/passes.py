@@ -10,8 +10,9 @@ from typing import TypeAlias, TypeVar
 
 from ucurve.data.reading.dataset import Batch, Dataset, FilePart
 from ucurve.errors import InputError
-from ucurve.numerics.cluster import Client, cluster, spread
+from ucurve.numerics.cluster import cluster, spread
 from ucurve.numerics.threads import threads
+from ucurve.options import Client
 
 Sum = TypeVar("Sum")
 """Anything that adds."""

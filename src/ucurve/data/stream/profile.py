@@ -71,7 +71,7 @@ class ExampleRows:
 
 
 @dataclass(frozen=True)
-class Profile:
+class StreamProfile:
     """Of each variable, the ``weight`` of its values and their ``mean``, or its levels' weights.
 
     A category with too many ``levels`` has None. ``folds`` holds each one's rows, Σw and Σ log w.
@@ -86,14 +86,14 @@ class Profile:
     examples: ExampleRows
     sketch: Sketch
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: "StreamProfile") -> "StreamProfile":
         weight, levels = self.weight + other.weight, dict.fromkeys(self.levels)
         for j, own in self.levels.items():
             if own is not None and (more := other.levels[j]) is not None:
                 levels[j] = both if len(both := own + more) <= MOST_LEVELS else None
         folds = self.folds | {k: sums + self.folds.get(k, 0) for k, sums in other.folds.items()}
         check_folds(len(folds))
-        return Profile(
+        return StreamProfile(
             self.left_out + other.left_out,
             weight,
             self.mean + (other.mean - self.mean) * (other.weight / np.maximum(weight, 1e-300)),
@@ -120,7 +120,7 @@ class Profiler:
     draw: RandomDraw
     requests: tuple[Request, ...]  # The target's, then any of plain columns, in case they stay so.
 
-    def __call__(self, batch: Batch) -> Profile:
+    def __call__(self, batch: Batch) -> StreamProfile:
         recipe, variables, ids = self.recipe, self.formula.variables, row_ids(batch)
         table = recipe.prime(table_of(batch.contents, self.reading))
         outcome, w = read_outcome(table, recipe, self.formula, recipe.target, recipe.weights)
@@ -141,7 +141,7 @@ class Profiler:
         if not blocks:
             zero, no_rows = np.zeros(len(variables)), ExampleRows({}, ())
             no_levels: dict[int, Counter[str] | None] = {j: Counter() for j in levels}
-            return Profile(left_out, zero, zero, no_levels, {}, Summaries(), no_rows, sketch)
+            return StreamProfile(left_out, zero, zero, no_levels, {}, Summaries(), no_rows, sketch)
 
         X, y, w = blocks[0].X, blocks[0].y, blocks[0].w
         summary, positions = columns.summarise(X, w), np.flatnonzero(kept)
@@ -155,7 +155,7 @@ class Profiler:
         best = {
             fact: (value, int(ids[positions[row]])) for fact, (value, row) in candidates.items()
         }
-        return Profile(
+        return StreamProfile(
             left_out,
             summary.weight,
             np.nan_to_num(summary.mean),

@@ -9,8 +9,8 @@ import numpy as np
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.path import Shortcut
 from ucurve.engines.regression import Chunk
-from ucurve.engines.sandwich import Linearised, Whitened
-from ucurve.engines.standard_errors import contrasts_of, with_errors
+from ucurve.engines.standard_errors.choice import contrasts_of, with_errors
+from ucurve.engines.standard_errors.sandwich import Linearised, Whitened
 from ucurve.engines.training import TrainingSet
 from ucurve.models.inference import SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor

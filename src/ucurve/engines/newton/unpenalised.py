@@ -9,8 +9,8 @@ from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.newton.problem import MaximumLikelihood, Problem, inverse_root
 from ucurve.engines.newton.solver import Objective
 from ucurve.engines.regression import Chunk
-from ucurve.engines.sandwich import Linearised, Whitened
-from ucurve.engines.standard_errors import contrasts_of, with_errors
+from ucurve.engines.standard_errors.choice import contrasts_of, with_errors
+from ucurve.engines.standard_errors.sandwich import Linearised, Whitened
 from ucurve.engines.training import TrainingSet
 from ucurve.models.inference import Bands, Deviances
 from ucurve.models.linear import LinearModel

@@ -42,7 +42,7 @@ MOST_NUMBERS = 200_000
 
 
 @dataclass
-class Inputs:
+class SqlInputs:
     """What a model reads: the columns of two subqueries, which are added as they are asked for."""
 
     design: Design
@@ -90,7 +90,7 @@ class Inputs:
         return exp.column(alias)
 
 
-def linear_predictors(model: SumOfTerms, inputs: Inputs) -> list[Node]:
+def linear_predictors(model: SumOfTerms, inputs: SqlInputs) -> list[Node]:
     """The sum of the terms and a constant, for each output."""
     design, terms = inputs.design, model.terms(inputs.design)
     bases = (factor.basis for term in terms for factor in term.factors)
@@ -120,7 +120,7 @@ def _check_size(numbers: int | np.integer) -> None:
 
 
 def _product(
-    factors: Sequence[Factor], table: Floats, inputs: Inputs, bin_of: Callable[[Factor], Node]
+    factors: Sequence[Factor], table: Floats, inputs: SqlInputs, bin_of: Callable[[Factor], Node]
 ) -> Node:
     """Σ coefficient × a column of each factor, from a table with an axis for each factor."""
     if not table.any() or (all(isinstance(f.basis, Bins) for f in factors) and not np.ptp(table)):
@@ -176,7 +176,7 @@ def _polynomial(basis: Poly, degree: int, slope: float, x: Node) -> Node:
     )
 
 
-def leaves(tree: Nodes, inputs: Inputs) -> list[Node]:
+def leaves(tree: Nodes, inputs: SqlInputs) -> list[Node]:
     """The tree's value: one, or one for each class."""
     _check_size(tree.value.size)
     columns, values = Flat(inputs.design).columns, tree.value.reshape(len(tree.value), -1)
@@ -199,7 +199,9 @@ def leaves(tree: Nodes, inputs: Inputs) -> list[Node]:
     return [descend(0, own) for own in values.T]
 
 
-def _sides(tree: Nodes, node: int, column: FlatColumn, inputs: Inputs) -> tuple[Node, Node, Node]:
+def _sides(
+    tree: Nodes, node: int, column: FlatColumn, inputs: SqlInputs
+) -> tuple[Node, Node, Node]:
     """The conditions for going left and right, and of a category, for going neither way."""
     if column.is_indicator:
         is_gap = is_null(inputs.of(Covariate(column.positions[0])))

@@ -7,13 +7,11 @@ from sqlglot import exp
 from sqlglot.dialects import Dialects
 
 from ucurve.assess.records import Fit
-from ucurve.assess.smearing import Smearing
-from ucurve.assess.unevenness import NoiseCurve
 from ucurve.data.encoding.features import UNSEEN
 from ucurve.errors import AbsentError, InputError, check_choice
 from ucurve.export.sql.columns import SOURCE, Columns
 from ucurve.export.sql.features import encoded, offset_of, undefined
-from ucurve.export.sql.models import Inputs, leaves, linear_predictors
+from ucurve.export.sql.models import SqlInputs, leaves, linear_predictors
 from ucurve.export.sql.nodes import (
     NULL,
     Node,
@@ -37,6 +35,9 @@ from ucurve.models.sums import SumOfTerms
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.links import LARGEST_LOG, CappedLog, Identity, Link, Log, Logit
+from ucurve.responses.multinomial import Softmax
+from ucurve.summaries.smearing import Smearing
+from ucurve.summaries.unevenness import NoiseCurve
 
 DIALECTS = tuple(each.value for each in Dialects if each.value)
 # PostgreSQL allows a query 1,664 columns.
@@ -60,14 +61,14 @@ def to_sql(
             hint="Linear, additive and pairwise models can, and so can trees.",
         )
     columns = Columns(fit.recipe, dialect, frozenset(f.name for f in design.features if f.is_date))
-    inputs, offset = Inputs(design, columns), exp.column("shift")
+    inputs, offset = SqlInputs(design, columns), exp.column("shift")
     if isinstance(model, Nodes):
         stages = _from_leaves(leaves(model, inputs), fit, offset)
     else:
         stages = _from_sums(linear_predictors(model, inputs), model.link, fit, offset)
     axis = _noise_axis(smearing, inputs)
-    if fit.classes is not None:
-        result = _classified(fit.classes)
+    if design.classes is not None:
+        result = _classified(design.classes)
     else:
         mean: Node = exp.column("mean")
         if getattr(design.response, "is_floored", False):
@@ -97,14 +98,14 @@ def _shift(fit: Fit, columns: Columns) -> Node:
 
 
 def _from_sums(sums: list[Node], link: Link, fit: Fit, offset: Node) -> list[Stage]:
-    if fit.classes is None:
+    if not isinstance(link, Softmax):
         eta = exp.column("eta")
         stage = {"eta": sums[0], "shift": offset}
         return [stage, {"mean": _shifted(_inverse(link, eta), fit, offset, eta)}]
     logits = dict(zip(link.outputs, sums, strict=True))
-    shifted = fit.classes.positive or 0
+    shifted = min(fit.design.response.shown.entries)
     logits[shifted] = total([logits.get(shifted, number(0)), offset])
-    etas = {f"eta{c}": cast(logits.get(c, number(0)), "DOUBLE") for c in range(len(fit.classes))}
+    etas = {f"eta{c}": cast(logits.get(c, number(0)), "DOUBLE") for c in range(link.classes)}
     # Each probability is 1 / Σ exp(another's logit − its own), which can't overflow once clipped.
     own = list(_passed(etas).values())
     odds = [[_exp(binary(exp.Sub, b, a)) for b in own if b is not a] for a in own]
@@ -115,7 +116,7 @@ def _from_sums(sums: list[Node], link: Link, fit: Fit, offset: Node) -> list[Sta
 
 
 def _from_leaves(values: list[Node], fit: Fit, offset: Node) -> list[Stage]:
-    if fit.classes is None:
+    if len(values) == 1:
         return [{"mean": _shifted(values[0], fit, offset, None)}]
     return [{f"p{c}": cast(total([each, offset]), "DOUBLE") for c, each in enumerate(values)}]
 
@@ -146,7 +147,7 @@ def _shifted(mean: Node, fit: Fit, offset: Node, eta: Node) -> Node:
     return _inverse(response.link, total([eta, offset]))
 
 
-def _noise_axis(back: Smearing | None, inputs: Inputs) -> dict[str, Node]:
+def _noise_axis(back: Smearing | None, inputs: SqlInputs) -> dict[str, Node]:
     """The feature that the noise varies with, if there is one; NULL for a gap or a new level."""
     if back is None or back.uneven is None or back.uneven.feature is None:
         return {}

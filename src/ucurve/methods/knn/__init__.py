@@ -20,6 +20,7 @@ from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import SQUARED
 from ucurve.numerics.memory import check_memory
+from ucurve.responses.base import averaged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +90,7 @@ class KNNModel(FittedModel):
         means = (own[:, 2:] / own[:, 1:2]).reshape(len(row), *design.response.shape)
         table: dict[str, Any] = {"row": row, "distance": np.sqrt(squares.sum(axis=1))}
         table |= {"rows": own[:, 0].astype(np.int64), "weight": own[:, 1]}
-        table |= design.response.columns(means)
+        table |= design.response.shown.columns(means)
         for column, x in zip(flat.columns, points.T, strict=True):
             name = f"{column.name}[missing]" if column.is_indicator else column.name
             table[f"{name}'" if name in table else name] = (
@@ -129,9 +130,9 @@ class PreparedKNN(PreparedMethod):
         self.metric = Metric.learn(flat, sample.w, layout.columns, scale)
         self.points, self.point_of_row = distinct_points(flat, self.metric)
         y, w = sample.rates
-        outcomes = sample.response.outcomes(y)
+        outcomes = averaged(sample.response).outcomes(y)
         self.row_tallies = np.column_stack([np.ones(len(y)), w, w[:, None] * outcomes])
-        self.for_prior = sample.response.tallies(y, w)
+        self.for_prior = averaged(sample.response).tallies(y, w)
 
     def default_grid(self) -> Floats:
         most = min(GRID_SIZE, self.space.fewest, len(self.sample) - 1)
@@ -147,7 +148,7 @@ class PreparedKNN(PreparedMethod):
         return KNNPath(self, rows, knobs)
 
     def prior(self, totals: Floats) -> tuple[Floats, Floats]:
-        return self.sample.response.prior(totals, self.smoothing)
+        return averaged(self.sample.response).prior(totals, self.smoothing)
 
     def work(self) -> float:
         """Boxes rule out fewer points with each column, and from about 20 they rule out none."""

@@ -8,7 +8,7 @@ import numpy as np
 from ucurve.methods.pairwise.bins import Binned
 from ucurve.methods.pairwise.monotone import keep_monotone
 from ucurve.methods.pairwise.sweeps import Residuals, centre
-from ucurve.methods.pairwise.terms import Curves, Lines, Surfaces
+from ucurve.methods.pairwise.terms import CurveTerms, Lines, Surfaces
 from ucurve.numerics.arrays import TIE, Floats, Ints
 from ucurve.numerics.mapped import slices_of
 from ucurve.responses.likelihood import Likelihood
@@ -49,7 +49,7 @@ class Backfit:
         if self._is_uneven:
             self._first_w = self.w if is_quadratic else self.w.copy()
         self._first_mean = self.w.mean(axis=1, keepdims=True)
-        self.curves, self._row_weights = Curves(binned, len(self.null)), w
+        self.curves, self._row_weights = CurveTerms(binned, len(self.null)), w
         numbers = [j for j, axis in enumerate(binned.axes) if axis.varies and j not in signs]
         self.lines = [Lines(binned, w, np.array(numbers), len(self.null))] if numbers else []
         self.surfaces: Surfaces | None = None
@@ -139,7 +139,7 @@ class Backfit:
         r = self.slope / self.w
         return np.negative(r, out=r)
 
-    def _terms(self) -> list[Lines | Curves | Surfaces]:
+    def _terms(self) -> list[Lines | CurveTerms | Surfaces]:
         return [*([self.surfaces] if self.surfaces else []), *self.lines, self.curves]
 
     def _centred(self, r: Floats) -> list[Residuals]:

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ucurve.methods.pairwise.terms import Curves, Surfaces
+from ucurve.methods.pairwise.terms import CurveTerms, Surfaces
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.kernel import kernel
 from ucurve.numerics.mapped import release, slices_of
 
 
 def keep_monotone(
-    signs: Mapping[int, int], curves: Curves, surfaces: Surfaces | None, r: Floats
+    signs: Mapping[int, int], curves: CurveTerms, surfaces: Surfaces | None, r: Floats
 ) -> None:
     """Renew the corrections of a lone linear predictor, and its residuals with them."""
     bins, fit, values = curves.binned.bins, curves.fits[0], curves.values()[0]

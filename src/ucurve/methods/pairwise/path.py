@@ -15,7 +15,7 @@ from ucurve.engines.path import Path
 from ucurve.methods.pairwise.backfit import Backfit
 from ucurve.methods.pairwise.bins import Axis, BinCodes, Binned
 from ucurve.methods.pairwise.priors import Margin
-from ucurve.methods.pairwise.selection import Candidates
+from ucurve.methods.pairwise.selection import PairCandidates
 from ucurve.methods.pairwise.trends import end_slopes
 from ucurve.models.base import FittedModel
 from ucurve.models.sums import TermModel
@@ -52,7 +52,7 @@ class Stage:
 
 def grow(
     fit: Backfit, knobs: Floats, named: Sequence[tuple[int, int]]
-) -> Iterator[tuple[Backfit, Candidates | None]]:
+) -> Iterator[tuple[Backfit, PairCandidates | None]]:
     """The fit at each knob. Pairs are added in batches that double their number.
 
     A knob between two batches has a branch of its own, so that no model depends on the grid.
@@ -63,7 +63,7 @@ def grow(
     candidates, reached = None, len(named)
     for knob in knobs.astype(int).tolist():
         if knob and candidates is None:
-            candidates = Candidates(fit, named)
+            candidates = PairCandidates(fit, named)
             _add(fit, candidates, candidates.named)
         while candidates and (batch := 1 << reached.bit_length()) <= knob:
             _add(fit, candidates, candidates.choose(fit, batch - reached))
@@ -79,7 +79,7 @@ def grow(
             yield fit, candidates
 
 
-def _add(fit: Backfit, candidates: Candidates, pairs: Ints) -> None:
+def _add(fit: Backfit, candidates: PairCandidates, pairs: Ints) -> None:
     if len(pairs):
         fit.add(candidates.none, pairs)
         fit.settle(_LATER_STEPS, _TOLERANCE)
@@ -108,7 +108,7 @@ class PairwisePath(Path):
         self._groups = np.zeros(len(binned.shares), dtype=np.int64)
         self._sizes = np.zeros(len(binned.axes), dtype=np.int64)
 
-    def keep(self, fit: Backfit, candidates: Candidates | None, *, is_capped: bool) -> None:
+    def keep(self, fit: Backfit, candidates: PairCandidates | None, *, is_capped: bool) -> None:
         """Add the fit as it stands, as the next model."""
         if candidates is not None and not self.margins:
             self.margins = dict(zip(candidates.flat.axes.tolist(), candidates.margins, strict=True))

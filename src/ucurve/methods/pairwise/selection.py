@@ -17,7 +17,7 @@ MOST_PAIRED, _MOST_CELLS = 100, 20_000
 _RESCREENED, _GROWTH = 300, 4
 
 
-class Candidates:
+class PairCandidates:
     """The pairs that a fit of main effects may go on to add, after those that are ``named``."""
 
     def __init__(self, fit: Backfit, named: Sequence[tuple[int, int]]) -> None:

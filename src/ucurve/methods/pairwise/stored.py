@@ -21,7 +21,7 @@ _MOST_CUTS = 2**15
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredRun:
     """Some rows of one fold. ``outcomes`` has their targets, their weights and any offsets."""
 
     fold: str
@@ -42,9 +42,9 @@ class StoredRows:
         for fold, start, n in places:
             found = np.ndarray((outcomes, n), np.float64, pages, start)
             codes = np.ndarray((len(self.axes), n), np.uint16, pages, start + found.nbytes)
-            self._runs.append(Run(fold, codes, found))
+            self._runs.append(StoredRun(fold, codes, found))
 
-    def runs(self, rows: Rows) -> Iterator[Run]:
+    def runs(self, rows: Rows) -> Iterator[StoredRun]:
         folds = {self._labels[block] for block in rows.blocks}
         for run in self._runs:
             if run.fold in folds:
@@ -72,11 +72,11 @@ def _finest(*axes: Axis) -> Axis:
     return replace(axes[0], size=len(cuts) + 2, cuts=cuts)
 
 
-def _runs(design: Design, axes: Sequence[Axis], blocks: Sequence[Block]) -> list[Run]:
+def _runs(design: Design, axes: Sequence[Axis], blocks: Sequence[Block]) -> list[StoredRun]:
     rows = CovariateRows(blocks[0].X, design)
     codes = encode(axes, lambda j: np.array(rows.values(axes[j].covariate)), len(rows.X))
     return [
-        Run(
+        StoredRun(
             block.fold,
             codes.take(block.index, axis=1),
             np.array([each for each in block.outcomes(block.index) if each is not None]),
@@ -85,7 +85,7 @@ def _runs(design: Design, axes: Sequence[Axis], blocks: Sequence[Block]) -> list
     ]
 
 
-def _write(file: IO[bytes], runs: Sequence[Run]) -> list[tuple[str, int, int]]:
+def _write(file: IO[bytes], runs: Sequence[StoredRun]) -> list[tuple[str, int, int]]:
     """Join a part's runs by fold. Returns each one's fold, place in the file, and rows."""
     places = []
     for fold in dict.fromkeys(run.fold for run in runs):

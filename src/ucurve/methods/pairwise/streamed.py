@@ -40,7 +40,7 @@ class StreamedPairwise(PreparedPairwise):
             return super().fit(rows, knobs)
 
     def path(self, rows: Rows, knobs: Floats, binned: Binned) -> PairwisePath:
-        path = _StreamedPath(self.sample, rows, knobs, binned, self.values)
+        path = _StoredPath(self.sample, rows, knobs, binned, self.values)
         path.stored = self._stored
         return path
 
@@ -86,7 +86,7 @@ class StreamedPairwise(PreparedPairwise):
         return np.union1d(rows.at_hand, np.flatnonzero(rows.partition.block_of_row < 0))
 
 
-class _StreamedPath(PairwisePath):
+class _StoredPath(PairwisePath):
     stored: StoredRows
 
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:

@@ -95,7 +95,7 @@ class Lines:
             yield rows, Z, Z**2
 
 
-class Curves:
+class CurveTerms:
     """The smooth and the rough parts of the numbers' main effects, and the categories' effects."""
 
     def __init__(self, binned: Binned, outputs: int) -> None:

@@ -17,6 +17,7 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import EPSILON, TIE, Floats, Ints
 from ucurve.numerics.losses import MISCLASSIFICATION
 from ucurve.numerics.threads import parallel_map
+from ucurve.responses.base import averaged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +85,10 @@ class PreparedTree(PreparedMethod):
         self.settings = settings
         self.y, self.w = self.sample.rates
         response = self.sample.response
-        self.for_prior, self.variance = response.tallies(self.y, self.w), response.split_variance
+        self.for_prior, self.variance = (
+            averaged(response).tallies(self.y, self.w),
+            averaged(response).split_variance,
+        )
         self.is_weighted = bool((self.w != 1).any())
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
@@ -138,7 +142,7 @@ class PreparedTree(PreparedMethod):
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
         value, risk, gain, weight = figures[:size].T.copy()
         if self.variance is not None:
-            more, total = response.prior(mask @ self.for_prior, self.settings.smoothing)
+            more, total = averaged(response).prior(mask @ self.for_prior, self.settings.smoothing)
             value = (weight * value + total) / (weight + more)
         if counts is not None:
             value, risk = self._classify(counts[:size], sizes)

@@ -164,7 +164,7 @@ class Nodes(FittedModel):
                 "depth": depth,
                 "rule": rule,
                 "rows": self.rows,
-                **design.response.leaf_columns(self.value, self.risk),
+                **design.response.shown.leaf_columns(self.value, self.risk),
                 "leaf": self.column == LEAF,
                 "variable": pl.Series(variable, dtype=pl.String),
                 "threshold": pl.Series(threshold, dtype=pl.Float64),

@@ -3,9 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ucurve.assess.inspection import Predicted, Timeline
+from ucurve.explain.inspection import Predicted, Timeline
 from ucurve.numerics.arrays import Floats
-from ucurve.report.classification import shown_classes
 from ucurve.report.figures.style import (
     BLUE,
     COLOURS,
@@ -16,7 +15,6 @@ from ucurve.report.figures.style import (
     short,
 )
 from ucurve.report.text import brief
-from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
 
 
@@ -42,12 +40,12 @@ def against_time(found: Timeline, name: str, ax: Axes) -> None:
         date_axis(ax.xaxis)
 
 
-def gains(classified: Classified, classes: Classes, ax: Axes) -> None:
+def gains(classified: Classified, ax: Axes) -> None:
     shares = classified.confusion.sum(axis=1) / classified.confusion.sum()
-    for c in shown_classes(classes)[: len(COLOURS)]:
+    for c in list(classified.classes.shown.entries)[: len(COLOURS)]:
         alarms, hits = classified.each[c].roc.T
         flagged = shares[c] * hits + (1 - shares[c]) * alarms
-        ax.plot(flagged, hits, label=short(classes.labels[c], 14))
+        ax.plot(flagged, hits, label=short(classified.classes.labels[c], 14))
     _unit_square(ax, "share of all rows, likeliest first", "share of the class found", 1)
 
 
@@ -59,18 +57,21 @@ def residuals(rows: Predicted, ax: Axes) -> None:
     plain_ticks(ax)
 
 
-def roc(classified: Classified, classes: Classes, ax: Axes) -> None:
-    for c in shown_classes(classes)[: len(COLOURS)]:
+def roc(classified: Classified, ax: Axes) -> None:
+    for c in list(classified.classes.shown.entries)[: len(COLOURS)]:
         one = classified.each[c]
-        ax.plot(*one.roc.T, label=f"{short(classes.labels[c], 14)}: AUC {one.auc:.3f}")
+        ax.plot(*one.roc.T, label=f"{short(classified.classes.labels[c], 14)}: AUC {one.auc:.3f}")
     _unit_square(ax, "false positive rate", "true positive rate", 1)
 
 
-def calibration(classified: Classified, classes: Classes, ax: Axes) -> None:
-    shown = shown_classes(classes)[: len(COLOURS)]
+def calibration(classified: Classified, ax: Axes) -> None:
+    shown = list(classified.classes.shown.entries)[: len(COLOURS)]
     for c in shown:
         ax.plot(
-            *classified.each[c].calibration[:, 1:].T, "o-", ms=4, label=short(classes.labels[c], 14)
+            *classified.each[c].calibration[:, 1:].T,
+            "o-",
+            ms=4,
+            label=short(classified.classes.labels[c], 14),
         )
     top = max(np.nanmax(classified.each[c].calibration[:, 1:]) for c in shown)
     _unit_square(ax, "predicted probability", "observed share", min(1, 1.1 * top) or 1)
@@ -93,7 +94,8 @@ def _unit_square(ax: Axes, x: str, y: str, top: float) -> None:
     percent_axis(ax.yaxis)
 
 
-def confusion(classified: Classified, classes: Classes, ax: Axes) -> None:
+def confusion(classified: Classified, ax: Axes) -> None:
+    classes = classified.classes
     counts = classified.confusion
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     ax.pcolormesh(*[np.arange(len(classes) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)

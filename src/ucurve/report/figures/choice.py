@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ucurve.assess.records import Estimate, Fit, Ranking
-from ucurve.assess.selection import choose
+from ucurve.assess.tuning.selection import choose
 from ucurve.numerics.arrays import Floats
 from ucurve.report import phrases
 from ucurve.report.figures.style import BLUE, GREEN, GREY, RED, plain_ticks, short

@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ucurve.assess.records import Fit
-from ucurve.models.outline import Driver, Span
 from ucurve.report import story
-from ucurve.report.classification import shown_classes
 from ucurve.report.figures.style import COLOURS, GREY, date_axis, percent_axis, plain_axis, short
+from ucurve.summaries.outline import Driver, Span
 
 # The rows' bars take up this share of a figure's height.
 _BARS = 0.14
@@ -41,9 +40,7 @@ def driver(fit: Fit, found: Driver, limits: tuple[float, float], ax: Axes) -> No
         )
     else:
         lines, title = found.means[:, entries].T, ""
-        labels = (
-            [fit.classes.labels[c] for c in entries] if fit.classes and len(entries) > 1 else []
-        )
+        labels = [fit.design.response.shown.entries[k] for k in entries if len(entries) > 1]
     for k, line in enumerate(lines):
         if span.variable.levels:
             apart = (k - (len(lines) - 1) / 2) * 0.5 / len(lines)
@@ -81,7 +78,7 @@ def driver(fit: Fit, found: Driver, limits: tuple[float, float], ax: Axes) -> No
 
 
 def _entries(fit: Fit) -> list[int]:
-    return shown_classes(fit.classes)[: len(COLOURS)] if fit.classes else [0]
+    return list(fit.design.response.shown.entries)[: len(COLOURS)]
 
 
 def _rows(span: Span, x: np.ndarray, ax: Axes) -> None:

@@ -9,6 +9,7 @@ from matplotlib.axis import Axis, XAxis
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Feature
 from ucurve.models.base import Effect, Surface
+from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.report.figures.style import (
     BLUE,
@@ -19,7 +20,6 @@ from ucurve.report.figures.style import (
     plain_ticks,
     short,
 )
-from ucurve.responses.links import ScalarLink
 
 _MOST_LEVELS = 12
 
@@ -102,10 +102,8 @@ def _variable(fit: Fit, found: Effect) -> Feature:
 
 
 def _scale(fit: Fit, output: int) -> str:
-    link = getattr(fit.model, "link", None)
-    return short(
-        link.effect if isinstance(link, ScalarLink) else fit.design.response.effect_name(output), 23
-    )
+    assert isinstance(fit.model, SumOfTerms)
+    return short(fit.design.response.shown.effect_name(fit.model.link, output), 23)
 
 
 def _shown(feature: Feature, x: Floats) -> Ints:

@@ -3,8 +3,8 @@
 import platform
 from importlib.metadata import version
 
-from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit, Ranking
+from ucurve.explain.inspection import Inspection
 from ucurve.report import phrases, story
 from ucurve.report.flags import as_flags
 from ucurve.report.layout import template

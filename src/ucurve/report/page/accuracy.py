@@ -5,18 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from ucurve.assess.inspection import Inspection, Predicted
-from ucurve.assess.noise import conformal
 from ucurve.assess.records import Fit
 from ucurve.errors import InputError
+from ucurve.explain.inspection import Inspection, Predicted
 from ucurve.numerics.arrays import Floats
 from ucurve.report import classification, story
 from ucurve.report.figures import accuracy
 from ucurve.report.layout import Gallery, Grid, Picture, Section, grid_of, picture_of
-from ucurve.report.text import Figure, brief
-from ucurve.responses.classes import Classes
+from ucurve.report.text import Figure
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, implied_cutoff
+from ucurve.summaries.noise import conformal
 
 _FLAGGED = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 _SIZE = (3.7, 3.1)
@@ -31,17 +30,15 @@ CALIBRATION = (
 
 def section(fit: Fit, seen: Inspection) -> Section:
     part, pictures = Section("How good it is"), []
-    if fit.classified is None and seen.some is None:
+    if fit.evidence is None and seen.some is None:
         return part
-    if fit.classified is not None:
-        pictures = _of_classes(*fit.classified)
+    if fit.evidence is not None:
+        pictures = _of_classes(fit.evidence)
     elif seen.some is not None:
         pictures = [_against_actual(fit, seen.some, seen.mean_weight)]
     if seen.timeline is not None:
-        name = (
-            fit.subject
-            if fit.classes is None
-            else f"share of {fit.classes.labels[fit.classes.positive or 0]!r}"
+        name = fit.design.response.shown.quantity(
+            fit.subject, min(fit.design.response.shown.entries)
         )
         caption = (
             "Each period was predicted from earlier ones only. A gap between the lines is a "
@@ -50,14 +47,11 @@ def section(fit: Fit, seen: Inspection) -> Section:
         draw = partial(accuracy.against_time, seen.timeline, name)
         pictures.append(picture_of(draw, "Over time", caption, (5.4, _SIZE[1])))
     part.blocks += [_HELD_OUT, Gallery(pictures)]
-    if fit.classified is not None:
-        part.blocks += class_grids(*fit.classified, fit.baseline_evidence, "held out")
-        if fit.classified[1].positive is not None and len(fit.classified[1]) == 2:
-            with suppress(InputError):  # A model file from 0.1.0 has none.
-                part.blocks += [
-                    "A cut-off turns probabilities into decisions. Here is what some would do.",
-                    _cutoffs(*fit.classified),
-                ]
+    if fit.evidence is not None:
+        part.blocks += class_grids(fit.evidence, fit.baseline_evidence, "held out")
+        if len(fit.evidence.classes) == 2 and fit.evidence.each[0].cutoffs is not None:
+            words = "A cut-off turns probabilities into decisions. Here is what some would do."
+            part.blocks += [words, _cutoffs(fit.evidence)]
     if seen.worst is not None and not seen.shows_rows:
         part.blocks.append(
             f"Rows {story.joined([str(row + 1) for row in seen.worst.row])} were predicted worst, "
@@ -84,10 +78,9 @@ def _against_actual(fit: Fit, rows: Predicted, weight: float) -> Picture:
 def _band(fit: Fit, predicted: Floats, weight: float) -> Floats | None:
     """The 90% range of a row of the mean weight. It follows the prediction if the noise does."""
     noise, response, no_rows = fit.noise, fit.design.response, np.empty((0, 0))
-    if noise is None or noise.spread is None or not isinstance(response, Distribution):
+    if noise is None or noise.spread is None or noise.spread.scale.feature is not None:
         return None
-    if noise.spread.scale.feature is not None:
-        return None
+    assert isinstance(response, Distribution)
     scales = noise.spread.scale.at(predicted, no_rows, fit.design)
     margin = conformal(noise.spread.scores, 0.9) * scales / np.sqrt(weight)
     ends = response.within_support(np.array(response.prediction_interval(predicted, margin)))
@@ -95,22 +88,18 @@ def _band(fit: Fit, predicted: Floats, weight: float) -> Floats | None:
     return np.vstack([middle, ends])
 
 
-def _of_classes(found: Classified, classes: Classes) -> list[Picture]:
+def _of_classes(classified: Classified) -> list[Picture]:
     gains = (
         "Take the rows that the model finds likeliest first: this is how soon you find the "
         "class. The dashed line is chance."
     )
     return [
-        picture_of(partial(accuracy.gains, found, classes), "Gains", gains, _SIZE),
-        picture_of(
-            partial(accuracy.calibration, found, classes), "Calibration", CALIBRATION, _SIZE
-        ),
+        picture_of(partial(accuracy.gains, classified), "Gains", gains, _SIZE),
+        picture_of(partial(accuracy.calibration, classified), "Calibration", CALIBRATION, _SIZE),
     ]
 
 
-def class_grids(
-    found: Classified, classes: Classes, baseline: Classified | None, on: str
-) -> list[Grid]:
+def class_grids(classified: Classified, baseline: Classified | None, on: str) -> list[Grid]:
     counts = (
         "Each line counts the rows of one true class by what they were predicted as. Recall is "
         "the share of the class that was found, and precision the share of its predictions that "
@@ -122,14 +111,15 @@ def class_grids(
         "is better."
     )
     return [
-        grid_of(*classification.class_rows(found, classes), counts),
-        grid_of(*classification.metric_rows(found, classes, baseline, on), scores),
+        grid_of(*classification.class_rows(classified), counts),
+        grid_of(*classification.metric_rows(classified, baseline, on), scores),
     ]
 
 
-def _cutoffs(found: Classified, classes: Classes) -> Grid:
+def _cutoffs(classified: Classified) -> Grid:
     """Those nearest to flagging some round shares of the rows, and any that costs imply."""
-    table = classification.thresholds(found, classes).drop_nulls()
+    classes = classified.classes
+    table = classification.thresholds(classified).drop_nulls()
     flagged = table["flagged"].to_numpy()
     chosen = {int(np.abs(flagged - share).argmin()) for share in _FLAGGED if len(table)}
     implied = implied_cutoff(classes.costs, classes.positive or 0)
@@ -154,19 +144,6 @@ def _cutoffs(found: Classified, classes: Classes) -> Grid:
 
 
 def _worst(fit: Fit, rows: Predicted) -> Grid:
-    columns: dict[str, list[object]] = {"row": (rows.row + 1).tolist()}
-    if (classes := fit.classes) is None:
-        y, predicted = rows.y, rows.predicted
-        columns |= {
-            "actual": [Figure(brief(each)) for each in y.tolist()],
-            "predicted": predicted.tolist(),
-            "error": (predicted - y).tolist(),
-        }
-    else:
-        own = rows.y.astype(np.int64)
-        columns["actual"] = [classes.labels[c] for c in own]
-        columns["predicted"] = [classes.labels[c] for c in classes.choose(rows.predicted)]
-        chances = rows.predicted[np.arange(len(own)), own]
-        columns["chance given to the actual class"] = [Figure(f"{p:.1%}") for p in chances]
-    header, cells = list(columns), list(columns.values())
-    return grid_of(header, zip(*cells, strict=True), "Rows are counted from 1, below the header.")
+    columns = {"row": rows.row + 1} | fit.design.response.shown.misses(rows.y, rows.predicted)
+    cells = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return grid_of(list(columns), cells, "Rows are counted from 1, below the header.")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ucurve.assess.monitoring import Checkup, Score
+from ucurve.assess.monitoring import Checkup, NewScore
 from ucurve.report import checkup, phrases
 from ucurve.report.figures import accuracy
 from ucurve.report.flags import Spelling
@@ -41,12 +41,11 @@ def render(found: Checkup, spelt: Spelling) -> str:
     return str(page)
 
 
-def _accuracy(found: Checkup, score: Score) -> Section:
-    part, classes = Section("How good are the predictions?"), found.fit.classes
-    grids = []
-    if score.classified is not None and classes is not None:
-        grids = class_grids(score.classified, classes, None, "new rows")
-        draw = partial(accuracy.calibration, score.classified, classes)
+def _accuracy(found: Checkup, score: NewScore) -> Section:
+    part, grids = Section("How good are the predictions?"), []
+    if score.classified is not None:
+        grids = class_grids(score.classified, None, "new rows")
+        draw = partial(accuracy.calibration, score.classified)
     else:
         assert score.calibration is not None
         draw = partial(accuracy.tenths, score.calibration, found.fit.recipe.target)

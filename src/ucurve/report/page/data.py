@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from ucurve.assess.inspection import Inspection
 from ucurve.assess.records import Fit
 from ucurve.errors import count, listing
+from ucurve.explain.inspection import Inspection
 from ucurve.report import phrases
 from ucurve.report.layout import Bullets, Section
 from ucurve.report.story import joined
@@ -28,10 +28,7 @@ def section(fit: Fit, seen: Inspection, notes: list[str]) -> Section:
     if kinds:
         each = joined([f"{n:,} {kind}" for kind, n in kinds.items()])
         words.append(f"It was given {count(kinds.total(), 'predictor')}: {each}.")
-    if fit.classes is not None:
-        words.append(f"The classes are {listing(fit.classes.labels)}.")
-    elif fit.design.response.label:
-        words.append(f"The target is taken as {fit.design.response.noun}.")
+    words += filter(None, [fit.design.response.shown.description])
     if fit.smearing is not None:
         words.append(
             f"It predicts {fit.recipe.target}; this page gives {fit.subject} where it can."

@@ -7,12 +7,12 @@ import polars as pl
 
 from ucurve.assess.records import Fit
 from ucurve.errors import count
-from ucurve.models.outline import Driver, Outline
 from ucurve.report import inference, phrases, story, tables
 from ucurve.report.figures import drivers, effects, model
 from ucurve.report.figures.choice import column_spans
 from ucurve.report.figures.style import margin_for, short
 from ucurve.report.layout import MOST_ROWS, Gallery, Grid, Picture, Section, grid_of, picture_of
+from ucurve.summaries.outline import Driver, Outline
 
 _MOST_EFFECTS = 9
 _TESTS = (
@@ -82,7 +82,7 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
         "most important come first, and all have the same scale. Grey bars show where the rows "
         "lie, and a category shows only its commonest levels."
     )
-    if fit.classes is None or fit.classes.positive is not None:
+    if len(fit.design.response.shown.entries) == 1:
         words += " The dashed line is the average of all predictions."
     if any(each.margins is not None for each in outline.drivers):
         words += " A pale band or a thin line is a 95% interval."
@@ -97,7 +97,7 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
 
 
 def _effects(fit: Fit) -> list[str | Gallery]:
-    """All that a model file from 0.1.0 can show without its rows."""
+    """What a model that has no outline of its drivers can show."""
     curves = [each for each in fit.effects(200) if np.isfinite(each.effect).all()]
     pictures = []
     for curve in sorted(curves, key=lambda curve: -np.ptp(curve.effect))[:_MOST_EFFECTS]:
@@ -112,7 +112,9 @@ def coefficients(fit: Fit) -> list[Grid]:
     if "terms" in said or (table := said.get("coefficients")) is None:
         return []
     if "se" in table:
-        caption = f"{_TESTS} {inference.about_errors(fit)} {fit.design.response.reading_guide()}"
+        caption = (
+            f"{_TESTS} {inference.about_errors(fit)} {fit.design.response.shown.reading_guide}"
+        )
         return [grid_of(*inference.test_rows(fit, table), caption)]
     if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
         return []
@@ -131,6 +133,8 @@ def coefficients(fit: Fit) -> list[Grid]:
     )
     return [
         grid_of(
-            table.columns, table.rows(), f"{caption}{largest} {fit.design.response.reading_guide()}"
+            table.columns,
+            table.rows(),
+            f"{caption}{largest} {fit.design.response.shown.reading_guide}",
         )
     ]

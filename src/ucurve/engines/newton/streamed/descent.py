@@ -7,8 +7,8 @@ import numpy as np
 
 from ucurve.engines.newton.proximal import SparseSolver
 from ucurve.engines.newton.solver import newton
-from ucurve.engines.newton.streamed.fits import Fit
-from ucurve.engines.newton.streamed.problem import Source
+from ucurve.engines.newton.streamed.fits import StreamedFit
+from ucurve.engines.newton.streamed.problem import RowSource
 from ucurve.engines.newton.streamed.surrogate import Expansion
 from ucurve.numerics.arrays import Floats
 
@@ -22,7 +22,10 @@ _CLOSE = 0.01
 
 
 def descend(
-    source: Source, whole: Sequence[Fit], folds: Sequence[Sequence[Fit]], name: str
+    source: RowSource,
+    whole: Sequence[StreamedFit],
+    folds: Sequence[Sequence[StreamedFit]],
+    name: str,
 ) -> None:
     """Fit a path on all rows, and paths on other training sets at its first so many knobs."""
     started, waiting, anchors = list(whole), list(folds), _ANCHORS
@@ -45,7 +48,7 @@ def descend(
     _follow(whole, waiting)
 
 
-def _start_on_sketch(path: Sequence[Fit]) -> None:
+def _start_on_sketch(path: Sequence[StreamedFit]) -> None:
     form, theta, hessian = path[0].form, path[0].theta, None
     objective = form.on_sketch()
     sparse = (
@@ -59,7 +62,9 @@ def _start_on_sketch(path: Sequence[Fit]) -> None:
             fit.theta = sparse.solve(fit.l1, fit.l2)
 
 
-def _follow(whole: Sequence[Fit], paths: Sequence[Sequence[Fit]]) -> list[Fit]:
+def _follow(
+    whole: Sequence[StreamedFit], paths: Sequence[Sequence[StreamedFit]]
+) -> list[StreamedFit]:
     for path in paths:
         start = path[0].theta
         for fit, leader in zip(path, whole, strict=False):
@@ -70,7 +75,9 @@ def _follow(whole: Sequence[Fit], paths: Sequence[Sequence[Fit]]) -> list[Fit]:
     return [fit for path in paths for fit in path]
 
 
-def _expand(source: Source, fits: Sequence[Fit], most: int, purpose: str) -> list[Expansion]:
+def _expand(
+    source: RowSource, fits: Sequence[StreamedFit], most: int, purpose: str
+) -> list[Expansion]:
     """Make a pass at the fits' points. A fit that wants a new Hessian gets one from near them."""
     points = np.array([fit.point for fit in fits])
     eta = (points @ source.probes.T).reshape(len(fits), -1)

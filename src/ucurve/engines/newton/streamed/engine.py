@@ -16,8 +16,8 @@ from ucurve.engines.newton.penalised import (
     usable_parameters,
 )
 from ucurve.engines.newton.streamed.descent import descend
-from ucurve.engines.newton.streamed.fits import Fit, UnpenalisedFit
-from ucurve.engines.newton.streamed.problem import Form, Source, StreamedProblem
+from ucurve.engines.newton.streamed.fits import StreamedFit, UnpenalisedFit
+from ucurve.engines.newton.streamed.problem import Form, RowSource, StreamedProblem
 from ucurve.engines.newton.unpenalised import with_wald_tests
 from ucurve.engines.penalty import Penalty
 from ucurve.engines.training import TrainingSet
@@ -74,10 +74,12 @@ class StreamedNewton(Newton):
         return True
 
     @cached_property
-    def _source(self) -> Source:
+    def _source(self) -> RowSource:
         stream = self.sample.stream
         assert stream is not None
-        return self.space.shared.get((Source, self.design), lambda: Source(self.whole, stream))
+        return self.space.shared.get(
+            (RowSource, self.design), lambda: RowSource(self.whole, stream)
+        )
 
     @cached_property
     def _problems(self) -> list[StreamedProblem]:
@@ -107,19 +109,20 @@ class StreamedNewton(Newton):
         return with_wald_tests(fit.form.problem, fit.found(), null, se, path, at)
 
     @cached_property
-    def _fits(self) -> dict[tuple[Rows, float], Fit]:
+    def _fits(self) -> dict[tuple[Rows, float], StreamedFit]:
         """The penalised fits so far. An engine serves one method, and so one penalty."""
         return {}
 
     def _penalised(
         self, training: TrainingSet, penalty: Penalty, knobs: Floats, ratio: float, *, per_row: bool
     ) -> Solutions:
-        def path_of(problem: StreamedProblem, knobs: Floats) -> list[Fit]:
+        def path_of(problem: StreamedProblem, knobs: Floats) -> list[StreamedFit]:
             form, rows = self._form(problem, penalty, ratio), problem.training.rows
             sizes = knobs / problem.likelihood.scale / (len(rows) if per_row else 1)
             exact = ratio < 1 and rows.is_everything
             path = [
-                Fit(form, ratio * s, (1 - ratio) * s, exact=exact) for s in sizes.clip(1e-12, 1e30)
+                StreamedFit(form, ratio * s, (1 - ratio) * s, exact=exact)
+                for s in sizes.clip(1e-12, 1e30)
             ]
             self._fits.update({(rows, knob): fit for knob, fit in zip(knobs, path, strict=True)})
             return path
@@ -151,7 +154,7 @@ class StreamedNewton(Newton):
         used = np.append(free, penalised + 1)
         return Form(problem, axes[:, used], factors[used])
 
-    def _scored(self, fits: Sequence[Fit], found: Solutions) -> _Scored:
+    def _scored(self, fits: Sequence[StreamedFit], found: Solutions) -> _Scored:
         source, points = self._source, np.array([fit.point for fit in fits])
         assert source.rare is not None
         losses = source.reader.losses(source.rare, points)
@@ -161,7 +164,7 @@ class StreamedNewton(Newton):
         return _Scored(**vars(found), losses=source.whole.likelihood.mean_loss(losses))
 
 
-def _df(fit: Fit) -> float:
+def _df(fit: StreamedFit) -> float:
     form = fit.form
     active = np.ones(fit.theta.shape, dtype=np.bool_)
     if form.usable is not None:

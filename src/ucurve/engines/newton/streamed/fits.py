@@ -17,7 +17,7 @@ _SLOW = 0.1
 _TOLERANCE = 3e-8
 
 
-class Fit:
+class StreamedFit:
     """It minimises loss + Σ factor·(l1·|θ| + l2·θ²/2). ``exact`` asks for its own last Hessian."""
 
     def __init__(self, form: Form, l1: float, l2: float, *, exact: bool = False) -> None:
@@ -91,7 +91,7 @@ class Fit:
         self.reach, self._size = np.abs(change).max(), np.sqrt(np.mean(change**2))
 
 
-class UnpenalisedFit(Fit):
+class UnpenalisedFit(StreamedFit):
     """It keeps the weak prior until it can see whether the likelihood has a maximum."""
 
     def __init__(self, problem: StreamedProblem, columns: Ints) -> None:

@@ -23,7 +23,7 @@ _FEW_EVENTS, _RARE_CELLS, _RARE_SHARE = 30, 2e7, 0.05
 _PROBES = 1_000
 
 
-class Source:
+class RowSource:
     """The rows of one design: those in the files, the ``sketch``, and the ``rare`` ones.
 
     Folds and knobs can differ much on rare rows, where no Hessian would serve them all. So those
@@ -76,7 +76,7 @@ class Source:
 
 
 class StreamedProblem(Problem):
-    def __init__(self, training: TrainingSet, source: Source) -> None:
+    def __init__(self, training: TrainingSet, source: RowSource) -> None:
         super().__init__(training)
         self.source = source
         response = training.regression.design.response

@@ -1,0 +1,221 @@
+"""Where a run's rows are: in memory, drawn at random from files, or streamed from them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import NoReturn
+
+from ucurve.api.inputs import Inputs, check_rows, is_auto
+from ucurve.api.specifications import on_the_same_rows
+from ucurve.assess.splits.plan import FOLDS, check_streamed_folds, make_plan, streamed_plan
+from ucurve.assess.tuning.crossval import Study
+from ucurve.assess.tuning.selection import RULES
+from ucurve.checks import independence
+from ucurve.checks.corrections import corrected
+from ucurve.data.first_pass import DRAW_INSTEAD, first_pass, seems_least_squares
+from ucurve.data.reading.dataset import Dataset, files_of
+from ucurve.data.reading.frames import check_indexes
+from ucurve.data.reading.options import Reading
+from ucurve.data.reading.sources import table_of
+from ucurve.data.reading.table import Table
+from ucurve.data.sample import Sample
+from ucurve.data.stream.hashing import Folding
+from ucurve.data.stream.passes import Readers
+from ucurve.data.stream.sketch import draw_table
+from ucurve.errors import InputError, Note, check_choice, check_flag, check_whole
+from ucurve.methods.base import Method
+from ucurve.methods.linear import Linear
+from ucurve.methods.penalised import Penalised
+from ucurve.numerics.losses import SQUARED
+from ucurve.numerics.memory import memory
+from ucurve.options import Column, RunOptions
+
+_MANY_ROWS, _MANY_TO_RACE, _FEWER_FOLDS = 50_000, 500, 5
+# A design of more columns may be refused, so its moments wait until a method asks for them.
+_WIDE = 1_000
+_FEWER = Note(
+    "fewer-folds",
+    f"To save time on so many rows there are {_FEWER_FOLDS} folds, which nest in 16 fits in place "
+    "of 56. cv=10 gives the usual number.",
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Reads a run's rows, and splits them."""
+
+    inputs: Inputs
+
+    def __post_init__(self) -> None:
+        check_whole("seed", self.options["seed"], least=0)
+        check_choice("way to select", self.options["select"], RULES)
+
+    @property
+    def options(self) -> RunOptions:
+        return self.inputs.options
+
+    def study(
+        self, methods: Collection[Method], *, nest: bool, race: bool = False
+    ) -> tuple[Table | None, Study]:
+        """Read the rows and split them. A stream has no table."""
+        dataset = self._dataset()
+        if dataset is not None and self.options["sample"] is None:
+            sample = self._first_pass(dataset, methods, nest)
+            self._check_rows(sample, nest)
+            assert sample.stream is not None
+            plan = streamed_plan(sample.stream, validate=self.options["cv"] is not None, nest=nest)
+            loss = sample.response.loss()
+            return None, Study.of(sample, plan, loss, self.options["select"], races=race)
+        inputs = self._in_memory(dataset, self.inputs.target)
+        table, sample = inputs.read()
+        return table, self._split(inputs, table, sample, nest, race)
+
+    def studies(self, formulas: Mapping[str, str], *, race: bool) -> tuple[Table, dict[str, Study]]:
+        """One for each formula, on the same rows and nested folds."""
+        dataset = self._dataset()
+        if dataset is not None and self.options["sample"] is None:
+            raise InputError("Streamed rows can't have several formulas.", hint=DRAW_INSTEAD)
+        inputs = self._in_memory(dataset, next(iter(formulas.values())))
+        inputs = replace(inputs, target=next(iter(formulas.values())))
+        table, _ = inputs.table()
+        table.source_notes += check_indexes(inputs.data, inputs.roles)
+        samples = on_the_same_rows(inputs, table, formulas)
+        first = self._split(inputs, table, next(iter(samples.values())), nest=True, race=race)
+        joins = [note for note in first.sample.notes if note.code in independence.CODES]
+        studies = {}
+        for label, sample in samples.items():
+            recipe, notes = (
+                replace(sample.recipe, time=first.sample.recipe.time),
+                (*sample.notes, *joins),
+            )
+            sample = replace(sample, recipe=recipe, notes=notes, originals=first.sample.originals)
+            studies[label] = Study.of(
+                sample, first.plan, first.loss, self.options["select"], races=race
+            )
+        return table, studies
+
+    @property
+    def _readers(self) -> Readers:
+        return Readers(self.options["jobs"], self.options["client"])
+
+    def _in_memory(self, dataset: Dataset | None, target: Column) -> Inputs:
+        """With rows drawn from the files in their place, if there are such files."""
+        if dataset is None:
+            return self.inputs
+        self.inputs.recipe(table_of(dataset.head().contents, dataset.reading), target)
+        size = check_whole("The sample's size", self.options["sample"], least=2)
+        return replace(
+            self.inputs, data=draw_table(dataset, size, int(self.options["seed"]), self._readers)
+        )
+
+    def _split(self, inputs: Inputs, table: Table, sample: Sample, nest: bool, race: bool) -> Study:
+        loss, cv = sample.design.response.loss(self.options["loss"]), self.options["cv"]
+        self._check_rows(sample, nest)
+        by_moments = loss == SQUARED == sample.response.loss()
+        dear = nest and not by_moments and len(sample) >= _MANY_ROWS
+        sample, scheme = inputs.split(table, sample)
+        if is_auto(cv) and self.options["fold"] is None:
+            if race and len(sample) >= _MANY_TO_RACE:
+                scheme = replace(scheme, cv=_FEWER_FOLDS)
+            elif dear:
+                scheme = replace(scheme, cv=_FEWER_FOLDS)
+                sample = replace(sample, notes=(*sample.notes, _FEWER))
+        plan = make_plan(sample, scheme, nest=nest)
+        return Study.of(sample, plan, loss, self.options["select"], races=race)
+
+    def _check_rows(self, sample: Sample, nest: bool) -> None:
+        if self.options["cv"] is not None:
+            check_rows(sample, *((6, "comparing methods") if nest else (3, "cross-validation")))
+
+    def _dataset(self) -> Dataset | None:
+        """The files, if they are to be read in batches."""
+        inputs, stream, is_sampled = (
+            self.inputs,
+            self.options["stream"],
+            self.options["sample"] is not None,
+        )
+        if stream is not None and check_flag("stream", stream) and is_sampled:
+            raise InputError("Give stream=True or sample=, not both.")
+        asked = stream or is_sampled
+        files = files_of(inputs.data) if self.options["example"] is None else []
+        if asked and not files:
+            raise InputError("stream=True and sample= are for CSV and Parquet files.")
+        # Compression can't hide so much that a smaller file would not fit.
+        large = stream is None and sum(file.stat().st_size for file in files) > memory() / 2_000
+        if not (asked or large):
+            return None
+        dataset = Dataset.open(files, Reading.of(self.options))
+        return dataset if asked or dataset.size > memory() else None
+
+    def _first_pass(self, dataset: Dataset, methods: Collection[Method], nest: bool) -> Sample:
+        inputs, cv = self.inputs, FOLDS if is_auto(self.options["cv"]) else self.options["cv"]
+        self._check_streamable()
+        if self.options["fold"] is not None and cv != FOLDS:
+            raise InputError("Give the folds in fold= or in cv=, not both.")
+        if cv is not None:
+            check_streamed_folds(int(cv), nest=nest)
+        table = table_of((head := dataset.head()).contents, dataset.reading)
+        recipe, _ = inputs.recipe(table, inputs.target)
+        group, fold = (
+            name and table.resolve(name, "to split by")
+            for name in (self.options["group"], self.options["fold"])
+        )
+        formula = recipe.parse()
+        if formula.is_cbind:
+            self._refuse("cbind()")
+        with head.located():
+            by_moments = seems_least_squares(table, recipe, inputs.options)
+        # The first rows may hide a third value, and so make least squares possible after all.
+        is_sure = by_moments or self.options["family"] is not None
+        if not any(m.streams(by_moments=by_moments or not is_sure) for m in methods):
+            self._refuse(f"the method {next(iter(methods)).label!r}")
+        notes = []
+        if nest and not by_moments and is_auto(self.options["cv"]) and fold is None:
+            cv, notes = _FEWER_FOLDS, [_FEWER]
+        target = [recipe.target] if formula.response is None else formula.response.columns
+        dataset = dataset.select({*recipe.predictors, *target, recipe.weights, group, fold})
+        folding = Folding(int(cv or 1), self.options["seed"], group, fold)
+        roots = by_moments and any(isinstance(method, Linear) for method in methods)
+        read = partial(
+            first_pass, dataset, dataset.head(), inputs.options, folding, self._readers, roots
+        )
+        sample, sketch = read(recipe)
+        meant, left_out = corrected(recipe, sample, sketch)
+        if meant != recipe:
+            sample, said = read(meant)[0], sketch.doubts.notes()
+            notes += [*left_out, *(note for note in said if note.code == "missing-code")]
+        if sample.response.loss(self.options["loss"]).name != (
+            usual := sample.response.loss().name
+        ):
+            self._refuse(f"a loss other than {usual}")
+        if sample.stream is not None and not sample.response.is_least_squares:
+            has_design = any(isinstance(method, Linear | Penalised) for method in methods)
+            sample.stream.survey([sample.design] * (has_design and sample.design.width <= _WIDE))
+        return replace(sample, notes=(*sample.notes, *notes))
+
+    def _check_streamable(self) -> None:
+        options = self.options
+        columns = self.inputs.target, *self.inputs.roles.values()
+        refused = {
+            "values in place of a column's name": any(
+                not isinstance(column, str | None) for column in columns
+            ),
+            "counts=": options["counts"] is not None,
+            "a loss of your own": callable(self.options["loss"]),
+            "time=": options["time"] is not None,
+            "both group= and fold=": options["group"] is not None and options["fold"] is not None,
+            "repeats= or test_share=": options["repeats"] != 1 or options["test_share"] is not None,
+            'select="loocv"': self.options["select"] == "loocv",
+            "a cv= other than a number or none": not (
+                is_auto(options["cv"]) or isinstance(options["cv"], Integral | None)
+            ),
+        }
+        for what in (what for what, given in refused.items() if given):
+            self._refuse(what)
+
+    def _refuse(self, what: str) -> NoReturn:
+        why = "The table would not fit in memory, so it is streamed. " * (
+            not self.options["stream"]
+        )
+        raise InputError(f"{why}Streamed rows can't have {what}.", hint=DRAW_INSTEAD)

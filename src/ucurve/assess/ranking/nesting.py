@@ -1,0 +1,120 @@
+"""Nested cross-validation: every choice is made again in each training set, and then tested."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ucurve.assess.intervals import jackknife_se
+from ucurve.assess.ranking.entrants import Contender, Entrants, Finished, failure
+from ucurve.assess.ranking.measure import measure
+from ucurve.assess.records import Entry, Ranking, Skipped
+from ucurve.assess.splits.plan import Plan
+from ucurve.assess.tuning.crossval import CrossValidation, Progress, Study
+from ucurve.assess.tuning.selection import choose
+from ucurve.assess.tuning.tune import score_baseline
+from ucurve.errors import InputError
+from ucurve.methods.base import Method
+from ucurve.numerics.arrays import TIE
+from ucurve.summaries.held_out import HeldOut
+
+
+def rank_methods(
+    methods: Mapping[str, Method],
+    studies: Mapping[str, Study],
+    budget: float,
+    progress: Callable[[str], Progress | None],
+    yardstick: Method | None = None,
+) -> Ranking:
+    """Tune every method on the same splits, and test the whole search on rows it never saw.
+
+    A method that would take more than ``budget`` units of work is skipped. The ``yardstick`` is
+    scored on the same rows, and can't win.
+    """
+    study = next(iter(studies.values()))
+    baseline = score_baseline(study)
+    runs = Entrants(methods, studies, baseline, budget).run(progress)
+    candidates = [run.outcome for run in runs if isinstance(run.outcome, Finished)]
+    skipped = [run.outcome for run in runs if isinstance(run.outcome, Skipped)]
+    if not candidates:
+        raise InputError(
+            "No method could be fitted.", hint=" ".join(f"{s.label}: {s.reason}" for s in skipped)
+        )
+
+    splits, contenders = study.plan.nested, [run.contender for run in runs if run.contender]
+    picks = [
+        contenders[choose(np.array([each.inner.get(i, np.nan) for each in contenders]))]
+        for i in range(len(splits))
+    ]
+    search = _picked(candidates, picks)
+    winner = choose(np.array([candidate.fit.cv for candidate in candidates]))
+    assert baseline.held_out is not None
+    others = {"search": search, "baseline": baseline.held_out}
+    if yardstick is not None:
+        try:
+            others["yardstick"] = _yardstick(
+                yardstick, studies[candidates[winner].label], progress("yardstick")
+            )
+        except Exception as error:
+            skipped.append(Skipped("yardstick", failure(error)))
+
+    predictions, m = (
+        [*(candidate.held_out for candidate in candidates), *others.values()],
+        len(candidates),
+    )
+    contrasts = [*((k, winner) for k in range(m)), *((k, None) for k in range(len(predictions)))]
+    *means, gain = measure(study, predictions, [*contrasts, (m + 1, m)])
+    excess, own, of = means[:m], means[m : 2 * m], dict(zip(others, means[2 * m :], strict=True))
+    rows = len(study.sample) if study.sample.stream else np.count_nonzero(np.bincount(search.index))
+    tested = float(rows / np.mean([len(split.train) for split in splits]))
+
+    inner = [pick.inner[i] for i, pick in enumerate(picks)]
+    estimate = of["search"].error(tested, _model_se(inner, study.plan))
+
+    most = own[winner].error(tested, _model_se(candidates[winner].inner, study.plan)).high
+
+    def entry(k: int) -> Entry:
+        candidate = candidates[k]
+        # What the winner says of its own errors allows for its having won.
+        held_out = search if k == winner else candidate.held_out
+        error = own[k].error(tested, _model_se(candidate.inner, study.plan))
+        expected = estimate if k == winner else error
+        fit = replace(candidate.fit, evidence=held_out.evidence(study.sample), estimate=expected)
+        wins = sum(pick.label == candidate.label for pick in picks)
+        behind = excess[k].difference(tested)
+        # A wild method's difference has so wide an interval that it would reach 0 too.
+        is_worse = behind.low > TIE * abs(error.error) or error.error > most
+        return Entry(candidate.label, fit, error, behind, wins, not is_worse, held_out)
+
+    return Ranking(
+        entries=tuple(
+            map(entry, sorted(range(m), key=lambda k: (k != winner, candidates[k].fit.cv)))
+        ),
+        skipped=tuple(skipped),
+        estimate=estimate,
+        baseline=of["baseline"].error(tested),
+        splits=len(splits),
+        notes=(),
+        yardstick=of["yardstick"].error(tested) if "yardstick" in of else None,
+        beats_baseline=gain.value > 0 and not gain.difference(tested).low <= 0,
+    )
+
+
+def _picked(finished: list[Finished], picks: list[Contender]) -> HeldOut:
+    """In each split, the predictions of the method that its training rows picked."""
+    predicted = np.concatenate([pick.predicted[i] for i, pick in enumerate(picks)])
+    models = {each.label: each.held_out.models for each in finished}
+    own = tuple(models[pick.label][i] for i, pick in enumerate(picks) if models.get(pick.label))
+    return HeldOut(finished[0].held_out.index, predicted, own)
+
+
+def _yardstick(method: Method, study: Study, progress: Progress | None) -> HeldOut:
+    outer = replace(study, plan=replace(study.plan, rounds=()), select="min")
+    prepared, knobs = method.on(study.space), np.array([np.nan])
+    return CrossValidation(outer, prepared, knobs, nest=False).run(progress=progress).held_out(0)
+
+
+def _model_se(inner: list[float], plan: Plan) -> float:
+    pairs = ((each.train, split.train) for split in plan.nested for each in split.inner)
+    paired = all(within.partition is train.partition for within, train in pairs)
+    return jackknife_se(np.array(inner), plan.validation) if paired else 0.0

@@ -1,0 +1,1 @@
+"""One method's curve, and the choice of its knob."""

@@ -1,0 +1,1 @@
+"""What is asked of a table before a fit."""

@@ -1,0 +1,1 @@
+"""The covariance of an unpenalised fit."""

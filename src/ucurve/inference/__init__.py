@@ -1,0 +1,1 @@
+"""Tests, contrasts and diagnostics of a model whose standard errors are valid."""

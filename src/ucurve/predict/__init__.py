@@ -1,0 +1,1 @@
+"""New rows: their predictions, ranges, decisions and scores."""

@@ -1,0 +1,81 @@
+"""Which figure ``model.plot(kind)`` draws."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from ucurve.assess.records import Fit
+from ucurve.errors import AbsentError, InputError, check_choice
+from ucurve.explain.inspection import Inspection
+from ucurve.report import phrases, tables
+from ucurve.report.figures import accuracy, choice, effects, model
+from ucurve.report.figures.style import on_axes, short
+
+_OF_CLASSES = ("roc", "calibration", "confusion", "gains")
+KINDS = ("curve", "path", "effect", "tree", "importance", "residuals", "waterfall", *_OF_CLASSES)
+
+
+def plot(
+    fit: Fit, kind: str | None, term: str | None, inspect: Callable[[], Inspection], ax: Axes | None
+) -> Axes:
+    kind = kind or ("curve" if len(fit.curve) > 1 and term is None else "effect")
+    check_choice("plot", kind, KINDS)
+    if not (draw := _drawing(fit, kind, term, inspect)):
+        raise AbsentError(f"This {fit.method.label} model has no {kind} plot.")
+    return on_axes(
+        draw, ax, (6, 1 + 0.22 * len(model.tree_nodes(fit))) if kind == "tree" else (5.5, 3.6)
+    )
+
+
+def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
+    if "base" not in explained:
+        raise AbsentError(f"This {fit.method.label} model has no waterfall plot.")
+    if explained["row"].n_unique() != 1 if "row" in explained else len(explained) != 1:
+        raise InputError("A waterfall is of one row.", hint="Give it as row=.")
+    label = None
+    if "class" in explained:  # That of the likeliest class.
+        explained = explained.sort("prediction").tail(1)
+        label = str(explained["class"][0])
+    parts = explained.drop("row", "class", strict=False).row(0, named=True)
+    scale, size = phrases.scale_of_sum(fit, label), (6, 1 + 0.28 * min(len(parts), 13))
+    is_log = scale == f"log of {fit.recipe.target}"
+    shown = fit.recipe.target if is_log else scale
+    return on_axes(partial(model.waterfall, parts, short(shown, 50), is_log=is_log), ax, size)
+
+
+def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspection]) -> Any:
+    if kind in _OF_CLASSES:
+        return fit.evidence and partial(getattr(accuracy, kind), fit.evidence)
+    if kind == "effect":
+        return _effect(fit, term)
+    if kind == "importance":
+        ranks = tables.importance(fit)
+        return None if ranks is None else partial(model.importance, ranks)
+    if kind == "residuals":
+        rows = inspect().some
+        return rows and rows.residuals is not None and partial(accuracy.residuals, rows)
+    if kind == "tree":
+        return partial(model.tree, fit) if "nodes" in tables.findings(fit) else None
+    possible = fit.method.knob is not None and (
+        kind == "curve" or fit.curve.coefficients is not None
+    )
+    return partial(getattr(choice, kind), fit) if possible else None
+
+
+def _effect(fit: Fit, term: str | None) -> Any:
+    """Of a term or a predictor by name, or else the first."""
+    design, drawings = fit.design, dict[str, Any]()
+    for curve in fit.effects(200):
+        for name in (curve.term, curve.describe(design).name):
+            drawings.setdefault(name, partial(effects.curve, fit, curve))
+    for surface in fit.model.surfaces(design, 400):
+        names = [covariate.describe(design).name for covariate in surface.covariates]
+        for name in (surface.term, ":".join(names[::-1])):
+            drawings.setdefault(name, partial(effects.surface, fit, surface))
+    if term is None:
+        return next(iter(drawings.values()), None)
+    check_choice("effect", term, drawings)
+    return drawings[term]

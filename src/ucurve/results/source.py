@@ -1,0 +1,56 @@
+"""What a model was fitted from."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ucurve.assess.records import Fit
+from ucurve.assess.splits.plan import Plan, Scheme, make_plan
+from ucurve.data.encoding.design import Design
+from ucurve.data.encoding.recipe import Recipe
+from ucurve.data.reading.sources import as_table
+from ucurve.data.reading.table import Table
+from ucurve.data.sample import Sample, make_sample
+from ucurve.numerics.losses import Loss
+from ucurve.options import Data
+from ucurve.responses.distribution import Distribution
+from ucurve.summaries.held_out import HeldOut
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows, the splits and the call. A model file holds none of them."""
+
+    sample: Sample
+    loss: Loss | None
+    plan: Plan | None
+    table: Table | None = None
+    held_out: HeldOut | None = None
+    call: str = ""
+    inputs: tuple[Path, ...] = ()  # The files that no output may overwrite.
+    is_chosen: bool = False  # Whether a comparison chose the method, so the caller may not know it.
+
+    def planned(self, fit: Fit) -> "Source":
+        """With a loaded model's folds drawn again, if its seed is all that they need."""
+        if self.plan is not None and self.loss is not None:
+            return self
+        how = fit.validation
+        is_known = self.loss is not None and how.scheme == "k-fold" and not how.grouped
+        plan = make_plan(
+            self.sample, Scheme(how.folds if is_known else None, seed=how.seed), nest=False
+        )
+        return replace(self, plan=plan, loss=self.loss or self.sample.response.loss())
+
+
+def read_again(recipe: Recipe, design: Design, data: Data) -> tuple[Table, Sample]:
+    """A saved model's rows, from its table or from (X, y) or (X, y, weights)."""
+    rows, *rest = data if isinstance(data, tuple) else (data,)
+    table = recipe.prime(as_table(rows))
+    if not table.named and len(table.names) == len(recipe.predictors):
+        table.name_columns(recipe.predictors)
+    table.provide(recipe.predictors)
+    given = dict(zip(("target", "weights"), rest, strict=False))
+    family = design.response if isinstance(design.response, Distribution) else None
+    sample = make_sample(table, recipe, given, {"family": family})
+    if sample.response.shape != design.response.shape:
+        return table, sample
+    return table, replace(sample, design=replace(sample.design, response=design.response))

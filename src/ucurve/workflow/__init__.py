@@ -1,1 +1,0 @@
-"""The public calls, and the objects that they return."""
