@@ -155,9 +155,11 @@ class TermModel(SumOfTerms):
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         df: dict[str, float] = defaultdict(float)
         for term in self.summands:
-            df[term.name(design)] += term.df
+            df[term.name(design)] += (
+                np.count_nonzero(term.coefficients) if term.df is None else term.df
+            )
         schema = {"term": pl.String, "df": pl.Float64}
-        return {"terms": pl.DataFrame(list(df.items()), schema, orient="row").fill_nan(None)}
+        return {"terms": pl.DataFrame(list(df.items()), schema, orient="row")}
 
     def check(self, design: Design) -> None:
         design.response.check_link(self.link)

@@ -19,13 +19,14 @@ class Term:
     ``coefficients`` has an axis for the model's outputs, and then one for each factor's columns.
     ``centre`` has the training means of those products of columns, which the term is measured from.
     A term ``is_pure`` if it averages zero along each factor, and so has no main effect within it.
+    One that was shrunk has its effective ``df``.
     """
 
     factors: tuple[Factor, ...]
     coefficients: Floats
     centre: Floats | None = None
     is_pure: bool = False
-    df: float = np.nan
+    df: float | None = None
 
     @property
     def covariates(self) -> tuple[Covariate, ...]:

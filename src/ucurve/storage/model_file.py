@@ -28,6 +28,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
+    AttributeError,
     KeyError,
     TypeError,
     ValueError,
