@@ -132,7 +132,7 @@ def refit_losses(model, method, train, knob):
 
 def plain_loss(family, y, predicted):
     """The default loss, from the textbook's formula."""
-    if family is None:
+    if family == "classes":
         return -np.log(np.maximum(predicted[np.arange(len(y)), y.astype(int)], 1e-15))
     if family == "gaussian":
         return (y - predicted) ** 2
@@ -299,7 +299,7 @@ def test_8_nan_never_wins(fit, compare, table, name, method, response, classes):
         return set(seen)
 
     def loss(y, predicted):  # Undefined for the predictions that the best knob alone makes.
-        plain = plain_loss(None if classes else response, y, predicted)
+        plain = plain_loss("classes" if classes else response, y, predicted)
         return np.where(np.isin(mark(predicted), spoilt), np.nan, plain)
 
     best = fit(table, method).knob
