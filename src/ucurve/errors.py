@@ -33,7 +33,7 @@ class InputError(ValueError):
 
 
 class AbsentError(InputError, AttributeError):
-    """This kind of model has no such thing, as ``hasattr`` can tell."""
+    """An error for what a kind of model lacks, which ``hasattr`` can tell."""
 
 
 class UcurveWarning(UserWarning):
@@ -77,7 +77,7 @@ def gathered(code: str, message: str, details: Mapping[str, str], most: int = 12
 
 
 def count(n: int, noun: str) -> str:
-    """``count(1200, "row")`` is "1,200 rows"."""
+    """A number with its noun: ``count(1200, "row")`` is "1,200 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
@@ -105,14 +105,10 @@ def check_choice(setting: str, value: object, choices: Iterable[str]) -> None:
 
 def check_whole(setting: str, value: object, least: int, most: int = 2**62) -> int:
     """The value as an ``int``, if it is a whole number in [least, most]."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        span = f"{least} or more" if most == 2**62 else f"from {least} to {most:,}"
-        raise InputError(f"{setting} must be a whole number, {span}, not {value!r}.")
-    return int(value)
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    span = f"{least} or more" if most == 2**62 else f"from {least} to {most:,}"
+    raise InputError(f"{setting} must be a whole number, {span}, not {value!r}.")
 
 
 def check_flag(setting: str, value: object) -> bool:

@@ -1,1 +1,1 @@
-"""From a file to a table, and from a table to a sample of numbers."""
+"""Files read into tables, and tables made into samples of numbers."""

@@ -14,21 +14,21 @@ RANGES = {"day_of_year": (1.0, 366.0), "hour": (0.0, 23.0)}
 
 
 def part_of(dates: pl.Series, part: str) -> Floats:
-    """As a number, on the dates' own clock. Monday and January are 1.
+    """A part of each date, as a number, on the dates' own clock. Monday and January are 1.
 
     Days of the year count as in a leap year, so that a holiday always has the same number.
     """
     check_polars()
     clock = (dates.cast(pl.Datetime) if dates.dtype == pl.Date else dates).dt
     if part == "day_of_year":
-        found = clock.ordinal_day() + ((clock.month() > 2) & ~clock.is_leap_year())
+        numbers = clock.ordinal_day() + ((clock.month() > 2) & ~clock.is_leap_year())
     else:
-        found = getattr(clock, part)()
-    return found.cast(pl.Float64).to_numpy()
+        numbers = getattr(clock, part)()
+    return numbers.cast(pl.Float64).to_numpy()
 
 
 def part_of_days(days: Floats, time_zone: str | None, part: str) -> Floats:
-    """The same, of dates that are counted in days from 1970."""
+    """A part of each date, as a number, from dates that are counted in days from 1970."""
     check_polars()
     milliseconds = pl.Series(days * 86_400e3).round().cast(pl.Int64, strict=False)
     return part_of(milliseconds.cast(pl.Datetime("ms", time_zone)), part)

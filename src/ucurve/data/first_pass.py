@@ -85,29 +85,27 @@ def first_pass(
     stream.remember([stream.null, design][: 1 + is_plain], profiler.requests, profile.summaries)
     said = {note.code for note in sample.notes}
     doubts = [note for note in start.doubts.notes() if note.code not in said]
-    message = (
-        f"The {rows:,} rows were streamed. Fits and errors use them all; knots, checks, figures "
-        f"and conformal intervals use {len(drawn):,}, drawn at random."
-    )
+    notes = [*left_out, *doubts, *sample.notes]
+    if len(drawn) < rows:
+        message = (
+            f"The {rows:,} rows were streamed. Fits and errors use them all; knots, checks, "
+            f"figures and conformal intervals use {len(drawn):,}, drawn at random."
+        )
+        notes.append(Note("streamed", message))
     sample = replace(
         sample,
         recipe=replace(pinned, categorical=recipe.categorical, task=recipe.task),
         design=design,
         w=frozen(sample.w * (sample.mean_weight / stream.mean_weight)),
         mean_weight=stream.mean_weight,
-        notes=(
-            *left_out,
-            *doubts,
-            *sample.notes,
-            *[Note("streamed", message)] * (len(drawn) < rows),
-        ),
+        notes=tuple(notes),
         stream=stream,
     )
     return sample, table
 
 
 def seems_least_squares(table: Table, recipe: Recipe, options: TargetOptions) -> bool:
-    """From the first rows alone, which may lack a third value."""
+    """Whether the first rows, which may lack a third value, call for least squares."""
     if (family := resolve_family(options.get("family"), options.get("power"))) is not None:
         return family.is_least_squares
     if recipe.task is not None:
@@ -124,7 +122,7 @@ def _profiler(
     folding: Folding,
     roots: bool,
 ) -> Profiler:
-    """The first rows settle which columns are categories, and how numbers and dates are spelt."""
+    """A profiler, with the categories and the spelling that the first rows show."""
     formula = recipe.parse()
     if formula.has_scale:
         raise InputError("Streamed rows can't have scale().", hint=DRAW_INSTEAD)
@@ -138,11 +136,8 @@ def _profiler(
     origin = np.nan_to_num(np.append(central_row(X), central_row(y)), posinf=0, neginf=0)
     requests = [Request(0, origin[-1:])]
     if not levels and all(len(term) == 1 and term[0].learn is None for term in formula.terms):
-        check_memory(
-            8 * 6 * folding.folds * X.shape[1] ** 2,
-            f"Streaming {X.shape[1]:,} columns",
-            DRAW_INSTEAD,
-        )
+        needed = 8 * 6 * folding.folds * X.shape[1] ** 2
+        check_memory(needed, f"Streaming {X.shape[1]:,} columns", DRAW_INSTEAD)
         requests.append(Request(X.shape[1], origin, roots=roots))
     size = min(SKETCH_ROWS, max(_SKETCH_CELLS // len(dataset.columns), 2_000))
     draw = RandomDraw.of(dataset, size, folding.seed)

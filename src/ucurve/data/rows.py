@@ -76,5 +76,5 @@ class Rows:
 
     @property
     def at_hand(self) -> Ints:
-        """Those that are in memory: all, or of a stream a uniform sample."""
+        """The rows that are in memory: all, or of a stream a uniform sample."""
         return np.flatnonzero(np.append(self.chosen, False)[self.partition.block_of_row])

@@ -53,18 +53,18 @@ class Sample:
 
     @property
     def passes(self) -> int | None:
-        """Those made over a stream so far."""
+        """The number of passes made over a stream so far."""
         return None if self.stream is None else self.stream.readers.passes
 
     @property
     def table_rows(self) -> Ints:
-        """Where each row is in the table that was encoded."""
+        """Each row's position in the table that was encoded."""
         rows = np.flatnonzero(self.kept)
         return rows if self.copies is None else rows.repeat(self.copies)
 
     @property
     def row_numbers(self) -> Ints:
-        """Where each row is in the caller's table, from 0."""
+        """Each row's position in the caller's table, from 0."""
         return self.table_rows if self.source_rows is None else self.source_rows[self.table_rows]
 
     @property
@@ -97,7 +97,7 @@ class Sample:
         return self.response.likelihood(self.y[index], w, self.offset_of(index))
 
     def likelihood_of(self, rows: Rows) -> Likelihood:
-        """A training set's. That of a stream has none of its rows."""
+        """A training set's likelihood. A stream's holds none of its rows."""
         if self.stream is None:
             return self.likelihood(rows.index)
         return self.response.likelihood(np.empty(0), np.empty(0), None, self.totals_of(rows))
@@ -110,14 +110,12 @@ class Sample:
         return self.response.totals(self.y[index], w, self.offset_of(index))
 
     def take(self, index: Ints) -> "Sample":
-        """These rows, which may repeat, encoded as they are here."""
+        """A sample of these rows, which may repeat, encoded as they are here."""
         mean = float(self.w[index].mean())
         X, y, w = (frozen(part) for part in (self.X[index], self.y[index], self.w[index] / mean))
         weight = self.mean_weight * mean
-        originals, offset = (
-            index if self.originals is None else self.originals[index],
-            self.offset_of(index),
-        )
+        originals = index if self.originals is None else self.originals[index]
+        offset = self.offset_of(index)
         return replace(self, X=X, y=y, w=w, mean_weight=weight, offset=offset, originals=originals)
 
     def fingerprint(self) -> str:
@@ -165,9 +163,8 @@ def make_sample(
     kept, left_out = LeftOut.among(X, outcome.gaps, present, recipe.missing)
     notes = left_out.notes(recipe.target, formula.variables)
     if among is not None and (lost := int((kept & ~among).sum())):
-        notes.append(
-            Note("missing", f"Left out {count(lost, 'row')} that another formula can't use.")
-        )
+        message = f"Left out {count(lost, 'row')} that another formula can't use."
+        notes.append(Note("missing", message))
         kept = kept & among
     rows = np.flatnonzero(kept)
     if copies is not None:
@@ -187,9 +184,9 @@ def make_sample(
     parts = {r: v for r, v in zip(ROLES, (exposure, offset), strict=True) if v is not None}
     if parts or formula.offsets:
         response.check_offset(is_exposure=exposure is not None)
-        own = Offset(formula.offsets, {role: getattr(recipe, role) for role in parts})
-        design, offsets = replace(design, offset=own), own.read(table, parts, rows, response)
-    notes += [*target_notes, *feature_notes]
+        recorded = Offset(formula.offsets, {role: getattr(recipe, role) for role in parts})
+        design = replace(design, offset=recorded)
+        offsets = recorded.read(table, parts, rows, response)
     return Sample(
         recipe=recipe.spelt_like(table),
         design=design,
@@ -198,7 +195,7 @@ def make_sample(
         w=frozen(w),
         mean_weight=mean_weight,
         kept=kept,
-        notes=(*table.notes, *notes),
+        notes=(*table.notes, *notes, *target_notes, *feature_notes),
         source_rows=table.source_rows,
         offset=offsets,
         copies=copies,

@@ -34,7 +34,7 @@ def chunks(index: Ints, size: int = 2048) -> Iterator[Ints]:
 
 
 def slices(n: int, size: int = 2**15) -> Iterator[slice]:
-    """The same pieces, of all n rows."""
+    """Consecutive slices of n rows, small enough that their rows stay in cache."""
     return (slice(start, start + size) for start in range(0, n, size))
 
 

@@ -25,7 +25,7 @@ _RESENDS = 2
 
 
 class _Pickled:
-    """Pickled whole, since Dask would make its arrays read-only and kernels compile anew."""
+    """A value pickled whole, or Dask would make its arrays read-only and kernels compile anew."""
 
     def __init__(self, contents: Any) -> None:
         self.contents = contents
@@ -99,7 +99,7 @@ def spread(
 def _outcomes(
     connection: _Connection, function: Callable[..., Any], shared: object, left: deque[Any]
 ) -> Iterator[Any]:
-    """Dask redoes the tasks of a lost worker, but can't make scattered data again."""
+    """Each item's outcome. Dask redoes a lost worker's tasks, but can't scatter its data again."""
     from distributed import KilledWorker
 
     for resends in range(_RESENDS + 1):

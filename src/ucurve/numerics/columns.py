@@ -9,7 +9,7 @@ from ucurve.numerics.kernel import kernel
 
 
 class ColumnSummary(NamedTuple):
-    """Of each column, over the values that are not NaN: weighted mean, range, and their weight."""
+    """Each column's weighted mean, range and weight, over the values that are not NaN."""
 
     mean: Floats
     low: Floats
@@ -72,9 +72,9 @@ def _accumulate(
 @kernel
 def _find(X: Floats, low: Floats, high: Floats, lowest: Ints, highest: Ints) -> None:
     for i in range(len(X) - 1, -1, -1):
-        row, found = X[i], 0
+        row, matches = X[i], 0
         for j in range(len(row)):
-            found += (row[j] == low[j]) | (row[j] == high[j])
-        for j in range(len(row) if found else 0):
+            matches += (row[j] == low[j]) | (row[j] == high[j])
+        for j in range(len(row) if matches else 0):
             lowest[j] = i if row[j] == low[j] else lowest[j]
             highest[j] = i if row[j] == high[j] else highest[j]

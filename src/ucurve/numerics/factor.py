@@ -76,10 +76,8 @@ def by_qr(root: Floats, columns: Ints, rounding: Floats) -> CholeskyFactor:
             block -= np.outer(normal, normal @ block * (2 / (normal @ normal)))
         kept.append(j)
     rank = len(kept)
-    residual = work[rank:, -1]
-    return CholeskyFactor(
-        columns[kept], np.triu(work[:rank, kept]), work[:rank, -1], float(residual @ residual)
-    )
+    R, residual = np.triu(work[:rank, kept]), work[rank:, -1]
+    return CholeskyFactor(columns[kept], R, work[:rank, -1], float(residual @ residual))
 
 
 def cholesky(H: Floats, diagonal: Floats) -> Floats:
@@ -94,7 +92,7 @@ def cholesky(H: Floats, diagonal: Floats) -> Floats:
 
 
 def triangular_inverse(R: Floats) -> Floats:
-    """Of an upper triangle, by halves, so that the work is in products that free the GIL."""
+    """An upper triangle's inverse, by halves, so that the work is in products that free the GIL."""
     if len(R) <= 128:
         return np.asarray(dtrtri(R)[0])
     k, inverse = len(R) // 2, np.zeros(R.shape)

@@ -35,7 +35,10 @@ def inner_kernel(function: Function) -> Function:
 
 
 def inner_summing_kernel(function: Function) -> Function:
-    """Always inlined, or a fresh and a cached kernel would call copies that round differently."""
+    """A summing kernel that only other kernels call.
+
+    It is always inlined, or a fresh and a cached kernel would call copies that round differently.
+    """
     compile_ = njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True, forceinline=True)
     return cast("Function", compile_(function))
 
@@ -57,14 +60,14 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
 
 @cache
 def _remove_empty_files(folder: str) -> None:
-    """A crash or a full disk can leave one in the cache, and Numba would fail on it for ever."""
+    """Remove the empty files that a crash or a full disk left, which Numba fails on for ever."""
     with suppress(OSError):
         for file in (file for file in Path(folder).glob("*.nb[ic]") if not file.stat().st_size):
             file.unlink()
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    """Numba tells it of each compilation, and of none that the cache saves."""
+    """A listener that hears of each compilation, and of none that the cache saves."""
 
     def on_start(self, started: event.Event) -> None:
         function = getattr(started.data["dispatcher"], "py_func", None)  # A jitclass may have none.

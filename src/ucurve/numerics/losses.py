@@ -61,19 +61,17 @@ def _brier(y: Floats, probabilities: Floats) -> Floats:
 
 
 def _misclassification(y: Floats, probabilities: Floats) -> Floats:
-    return np.where(
-        np.isnan(probabilities[..., 0]), np.nan, decide(probabilities, None) != y[:, None]
-    )
+    is_wrong = decide(probabilities, None) != y[:, None]
+    return np.where(np.isnan(probabilities[..., 0]), np.nan, is_wrong)
 
 
 def _cost(costs: Floats, y: Floats, probabilities: Floats) -> Floats:
     return costs[y.astype(np.int64)[:, None], decide(probabilities, costs)]
 
 
-SQUARED, LOG = Loss("squared", _squared), Loss("log", _log)
-BRIER, MISCLASSIFICATION = Loss("brier", _brier), Loss("misclassification", _misclassification)
-
-ABSOLUTE = Loss("absolute", _absolute)
+SQUARED, ABSOLUTE = Loss("squared", _squared), Loss("absolute", _absolute)
+LOG, BRIER = Loss("log", _log), Loss("brier", _brier)
+MISCLASSIFICATION = Loss("misclassification", _misclassification)
 
 
 def cost_loss(costs: Floats) -> Loss:

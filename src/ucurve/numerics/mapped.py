@@ -25,18 +25,15 @@ def scratch_file() -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile() as file:
             yield file
     except OSError as error:
-        raise no_room(error) from error
-
-
-def no_room(error: OSError) -> InputError:
-    return InputError(
-        f"Can't write a temporary file in {tempfile.gettempdir()!r}: {error.strerror or error}.",
-        hint="Make room there, or name a folder on another disk in the variable TMPDIR.",
-    )
+        folder = tempfile.gettempdir()
+        raise InputError(
+            f"Can't write a temporary file in {folder!r}: {error.strerror or error}.",
+            hint="Make room there, or name a folder on another disk in the variable TMPDIR.",
+        ) from error
 
 
 def map_file(file: IO[bytes]) -> mmap.mmap:
-    """It outlives the file. It is never written through, which a full disk would make a crash."""
+    """A map that outlives its file and never writes to it, which on a full disk would crash."""
     file.flush()
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 

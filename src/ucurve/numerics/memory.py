@@ -17,13 +17,12 @@ def memory() -> float:
 
 
 def cgroup_limits(root: Path) -> Iterator[int]:
-    """Those of this process's control group and of all above it, in version 2 or 1."""
+    """The memory limits of this process's control group and all above it, in version 2 or 1."""
     groups = ["/"]
     with suppress(OSError):
-        groups += [
-            line.split(":", 2)[2] for line in (root / "proc/self/cgroup").read_text().splitlines()
-        ]
-    for group in {folder for own in map(Path, groups) for folder in (own, *own.parents)}:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+        groups += [line.split(":", 2)[2] for line in lines]
+    for group in {folder for path in map(Path, groups) for folder in (path, *path.parents)}:
         for file in (f"{group}/memory.max", f"memory/{group}/memory.limit_in_bytes"):
             with suppress(OSError, ValueError):  # No limit is spelt "max".
                 yield int(Path(f"{root}/sys/fs/cgroup/{file}").read_text())

@@ -18,7 +18,7 @@ _LANES = 8
 _HARMLESS = 1e-4
 
 Reader = Callable[[Ints, Floats], Floats]
-"""Rows and an origin to those rows of √w·[1, X − origin, y − origin]."""
+"""A function from rows and an origin to those rows of √w·[1, X − origin, y − origin]."""
 
 
 @dataclass(frozen=True)

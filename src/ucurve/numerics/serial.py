@@ -8,7 +8,7 @@ _FEWEST_BLOCKS = 12
 
 
 def memory_of(series: Floats, clear: float) -> float:
-    """About Σ lag · autocorrelation, in steps; or 0, unless likeness is ``clear`` by so many sds.
+    """A series' memory, about Σ lag · autocorrelation; or 0, unless likeness is ``clear`` sds.
 
     Sums over blocks of 1, 2, 4, ... steps are each taken as a first-order autoregression, whose
     memory is r / (1 − r²) blocks. So a slow drift is seen even under much noise.

@@ -26,7 +26,7 @@ _cores = cache(joblib.cpu_count)
 
 
 class _OneBlasThread:
-    """BLAS has one setting for the process: the first caller sets it, and the last restores it."""
+    """A process-wide limit of one BLAS thread: the first caller sets it, and the last lifts it."""
 
     def __init__(self) -> None:
         self._lock, self._callers = threading.Lock(), 0
@@ -45,7 +45,7 @@ class _OneBlasThread:
                 self._limit.restore_original_limits()
 
     def after_fork(self) -> None:
-        """The callers' threads are not in the child."""
+        """Forget the callers, whose threads are not in the child."""
         if self._callers:
             self._limit.restore_original_limits()
         self._lock, self._callers = threading.Lock(), 0
@@ -123,7 +123,7 @@ class Memo:
         self._locks: dict[Hashable, threading.Lock] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It travels empty: computing again is cheaper than sending."""
+        """A memo is pickled empty: computing again is cheaper than sending."""
         return Memo, ()
 
     def __contains__(self, key: Hashable) -> bool:

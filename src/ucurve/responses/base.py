@@ -44,7 +44,7 @@ class Response(ABC):
     @property
     @abstractmethod
     def shown(self) -> Presentation:
-        """How its predictions are named and tabulated."""
+        """How the predictions are named and tabulated."""
 
     @abstractmethod
     def likelihood(
@@ -77,7 +77,7 @@ class Response(ABC):
 
     @abstractmethod
     def losses(self) -> list[Loss]:
-        """The losses that it can be scored by, the default first."""
+        """The losses that predictions can be scored by, the default first."""
 
     def loss(self, given: str | LossFunction | None = None) -> Loss:
         """The loss of this name, or the caller's own ``loss(y, predicted)``."""
@@ -133,7 +133,7 @@ class Averaged(Response):
         return means[..., 0]
 
     def tallies(self, y: Floats, w: Floats) -> Floats:
-        """A row each, whose sums over a training set are all that :meth:`prior` needs."""
+        """Columns whose sums over a training set are all that :meth:`prior` needs."""
         return np.empty((len(y), 0))
 
     def prior(self, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:
@@ -147,7 +147,7 @@ class Averaged(Response):
 
 
 def averaged(response: Response) -> Averaged:
-    """The same response, for a method that predicts by taking means."""
+    """The response, checked to suit a method that predicts by taking means."""
     if not isinstance(response, Averaged):
         raise InputError(f"This method predicts means, which do not suit {response.noun}.")
     return response

@@ -17,11 +17,8 @@ class Binomial(KnownVariance):
     noun = "shares"
     link = Logit()
     least, most = 0.0, 1.0
+    variance_power = 1.0
     support = "a share from 0 to 1; for counts, write cbind(successes, failures) ~ ..."
-
-    @property
-    def variance_power(self) -> float:
-        return 1.0
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)

@@ -54,9 +54,8 @@ class Classes(Averaged):
         n = len(self.labels)
         if n < 2 or self.type not in _TYPES or self.positive not in (None, *range(n)):
             raise ValueError("the classes are inconsistent")
-        if self.costs is not None and (
-            self.costs.shape != (n, n) or not np.isfinite(self.costs).all()
-        ):
+        costs = self.costs
+        if costs is not None and (costs.shape != (n, n) or not np.isfinite(costs).all()):
             raise ValueError("the costs do not match the classes")
         self.values  # noqa: B018  (a label that is not of its type raises here)
 
@@ -86,7 +85,7 @@ class Classes(Averaged):
         return np.r_[len(y), 0 if offset is None else w @ offset, weights]  # type: ignore[no-any-return]
 
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
-        """Of two classes, it adds to the positive one's log odds."""
+        """Two classes' probabilities, with the offset added to the positive one's log odds."""
         with np.errstate(divide="ignore"):
             logits = np.log(predicted)
         logits[..., self.positive] += by_row(offset, logits[..., 0])
@@ -199,9 +198,8 @@ class _ClassPresentation(Presentation):
         value, share = node["prediction"], node["probability"]
         # Of two classes, the percentage is always the positive one's.
         of = self.settings["positive"] if len(self.classes) == 2 else value
-        return (
-            f"{written(str(value))}, {share if of == value else 1 - share:.0%} {written(str(of))}"
-        )
+        chance = share if of == value else 1 - share
+        return f"{written(str(value))}, {chance:.0%} {written(str(of))}"
 
     def quantity(self, subject: str, entry: int | None = None) -> str:
         entry = self.classes.positive if entry is None else entry

@@ -70,14 +70,14 @@ class Distribution(Averaged):
     def log_likelihood(
         self, deviance: Floats, rows: float, weight: float, constant: float
     ) -> Floats:
-        """What ranks fits with these deviances. Here it is a normal's, and so is not reported."""
+        """The log-likelihood that ranks fits. By default it is a normal's, and is not reported."""
         return np.asarray(-rows / 2 * np.log(np.maximum(deviance, 1e-300) / weight))
 
     def is_possible(self, y: Floats) -> Flags:
         return (y >= self.least) & (y <= self.most)
 
     def learn(self, y: Floats) -> Self:
-        """With whatever it remembers of the training targets."""
+        """This response, with whatever it remembers of the training targets."""
         return self
 
     def least_dispersion(self, y: Floats, w: Floats) -> float:
@@ -113,7 +113,7 @@ class Distribution(Averaged):
         return np.column_stack([np.ones(len(y)), w, w * y, y <= self.least, y >= self.most])
 
     def prior(self, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:
-        """Average rows, so many as the odds that a row has no events: worth about one event.
+        """A prior of average rows, so many as the odds that a row has no events: about one event.
 
         So no mean is 0, whose deviance is infinite; and a target that is never 0 is left alone.
         """
@@ -188,9 +188,9 @@ def _null_sums(response: Distribution, y: Floats, w: Floats, offset: Floats | No
 
 
 class _MeanLikelihood(Likelihood):
-    """Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1.
+    """A distribution's likelihood, whose state is η with the offset.
 
-    Its state is η with the offset.
+    Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1.
     """
 
     def __init__(
@@ -221,7 +221,7 @@ class _MeanLikelihood(Likelihood):
     def _constant(self) -> float:
         """What the response's derivatives leave out of half the deviance."""
         response, eta = self.response, self._null + self.offset
-        half = response.deviance(self.y, response.inside(response.link.inverse(eta))) / 2
+        half = response.deviance(self.y, self._mean(eta)) / 2
         return float(self.w @ (half - response.derivatives(self.y, eta)[0]))
 
     def null(self) -> Floats:
@@ -245,14 +245,13 @@ class _MeanLikelihood(Likelihood):
         return self.w[rows] * self._fisher(state[rows])
 
     def working(self, eta: Floats) -> tuple[Floats, Floats]:
-        response = self.response
-        mean = response.inside(response.link.inverse(eta + self.offset))
-        slope = response.link.slope(mean)
-        gain = self.w * slope / response.variance(mean)
+        mean = self._mean(eta + self.offset)
+        slope = self.response.link.slope(mean)
+        gain = self.w * slope / self.response.variance(mean)
         return gain * (mean - self.y), gain * slope
 
     def pearson(self, state: Floats) -> float:
-        mean = self.response.inside(self.response.link.inverse(state))
+        mean = self._mean(state)
         return float(self.weights @ ((self.y - mean) ** 2 / self.response.variance(mean)))
 
     def deviance(self, mean_loss: Floats) -> Floats:
@@ -265,18 +264,19 @@ class _MeanLikelihood(Likelihood):
 
     def separating(self, columns: Floats) -> Flags:
         events, rest = columns[self.y > self.response.least], columns[self.y < self.response.most]
-        return np.asarray(
-            (events.min(axis=0) >= rest.max(axis=0)) | (events.max(axis=0) <= rest.min(axis=0))
-        )
+        above = events.min(axis=0) >= rest.max(axis=0)
+        return np.asarray(above | (events.max(axis=0) <= rest.min(axis=0)))
 
     def outputs(self, theta: Floats, *, symmetric: bool) -> tuple[Link, Floats]:
         return self.response.link, theta
 
+    def _mean(self, eta: Floats) -> Floats:
+        return self.response.inside(self.response.link.inverse(eta))
+
     def _fisher(self, eta: Floats) -> Floats:
-        response = self.response
-        mean = response.inside(response.link.inverse(eta))
-        slope = response.link.slope(mean)
-        return slope / response.variance(mean) * slope
+        mean = self._mean(eta)
+        slope = self.response.link.slope(mean)
+        return slope / self.response.variance(mean) * slope
 
 
 def is_whole(values: Floats) -> bool:

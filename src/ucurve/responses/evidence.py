@@ -36,7 +36,7 @@ class OneClass:
 
 @dataclass(frozen=True, eq=False)
 class Classified:
-    """``confusion[true, predicted]`` sums the rows' weights, under the model's own decision."""
+    """Held-out results. ``confusion[true, predicted]`` sums weights, by the model's decision."""
 
     classes: Classes
     confusion: Floats
@@ -56,33 +56,34 @@ class Classified:
         log_loss, brier = (
             float(w @ loss.of(y, probabilities[:, None])[:, 0] / w.sum()) for loss in (LOG, BRIER)
         )
-        each = tuple(
+        curves = tuple(
             _against_the_rest(truth == c, w, probabilities[:, c], implied_cutoff(costs, c))
             for c in range(n)
         )
-        return cls(classes, confusion.reshape(n, n).astype(np.float64), log_loss, brier, each)
+        return cls(classes, confusion.reshape(n, n).astype(np.float64), log_loss, brier, curves)
 
     def metrics(self) -> dict[str, float]:
-        """AUC is that of the positive class, or else the mean of each class's against the rest."""
+        """The scores. AUC is the positive class's, or else the mean of each against the rest."""
         aucs = [one.auc for one in self.each if not np.isnan(one.auc)] or [np.nan]
         total, positive, costs = self.confusion.sum(), self.classes.positive, self.classes.costs
-        found = {
+        metrics = {
             "error_rate": float(1 - self.confusion.trace() / total),
             "auc": float(np.mean(aucs)) if positive is None else self.each[positive].auc,
             "log_loss": self.log_loss,
             "brier": self.brier,
         }
         if costs is not None:
-            found["cost"] = float((self.confusion * costs).sum() / total)
-        return found
+            metrics["cost"] = float((self.confusion * costs).sum() / total)
+        return metrics
 
 
-def implied_cutoff(costs: Floats | None, own: int) -> float | None:
-    """Of two classes: the probability above which it costs less to predict this one."""
+def implied_cutoff(costs: Floats | None, positive: int) -> float | None:
+    """The probability above which it costs less to predict the ``positive`` of two classes."""
     if costs is None or len(costs) != 2:
         return None
-    other = 1 - own
-    false_alarm, miss = costs[other, own] - costs[other, other], costs[own, other] - costs[own, own]
+    other = 1 - positive
+    false_alarm = costs[other, positive] - costs[other, other]
+    miss = costs[positive, other] - costs[positive, positive]
     return float(false_alarm / (false_alarm + miss)) if false_alarm > 0 and miss > 0 else None
 
 
@@ -91,9 +92,8 @@ def _against_the_rest(
 ) -> OneClass:
     scores, position = np.unique(-p, return_inverse=True)
     hits, misses = (np.bincount(position, w * side, len(scores)) for side in (is_class, ~is_class))
-    curve = np.column_stack(
-        [ratio(np.cumsum(np.append(0, each)), each.sum()) for each in (misses, hits)]
-    )
+    rates = [ratio(np.cumsum(np.append(0, side)), side.sum()) for side in (misses, hits)]
+    curve = np.column_stack(rates)
     auc = float(np.trapezoid(curve[:, 1], curve[:, 0]))
     if len(curve) > _ROC_POINTS:
         along = np.nan_to_num(curve).sum(axis=1)
@@ -102,12 +102,12 @@ def _against_the_rest(
     rows = np.bincount(position)
     bins: Ints = ((len(p) - np.cumsum(rows) + rows / 2) * _BINS / len(p)).astype(np.int64)
     sizes, weight = np.bincount(bins, rows), np.bincount(bins, hits + misses)
-    means = [ratio(np.bincount(bins, each), weight) for each in (-scores * (hits + misses), hits)]
+    means = [ratio(np.bincount(bins, sums), weight) for sums in (-scores * (hits + misses), hits)]
     calibration = np.column_stack([sizes, *means])[sizes > 0].astype(np.float64)
     # Whole percentages, and for a rare class finer steps below them.
     is_rare = hits.sum() < 0.05 * w.sum()
     fine = np.r_[np.arange(1, 10) / 10_000, np.arange(1, 10) / 1000] if is_rare else []
     cutoffs = np.unique(np.r_[np.arange(100) / 100, fine, implied or 0])
     flagged = np.searchsorted(scores, -cutoffs, side="right")
-    totals = (np.cumsum(np.append(0, each))[flagged] for each in (hits, misses))
+    totals = (np.cumsum(np.append(0, side))[flagged] for side in (hits, misses))
     return OneClass(auc, curve, calibration, np.column_stack([cutoffs, *totals]))

@@ -14,12 +14,9 @@ from ucurve.responses.power import PowerVariance
 class Gamma(PowerVariance):
     kind = "gamma"
     noun = "amounts"
+    variance_power = 2.0
     has_likelihood = True
     support = 'above 0; family="tweedie" takes zeros too'
-
-    @property
-    def variance_power(self) -> float:
-        return 2.0
 
     def is_possible(self, y: Floats) -> Flags:
         return y > 0
@@ -38,7 +35,7 @@ class Gamma(PowerVariance):
     def log_likelihood(
         self, deviance: Floats, rows: float, weight: float, constant: float
     ) -> Floats:
-        """As in R, the shape is one over the mean deviance. Weights count with a mean of 1."""
+        """The log-likelihood with weights of mean 1 and, as in R, a shape of 1 / mean deviance."""
         shape = weight / np.maximum(deviance, 1e-15 * weight)
-        each = shape * np.log(shape) - shape - gammaln(shape) - 0.5
-        return np.asarray(rows * (each - constant / weight))
+        per_row = shape * np.log(shape) - shape - gammaln(shape) - 0.5
+        return np.asarray(rows * (per_row - constant / weight))

@@ -14,19 +14,17 @@ from ucurve.responses.presentation import Presentation
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Distribution):
-    """It remembers if the target was ``never_negative``. If it ``is_floored``, no prediction is."""
+    """A normal target, perhaps ``never_negative``. If it ``is_floored``, no prediction is."""
 
     kind = "gaussian"
     link = Identity()
+    variance_power = 0.0
     is_least_squares = True
     absorbs_offset = True
+    split_variance = None  # The RSS has a quicker scan of its own.
 
     never_negative: bool = False
     is_floored: bool = False
-
-    @property
-    def variance_power(self) -> float:
-        return 0.0
 
     def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
@@ -36,10 +34,6 @@ class Gaussian(Distribution):
 
     def without_offset(self, y: Floats, w: Floats, offset: Floats) -> tuple[Floats, Floats]:
         return y - offset, w
-
-    @property
-    def split_variance(self) -> None:
-        """The RSS has a quicker scan of its own."""
 
     def losses(self) -> list[Loss]:
         return [SQUARED, ABSOLUTE]

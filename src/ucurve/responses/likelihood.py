@@ -51,7 +51,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def at(self, eta: Floats) -> LossAt:
-        """It may overwrite ``eta``."""
+        """The loss at ``eta``, which may be overwritten."""
 
     @abstractmethod
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
@@ -67,8 +67,8 @@ class Likelihood(ABC):
 
     def working(self, eta: Floats) -> tuple[Floats, Floats]:
         """The slopes and the diagonal of the information. Each has a row for each of η's."""
-        found = self.at(eta[0])
-        return found.slope[None], self.information(found.state, slice(None))[None]
+        loss = self.at(eta[0])
+        return loss.slope[None], self.information(loss.state, slice(None))[None]
 
     def pearson(self, state: Floats) -> float:
         """Pearson's χ², where the response can be more or less dispersed than it assumes."""
@@ -76,7 +76,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def deviance(self, mean_loss: Floats) -> Floats:
-        """From these rows' mean of the response's default loss."""
+        """The deviance, from these rows' mean of the response's default loss."""
 
     def mean_loss(self, loss: Floats) -> Floats:
         """The mean of the response's default loss, from this loss."""
@@ -94,7 +94,7 @@ class Likelihood(ABC):
         """Whether each column's coefficient would run to infinity, even in a model of it alone."""
 
     def uncontrasted(self) -> tuple["Likelihood", Floats]:
-        """With parameters for each output, as a lasso needs; and the matrix from θ to them."""
+        """This likelihood with parameters for each output, for a lasso; and the map from θ."""
         return self, np.eye(self.Q.shape[1])
 
     @abstractmethod

@@ -19,7 +19,7 @@ class Link(ABC):
 
     @property
     def outputs(self) -> tuple[int, ...]:
-        """For each linear predictor, the entry of a prediction that it stands for."""
+        """The entry of a prediction that each linear predictor stands for."""
         return (0,)
 
     @abstractmethod
@@ -109,12 +109,12 @@ class Log(ScalarLink):
     def ratios(self, estimates: Floats, tests: dict[str, Floats]) -> dict[str, Floats]:
         ends = {f"ratio_{end}": tests[end] for end in ("low", "high") if end in tests}
         with np.errstate(over="ignore"):
-            return {name: np.exp(each) for name, each in ({"ratio": estimates} | ends).items()}
+            return {name: np.exp(logs) for name, logs in ({"ratio": estimates} | ends).items()}
 
 
 @dataclass(frozen=True, eq=False)
 class CappedLog(Log):
-    """No mean is above exp(``ceiling``): under squared error, one that ran away would cost dear."""
+    """A log link with no mean above exp(``ceiling``), which bounds a wild squared error."""
 
     kind = "capped-log"
 

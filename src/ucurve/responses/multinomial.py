@@ -18,15 +18,15 @@ from ucurve.responses.links import Link, Logit
 
 
 def unseen_probability(rows: int, classes: int) -> float:
-    """For a class that the training rows lack: its part of one more row, shared by all classes."""
+    """The probability of a class that training lacks: its part of one more row, shared by all."""
     return 1 / (classes * (rows + 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Link):
-    """The ``modelled`` classes have a logit each, and any other's is 0.
+    """The link of classes. The ``modelled`` ones have a logit each, and any other's is 0.
 
-    Those that were ``absent`` from the training rows get the probability ``unseen``.
+    Classes that were ``absent`` from the training rows get the probability ``unseen``.
     """
 
     kind = "softmax"
@@ -41,17 +41,17 @@ class Softmax(Link):
         return tuple(self.modelled.tolist())
 
     def predict(self, eta: Floats) -> Floats:
-        found = np.zeros((*eta.shape[:-1], self.classes))
+        P = np.zeros((*eta.shape[:-1], self.classes))
         if self.classes == 2 and not self.absent:
-            own = self.modelled[0]
-            found[..., own], found[..., 1 - own] = expit(eta[..., 0]), expit(-eta[..., 0])
-            return found
-        found[..., self.modelled], found[..., list(self.absent)] = eta, -np.inf
-        found = softmax(found, axis=-1) if found.size else found
+            c = self.modelled[0]
+            P[..., c], P[..., 1 - c] = expit(eta[..., 0]), expit(-eta[..., 0])
+            return P
+        P[..., self.modelled], P[..., list(self.absent)] = eta, -np.inf
+        P = softmax(P, axis=-1) if P.size else P
         if self.absent:
-            found *= 1 - self.unseen * len(self.absent)
-            found[..., list(self.absent)] = self.unseen
-        return found
+            P *= 1 - self.unseen * len(self.absent)
+            P[..., list(self.absent)] = self.unseen
+        return P
 
     def jacobian(self, eta: Floats) -> Floats:
         P = self.predict(eta)
@@ -65,7 +65,7 @@ class Softmax(Link):
 
 
 class Multinomial(Likelihood):
-    """Of the classes that are ``present``. Weights count as if their mean were 1.
+    """The likelihood of the classes that are ``present``. Weights count as if their mean were 1.
 
     Of two classes, the ``positive`` one gets the logit, and any offset. The ``totals`` are the
     training set's rows, its Σw·offset, and each class's weight.
@@ -108,8 +108,8 @@ class Multinomial(Likelihood):
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
         if eta.shape[1] > 1:
-            own, logs = self.y == np.arange(eta.shape[1])[:, None], log_softmax(eta, axis=1)
-            return -(logs * own).sum(axis=1) @ self.w, (np.exp(logs) - own) * self.w
+            is_true, logs = self.y == np.arange(eta.shape[1])[:, None], log_softmax(eta, axis=1)
+            return -(logs * is_true).sum(axis=1) @ self.w, (np.exp(logs) - is_true) * self.w
         if self.offset is not None:
             eta += self.offset
         signs = 1.0 - 2 * self.y
@@ -128,7 +128,7 @@ class Multinomial(Likelihood):
         return np.asarray((centred * (P * w[:, None])[:, :, None]).transpose(0, 2, 1) @ centred)
 
     def working(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Of three or more classes, η must have a row for each."""
+        """The slopes and the information's diagonal. η has a row for each of 3 or more classes."""
         if len(eta) == 1:
             return super().working(eta)
         P = softmax(eta, axis=0)
@@ -148,8 +148,8 @@ class Multinomial(Likelihood):
 
     def separating(self, columns: Floats) -> Flags:
         alone = np.zeros(columns.shape[1], dtype=np.bool_)
-        for own in (self.y == c for c in range(len(self.present))):
-            inside, outside = columns[own], columns[~own]
+        for is_class in (self.y == c for c in range(len(self.present))):
+            inside, outside = columns[is_class], columns[~is_class]
             alone |= inside.min(axis=0) >= outside.max(axis=0)
             alone |= inside.max(axis=0) <= outside.min(axis=0)
         return alone
@@ -182,7 +182,7 @@ def _contrasts(classes: int) -> Floats:
 
 @summing_kernel
 def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> float:
-    """From the ``odds`` on the less likely class, write P, and w·(p − y) over the logits.
+    """Write P, and w·(p − y) over the logits, from the ``odds`` on the less likely class.
 
     Returns the loss but for Σ w log(1 + odds).
     """
@@ -206,12 +206,12 @@ def _softmax(y: Ints, w: Floats, P: Floats, residuals: Floats) -> float:
         top, total = P[i, 0], 0.0
         for c in range(P.shape[1]):
             top = max(top, P[i, c])
-        own = P[i, y[i]] - top
+        true_logit = P[i, y[i]] - top
         for c in range(P.shape[1]):
             P[i, c] = np.exp(P[i, c] - top)
             total += P[i, c]
         for c in range(P.shape[1]):
             P[i, c] /= total
             residuals[i, c] = w[i] * (P[i, c] - (c == y[i]))
-        loss += w[i] * (np.log(total) - own)
+        loss += w[i] * (np.log(total) - true_logit)
     return loss

@@ -15,10 +15,7 @@ from ucurve.responses.power import PowerVariance
 class Poisson(KnownVariance, PowerVariance):
     kind = "poisson"
     noun = "counts"
-
-    @property
-    def variance_power(self) -> float:
-        return 1.0
+    variance_power = 1.0
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return np.asarray(2 * (xlogy(y, y) - y - y * np.log(mean) + mean))

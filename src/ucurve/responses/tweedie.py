@@ -33,10 +33,8 @@ class Tweedie(PowerVariance):
 
     @property
     def shown(self) -> Presentation:
-        label, settings = (
-            f"tweedie with power {self.power:g}",
-            {"family": self.kind, "power": self.power},
-        )
+        label = f"tweedie with power {self.power:g}"
+        settings = {"family": self.kind, "power": self.power}
         return replace(super().shown, label=label, settings=settings)
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:

@@ -1,1 +1,1 @@
-"""From a table to numbers: features, the design, and the target."""
+"""A table as numbers: features, the design, and the target."""

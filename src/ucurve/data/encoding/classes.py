@@ -1,4 +1,4 @@
-"""From a column of labels, and what the caller says of them, to classes."""
+"""Classes, learnt from a column of labels and what the caller says of them."""
 
 import json
 from collections.abc import Mapping
@@ -35,21 +35,20 @@ def with_choices(classes: Classes, positive: object, costs: Any) -> Classes:
 
 
 def _index(classes: Classes, label: object, role: str) -> int:
-    """Where a class is, however its label is typed: 1, 1.0 and "1" are one."""
+    """A class's position, however its label is typed: 1, 1.0 and "1" are one."""
     if str(label) in classes.labels:
         return classes.labels.index(str(label))
     *known, wanted = values.labels(pl.Series([*classes.labels, str(label).strip()]))
     if classes.type == "bool":
         wanted = {"0": "false", "1": "true"}.get(wanted, wanted)
     if wanted not in known:
-        raise InputError(
-            f"There is no class {label!r} {role}.", hint=suggest(label, classes.labels)
-        )
+        hint = suggest(label, classes.labels)
+        raise InputError(f"There is no class {label!r} {role}.", hint=hint)
     return list(known).index(wanted)
 
 
 def _cost_matrix(classes: Classes, given: Any) -> Floats:
-    """A pair that is not given costs 1 if it is a mistake, and else 0."""
+    """The cost matrix. A pair that is not given costs 1 if it is a mistake, and else 0."""
     if isinstance(given, str | PathLike):
         given = _read_costs(Path(given).expanduser())
     if not isinstance(given, Mapping) or not all(isinstance(r, Mapping) for r in given.values()):
@@ -67,7 +66,7 @@ def _cost_matrix(classes: Classes, given: Any) -> Floats:
 
 
 def _read_costs(path: Path) -> Any:
-    """JSON, or a table with a row a true class, named in its first column."""
+    """The costs in JSON, or in a table with a row a true class, named in its first column."""
     if path.suffix.lower() == ".json":
         check_exists(path)
         try:
@@ -89,15 +88,12 @@ def _read_costs(path: Path) -> Any:
 
 def _labels_and_type(column: pl.Series) -> tuple[pl.Series, str]:
     if column.dtype in (pl.Date, pl.Datetime):
-        return column.cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(
-            " 00:00:00"
-        ), "date"
+        times = column.cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        return times.str.strip_suffix(" 00:00:00"), "date"
     if values.is_text(column) or column.dtype.is_temporal():
         # An accent may be one character or two. Each class keeps the spelling that it first had.
-        text = as_text(column).alias("text").to_frame()
-        return text.select(
-            pl.col("text").first().over(pl.col("text").str.normalize())
-        ).to_series(), "text"
+        first = pl.col("text").first().over(pl.col("text").str.normalize())
+        return as_text(column).to_frame("text").select(first).to_series(), "text"
     if column.dtype == pl.Boolean or column.dtype.is_integer():
         return column.cast(pl.String), "bool" if column.dtype == pl.Boolean else "int"
     numbers = values.numbers(column)
@@ -123,14 +119,12 @@ def learn_classes(
     if len(labels) == 1:
         raise InputError(
             f"The target {name!r} is constant: one class, {labels[0]!r}, has all "
-            f"{len(text):,} "
-            "rows.",
+            f"{len(text):,} rows.",
             hint="There is nothing to predict; choose a column that varies.",
         )
     if len(labels) > min(MOST_CLASSES, max(len(text) // 2, 3)):
         raise InputError(
-            f"The target {name!r} has {len(labels):,} different values in {len(text):,} "
-            "rows, "
+            f"The target {name!r} has {len(labels):,} different values in {len(text):,} rows, "
             f"such as {listing(labels, most=3)}. That looks like an identifier or a measurement.",
             hint=f"There may be up to {MOST_CLASSES} classes, and each needs several rows.",
         )

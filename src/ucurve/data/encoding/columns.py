@@ -39,8 +39,8 @@ def side_column(table: Table, given: Any, role: str) -> tuple[Table, str]:
 
 
 def side_numbers(table: Table, given: Any, role: str) -> tuple[Floats, str]:
-    own, name = side_column(table, given, role)
-    return own.numbers(name), name
+    source, name = side_column(table, given, role)
+    return source.numbers(name), name
 
 
 def read_outcome(
@@ -60,20 +60,20 @@ def read_outcome(
     table.ignore(outcome.gaps)
     if weights is None:
         return outcome, w
-    own, name = side_numbers(table, weights, "weights")
-    own = np.where(is_absent, 0, own)
-    valid = (own >= 0) & (own <= LARGEST)
+    given, name = side_numbers(table, weights, "weights")
+    given = np.where(is_absent, 0, given)
+    valid = (given >= 0) & (given <= LARGEST)
     hint = "Weights must be finite and not negative; 0 leaves a row out."
-    check_cells(own, valid, np.flatnonzero(~outcome.gaps), "weight", name, hint)
-    return outcome, w * own
+    check_cells(given, valid, np.flatnonzero(~outcome.gaps), "weight", name, hint)
+    return outcome, w * given
 
 
 def _zeros(table: Table, weights: Any) -> Flags:
     """The rows of weight 0, found without judging the other weights."""
     if weights is None:
         return np.zeros(table.height, dtype=np.bool_)
-    own, name = side_column(table, weights, "weights")
-    values.is_text(cells := own.cells(name))
+    source, name = side_column(table, weights, "weights")
+    values.is_text(cells := source.cells(name))
     cells = cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else as_text(cells)
     return np.asarray(cells.cast(pl.Float64, strict=False).to_numpy() == 0)
 
@@ -81,9 +81,8 @@ def _zeros(table: Table, weights: Any) -> Flags:
 def _tally(table: Table, side: Expression) -> Floats:
     x = values.numbers(evaluate(side, table))
     hint = "cbind takes the successes and the failures, and neither can be negative."
-    check_cells(
-        x, (x >= 0) & (x <= LARGEST), np.flatnonzero(~np.isnan(x)), "count", str(side), hint
-    )
+    valid = (x >= 0) & (x <= LARGEST)
+    check_cells(x, valid, np.flatnonzero(~np.isnan(x)), "count", str(side), hint)
     return x
 
 
@@ -108,11 +107,8 @@ def read_predictors(
 ) -> tuple[Floats, dict[int, list[str]]]:
     """Every row's predictors, and the levels of those that are categories."""
     plain = [variable.name for variable in variables if variable.expression is None]
-    if (
-        not recipe.categorical
-        and len(plain) == len(variables)
-        and (X := table.view(plain)) is not None
-    ):
+    is_plain = not recipe.categorical and len(plain) == len(variables)
+    if is_plain and (X := table.view(plain)) is not None:
         return X, {}
     if recipe.missing == "drop":
         for name in plain:
@@ -125,11 +121,10 @@ def read_predictors(
         elif expression is not None and not variable.categorical:
             columns.append(values.numbers(evaluate(expression, table)))
         else:
-            cells = (
-                table.cells(name)
-                if expression is None
-                else evaluate(expression, table, as_labels=True)
-            )
+            if expression is None:
+                cells = table.cells(name)
+            else:
+                cells = evaluate(expression, table, as_labels=True)
             text = values.labels(cells)
             if not set(expression.columns if expression else [name]) & set(recipe.verbatim):
                 text = in_one_case(text, name, table.doubts)

@@ -64,9 +64,8 @@ class Design:
 
     def __post_init__(self) -> None:
         for term in self.terms:
-            if not term.factors or not all(
-                0 <= f.feature < len(self.features) for f in term.factors
-            ):
+            named = [0 <= factor.feature < len(self.features) for factor in term.factors]
+            if not named or not all(named):
                 raise ValueError("a term names no feature")
         if self.width > MOST_COLUMNS:
             raise InputError(
@@ -136,9 +135,8 @@ class Design:
         positions = {}
         for term, span in zip(self.terms, self.spans, strict=True):
             columns = np.arange(span.start, span.stop - term.marked)
-            positions[term.factors] = columns.reshape(
-                [*map(self.factor_width, term.factors)], order="F"
-            )
+            shape = [self.factor_width(factor) for factor in term.factors]
+            positions[term.factors] = columns.reshape(shape, order="F")
             if term.marked:
                 positions[Factor(term.factors[0].feature, Gaps()),] = np.array([span.stop - 1])
         return positions
@@ -153,9 +151,9 @@ class Design:
         real = {feature.name for feature in self.features}
         names: dict[str, None] = {}
         for term in self.terms:
-            own = self.features[term.factors[0].feature].name
+            feature_name = self.features[term.factors[0].feature].name
             for label in self._labels(term):
-                made_up = label != own
+                made_up = label != feature_name
                 while label in names or label == INTERCEPT or (made_up and label in real):
                     label += "'"
                 names[label] = None
@@ -205,9 +203,8 @@ class Design:
             return self.term_names.index(name)
         spellings = [_spelling(known) for known in self.term_names]
         if _spelling(name) not in spellings:
-            raise InputError(
-                f"There is no term {name!r} {role}.", hint=suggest(name, self.term_names)
-            )
+            hint = suggest(name, self.term_names)
+            raise InputError(f"There is no term {name!r} {role}.", hint=hint)
         return spellings.index(_spelling(name))
 
     def matrix(self, X: Floats) -> Floats:
@@ -223,12 +220,12 @@ class Design:
 
     def columns(self, term: DesignTerm, X: Floats) -> Floats:
         """A term's columns but for its indicator. The first factor's vary fastest, as in R."""
-        found = self._factor_columns(term.factors[0], X)
+        columns = self._factor_columns(term.factors[0], X)
         for factor in term.factors[1:]:
             more = self._factor_columns(factor, X)
-            width = more.shape[1] * found.shape[1]
-            found = (more[:, :, None] * found[:, None, :]).reshape(len(X), width)
-        return found
+            width = more.shape[1] * columns.shape[1]
+            columns = (more[:, :, None] * columns[:, None, :]).reshape(len(X), width)
+        return columns
 
     def _has_levels(self, factor: Factor) -> bool:
         return isinstance(factor.basis, Dummies) or self.features[factor.feature].is_categorical
@@ -238,22 +235,22 @@ class Design:
         return self._has_levels(factor) and not factor.full
 
     def factor_width(self, factor: Factor) -> int:
-        width = (
-            factor.basis.width if factor.basis else len(self.features[factor.feature].levels) or 1
-        )
+        levels = self.features[factor.feature].levels
+        width = factor.basis.width if factor.basis else len(levels) or 1
         return width - self.has_reference(factor)
 
     def _name(self, factor: Factor) -> str:
         return factor.label or self.features[factor.feature].name
 
     def _labels(self, term: DesignTerm) -> list[str]:
-        each = []
+        by_factor = []
         for factor in term.factors:
             levels = [f"[{level}]" for level in self.features[factor.feature].levels] or [""]
             ends = (factor.basis.labels if factor.basis else levels)[self.has_reference(factor) :]
-            each.append([self._name(factor) + end for end in ends])
+            by_factor.append([self._name(factor) + end for end in ends])
         indicator = f"{self.features[term.factors[0].feature].name}[missing]"
-        return [":".join(parts[::-1]) for parts in product(*each[::-1])] + [indicator] * term.marked
+        labels = [":".join(parts[::-1]) for parts in product(*by_factor[::-1])]
+        return labels + [indicator] * term.marked
 
     def _factor_columns(self, factor: Factor, X: Floats) -> Floats:
         feature, x = self.features[factor.feature], X[:, factor.feature]

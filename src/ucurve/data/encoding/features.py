@@ -61,7 +61,7 @@ class Feature:
 
     @property
     def columns(self) -> list[str]:
-        """The table's columns that it is made from."""
+        """The table's columns that the feature is made from."""
         return [self.name] if self.expression is None else self.expression.columns
 
     def read(self, table: Table) -> pl.Series:
@@ -135,9 +135,8 @@ def encode(
 def outside_range(X: Floats, features: Sequence[Feature]) -> Flags:
     """Whether each cell is a number beyond those of the training rows."""
     low, high = np.array([(f.low, f.high) for f in features]).reshape(-1, 2).T
-    return np.asarray(
-        ((low > X) | (high < X)) & np.array([not f.levels for f in features], dtype=bool)
-    )
+    is_number = np.array([not f.levels for f in features], dtype=bool)
+    return np.asarray(((low > X) | (high < X)) & is_number)
 
 
 def extrapolation(X: Floats, features: Sequence[Feature], rules: Mapping[int, str]) -> list[Note]:

@@ -37,15 +37,11 @@ class Flat:
                 products.append(FlatColumn(name, positions))
             else:
                 alone.update(positions)
-        self.columns = [
-            *(FlatColumn(features[j].name, (j,), features[j]) for j in sorted(alone)),
-            *products,
-            *(
-                FlatColumn(feature.name, (j,), is_indicator=True)
-                for j, feature in enumerate(features)
-                if feature.needs_indicator
-            ),
-        ]
+        self.columns = [FlatColumn(features[j].name, (j,), features[j]) for j in sorted(alone)]
+        self.columns += products
+        for j, feature in enumerate(features):
+            if feature.needs_indicator:
+                self.columns.append(FlatColumn(feature.name, (j,), is_indicator=True))
         if not self.columns:
             raise InputError("This method needs a predictor, and the formula has none.")
         self._is_plain = len(self.columns) == len(alone) == len(features)

@@ -12,7 +12,7 @@ from ucurve.data.encoding.levels import check_reference
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Variable
 from ucurve.data.reading.table import Table
-from ucurve.errors import InputError, Note, listing
+from ucurve.errors import InputError, Note, gathered
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.columns import summarise
 
@@ -37,50 +37,37 @@ def learn_features(
     if (np.maximum(summary.high, -summary.low) > LARGEST).any():
         check_size(X, [variable.name for variable in variables], rows)
     features = {}
-    empty, identifiers = [], []
+    empty, identifiers = {}, {}
     means, lows, highs, _, gaps = (column.tolist() for column in summary)
     for j, variable in enumerate(variables):
         figures = {} if j in levels else {"mean": means[j], "low": lows[j], "high": highs[j]}
-        feature = Feature(
-            variable.name, gaps=gaps[j] > 0, expression=variable.expression, **figures
-        )
+        name, expression = variable.name, variable.expression
+        feature = Feature(name, gaps=gaps[j] > 0, expression=expression, **figures)
         if not summary.weight[j]:
-            empty.append(feature.name)
+            empty[name] = ""
         elif j not in levels:
             features[j] = feature
-        elif _is_identifier(
-            X[:, j], is_wanted=feature.expression or feature.name in recipe.verbatim
-        ):
-            identifiers.append(feature.name)
+        elif _is_identifier(X[:, j], is_wanted=expression or name in recipe.verbatim):
+            identifiers[name] = ""
         else:
             X[:, j], features[j] = _category(feature, X[:, j], w, levels[j])
             check_reference(variable, features[j].levels)
-    gappy = [feature.name for feature in features.values() if feature.gaps]
-    notes = [
-        Note(code, message.format(listing(columns)), tuple(columns))
-        for code, columns, message in (
-            ("missing", empty, "Left out {}: every value is missing."),
-            (
-                "identifier",
-                identifiers,
-                "Left out {}: a label that hardly ever repeats predicts nothing.",
-            ),
-            (
-                "missing",
-                gappy,
-                "Values are missing in {}. A number gets the mean and an indicator, and a category "
-                'a level of its own; missing="drop" takes complete rows instead.',
-            ),
-        )
-        if columns
-    ]
+    notes = gathered("missing", "Left out {}: every value is missing.", empty, most=8)
+    message = "Left out {}: a label that hardly ever repeats predicts nothing."
+    notes += gathered("identifier", message, identifiers, most=8)
+    gappy = {feature.name: "" for feature in features.values() if feature.gaps}
+    message = (
+        "Values are missing in {}. A number gets the mean and an indicator, and a category "
+        'a level of its own; missing="drop" takes complete rows instead.'
+    )
+    notes += gathered("missing", message, gappy, most=8)
     if variables and not any(f.gaps or lows[j] < highs[j] for j, f in features.items()):
         raise InputError("No predictor is left that varies.", hint=" ".join(map(str, notes)))
     return X if len(features) == len(variables) else X[:, list(features)], features, notes
 
 
 def _is_identifier(positions: Floats, *, is_wanted: object) -> bool:
-    """A category that the caller wants is one only if no label repeats."""
+    """Whether labels all but name the rows; or, if the caller wants them, never repeat."""
     known = positions if is_wanted else positions[~np.isnan(positions)]
     least = len(known) * (1 if is_wanted else _NEAR_UNIQUE)
     return len(known) >= _ROWS_TO_KNOW_AN_IDENTIFIER and len(np.unique(known)) >= least
@@ -117,14 +104,12 @@ def _category(
     feature: Feature, positions: Floats, w: Floats, levels: Sequence[str]
 ) -> tuple[Ints, Feature]:
     """Renumber a category by the levels that occur, with its gaps as one more."""
-    found, renumbered = np.unique(np.nan_to_num(positions, nan=len(levels)), return_inverse=True)
-    if len(found) > MOST_LEVELS:
+    seen, renumbered = np.unique(np.nan_to_num(positions, nan=len(levels)), return_inverse=True)
+    if len(seen) > MOST_LEVELS:
         raise InputError(
-            f"The column {feature.name!r} has {len(found):,} levels; the limit is {MOST_LEVELS:,}.",
+            f"The column {feature.name!r} has {len(seen):,} levels; the limit is {MOST_LEVELS:,}.",
             hint="Leave it out with drop=, or merge its rare levels.",
         )
     named = [*levels, MISSING]
-    shares = np.bincount(renumbered, w) / w.sum()
-    return renumbered, replace(
-        feature, levels=tuple(named[int(k)] for k in found), shares=tuple(shares.tolist())
-    )
+    shares = tuple((np.bincount(renumbered, w) / w.sum()).tolist())
+    return renumbered, replace(feature, levels=tuple(named[int(k)] for k in seen), shares=shares)

@@ -23,7 +23,7 @@ from ucurve.numerics.arrays import Floats
 def ordered_levels(
     variable: Variable, cells: pl.Series, text: pl.Series, rule: str | None
 ) -> list[str]:
-    """As the ``cells`` declare, or else sorted; but a reference that the formula names is first."""
+    """The levels as the ``cells`` declare them, or else sorted. A formula's reference is first."""
     expression = variable.expression
     is_named_part = expression is not None and expression.is_call(*calendar.NAMES)
     declared = values.declared_levels(cells) if rule != "sorted" or is_named_part else None
@@ -71,18 +71,18 @@ def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling)
     """Each cell's level, however it is spelt or typed; NaN if it is missing or is none of them."""
     if cells.dtype != pl.Binary:
         values.is_text(cells)
-    found = values.codes(text := as_text(cells), list(levels))
-    if len(rows := np.flatnonzero(np.isnan(found) & ~values.gaps(cells))):
+    positions = values.codes(text := as_text(cells), list(levels))
+    if len(rows := np.flatnonzero(np.isnan(positions) & ~values.gaps(cells))):
         known = truths_of(levels) | {_spelling(level): k for k, level in enumerate(levels)}
         caseless = caseless_levels(levels)
         others = text.gather(rows).to_list()
         spelt = {cell: _spelling(cell) for cell in set(others)}
         of_text = {c: known.get(s, caseless.get(s.lower(), np.nan)) for c, s in spelt.items()}
-        found[rows] = [of_text[cell] for cell in others]
-        rows = rows[np.isnan(found[rows])]
+        positions[rows] = [of_text[cell] for cell in others]
+        rows = rows[np.isnan(positions[rows])]
     if len(rows) and cells.dtype != pl.Binary and all(re.search(r"\d", level) for level in levels):
-        found[rows] = _by_value(cells.gather(rows), levels, spelling)
-    return found
+        positions[rows] = _by_value(cells.gather(rows), levels, spelling)
+    return positions
 
 
 def caseless_levels(levels: Sequence[str]) -> dict[str, int]:
@@ -104,20 +104,20 @@ def truths_of(levels: Sequence[str]) -> dict[str, int]:
 
 
 def _spelling(label: str) -> str:
-    """As ``values.labels`` spells it, and stripped, as a file's text is."""
+    """A label as ``values.labels`` spells it, and stripped, as a file's text is."""
     label = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", label).strip())
     return label.lower() if label in ("TRUE", "True", "FALSE", "False") else label
 
 
 def _by_value(cells: pl.Series, levels: Sequence[str], spelling: Spelling) -> Floats:
-    """Where the levels are numbers or dates: 01067 is 1067, and a date is one in any format."""
-    found = np.full(len(cells), np.nan)
+    """Each cell's level, by value: 01067 is 1067, and a date is the same in any format."""
+    unmatched = np.full(len(cells), np.nan)
     try:
         known = replace(spelling).read(pl.Series(levels, dtype=pl.String))
         cells = replace(spelling).read(as_text(cells)) if values.is_text(cells) else cells
     except InputError:
-        return found
+        return unmatched
     if kind_of(known.dtype) != kind_of(cells.dtype) or known.drop_nulls().is_duplicated().any():
-        return found
+        return unmatched
     position = {x: k for k, x in enumerate(values.numbers(known)) if abs(x) < 2**53}
     return np.array([position.get(x, np.nan) for x in values.numbers(cells)])

@@ -37,13 +37,13 @@ class Offset:
             check(term)
 
     def needs(self, given: Collection[str] = ()) -> list[str]:
-        """The columns that it is made from, but for the roles that are ``given`` otherwise."""
-        own = (name for role, name in self.columns.items() if name and role not in given)
-        return [*(name for term in self.terms for name in term.columns), *own]
+        """The offset's columns, but for the roles that are ``given`` otherwise."""
+        named = (name for role, name in self.columns.items() if name and role not in given)
+        return [*(name for term in self.terms for name in term.columns), *named]
 
     @property
     def is_exposure(self) -> bool:
-        """Whether an exposure is all of it."""
+        """Whether an exposure is the whole offset."""
         return not self.terms and list(self.columns) == ["exposure"]
 
     def describe(self) -> list[str]:
@@ -53,15 +53,13 @@ class Offset:
     def read(
         self, table: Table, given: Mapping[str, Any], rows: Ints, response: Response
     ) -> Floats:
-        """Of these rows. An exposure or offset that is ``given`` stands in for its column."""
+        """The offset of these rows. An exposure or offset that is ``given`` replaces its column."""
         # On the scale of a log or of log odds, a larger offset is surely a mistake.
         total, most = np.zeros(len(rows)), 1e100 if response.is_least_squares else 115
-        parts = [
-            ("offset", str(term), values.numbers(evaluate(term, table))) for term in self.terms
-        ]
+        parts = [("offset", values.numbers(evaluate(t, table)), str(t)) for t in self.terms]
         for role, name in self.columns.items():
             parts.append((role, *_values(table, given.get(role, name), role)))
-        for role, name, x in parts:
+        for role, x, name in parts:
             if role == "exposure":
                 valid = (x > np.exp(-most)) & (x < np.exp(most))
                 hint = "An exposure must be above 0. Correct it, or leave such rows out."
@@ -73,7 +71,7 @@ class Offset:
         return total
 
 
-def _values(table: Table, given: Any, role: str) -> tuple[str, Floats]:
+def _values(table: Table, given: Any, role: str) -> tuple[Floats, str]:
     if given is None:
         same = "1 gives rates" if role == "exposure" else "0 leaves it out"
         raise InputError(
@@ -81,6 +79,5 @@ def _values(table: Table, given: Any, role: str) -> tuple[str, Floats]:
             hint=f"Give them to predict, as {role}=; {role}={same}.",
         )
     if isinstance(given, Real):
-        return role, np.full(table.height, float(given))
-    x, name = side_numbers(table, given, role)
-    return name, x
+        return np.full(table.height, float(given)), role
+    return side_numbers(table, given, role)

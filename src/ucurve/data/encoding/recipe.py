@@ -58,7 +58,7 @@ class Recipe:
         return Formula.parse(self.formula, plain, self.bases)
 
     def spelt_like(self, table: Table) -> "Recipe":
-        """With what a table has shown of its columns, now that they have been read."""
+        """This recipe, with what reading a table has shown of its columns."""
         spelling = table.spelling
         return replace(
             self,

@@ -55,7 +55,7 @@ def doubtful_code(name: str, code: float, where: str) -> InputError:
 
 
 def _is_code(code: float, rows: int, low: float, high: float, gap: float = 1.0) -> bool:
-    """Whether it is negative among amounts, or so many times their range away from them."""
+    """Whether a code is negative among amounts, or ``gap`` times their range away from them."""
     is_negative = code < 0 and low >= (5 if code == -1 else 0)
     is_apart = code != -1 and max(low - code, code - high) > gap * (high - low)
     return (is_negative or is_apart) and (rows > 1 or abs(code) > _UNMISTAKABLE)

@@ -26,10 +26,9 @@ _SKEWED = 0.4
 
 
 class Target:
-    """A target column."""
+    """A target column. Text that is given apart from the table is taken as it is."""
 
     def __init__(self, table: Table, name: str, recipe: Recipe, is_named: bool) -> None:
-        """Text that is given apart from the table is taken as it is."""
         self.name, self.task, self.rule = recipe.target, recipe.task, recipe.levels
         self.doubts = None if recipe.target in recipe.verbatim else table.doubts
         self.cells, column = table.present(name), table.cells(name)
@@ -45,11 +44,8 @@ class Target:
             raise _text_error(self.column, hint)
         self.numbers = np.empty(0) if self.is_text else values.numbers(column)
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
-        if (
-            self.is_text
-            and not table.na_values
-            and is_among(table.given(name).values, ["NA"])[self.gaps].any()
-        ):
+        may_hide_class = self.is_text and not table.na_values
+        if may_hide_class and is_among(table.given(name).values, ["NA"])[self.gaps].any():
             table.doubts.add("na-target", name, "'NA'")
 
     def learn(
@@ -125,9 +121,8 @@ class Target:
         if is_cbind and not isinstance(family, Binomial):
             raise InputError(f"cbind is for the binomial family, not the {family.kind}.")
         if self.task == "classification":
-            raise InputError(
-                f"The {family.kind} family predicts a number.", hint="Leave out task=."
-            )
+            hint = "Leave out task=."
+            raise InputError(f"The {family.kind} family predicts a number.", hint=hint)
         if self.is_text:
             raise _text_error(self.column, f"The {family.kind} family needs numbers.")
         return family
@@ -135,7 +130,7 @@ class Target:
     def _is_classes(
         self, family: Distribution | None, few: Floats, w: Floats, is_cbind: bool
     ) -> bool:
-        """As in R, a binomial target may be two classes: text, or unweighted zeros and ones."""
+        """Whether the target is classes. As in R, a binomial's unweighted zeros and ones are."""
         if self.is_text or self.task is not None:
             return self.is_text or self.task == "classification"
         if family is None:
@@ -150,7 +145,7 @@ def _text_error(column: pl.Series, hint: str) -> InputError:
 
 
 def _maybe_counts(y: Floats, name: str) -> list[Note]:
-    """Whole numbers from 0 or 1, with the long right tail that a constant variance can't have."""
+    """A note on whole numbers from 0 or 1, with a right tail too long for a constant variance."""
     if y.min() not in (0, 1) or y.max() < 3 or (y[:1000] % 1).any() or (y % 1).any():
         return []
     z = (y - y.mean()) / y.std()
@@ -168,8 +163,7 @@ def _maybe_classes(distinct: Floats, rows: int, name: str) -> list[Note]:
         return []
     message = (
         f"The target {name!r} has only {len(distinct)} values, all whole, and is taken as a "
-        "number. "
-        'If they stand for classes, use task="classification".'
+        'number. If they stand for classes, use task="classification".'
     )
     return [Note("maybe-classes", message, (name,))]
 

@@ -18,7 +18,7 @@ Sum = TypeVar("Sum")
 """Anything that adds."""
 
 Watcher: TypeAlias = Callable[[str, float], None]
-"""Told which pass is under way, and the share of it that is done."""
+"""A function that is told which pass is under way, and the share of it that is done."""
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
@@ -31,7 +31,7 @@ class PassError(InputError):
 
 @dataclass
 class Readers:
-    """Who reads: so many threads here, or a cluster's workers. They count their ``passes``."""
+    """The threads here, or a cluster's workers, that read. They count their ``passes``."""
 
     jobs: int | None
     client: Client | None

@@ -43,7 +43,7 @@ Shown: TypeAlias = tuple[Fact, tuple[float, int]]
 
 @dataclass(frozen=True)
 class ExampleRows:
-    """For each fact, the id of the row that shows it best: that of the least value, and first."""
+    """The id of the row that best shows each fact: the first with the least value."""
 
     best: dict[Fact, tuple[float, int]]
     frames: tuple[pl.DataFrame, ...]
@@ -54,15 +54,12 @@ class ExampleRows:
             for fact, candidate in other.best.items()
             if fact not in self.best or candidate < self.best[fact]
         }
-        both = ExampleRows(
-            self.best | better, self.frames + other.frames if better else self.frames
-        )
+        frames = self.frames + other.frames if better else self.frames
+        both = ExampleRows(self.best | better, frames)
         return ExampleRows(both.best, (both.rows(),)) if len(both.frames) > 16 else both
 
     def without(self, variables: set[int]) -> "ExampleRows":
-        best = {
-            fact: candidate for fact, candidate in self.best.items() if fact[0] not in variables
-        }
+        best = {fact: shown for fact, shown in self.best.items() if fact[0] not in variables}
         return ExampleRows(best, self.frames)
 
     def rows(self) -> pl.DataFrame:
@@ -72,7 +69,7 @@ class ExampleRows:
 
 @dataclass(frozen=True)
 class StreamProfile:
-    """Of each variable, the ``weight`` of its values and their ``mean``, or its levels' weights.
+    """Each variable's total ``weight`` and its ``mean``, or its levels' weights.
 
     A category with too many ``levels`` has None. ``folds`` holds each one's rows, Σw and Σ log w.
     """
@@ -88,9 +85,9 @@ class StreamProfile:
 
     def __add__(self, other: "StreamProfile") -> "StreamProfile":
         weight, levels = self.weight + other.weight, dict.fromkeys(self.levels)
-        for j, own in self.levels.items():
-            if own is not None and (more := other.levels[j]) is not None:
-                levels[j] = both if len(both := own + more) <= MOST_LEVELS else None
+        for j, counted in self.levels.items():
+            if counted is not None and (more := other.levels[j]) is not None:
+                levels[j] = both if len(both := counted + more) <= MOST_LEVELS else None
         folds = self.folds | {k: sums + self.folds.get(k, 0) for k, sums in other.folds.items()}
         check_folds(len(folds))
         return StreamProfile(
@@ -152,9 +149,7 @@ class Profiler:
         target = _labels(outcome.cells.values.gather(positions)) if has_labels else _values(y)
         candidates = dict(chain(target, _evidence(X, summary, levels)))
         shown = frame[sorted({row for _, row in candidates.values()})]
-        best = {
-            fact: (value, int(ids[positions[row]])) for fact, (value, row) in candidates.items()
-        }
+        best = {fact: (value, int(ids[positions[i]])) for fact, (value, i) in candidates.items()}
         return StreamProfile(
             left_out,
             summary.weight,
@@ -167,7 +162,7 @@ class Profiler:
         )
 
     def _check_outcomes(self, table: Table, outcome: Target, rows: Ints) -> None:
-        """Here, where a fault's row is known."""
+        """Check the targets and offsets in a batch, where a fault's row is known."""
         if self.family is not None and self.recipe.task != "classification":
             outcome.check_support(rows, self.family)
         columns = {role: name for role in ROLES if (name := getattr(self.recipe, role))}
@@ -195,7 +190,7 @@ class Profiler:
 
 
 def _check_zeros(cells: pl.Series) -> None:
-    """The first rows made it a number, where these would have made it codes."""
+    """Refuse cells that look like codes, in a column that the first rows made a number."""
     if cells.dtype == pl.String and cells.head(100).str.contains(r"^\d+$").all():
         for code in cells.filter(cells.str.contains(r"^0\d\d+$")).head(1):
             raise InputError(
@@ -210,12 +205,12 @@ def _weights(w: Floats) -> Floats:
 
 def _level_weights(positions: Floats, w: Floats, levels: list[str]) -> Counter[str] | None:
     totals = np.bincount(np.nan_to_num(positions, nan=len(levels)).astype(np.int64), w)
-    found = Counter(dict(zip([*levels, MISSING], totals.tolist(), strict=False)))
-    return +found if len(levels) <= MOST_LEVELS else None
+    weights = Counter(dict(zip([*levels, MISSING], totals.tolist(), strict=False)))
+    return +weights if len(levels) <= MOST_LEVELS else None
 
 
 def _labels(cells: pl.Series) -> Iterator[Shown]:
-    """One more than there may be classes is enough to have them refused."""
+    """The first row of each class. One class too many is enough to have them refused."""
     for row in cells.arg_unique().head(MOST_CLASSES + 1):
         yield (-1, f"is {cells[row]}"), (0, row)
 

@@ -22,7 +22,7 @@ ID, DRAW, FOLD = "\0id", "\0draw", "\0fold"
 
 @dataclass(frozen=True)
 class RandomDraw:
-    """Each row draws a number, and the ``size`` lowest are taken. None is above ``rate``."""
+    """A draw of the ``size`` rows with the lowest random numbers. None is above ``rate``."""
 
     size: int
     rate: float
@@ -30,7 +30,7 @@ class RandomDraw:
 
     @classmethod
     def of(cls, dataset: Dataset, size: int, seed: int) -> "RandomDraw":
-        """A rate that is wide enough for chance, and for the estimate of a text's rows."""
+        """A draw whose rate is wide enough for chance, and for the estimate of a text's rows."""
         margin = 4 if dataset.parts[0].rows is None else 1.1
         return cls(size, (margin * size + 500) / max(dataset.rows, 1), seed)
 
@@ -46,7 +46,7 @@ class Sketch:
 
     @classmethod
     def of(cls, draw: RandomDraw, batch: Batch, frame: pl.DataFrame | None = None) -> "Sketch":
-        """``frame`` holds the rows that may be drawn, with their ids, if not all may."""
+        """A batch's sketch. If only some rows may be drawn, ``frame`` holds them and their ids."""
         contents = batch.contents
         if frame is None:
             frame = contents.frame.with_columns(pl.Series(ID, row_ids(batch)))
@@ -84,7 +84,7 @@ def detached(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def draw_table(dataset: Dataset, size: int, seed: int, readers: Readers) -> Table:
-    """So many rows at random, in their order."""
+    """A table of ``size`` rows drawn at random, in their order."""
     head, draw = dataset.head(), RandomDraw.of(dataset, size, seed)
     sketch = readers.total(dataset, partial(Sketch.of, draw), "to draw a sample")
     table = sketch.table(sketch.drawn().sort(ID), head.contents, dataset)

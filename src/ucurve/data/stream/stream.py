@@ -63,7 +63,7 @@ def blocks_of(
 
 @dataclass(frozen=True)
 class Summaries:
-    """By fold: the response's totals, and each request's moments or triangular roots."""
+    """Each fold's totals for the response, and its moments or roots for each request."""
 
     moments: dict[tuple[int, str], Moments] = field(default_factory=dict)
     roots: dict[tuple[int, str], Floats] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Request:
     roots: bool = False
 
     def read(self, block: Block, index: Ints, origin: Floats) -> Floats:
-        if isinstance(self.columns, int) or self._is_as_read:
+        if isinstance(self.columns, int) or self.columns.is_plain:
             X = block.X if len(origin) > 1 else block.X[:, :0]
             return weighted_rows(X, block.y, block.w, index, origin)
         X = self.columns.matrix(block.X[index])
@@ -101,24 +101,20 @@ class Request:
         X = X[:, : self.columns] if isinstance(self.columns, int) else self.columns.matrix(X)
         return np.append(X, block.y[row])
 
-    @property
-    def _is_as_read(self) -> bool:
-        return isinstance(self.columns, Design) and self.columns.is_plain
-
 
 def summarise(requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries:
-    found = Summaries()
+    summaries = Summaries()
     for k, request in enumerate(requests):
         for block in blocks:
             read, index, origin = partial(request.read, block), block.index, request.origin
             moments = Moments.of(read, index, request.pivot(block), origin)
-            found.moments[k, block.fold] = moments
+            summaries.moments[k, block.fold] = moments
             if request.roots:
                 root = moments.root()
-                found.roots[k, block.fold] = (
-                    triangular_root(read, index, origin) if root is None else root
-                )
-    return found
+                if root is None:
+                    root = triangular_root(read, index, origin)
+                summaries.roots[k, block.fold] = root
+    return summaries
 
 
 def _survey(response: Response, requests: Sequence[Request], blocks: Sequence[Block]) -> Summaries:
@@ -128,7 +124,7 @@ def _survey(response: Response, requests: Sequence[Request], blocks: Sequence[Bl
 
 @dataclass(frozen=True)
 class Encoder:
-    """From a batch to its usable rows, as the features that the first pass found."""
+    """Encodes a batch's usable rows as the features that the first pass found."""
 
     dataset: Dataset
     recipe: Recipe
@@ -204,27 +200,28 @@ class Stream:
         encoder, rows = self.encoder, int(self.partition.sizes.sum())
         lean = replace(encoder, dataset=encoder.dataset.without_files())
         of_batch = partial(lean, partial(_counted, of))
-        found = self.readers.total(encoder.dataset, of_batch, purpose, arrive)
-        if found.rows != rows:
+        counted = self.readers.total(encoder.dataset, of_batch, purpose, arrive)
+        if counted.rows != rows:
             raise PassError(
-                f"The files have changed: they had {rows:,} usable rows, and have {found.rows:,}."
+                f"The files have changed: they had {rows:,} usable rows, and have {counted.rows:,}."
             )
-        return found.value  # type: ignore[no-any-return]
+        return counted.value  # type: ignore[no-any-return]
 
     def expect(self, designs: Sequence[Design]) -> None:
         """Find the moments of several designs in one pass."""
         if designs := [design for design in designs if not self.has_moments(design)]:
             requests = [Request(design, self._origin(design)) for design in designs]
-            found = self.total(partial(summarise, requests), "for moments")
-            self.remember(designs, requests, found)
+            summaries = self.total(partial(summarise, requests), "for moments")
+            self.remember(designs, requests, summaries)
 
     def survey(self, designs: Sequence[Design]) -> None:
         """Find the totals that likelihoods need, and in the same pass some designs' moments."""
         designs = [design for design in designs if not self.has_moments(design)]
         requests = [Request(design, self._origin(design)) for design in designs]
-        found = self.total(partial(_survey, self.design.response, requests), "for totals")
-        self.remember(designs, requests, found)
-        self._known.get("totals", lambda: np.array([found.totals[each] for each in self.labels]))
+        summaries = self.total(partial(_survey, self.design.response, requests), "for totals")
+        self.remember(designs, requests, summaries)
+        totals = [summaries.totals[label] for label in self.labels]
+        self._known.get("totals", partial(np.array, totals))
 
     def totals(self, rows: Rows) -> Floats:
         """The response's totals over some folds."""
@@ -236,30 +233,30 @@ class Stream:
         return (design, "moments") in self._known
 
     def remember(
-        self, designs: Sequence[Design], requests: Sequence[Request], found: Summaries
+        self, designs: Sequence[Design], requests: Sequence[Request], summaries: Summaries
     ) -> None:
         for k, (design, request) in enumerate(zip(designs, requests, strict=False)):
             for name in ("moments", "roots")[: 1 + request.roots]:
-                known = request.origin, [getattr(found, name)[k, label] for label in self.labels]
-                self._known.get((design, name), partial(tuple, known))
+                parts = [getattr(summaries, name)[k, label] for label in self.labels]
+                self._known.get((design, name), partial(tuple, (request.origin, parts)))
 
     def moments(self, design: Design, origin: Floats, fold: int) -> Moments:
-        own, parts = self._summaries(design, "moments")
+        centre, parts = self._summaries(design, "moments")
         part, mean = parts[fold], self.mean_weight
-        return Moments(part.weight / mean, part.mean + (own - origin), part.scatter / mean)
+        return Moments(part.weight / mean, part.mean + (centre - origin), part.scatter / mean)
 
     def root(self, design: Design, origin: Floats, fold: int) -> Floats:
         """The triangular root of a fold's √w·[1, X − origin, y − origin]."""
-        own, parts = self._summaries(design, "roots")
+        centre, parts = self._summaries(design, "roots")
         root: Floats = parts[fold] / np.sqrt(self.mean_weight)
-        root[0, 1:] += root[0, 0] * (own - origin)
+        root[0, 1:] += root[0, 0] * (centre - origin)
         return root
 
     def _summaries(self, design: Design, name: str) -> tuple[Floats, list[Any]]:
         def find() -> tuple[Floats, list[Any]]:
             request = Request(design, self._origin(design), roots=name == "roots")
-            found = getattr(self.total(partial(summarise, [request]), f"for {name}"), name)
-            return request.origin, [found[0, label] for label in self.labels]
+            by_fold = getattr(self.total(partial(summarise, [request]), f"for {name}"), name)
+            return request.origin, [by_fold[0, label] for label in self.labels]
 
         return self._known.get((design, name), find)
 
