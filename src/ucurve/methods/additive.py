@@ -70,12 +70,15 @@ class Additive(Tunable):
         design = space.sample.design
         # Plain numbers become smooths, unless the formula names its own with s().
         if not any(map(_smooth_factors, design.terms)):
-            design = _with_smooths(space, self.k)
+            design = with_bases(space, _LEAST_DISTINCT, self._smooth)
         design = with_every_level(design) if self.shrink else design
         blocks = _blocks(design, self.shrink)
         if signs := shape.signs(self.monotone, design):
             blocks = replace(blocks, constraints=_monotone(design, signs))
         return PreparedAdditive(space, design, blocks)
+
+    def _smooth(self, name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
+        return splines.smooth(x, min(self.k, distinct)), f"s({name})"
 
 
 class PreparedAdditive(PreparedOnDesign):
@@ -97,12 +100,12 @@ class PreparedAdditive(PreparedOnDesign):
         return self.engine.smooth_criteria(path)
 
     def is_limit(self, path: Path, position: int) -> bool:
-        """The default grid is narrow on purpose."""
+        """Whether the knob reaches an end of the default grid, which is narrow on purpose."""
         return bool(not _MULTIPLIERS[-1] < path.knobs[position] < _MULTIPLIERS[0])
 
 
 def _blocks(design: Design, shrink: bool) -> Blocks:
-    """A smooth's wiggles are one block. With ``shrink``, so is whatever else a term has.
+    """The penalty's blocks: each smooth's wiggles and, with ``shrink``, the rest of each term.
 
     In a product of smooths, each choice of the factors that wiggle is a block, as in mgcv's t2.
     """
@@ -123,13 +126,13 @@ def _blocks(design: Design, shrink: bool) -> Blocks:
 
 
 def _monotone(design: Design, signs: Mapping[int, int]) -> Constraints:
-    """Each of these features has one term, a line or a smooth, whose first column is a line."""
+    """Constraints on each feature's one term, a line or a smooth, whose first column is a line."""
     rows, inward = [], np.zeros(design.width)
     for j, sign in signs.items():
-        own = [t for t, term in enumerate(design.terms) if j in (f.feature for f in term.factors)]
-        term, span = design.terms[own[0]], design.spans[own[0]]
+        uses = [t for t, term in enumerate(design.terms) if j in (f.feature for f in term.factors)]
+        term, span = design.terms[uses[0]], design.spans[uses[0]]
         basis = term.factors[0].basis
-        if len(own) + len(term.factors) > 2 or not isinstance(basis, splines.Smooth | None):
+        if len(uses) + len(term.factors) > 2 or not isinstance(basis, splines.Smooth | None):
             name = design.features[j].name
             raise InputError(
                 f"An additive model can be monotone in {name!r} only if its one term is {name} or "
@@ -143,15 +146,8 @@ def _monotone(design: Design, signs: Mapping[int, int]) -> Constraints:
     return Constraints(np.vstack(rows), inward)
 
 
-def _with_smooths(space: Workspace, knots: int) -> Design:
-    def smooth(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
-        return splines.smooth(x, min(knots, distinct)), f"s({name})"
-
-    return with_bases(space, _LEAST_DISTINCT, smooth)
-
-
 def _planned_width(space: Workspace, knots: int) -> int:
-    """About how many columns the design will have, without making it."""
+    """The design's approximate number of columns, without making it."""
     design = space.sample.design
     distinct = (distinct_values(space, term) for term in design.terms)
     return design.width + sum(min(knots, n) - 2 for n in distinct if n >= _LEAST_DISTINCT)

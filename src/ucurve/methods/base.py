@@ -8,7 +8,7 @@ those is a :class:`FittedModel`: plain arrays, which are what gets saved.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from ucurve.engines.path import GRID_SIZE, Path, Shortcut
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats
+from ucurve.signatures import describe, described
+
+MethodClass = TypeVar("MethodClass", bound=type)
+
+
+def with_inherited_help(method: MethodClass) -> MethodClass:
+    """Add to a method's docstring the arguments that its first base class describes."""
+    describe(method, described(method.__bases__[0]))
+    return method
 
 
 def thin(grid: Floats, size: int = GRID_SIZE) -> Floats:
@@ -94,7 +103,7 @@ class PreparedMethod(ABC):
         return None
 
     def criteria(self, path: Path) -> dict[str, Floats]:
-        """Those of GCV, Cp, AIC, BIC and adjusted R² that are defined for the path."""
+        """The path's GCV, Cp, AIC, BIC and adjusted R², where they are defined."""
         return {}
 
     def describe(self, path: Path) -> dict[str, Floats]:
@@ -138,18 +147,18 @@ class Method(ABC):
         """Bind the method to a sample."""
 
     def for_resamples(self) -> "Method":
-        """The same method, less whatever only its standard errors need."""
+        """This method, without the work that only its standard errors need."""
         return self
 
     def streams(self, *, by_moments: bool) -> bool:
-        """Whether it takes a stream, for least squares or for another response."""
+        """Whether the method takes a stream, for least squares or for another response."""
         return self.streamed == "all" or (by_moments and self.streamed == "least squares")
 
     def allowance_on(self, space: Workspace) -> float:
         return self.allowance
 
     def on(self, space: Workspace) -> PreparedMethod:
-        """As :meth:`prepare`, for a sample that may be a stream."""
+        """Bind the method to a sample, refusing a stream that it can't fit."""
         response = space.sample.response
         if space.sample.stream and not self.streams(by_moments=response.is_least_squares):
             which = "" if self.streamed == "none" else f" for {response.noun}"

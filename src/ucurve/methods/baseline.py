@@ -34,7 +34,7 @@ class Baseline(Method):
 
 
 class _StreamedBaseline(PreparedOnDesign):
-    """On the sample's own design, so that its pass also shows where the lasso starts."""
+    """The null model on the sample's design, so that its pass also shows where the lasso starts."""
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         assert isinstance(self.engine, StreamedNewton)
@@ -59,10 +59,10 @@ class _PreparedBaseline(PreparedMethod):
         sample, weight = self.sample, self.w[path.rows.index].sum()
 
         def predict(index: Ints) -> Floats:
-            own = self.w[index, None]
-            means = path.mean + ratio(own * (path.mean - self.outcomes[index]), weight - own)
-            found = averaged(sample.response).from_means(means[:, None], len(path.rows) - 1)
-            return sample.with_offset(found, index)
+            w = self.w[index, None]
+            means = path.mean + ratio(w * (path.mean - self.outcomes[index]), weight - w)
+            predicted = averaged(sample.response).from_means(means[:, None], len(path.rows) - 1)
+            return sample.with_offset(predicted, index)
 
         return predict
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ucurve.data.bases import splines
 from ucurve.data.bases.basis import MOST_COLUMNS, MOST_DEGREE, Basis, Poly
 from ucurve.data.bases.bins import Steps
 from ucurve.data.rows import Rows
+from ucurve.data.sample import Sample
 from ucurve.engines.path import Path, Shortcut
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, Note, check_whole
@@ -29,9 +30,9 @@ _RACING_KNOBS = 9
 
 @dataclass(frozen=True, kw_only=True)
 class Curves(Tunable):
-    """A predictor gets the basis, or as much of it as its distinct values allow.
+    """A method that gives each predictor as much of a basis as its distinct values allow.
 
-    One with too few values for the smallest curve enters as a line.
+    A predictor with too few values for the smallest curve enters as a line.
     """
 
     df_unit = ("coefficient", "coefficients")
@@ -102,7 +103,7 @@ class Spline(Curves):
 
     Args:
         grid: Each predictor's degrees of freedom to try.
-        degree: That of the pieces: 1 for lines, 3 for cubics.
+        degree: The pieces' degree: 1 for lines, 3 for cubics.
 
     Example:
         >>> model = uc.fit(example="diabetes", method=uc.Spline(grid=[2], degree=1))
@@ -169,7 +170,7 @@ class PreparedCurves(PreparedMethod):
         return self._grid
 
     def racing_grid(self) -> Floats:
-        """Each is a fit of its own, so the later ones are further apart.
+        """The knobs to race. Each is a separate fit, so the later ones are further apart.
 
         The widest are left out, since the additive model does what they would.
         """
@@ -183,7 +184,7 @@ class PreparedCurves(PreparedMethod):
         if self.sample.stream and rows.is_everything:
             self.sample.stream.expect([self.at(knob).design for knob in knobs])
         paths = [self.at(knob).fit(rows, knobs[k : k + 1]) for k, knob in enumerate(knobs)]
-        return CurvesPath(self, rows, knobs, paths)
+        return CurvesPath(self.sample, rows, knobs, paths)
 
     def at(self, knob: float) -> PreparedLinear:
         return self.space.shared.get((self, knob), lambda: self._prepare(int(knob)))
@@ -202,22 +203,23 @@ class PreparedCurves(PreparedMethod):
 
     def leave_one_out(self, path: Path) -> Shortcut | None:
         assert isinstance(path, CurvesPath)
-        each = [self.at(one.knobs[0]).leave_one_out(one) for one in path.paths]
-        if len(shortcuts := [shortcut for shortcut in each if shortcut is not None]) < len(each):
+        at_knobs = (self.at(one.knobs[0]).leave_one_out(one) for one in path.paths)
+        shortcuts = [shortcut for shortcut in at_knobs if shortcut is not None]
+        if len(shortcuts) < len(path.paths):
             return None
         return lambda index: np.concatenate([shortcut(index) for shortcut in shortcuts], axis=1)
 
     def criteria(self, path: Path) -> dict[str, Floats]:
         assert isinstance(path, CurvesPath)
-        each = [self.at(one.knobs[0]).criteria(one) for one in path.paths]
-        found = {
-            name: np.concatenate([criteria.get(name, [np.nan]) for criteria in each])
-            for name in each[0]
+        at_knobs = [self.at(one.knobs[0]).criteria(one) for one in path.paths]
+        columns = {
+            name: np.concatenate([criteria.get(name, [np.nan]) for criteria in at_knobs])
+            for name in at_knobs[0]
         }
-        if "cp" in found:  # σ² comes from the most flexible model. 1 − adjusted R² is each one's.
-            n, noise = len(path.rows), 1 - found["adj_r2"]
-            found["cp"] = noise * (n - path.df) / (noise[-1] or np.nan) - n + 2 * path.df
-        return found
+        if "cp" in columns:  # σ² comes from the most flexible model. 1 − adjusted R² is each one's.
+            n, noise = len(path.rows), 1 - columns["adj_r2"]
+            columns["cp"] = noise * (n - path.df) / (noise[-1] or np.nan) - n + 2 * path.df
+        return columns
 
     def is_limit(self, path: Path, position: int) -> bool:
         knob = path.knobs[position]
@@ -235,18 +237,14 @@ class PreparedCurves(PreparedMethod):
         return 1 + self.sample.design.width + sum(min(knob, n - 1) - 1 for n in self.distinct)
 
     def _prepare(self, knob: int) -> PreparedLinear:
-        def basis(name: str, x: Floats, distinct: int) -> tuple[Basis, str]:
-            return self.settings.basis(name, x, distinct, knob)
-
+        basis = partial(self.settings.basis, knob=knob)
         design = with_bases(self.space, self.settings.least_distinct, basis)
         return PreparedLinear(self.space, design)
 
 
 class CurvesPath(Path):
-    def __init__(
-        self, prepared: PreparedCurves, rows: Rows, knobs: Floats, paths: list[Path]
-    ) -> None:
-        super().__init__(prepared.sample, rows, knobs, np.concatenate([path.df for path in paths]))
+    def __init__(self, sample: Sample, rows: Rows, knobs: Floats, paths: list[Path]) -> None:
+        super().__init__(sample, rows, knobs, np.concatenate([path.df for path in paths]))
         self.paths = paths
         self.notes += [note for path in paths for note in path.notes]
         self.separated = {k: path.separated[0] for k, path in enumerate(paths) if path.separated}

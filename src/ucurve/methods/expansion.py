@@ -48,16 +48,16 @@ def with_bases(
 
     has_constant = design.intercept or any(t.factors[0].full for t in design.terms)
     learnt = parallel_map(learn, curved, worth=len(space.sample) > _LONG)
-    for t, (found, label) in zip(curved, learnt, strict=True):
-        full = isinstance(found, Steps) and not has_constant
-        factor = Factor(terms[t].factors[0].feature, found, label, full)
+    for t, (term_basis, label) in zip(curved, learnt, strict=True):
+        full = isinstance(term_basis, Steps) and not has_constant
+        factor = Factor(terms[t].factors[0].feature, term_basis, label, full)
         terms[t] = replace(terms[t], factors=(factor,))
         has_constant |= full
     return replace(design, terms=tuple(terms))
 
 
 def with_every_level(design: Design) -> Design:
-    """A dummy for each level of a category, so that a penalty treats none as the reference."""
+    """The design with a dummy for every level, so that a penalty treats none as the reference."""
     terms = [
         replace(term, factors=(replace(term.factors[0], full=True),))
         if design.is_category(term)

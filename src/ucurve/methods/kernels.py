@@ -19,5 +19,5 @@ _KERNELS = {
 
 
 def uncompiled() -> dict[str, int]:
-    """Those that the cache could hold and does not, with their seconds, the slowest first."""
+    """The methods whose kernels await compiling, with their seconds, the slowest first."""
     return {name: cost for name, (kernel, cost) in _KERNELS.items() if awaits_compiling(kernel)}

@@ -12,20 +12,16 @@ from ucurve.engines.path import GRID_SIZE
 from ucurve.engines.training import TrainingSet
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import check_between
-from ucurve.methods.base import PreparedMethod
+from ucurve.methods.base import PreparedMethod, with_inherited_help
 from ucurve.methods.penalised import Penalised, PreparedPenalised
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.threads import parallel_map
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class Lasso(Penalised):
     """Shrink coefficients, some to zero: minimise RSS/2n + λ‖β‖₁ on standardised predictors.
-
-    Args:
-        grid: The values of λ to try. A larger one shrinks more.
-        unpenalised: Terms that are never shrunk.
-        penalty_factors: A factor for the penalty of some terms, by name.
 
     Example:
         >>> model = uc.fit(example="diabetes", method=uc.Lasso(grid=[10]))
@@ -43,6 +39,7 @@ class Lasso(Penalised):
         return PreparedLasso(space, self, l1_ratio=1)
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class ElasticNet(Penalised):
     """Minimise RSS/2n + λ(a‖β‖₁ + (1 − a)‖β‖²/2s), as glmnet does.
@@ -50,9 +47,6 @@ class ElasticNet(Penalised):
     a is ``l1_ratio``, and s is the sd of the training targets, so that their units do not matter.
 
     Args:
-        grid: The values of λ to try. A larger one shrinks more.
-        unpenalised: Terms that are never shrunk.
-        penalty_factors: A factor for the penalty of some terms, by name.
         l1_ratio: The lasso's share of the penalty; the rest is ridge's.
 
     Example:
@@ -75,14 +69,12 @@ class ElasticNet(Penalised):
         return PreparedLasso(space, self, self.l1_ratio)
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class RelaxedLasso(Penalised):
     """Least squares on the columns that the lasso selects.
 
     Args:
-        grid: The values of λ to try. A larger one shrinks more.
-        unpenalised: Terms that are never shrunk.
-        penalty_factors: A factor for the penalty of some terms, by name.
         gamma: The share of the lasso's own coefficients to mix in.
 
     Example:
@@ -108,6 +100,7 @@ class RelaxedLasso(Penalised):
 
 class PreparedLasso(PreparedPenalised):
     q = 1
+    refits = 0
 
     def __init__(self, space: Workspace, settings: Penalised, l1_ratio: float) -> None:
         design = space.sample.design
@@ -115,7 +108,7 @@ class PreparedLasso(PreparedPenalised):
         self.l1_ratio = l1_ratio
 
     def default_grid(self) -> Floats:
-        """From the least λ that selects nothing, down by 10⁴, or by 100 if p ≥ n."""
+        """Values of λ from the least that selects nothing, down by 10⁴, or by 100 if p ≥ n."""
         top = self.engine.lasso_top(self.penalty) * (1 + 1e-9)  # Rounding must not let a term in.
         least = top / (100 if self.engine.regression.is_wide else 1e4)
         return np.geomspace(top / max(self.l1_ratio, 1e-3), least, GRID_SIZE)
@@ -134,22 +127,18 @@ class PreparedLasso(PreparedPenalised):
         return path
 
     def work(self) -> float:
-        return self._work(refits=0)
-
-    def _work(self, refits: float) -> float:
         n = len(self.sample)
         width = min(self.design.width, n if self.l1_ratio == 1 else 3 * n)
-        return self.engine.work(width * 0.8, hessians=30 + refits, gradients=450 + refits)
+        return self.engine.work(width * 0.8, hessians=30 + self.refits, gradients=450 + self.refits)
 
 
 class PreparedRelaxedLasso(PreparedLasso):
+    has_budget = False
+
     def __init__(self, space: Workspace, settings: RelaxedLasso) -> None:
         super().__init__(space, settings, l1_ratio=1)
         self.gamma = settings.gamma
-
-    @property
-    def has_budget(self) -> bool:
-        return False
+        self.refits = 8 * min(self.design.width, 60)
 
     def default_grid(self) -> Floats:
         # A term enters at full size, so the first λ must keep them all out in the folds too.
@@ -158,9 +147,5 @@ class PreparedRelaxedLasso(PreparedLasso):
 
     def solve(self, training: TrainingSet, knobs: Floats) -> Solutions:
         lasso = super().solve(training, knobs)
-        return lasso.blend(
-            self.engine.refit(training, lasso.supports(), symmetric=True), self.gamma
-        )
-
-    def work(self) -> float:
-        return self._work(refits=8 * min(self.design.width, 60))
+        refitted = self.engine.refit(training, lasso.supports(), symmetric=True)
+        return lasso.blend(refitted, self.gamma)

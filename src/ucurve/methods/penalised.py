@@ -22,7 +22,13 @@ from ucurve.numerics.arrays import Floats, ratio
 
 @dataclass(frozen=True, kw_only=True)
 class Penalised(Tunable):
-    """A method whose penalty on each term is λ times its factor: 1, unless it is named here."""
+    """A method whose penalty on each term is λ times its factor, which is 1 by default.
+
+    Args:
+        grid: The values of λ to try. A larger one shrinks more.
+        unpenalised: Terms that are never shrunk.
+        penalty_factors: A factor for the penalty of some terms, by name.
+    """
 
     knob = Knob("λ", large_is_simple=True)
     untestable = "the penalty shrinks the estimates, which biases them on purpose"
@@ -67,13 +73,13 @@ class PreparedPenalised(PreparedOnDesign):
         return self.engine.path(training, knobs, self.solve(training, knobs))
 
     def racing_grid(self) -> Floats:
-        """An iterative fit takes about as long for each λ, so it has about 30 of them."""
+        """The default grid, cut to about 30 if fits iterate, since each λ takes about as long."""
         grid = self.default_grid()
         return grid if self.engine.is_exact else grid[:: max(round(len(grid) / 30), 1)]
 
     @property
     def has_budget(self) -> bool:
-        """A budget is measured against the fit with no penalty, which a likelihood may lack."""
+        """Whether a budget has an unpenalised fit to be measured by. A likelihood may lack one."""
         return self.engine.is_exact
 
     def describe(self, path: Path) -> dict[str, Floats]:
@@ -92,10 +98,7 @@ class PreparedPenalised(PreparedOnDesign):
             further = self._alone(np.inf) if position == 0 else self._least_penalised
         else:
             further = self._alone(knob * (10 if position == 0 else 0.1))
-        here, there = (
-            path.training_loss(loss)[position],
-            further.training_loss(loss)[0],
-        )
+        here, there = path.training_loss(loss)[position], further.training_loss(loss)[0]
         return bool(here > 0.999 * there if position == 0 else knob == 0 or here < 1.001 * there)
 
     def knob_at(self, quantity: str, value: float) -> float:

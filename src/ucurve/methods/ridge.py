@@ -12,7 +12,7 @@ from ucurve.engines.penalty import Penalty
 from ucurve.engines.training import TrainingSet
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
-from ucurve.methods.base import PreparedMethod, Tunable
+from ucurve.methods.base import PreparedMethod, Tunable, with_inherited_help
 from ucurve.methods.expansion import distinct_values, with_bases, with_every_level
 from ucurve.methods.penalised import Penalised, PreparedPenalised
 from ucurve.numerics.arrays import Floats
@@ -21,14 +21,10 @@ _LEAST_DISTINCT = 3
 _MOST_PREDICTORS = 2_000
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class Ridge(Penalised):
     """Shrink every coefficient: minimise RSS + λ‖β‖² on standardised predictors.
-
-    Args:
-        grid: The values of λ to try. A larger one shrinks more.
-        unpenalised: Terms that are never shrunk.
-        penalty_factors: A factor for the penalty of some terms, by name.
 
     Example:
         >>> model = uc.fit(example="diabetes", method=uc.Ridge(grid=[100]))
@@ -93,9 +89,8 @@ class PreparedRidge(PreparedPenalised):
         has_full_model = self.penalty.raw is None or not self.has_budget
         if has_full_model or self.design.width + 1 >= len(path.rows):
             return super().criteria(path)
-        return self.engine.criteria(
-            path, self._least_penalised if path.rows.is_everything else path
-        )
+        full_model = self._least_penalised if path.rows.is_everything else path
+        return self.engine.criteria(path, full_model)
 
     def leave_one_out(self, path: Path) -> Shortcut | None:
         return self.engine.leave_one_out(path, self.penalty)

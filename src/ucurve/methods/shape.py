@@ -35,17 +35,14 @@ def signs(monotone: Mapping[str, int], design: Design) -> dict[int, int]:
             raise InputError(
                 f"There is no predictor {name!r} to be monotone in.", hint=suggest(name, features)
             )
-        own = design.features[features[name]]
-        if own.is_categorical:
+        feature = design.features[features[name]]
+        if feature.is_categorical:
             raise InputError(
                 f"{name!r} is a category, so its levels have no order to be monotone in.",
                 hint="Give the levels as numbers.",
             )
-        if others := [
-            other.name
-            for other in design.features
-            if other is not own and set(other.columns) & set(own.columns)
-        ]:
+        sharing = (other for other in design.features if set(other.columns) & set(feature.columns))
+        if others := [other.name for other in sharing if other is not feature]:
             raise InputError(
                 f"The model can't be monotone in {name!r}, since {listing(others)} moves with it.",
                 hint="Let the formula use that column once.",
@@ -59,11 +56,11 @@ def pairs(given: Any) -> tuple[tuple[str, ...], ...]:
     given = () if given is None else [given] if isinstance(given, str) else given
     if not isinstance(given, Iterable):
         raise InputError(f"pairs must name pairs of predictors, unlike {given!r}.", hint=hint)
-    found = []
+    checked = []
     for pair in given:
         names = [name.strip() for name in pair.split(":")] if isinstance(pair, str) else pair
         names = tuple(map(str, names)) if isinstance(names, Iterable) else ()
         if not len(set(names)) == len(names) == 2:
             raise InputError(f"{pair!r} is not a pair of predictors.", hint=hint)
-        found.append(names)
-    return tuple(found)
+        checked.append(names)
+    return tuple(checked)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ucurve.errors import (
     check_whole,
     count,
 )
-from ucurve.methods.base import Knob, Method, PreparedMethod, Tunable, thin
+from ucurve.methods.base import Knob, Method, PreparedMethod, Tunable, thin, with_inherited_help
 from ucurve.methods.linear import PreparedOnDesign
 from ucurve.numerics.arrays import Floats
 
@@ -34,10 +35,17 @@ class Subset(Method):
     """A search among terms. Those in ``force`` are always in, and count toward the size.
 
     A category's columns come and go together, unless ``by_column``, which is what R's leaps does.
+
+    Args:
+        grid: The numbers of terms to try.
+        force: Terms that are always kept.
+        by_column: Whether a category's levels enter one at a time, and not together.
+        max_size: The most terms to try.
     """
 
     df_unit = ("coefficient", "coefficients")
     untestable = "the same rows chose the terms, so tests on them would be far too confident"
+    keeps_main_effects: ClassVar[bool] = True
 
     force: Sequence[str] = ()
     by_column: bool = False
@@ -57,28 +65,21 @@ class Subset(Method):
     def starts_full(self) -> bool:
         return False
 
-    @property
-    def keeps_main_effects(self) -> bool:
-        return True
-
     @abstractmethod
     def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
         """A set of candidates for each knob."""
 
     def trials(self, candidates: int, most: int) -> float:
-        """About how many models one search weighs."""
+        """The approximate number of models that one search weighs."""
         return candidates**2 / 2 if self.starts_full else most * (candidates - most / 2)
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class BestSubset(Subset, Tunable):
     """The best subset of each size, proven by branch and bound.
 
     Args:
-        grid: The numbers of terms to try.
-        force: Terms that are always kept.
-        by_column: Whether a category's levels enter one at a time, and not together.
-        max_size: The most terms to try.
         budget: The most nodes that a search may visit. It marks the sizes that it could not prove.
 
     Example:
@@ -89,6 +90,7 @@ class BestSubset(Subset, Tunable):
 
     kind = "best-subset"
     knob = SIZE
+    keeps_main_effects = False
 
     budget: int = 10_000_000
 
@@ -98,10 +100,6 @@ class BestSubset(Subset, Tunable):
         budget = check_whole("budget", int(self.budget) if whole else self.budget, 1)
         object.__setattr__(self, "budget", budget)
 
-    @property
-    def keeps_main_effects(self) -> bool:
-        return False
-
     def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
         return problem.best(knobs.astype(np.int64), self.budget)
 
@@ -109,15 +107,10 @@ class BestSubset(Subset, Tunable):
         return candidates * max(min(2 ** min(0.45 * candidates, 60), self.budget), candidates)
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class Forward(Subset, Tunable):
     """Add the term that fits best, again and again.
-
-    Args:
-        grid: The numbers of terms to try.
-        force: Terms that are always kept.
-        by_column: Whether a category's levels enter one at a time, and not together.
-        max_size: The most terms to try.
 
     Example:
         >>> model = uc.fit(example="diabetes", method=uc.Forward(grid=[2]))
@@ -135,15 +128,10 @@ class Forward(Subset, Tunable):
         return Found([sets[int(size)][0] for size in knobs])
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class Backward(Subset, Tunable):
-    """From all terms, drop the one that is missed least, again and again.
-
-    Args:
-        grid: The numbers of terms to try.
-        force: Terms that are always kept.
-        by_column: Whether a category's levels enter one at a time, and not together.
-        max_size: The most terms to try.
+    """Start with all terms, and drop the one that is missed least, again and again.
 
     Example:
         >>> model = uc.fit(example="diabetes", method=uc.Backward(grid=[2]))
@@ -153,10 +141,7 @@ class Backward(Subset, Tunable):
 
     kind = "backward"
     knob = SIZE
-
-    @property
-    def starts_full(self) -> bool:
-        return True
+    starts_full = True
 
     def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
         candidates = problem.candidates
@@ -165,14 +150,12 @@ class Backward(Subset, Tunable):
         return Found([sets[int(size)][0] for size in knobs])
 
 
+@with_inherited_help
 @dataclass(frozen=True, kw_only=True)
 class Stepwise(Subset):
     """Add and drop terms while a criterion falls.
 
     Args:
-        force: Terms that are always kept.
-        by_column: Whether a category's levels enter one at a time, and not together.
-        max_size: The most terms to try.
         criterion: "aic" or "bic".
         start: "null" starts with no terms, and "full" with all.
 
@@ -256,18 +239,18 @@ class PreparedSubset(PreparedOnDesign):
                 f"{count(self.space.fewest, 'row')} in the smallest training set."
             )
         engine, training = self.engine, self.engine.training(rows)
-        found = self.settings.find(engine.subset_problem(training, self.candidates), knobs)
+        subsets = self.settings.find(engine.subset_problem(training, self.candidates), knobs)
         live, owner = training.live, self.candidates.owner
-        columns = [live[inside[owner[live]]] for inside in found.sets]
+        columns = [live[inside[owner[live]]] for inside in subsets.sets]
         path = engine.path(training, knobs, engine.refit(training, columns, symmetric=False))
         names = self.candidates.names
         if rows.is_everything:
             path.sets = [
-                Selection(tuple(names[t] for t in np.flatnonzero(inside).tolist()), found.moves)
-                for inside in found.sets
+                Selection(tuple(names[t] for t in np.flatnonzero(inside).tolist()), subsets.moves)
+                for inside in subsets.sets
             ]
-        path.extra = {} if found.gaps is None else {"gap": found.gaps}
-        path.notes += found.notes + _unproven(found, knobs, rows)
+        path.extra = {} if subsets.gaps is None else {"gap": subsets.gaps}
+        path.notes += subsets.notes + _unproven(subsets, knobs, rows)
         return path
 
     def work(self) -> float:
@@ -289,16 +272,16 @@ class PreparedSubset(PreparedOnDesign):
         return bool(path.knobs[position] in (self.least, len(self.candidates)))
 
 
-def _unproven(found: Found, knobs: Floats, rows: Rows) -> list[Note]:
-    if found.gaps is None or not found.gaps.any():
+def _unproven(subsets: Found, knobs: Floats, rows: Rows) -> list[Note]:
+    if subsets.gaps is None or not subsets.gaps.any():
         return []
     if not rows.is_everything:
         return [Note("not-proven", "In some folds, best subsets were found but not proven best.")]
-    sizes = knobs[found.gaps > 0]
+    sizes = knobs[subsets.gaps > 0]
     message = (
         f"The search's budget did not cover {count(len(sizes), 'size')} from {sizes[0]:.0f} to "
         f"{sizes[-1]:.0f}. Their subsets are the best found, but not proven: a better one could "
-        f"have up to {found.gaps.max():.1%} less error on these rows. Raise budget, or set "
+        f"have up to {subsets.gaps.max():.1%} less error on these rows. Raise budget, or set "
         "max_size."
     )
     return [Note("not-proven", message)]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -22,17 +22,9 @@ from ucurve.responses.base import Response
 from ucurve.responses.multinomial import unseen_probability
 
 _LARGE_IS_SIMPLE = (
-    *(
-        "alpha",
-        "ccp_alpha",
-        "l2_regularization",
-        "reg_alpha",
-        "reg_lambda",
-        "reg_param",
-        "shrinkage",
-    ),
+    *("alpha", "ccp_alpha", "l2_regularization", "reg_alpha", "reg_lambda", "reg_param"),
     *("min_samples_leaf", "min_samples_split", "min_impurity_decrease", "min_child_samples"),
-    *("n_neighbors", "radius", "epsilon", "var_smoothing"),
+    *("n_neighbors", "radius", "epsilon", "shrinkage", "var_smoothing"),
 )
 _SMALL_IS_SIMPLE = (
     *("C", "degree", "k", "n_components", "n_knots", "n_nonzero_coefs", "n_features_to_select"),
@@ -91,20 +83,20 @@ class Estimator(Tunable):
 
     @classmethod
     def around(cls, estimator: Any) -> Method:
-        """An estimator as it is; but a plain search over one numeric parameter as that grid."""
+        """Wrap an estimator. A plain search over one numeric parameter becomes that grid."""
         grid = getattr(estimator, "param_grid", None)
         if not isinstance(grid, dict) or len(grid) != 1 or estimator.scoring is not None:
             return cls(estimator=estimator)
         ((parameter, values),) = grid.items()
-        if not all(isinstance(each, Real) and not isinstance(each, bool) for each in values):
+        if not all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
             return cls(estimator=estimator)
-        own = parameter.rpartition("__")[2]
+        name = parameter.rpartition("__")[2]
         return cls(
             estimator=estimator.estimator,
             parameter=parameter,
             grid=values,
-            large_is_simple=own in _LARGE_IS_SIMPLE,
-            knows_simple_end=own in (*_LARGE_IS_SIMPLE, *_SMALL_IS_SIMPLE),
+            large_is_simple=name in _LARGE_IS_SIMPLE,
+            knows_simple_end=name in (*_LARGE_IS_SIMPLE, *_SMALL_IS_SIMPLE),
         )
 
     @property
@@ -125,10 +117,13 @@ class Estimator(Tunable):
 
 def yardstick(response: Response) -> Method:
     """Gradient boosting as scikit-learn sets it, stopped early to suit small tables."""
-    boosting = _adapter(response).boosting(response)
-    return Estimator(
-        estimator=boosting.set_params(max_iter=500, early_stopping=True, random_state=0)
-    )
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    settings = {"max_iter": 500, "early_stopping": True, "random_state": 0}
+    if _adapter(response) is _Classifier:
+        return Estimator(estimator=HistGradientBoostingClassifier(**settings))
+    loss = {0: "squared_error", 2: "gamma"}.get(cast("Any", response).variance_power, "poisson")
+    return Estimator(estimator=HistGradientBoostingRegressor(loss=loss, **settings))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,13 +134,6 @@ class _Regressor(FittedModel):
 
     estimator: Any
     rows: int
-
-    @staticmethod
-    def boosting(response: Any) -> Any:
-        from sklearn.ensemble import HistGradientBoostingRegressor
-
-        losses = {0: "squared_error", 2: "gamma"}
-        return HistGradientBoostingRegressor(loss=losses.get(response.variance_power, "poisson"))
 
     def without_offset(self, X: Floats, design: Design) -> Floats:
         with _guarded(self.estimator):
@@ -161,25 +149,19 @@ class _Classifier(_Regressor):
     gives = "probabilities for the classes"
     target_type = np.int64
 
-    @staticmethod
-    def boosting(response: Any) -> Any:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        return HistGradientBoostingClassifier()
-
     def without_offset(self, X: Floats, design: Design) -> Floats:
         (classes,), present = design.response.shape, self.estimator.classes_
-        found = np.full((len(X), classes), unseen := unseen_probability(self.rows, classes))
+        shares = np.full((len(X), classes), unseen := unseen_probability(self.rows, classes))
         seen = 1 - unseen * (classes - len(present))
         with _guarded(self.estimator):
-            found[:, present] = self.estimator.predict_proba(design.matrix(X)) * seen
-        return found
+            shares[:, present] = self.estimator.predict_proba(design.matrix(X)) * seen
+        return shares
 
 
 @contextmanager
 def _guarded(estimator: Any) -> Iterator[None]:
-    """Folds already have the threads, so OpenMP gets one. Its setting is each thread's own."""
-    try:
+    """Report an estimator's errors, and give OpenMP one thread, since folds have the threads."""
+    try:  # OpenMP's setting is each thread's own.
         with _open_mp(type(estimator).__module__).limit(limits=1):
             yield
     except (TypeError, ValueError) as error:
@@ -188,12 +170,12 @@ def _guarded(estimator: Any) -> Iterator[None]:
 
 @cache
 def _open_mp(module: str) -> Any:
-    """Each module of estimators may have loaded a library of its own."""
+    """The OpenMP libraries, looked up for each module of estimators, which may load its own."""
     return ThreadpoolController().select(user_api="openmp")
 
 
 def _as_keywords(estimator: Any, w: Floats) -> dict[str, Floats]:
-    """The weights as its ``fit`` takes them. A pipeline's go to its last step."""
+    """The weights as an estimator's ``fit`` takes them. A pipeline's go to its last step."""
     from sklearn.utils.validation import has_fit_parameter
 
     if steps := getattr(estimator, "steps", None):
@@ -202,9 +184,8 @@ def _as_keywords(estimator: Any, w: Floats) -> dict[str, Floats]:
     if hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
         return _as_keywords(estimator.estimator, w)
     # Equal weights mean nothing to an estimator that takes none.
-    return (
-        {"sample_weight": w} if np.ptp(w) or has_fit_parameter(estimator, "sample_weight") else {}
-    )
+    is_needed = np.ptp(w) or has_fit_parameter(estimator, "sample_weight")
+    return {"sample_weight": w} if is_needed else {}
 
 
 def _adapter(response: Response) -> type[_Regressor]:
@@ -225,15 +206,13 @@ class _PreparedEstimator(PreparedMethod):
         w, more = w[index] * sample.mean_weight, dict[str, Any]()
         if not np.allclose(w, 1, rtol=1e-12, atol=0):
             more = _as_keywords(settings.estimator, w)
-        own_folds = type(getattr(settings.estimator, "cv", None)).__name__
-        if self.space.groups is not None and "Group" in own_folds:
+        splitter = type(getattr(settings.estimator, "cv", None)).__name__
+        if self.space.groups is not None and "Group" in splitter:
             more["groups"] = self.space.groups[index]
         for knob in knobs.tolist():
-            chosen = (
-                {settings.parameter: int(knob) if settings.whole else knob}
-                if settings.parameter
-                else {}
-            )
+            chosen = {}
+            if settings.parameter:
+                chosen[settings.parameter] = int(knob) if settings.whole else knob
             with _guarded(settings.estimator):
                 fitted = clone(settings.estimator).set_params(**chosen)
                 fitted.fit(X, y, **more)

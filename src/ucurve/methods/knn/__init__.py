@@ -69,27 +69,25 @@ class KNNModel(FittedModel):
     votes: Votes
 
     def without_offset(self, X: Floats, design: Design) -> Floats:
-        index, nothing = (
-            Index(self.points, self.metric),
-            np.zeros((len(X), self.votes.tallies.shape[1])),
-        )
+        index = Index(self.points, self.metric)
+        nothing = np.zeros((len(X), self.votes.tallies.shape[1]))
         return index.average(Flat(design).matrix(X), self.votes, nothing, np.array([self.k]))[:, 0]
 
     def neighbours(self, X: Floats, design: Design) -> pl.DataFrame:
         flat, tallies = Flat(design), self.votes.tallies
         queries, index, length = flat.matrix(X), Index(self.points, self.metric), self.k + 8
         while True:  # Until every list reaches the end of the ties with its k-th row.
-            found = index.search(queries, length)
-            ends = found.closes & (tallies[found.nearest, 0].cumsum(axis=1) >= self.k)
+            lists = index.search(queries, length)
+            ends = lists.closes & (tallies[lists.nearest, 0].cumsum(axis=1) >= self.k)
             if ends.any(axis=1).all():
                 break
             length *= 4
         row, rank = np.nonzero(np.arange(ends.shape[1]) <= ends.argmax(axis=1)[:, None])
-        points, own = self.points[found.nearest[row, rank]], tallies[found.nearest[row, rank]]
+        points, totals = self.points[lists.nearest[row, rank]], tallies[lists.nearest[row, rank]]
         squares = np.minimum(((points - queries[row]) * self.metric.scales) ** 2, self.metric.caps)
-        means = (own[:, 2:] / own[:, 1:2]).reshape(len(row), *design.response.shape)
+        means = (totals[:, 2:] / totals[:, 1:2]).reshape(len(row), *design.response.shape)
         table: dict[str, Any] = {"row": row, "distance": np.sqrt(squares.sum(axis=1))}
-        table |= {"rows": own[:, 0].astype(np.int64), "weight": own[:, 1]}
+        table |= {"rows": totals[:, 0].astype(np.int64), "weight": totals[:, 1]}
         table |= design.response.shown.columns(means)
         for column, x in zip(flat.columns, points.T, strict=True):
             name = f"{column.name}[missing]" if column.is_indicator else column.name
@@ -107,20 +105,16 @@ class KNNModel(FittedModel):
             raise ValueError("the training points do not match the features")
         if not all(np.isfinite(part).all() for part in (self.points, tallies, scales)):
             raise ValueError("a training point is not finite")
-        if (
-            not (caps >= 0).all()
-            or not all(
-                0 <= x < np.inf for x in (votes.smoothing, votes.prior_weight, votes.prior_total)
-            )
-            or not (tallies[:, :2] > 0).all()
-        ):
+        priors = votes.smoothing, votes.prior_weight, votes.prior_total
+        has_priors = all(0 <= prior < np.inf for prior in priors)
+        if not (has_priors and (caps >= 0).all() and (tallies[:, :2] > 0).all()):
             raise ValueError("a weight is not positive")
         if not 1 <= self.k <= tallies[:, 0].sum():
             raise ValueError("k is out of range")
 
 
 class PreparedKNN(PreparedMethod):
-    """Equal rows are one point, so heavy ties cost nothing. Folds only change the tallies."""
+    """k-NN with equal rows as one point, so that ties are free. Folds only change the tallies."""
 
     def __init__(self, space: Workspace, scale: bool, smoothing: float) -> None:
         super().__init__(space)
@@ -151,7 +145,7 @@ class PreparedKNN(PreparedMethod):
         return averaged(self.sample.response).prior(totals, self.smoothing)
 
     def work(self) -> float:
-        """Boxes rule out fewer points with each column, and from about 20 they rule out none."""
+        # Boxes rule out fewer points with each column, and from about 20 they rule out none.
         n, p = self.points.shape
         scanned = min(n, 600 * 2 ** (min(p, 60) / 2))
         search = float(n * (scanned * p / 12 + 20_000))
@@ -163,12 +157,11 @@ class PreparedKNN(PreparedMethod):
             return None
 
         def predict(index: Ints) -> Floats:
-            own = self.row_tallies[index]  # Without the row, the prior is a little different too.
+            left_out = self.row_tallies[index]  # Without the row, the prior differs a little too.
             weight, total = self.prior(path.totals - self.for_prior[index])
-            own[:, 1] += path.votes.prior_weight - weight
-            own[:, 2] += path.votes.prior_total - total
-            found = path.average(index, own, path.ks)
-            return self.sample.with_offset(found, index)
+            left_out[:, 1] += path.votes.prior_weight - weight
+            left_out[:, 2] += path.votes.prior_total - total
+            return self.sample.with_offset(path.average(index, left_out, path.ks), index)
 
         return predict
 
@@ -179,17 +172,15 @@ class PreparedKNN(PreparedMethod):
         return {"gcv": criteria.gcv(n * path.training_loss(SQUARED), path.df, n)}
 
     def is_limit(self, path: Path, position: int) -> bool:
-        return bool(
-            path.knobs[position] >= self.space.fewest - 1 if position == 0 else path.knobs[-1] == 1
-        )
+        knobs = path.knobs
+        return bool(knobs[0] >= self.space.fewest - 1 if position == 0 else knobs[-1] == 1)
 
     def neighbours(self, k: int) -> Neighbours:
-        """Each point's nearest: enough that few lists run short once held-out rows are masked."""
+        """Each point's neighbours: enough that few lists run short without held-out rows."""
         share = max(self.space.fewest / len(self.sample), 0.4)
         length = int((k + 3 * np.sqrt(k * (1 - share))) / share) + 6
-        check_memory(
-            5 * len(self.points) * length, f"Finding {k:,} neighbours", hint="Use a smaller k."
-        )
+        needed = 5 * len(self.points) * length
+        check_memory(needed, f"Finding {k:,} neighbours", hint="Use a smaller k.")
         return self.space.shared.get(
             (self, length), lambda: Index(self.points, self.metric).search(self.points, length)
         )
@@ -202,15 +193,10 @@ class KNNPath(Path):
         self.ks = knobs.astype(np.int64)
         index = rows.index
         points, n_points = prepared.point_of_row[index], len(prepared.points)
-        tallies = [
-            np.bincount(points, column, n_points) for column in prepared.row_tallies[index].T
-        ]
+        sums = [np.bincount(points, column, n_points) for column in prepared.row_tallies[index].T]
+        tallies = np.column_stack(sums).astype(np.float64, copy=False)
         self.totals = prepared.for_prior[index].sum(axis=0)
-        self.votes = Votes(
-            np.column_stack(tallies).astype(np.float64, copy=False),
-            prepared.smoothing,
-            *map(float, prepared.prior(self.totals)),
-        )
+        self.votes = Votes(tallies, prepared.smoothing, *map(float, prepared.prior(self.totals)))
 
     def without_offset(self, index: Ints) -> Floats:
         return self.average(index, np.zeros((len(index), self.votes.tallies.shape[1])), self.ks)
@@ -219,16 +205,15 @@ class KNNPath(Path):
         nothing = np.zeros((len(index), self.votes.tallies.shape[1]))
         return self.average(index, nothing, self.ks[position : position + 1])[:, 0]
 
-    def average(self, index: Ints, own: Floats, ks: Ints) -> Floats:
-        """Predictions for rows of the sample, each with a tally of its ``own`` left out."""
+    def average(self, index: Ints, left_out: Floats, ks: Ints) -> Floats:
+        """Predictions for rows of the sample, each without its tally in ``left_out``."""
         points = self.prepared.point_of_row[index]
-        out = self.prepared.neighbours(self.ks[0]).average(points, self.votes, own, ks)
+        out = self.prepared.neighbours(self.ks[0]).average(points, self.votes, left_out, ks)
         if (short := is_short(out)).any():  # Their near neighbours were mostly held out.
             training, votes = self._training()
             queries = self.prepared.points[points[short]]
-            out[short] = Index(training, self.prepared.metric).average(
-                queries, votes, own[short], ks
-            )
+            search = Index(training, self.prepared.metric)
+            out[short] = search.average(queries, votes, left_out[short], ks)
         return out
 
     def model(self, position: int) -> FittedModel:
@@ -236,6 +221,5 @@ class KNNPath(Path):
 
     def _training(self) -> tuple[Floats, Votes]:
         present = self.votes.tallies[:, 0] > 0
-        return self.prepared.points[present], replace(
-            self.votes, tallies=self.votes.tallies[present]
-        )
+        votes = replace(self.votes, tallies=self.votes.tallies[present])
+        return self.prepared.points[present], votes

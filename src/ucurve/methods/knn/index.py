@@ -19,14 +19,14 @@ _MOST_NEIGHBOURS = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """Squared distance is Σⱼ min(((a − b)·scaleⱼ)², capⱼ). Only a category has a finite cap."""
+    """The squared distance Σⱼ min(((a − b)·scaleⱼ)², capⱼ). Only a category has a finite cap."""
 
     scales: Floats
     caps: Floats
 
     @classmethod
     def learn(cls, flat: Floats, w: Floats, columns: Sequence[FlatColumn], scale: bool) -> "Metric":
-        """Standardised, every column adds 2 on average to the squared distance between two rows.
+        """The metric of these rows. Standardised, each column adds 2 to the mean squared distance.
 
         Two rows differ in a category with chance 1 − Σ share², so a mismatch costs 2 over that.
         For two levels that is the standardised dummy. Unscaled, a mismatch costs 1.
@@ -40,7 +40,7 @@ class Metric:
         categorical = np.array([bool(column.levels) for column in columns])
         if scale:
             shares = [column.feature.shares if column.feature else () for column in columns]
-            chance = np.array([1 - np.square(each).sum() for each in shares])
+            chance = np.array([1 - np.square(levels).sum() for levels in shares])
             spread = np.where(categorical, np.sqrt(np.maximum(chance, 0) / 2), sd)
             live &= spread > 0
         else:  # One factor for all changes no neighbour, and keeps float32 in range.
@@ -78,16 +78,15 @@ class Neighbours:
     nearest: Codes
     closes: Flags
 
-    def average(self, lists: Ints, votes: Votes, own: Floats, ks: Ints) -> Floats:
+    def average(self, lists: Ints, votes: Votes, left_out: Floats, ks: Ints) -> Floats:
         """The mean of each list's k nearest training rows and all that tie; NaN if it is short."""
         out = votes.blank(len(lists), ks)
+        given = self.nearest, self.closes, lists, votes.tallies
         if out.ndim == 2:
-            own = own - np.array([0, votes.prior_weight, votes.prior_total])
-            scan.average(self.nearest, self.closes, lists, votes.tallies, own, ks, out)
+            prior = np.array([0, votes.prior_weight, votes.prior_total])
+            scan.average(*given, left_out - prior, ks, out)
         else:
-            scan.vote(
-                self.nearest, self.closes, lists, votes.tallies, own, ks, votes.smoothing, out
-            )
+            scan.vote(*given, left_out, ks, votes.smoothing, out)
         return out
 
 
@@ -107,7 +106,7 @@ class Index:
     def search(self, queries: Floats, length: int) -> Neighbours:
         """The ``length`` nearest points to each query."""
         shape = len(queries), min(length, len(self.points))
-        found = Neighbours(np.empty(shape, dtype=np.uint32), np.empty(shape, dtype=np.bool_))
+        neighbours = Neighbours(np.empty(shape, dtype=np.uint32), np.empty(shape, dtype=np.bool_))
 
         def search_from(start: int) -> None:
             part = slice(start, start + 512)
@@ -115,20 +114,20 @@ class Index:
                 *(self.points, self.metric.scales, self.metric.caps),
                 *(self._blocks, self._low, self._high),
                 *(frozen(queries[part]), self._rough(queries[part])),
-                *(found.nearest[part], found.closes[part]),
+                *(neighbours.nearest[part], neighbours.closes[part]),
             )
 
         list(parallel_map(search_from, range(0, len(queries), 512)))
-        return found
+        return neighbours
 
-    def average(self, queries: Floats, votes: Votes, own: Floats, ks: Ints) -> Floats:
+    def average(self, queries: Floats, votes: Votes, left_out: Floats, ks: Ints) -> Floats:
         """k-NN predictions for each of the falling ``ks``, searching wider while ties run on."""
         out = votes.blank(len(queries), ks)
         pending, length = np.arange(len(queries)), int(ks[0]) + 8
         while len(pending):
             for part in chunks(pending, max(1, _MOST_NEIGHBOURS // length)):
-                found = self.search(queries[part], length)
-                out[part] = found.average(np.arange(len(part)), votes, own[part], ks)
+                neighbours = self.search(queries[part], length)
+                out[part] = neighbours.average(np.arange(len(part)), votes, left_out[part], ks)
             if length >= len(self.points):
                 break
             pending, length = pending[is_short(out)[pending]], 4 * length

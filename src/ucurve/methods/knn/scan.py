@@ -43,7 +43,7 @@ def search(
     words = np.empty(block_size // 8, np.uint64)
     flags = words.view(np.bool_)
     near, listed = np.empty((_TEAM, room), np.float32), np.empty((_TEAM, room), np.uint32)
-    exact, found = np.empty((2, room)), np.empty((2, room), np.uint32)
+    exact, ranked = np.empty((2, room)), np.empty((2, room), np.uint32)
     limits, slacks = np.empty(_TEAM, np.float32), np.empty(_TEAM)
     homes, counts = np.empty(_TEAM, np.int64), np.empty(_TEAM, np.int64)
     crowded = np.empty(_TEAM, np.int64)  # The count at which a list is cut down again.
@@ -79,16 +79,14 @@ def search(
                     )
                     crowded[t] = counts[t] + counts[t] // 2
         for t in range(team):
-            q, count = (
-                start + t,
-                _tighten(near[t], listed[t], counts[t], length, stretch, slacks[t])[1],
-            )
+            q = start + t
+            _, count = _tighten(near[t], listed[t], counts[t], length, stretch, slacks[t])
             for i in range(count):
-                found[0, i] = listed[t, i]
+                ranked[0, i] = listed[t, i]
                 exact[0, i] = _distance(queries[q], points[listed[t, i]], scales, caps)
-            side = _sort(exact, found, count)
+            side = _sort(exact, ranked, count)
             for i in range(length):
-                nearest[q, i] = found[side, i]
+                nearest[q, i] = ranked[side, i]
             for i in range(length - 1):
                 closes[q, i] = exact[side, i + 1] > exact[side, i] * (1 + TIE)
             closes[q, length - 1] = length == len(points)  # Otherwise more may tie beyond the list.
@@ -100,17 +98,17 @@ def average(
     closes: Flags,
     lists: Ints,
     tallies: Floats,
-    own: Floats,
+    left_out: Floats,
     ks: Ints,
     out: Floats,
 ) -> None:
     """Write the mean of the neighbours in ``nearest[lists[i]]`` for each of the falling ``ks``.
 
     A point's tally is its training rows' number, Σw and Σwy, so a held-out point counts nothing.
-    Row i's ``own`` tally is taken off first. Where the list runs short, the result is NaN.
+    Row i's ``left_out`` tally is taken off first. Where the list runs short, the result is NaN.
     """
     for i in range(len(lists)):
-        rows, weight, total = -own[i, 0], -own[i, 1], -own[i, 2]
+        rows, weight, total = -left_out[i, 0], -left_out[i, 1], -left_out[i, 2]
         position = len(ks) - 1
         for rank in range(nearest.shape[1]):
             point = nearest[lists[i], rank]
@@ -133,19 +131,19 @@ def vote(
     closes: Flags,
     lists: Ints,
     tallies: Floats,
-    own: Floats,
+    left_out: Floats,
     ks: Ints,
     smoothing: float,
     out: Floats,
 ) -> None:
-    """As :func:`average`, with Σw of each class in place of Σwy, and a probability for each.
+    """Write each class's probability, as :func:`average` does means, with its Σw in place of Σwy.
 
     The neighbours are joined by ``smoothing`` more rows, shared evenly among the classes.
     """
     total, classes = np.empty(tallies.shape[1]), out.shape[2]
     for i in range(len(lists)):
         for c in range(len(total)):
-            total[c] = -own[i, c]
+            total[c] = -left_out[i, c]
         position = len(ks) - 1
         for rank in range(nearest.shape[1]):
             point = nearest[lists[i], rank]
@@ -192,9 +190,8 @@ def _rough_distances(
         x, x_cap = queries[q, j], np.float32(caps[j])
         y, y_cap = queries[q, j + 1], np.float32(caps[j + 1])
         for i in range(len(out)):
-            out[i] += _capped(blocks[block, j, i] - x, x_cap) + _capped(
-                blocks[block, j + 1, i] - y, y_cap
-            )
+            x_gap, y_gap = blocks[block, j, i] - x, blocks[block, j + 1, i] - y
+            out[i] += _capped(x_gap, x_cap) + _capped(y_gap, y_cap)
     for j in range(len(caps) // 2 * 2, len(caps)):
         x, x_cap = queries[q, j], np.float32(caps[j])
         for i in range(len(out)):

@@ -52,7 +52,7 @@ class Pairwise(Tunable):
         return "pairwise" if self.link is None else "pairwise-log"
 
     def allowance_on(self, space: Workspace) -> float:
-        """On a stream it takes far longer than the rest, and memory that grows with the rows."""
+        """The allowance: 1 on a stream, where fits are slow and memory grows with the rows."""
         return self.allowance if space.sample.stream is None else 1
 
     def prepare(self, space: Workspace) -> PreparedMethod:

@@ -42,8 +42,8 @@ class Backfit:
         self.null, self._slices = likelihood.null(), slices_of(len(w))
         self.eta, self.slope, self.w = np.zeros((3, len(self.null), len(w)))
         for rows, part in self._parts():
-            found = part.working(self.null[:, None] + self.eta[:, rows])
-            self.slope[:, rows], self.w[:, rows] = found
+            eta = self.null[:, None] + self.eta[:, rows]
+            self.slope[:, rows], self.w[:, rows] = part.working(eta)
         self._is_uneven = np.ptp(self.w[0]) > TIE * self.w[0].max()
         self._first_w = np.broadcast_to(self.w[:, :1].copy(), self.w.shape)
         if self._is_uneven:
@@ -72,9 +72,8 @@ class Backfit:
 
     def adapt(self) -> None:
         """Let the priors of the main effects learn from the fit so far."""
-        self.lines = [
-            part for own in self.lines for part in own.parted(self._row_weights, self.dispersion)
-        ]
+        w = self._row_weights
+        self.lines = [part for lines in self.lines for part in lines.parted(w, self.dispersion)]
         self.curves.sharpen()
         self._is_weighed = False
 
@@ -82,7 +81,7 @@ class Backfit:
         return self._centred(self._working_residuals())
 
     def add(self, surfaces: Surfaces, pairs: Ints) -> None:
-        """Add some pairs to those that it has, or if it has none, to these ``surfaces``."""
+        """Add some pairs to the fit's surfaces, or if it has none, to these ``surfaces``."""
         self.surfaces = (self.surfaces or surfaces).with_more(pairs, self.w)
 
     def settle(self, most_steps: int, tolerance: float) -> None:
@@ -92,17 +91,17 @@ class Backfit:
                 break
 
     def _step(self) -> float:
-        """Returns the step's squared length for each row, over the dispersion."""
+        """Take a Newton step. Returns its squared length for each row, over the dispersion."""
         terms = self._terms()
-        for each in () if self._is_weighed else terms:
-            each.weigh(self.w)
+        for term in () if self._is_weighed else terms:
+            term.weigh(self.w)
         self._is_weighed = True
-        parameters = [] if self._is_quadratic else [p for each in terms for p in each.parameters()]
+        parameters = [] if self._is_quadratic else [p for term in terms for p in term.parameters()]
         before = [part.copy() for part in parameters]
         r = self._working_residuals()
         for _ in range(_SWEEPS):
-            found = enumerate(self._centred(r))
-            df = sum(each.sweep(k, residuals) for k, residuals in found for each in terms)
+            centred = enumerate(self._centred(r))
+            df = sum(term.sweep(k, residuals) for k, residuals in centred for term in terms)
             self.df = self.likelihood.contrasts + df
             if self.signs:
                 keep_monotone(self.signs, self.curves, self.surfaces, r[0])
@@ -158,4 +157,4 @@ class Backfit:
             variance = max(variance, squares / weight)
         self.dispersion = max(variance / (1 - used), self._least_dispersion)
         shared = self.dispersion, max(1 - used, 0.5), self._odds
-        return [Residuals(*each, *shared) for each in zip(r, self.w, strict=True)]
+        return [Residuals(*r_and_w, *shared) for r_and_w in zip(r, self.w, strict=True)]

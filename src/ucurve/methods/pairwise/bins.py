@@ -28,7 +28,7 @@ class Axis(Bins):
 
     @property
     def varies(self) -> bool:
-        """Whether it is of a number, and has two bins or more for its values."""
+        """Whether the axis is a number's, with two bins or more for its values."""
         return self.cuts is not None and len(self.cuts) > 0
 
     @cached_property
@@ -80,7 +80,7 @@ class Binned:
         most_bins: Sequence[int],
         w: Floats,
     ) -> "Binned":
-        """From each covariate's values, its number of levels or 0, and its limit on bins."""
+        """Bin each covariate, from its values, its number of levels or 0, and its most bins."""
         codes = np.empty((len(covariates), len(w)), dtype=np.uint16)
         axes, columns, share, ranges = [], [], w / w.sum(), np.zeros((len(covariates), 2))
         for j, covariate in enumerate(covariates):
@@ -119,10 +119,6 @@ class Binned:
     def without_rows(self) -> "Binned":
         return replace(self, bins=self.bins._replace(codes=self.bins.codes[:, :0].copy()))
 
-    def encode(self, values: Callable[[int], Floats], rows: int) -> BinCodes:
-        """The bins of other rows."""
-        return BinCodes(encode(self.axes, values, rows), self.bins.starts)
-
 
 def encode(axes: Sequence[Axis], values: Callable[[int], Floats], rows: int) -> NDArray[np.uint16]:
     codes = np.empty((len(axes), rows), dtype=np.uint16)
@@ -138,8 +134,8 @@ def grouped(codes: np.ndarray, axes: Iterable[int], groups: Sequence[Ints]) -> N
     """Each row's group of bins on some axes. Codes in a file give another file."""
 
     def pieces() -> Iterator[np.ndarray]:
-        for j, own in zip(axes, groups, strict=True):
-            yield from (own.astype(np.uint8).take(codes[j, rows]) for rows in slices_of(n))
+        for j, group in zip(axes, groups, strict=True):
+            yield from (group.astype(np.uint8).take(codes[j, rows]) for rows in slices_of(n))
             release(codes)
 
     shape = len(groups), (n := codes.shape[1])
@@ -169,7 +165,7 @@ def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
         n += 1
     if distinct < 2:
         return np.zeros(0), np.zeros((2, 2))
-    has_own = distinct <= most or (most == MOST_BINS and distinct <= min(_MOST_REPEATED, n // 2))
+    bin_each = distinct <= most or (most == MOST_BINS and distinct <= min(_MOST_REPEATED, n // 2))
     cuts, counts, sums = np.zeros(distinct), np.zeros(distinct), np.zeros(distinct)
     start, b, last_slot = 0, -1, -np.inf
     for k in range(distinct):
@@ -178,7 +174,7 @@ def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
             stop += 1
         size = (x[start] - x[0]) / (x[n - 1] - x[0])
         place = (start + stop) / (4 * n) + ((k + 0.5) / distinct + size) / 4
-        slot = float(k) if has_own else np.rint((place - 0.5) * (most - 1.001))
+        slot = float(k) if bin_each else np.rint((place - 0.5) * (most - 1.001))
         if slot > last_slot:
             if k:  # A little off the middle, where a whole number could tie with it.
                 cut = x[start - 1] + (x[start] - x[start - 1]) * (0.495 + 0.01 * start / n)

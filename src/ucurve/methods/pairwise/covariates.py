@@ -41,7 +41,7 @@ def find_pairs(
             raise InputError(f"There is no predictor {name!r} to pair.", hint=suggest(name, names))
         return names[name]
 
-    found = [[find(name) for name in pair] for pair in pairs]
-    found += [[factor.feature for factor in term.factors] for term in design.terms]
-    distinct = {frozenset(pair): pair for pair in found[::-1] if len(set(pair)) == len(pair) == 2}
+    given = [[find(name) for name in pair] for pair in pairs]
+    given += [[factor.feature for factor in term.factors] for term in design.terms]
+    distinct = {frozenset(pair): pair for pair in given[::-1] if len(set(pair)) == len(pair) == 2}
     return [(a, b) for a, b in distinct.values()][::-1]

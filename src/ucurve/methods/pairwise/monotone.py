@@ -24,10 +24,10 @@ def keep_monotone(
     rises, weights = {}, {}
     for j, sign in signs.items():
         span = bins.span(j)
-        own, weights[j] = values[span].copy(), fit.weight[span][:-1]
-        rises[j] = isotonic(sign * own[None, :-1], weights[j])[0]
-        own[:-1] = sign * rises[j]
-        change = _renew(fit.correction[span], own - values[span], fit.weight[span])
+        curve, weights[j] = values[span].copy(), fit.weight[span][:-1]
+        rises[j] = isotonic(sign * curve[None, :-1], weights[j])[0]
+        curve[:-1] = sign * rises[j]
+        change = _renew(fit.correction[span], curve - values[span], fit.weight[span])
         _subtract(r, change, bins.codes, [j])
     if surfaces is None:
         return
@@ -44,9 +44,8 @@ def keep_monotone(
         for j, view in views:
             rises[j] = np.append(0, np.diff(signs[j] * view + rises[j]).min(axis=0).cumsum())
         if views:
-            correction, weight = (
-                surfaces.table(a, p) for a in (pair_fit.correction, pair_fit.weight)
-            )
+            correction = surfaces.table(pair_fit.correction, p)
+            weight = surfaces.table(pair_fit.weight, p)
             _subtract(r, _renew(correction, table - raw, weight), margins.codes, pair)
 
 
@@ -65,9 +64,9 @@ def _renew(correction: Floats, new: Floats, weight: Floats) -> Floats:
 
 def isotonic(rows: Floats, weights: Floats) -> Floats:
     """The nearest rising sequence to each row, by weighted least squares."""
-    found = np.array(rows, order="C")
-    _pool_adjacent_violators(found, np.maximum(weights, 1e-300))
-    return found
+    rising = np.array(rows, order="C")
+    _pool_adjacent_violators(rising, np.maximum(weights, 1e-300))
+    return rising
 
 
 @kernel

@@ -13,7 +13,7 @@ from ucurve.data.rows import Rows
 from ucurve.data.sample import Sample
 from ucurve.engines.path import Path
 from ucurve.methods.pairwise.backfit import Backfit
-from ucurve.methods.pairwise.bins import Axis, BinCodes, Binned
+from ucurve.methods.pairwise.bins import Axis, BinCodes, Binned, encode
 from ucurve.methods.pairwise.priors import Margin
 from ucurve.methods.pairwise.selection import PairCandidates
 from ucurve.methods.pairwise.trends import end_slopes
@@ -71,7 +71,7 @@ def grow(
         if candidates and knob > reached:
             branch, others = fit, candidates
             if knob < knobs[-1]:
-                shared = {id(each): each for each in (*fit.unchanging(), candidates.flat.codes)}
+                shared = {id(array): array for array in (*fit.unchanging(), candidates.flat.codes)}
                 branch, others = deepcopy((fit, candidates), shared)
             _add(branch, others, others.choose(branch, knob - reached))
             yield branch, others
@@ -86,7 +86,7 @@ def _add(fit: Backfit, candidates: PairCandidates, pairs: Ints) -> None:
 
 
 class PairwisePath(Path):
-    """``values(index, j)`` gives the j-th covariate of some rows of the sample."""
+    """A path of pairwise models. ``values(index, j)`` gives covariate j of some sample rows."""
 
     def __init__(
         self,
@@ -134,7 +134,7 @@ class PairwisePath(Path):
         self.stages.append(Stage(link, level[:, 0], curves.copy(), pairs, cells.copy(), df, slopes))
 
     def keep_one_class(self, likelihood: Likelihood) -> None:
-        """Rows of one class leave nothing to fit, at any knob."""
+        """Add an empty model at every knob, since rows of one class leave nothing to fit."""
         link = likelihood.outputs(np.zeros((1, 0, 1)), symmetric=True)[0]
         curves, pairs = np.zeros((0, len(self._groups))), np.zeros((0, 2), dtype=np.int64)
         df, slopes = np.zeros(len(self._sizes)), np.zeros((0, len(self._sizes), 2))
@@ -145,7 +145,7 @@ class PairwisePath(Path):
         return self.of_bins(*self.encode(index))
 
     def of_bins(self, bins: BinCodes, beyond: Floats | None = None) -> Floats:
-        """As :meth:`without_offset`, for rows that are binned already."""
+        """Predictions without offsets, for rows that are binned already."""
         return np.stack([self._predict(bins, beyond, stage) for stage in self.stages], axis=1)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
@@ -156,7 +156,8 @@ class PairwisePath(Path):
         x = np.array([self.values(index, j) for j in range(len(self.reaches))])
         beyond, reach = x.T[..., None] - self.binned.ranges, self.reaches[:, None]
         beyond = np.nan_to_num(np.clip(beyond, reach * [-1, 0], reach * [0, 1]), copy=False)
-        return self.binned.encode(x.__getitem__, len(index)), beyond
+        codes = encode(self.binned.axes, x.__getitem__, len(index))
+        return BinCodes(codes, self.binned.bins.starts), beyond
 
     def model(self, position: int) -> FittedModel:
         stage, terms = self.stages[position], []
@@ -166,10 +167,8 @@ class PairwisePath(Path):
         ends = np.cumsum([prod(shape) for shape in shapes])
         tables = np.split(np.hstack([stage.curves, stage.cells]), ends[:-1], axis=1)
         for j in (j for j, table in enumerate(tables) if table.any()):
-            factors, table = (
-                tuple(axis.factor for axis in axes[j]),
-                tables[j].reshape(-1, *shapes[j]),
-            )
+            factors = tuple(axis.factor for axis in axes[j])
+            table = tables[j].reshape(-1, *shapes[j])
             terms.append(Term(factors, table.copy(), is_pure=True, df=float(stage.df[j])))
             if len(factors) == 1 and stage.slopes[:, j].any():
                 low, high = self.binned.ranges[j]
@@ -180,11 +179,8 @@ class PairwisePath(Path):
     def _terms(self, fit: Backfit) -> tuple[Floats, Ints, Floats, Floats]:
         """The centred curves, the pairs of axes, their centred cells, and each term's df."""
         curves, surfaces = fit.main_effects(), fit.surfaces
-        pairs, cells, df = (
-            np.zeros((0, 2), dtype=np.int64),
-            curves[:, :0].copy(),
-            sum((lines.df() for lines in fit.lines), fit.curves.df()),
-        )
+        pairs, cells = np.zeros((0, 2), dtype=np.int64), curves[:, :0].copy()
+        df = sum((lines.df() for lines in fit.lines), fit.curves.df())
         if surfaces is not None:
             pairs, cells = surfaces.margins.axes[surfaces.pairs.margins], surfaces.values()
             df = np.append(df, surfaces.df())
@@ -192,8 +188,8 @@ class PairwisePath(Path):
                 if fit.signs.keys() & pair:
                     self._centre(surfaces.table(cells[0], p), pair, curves[0])
         for j, sign in fit.signs.items():  # A rise that rounding in the sum of terms can't undo.
-            own = curves[0, self.binned.bins.span(j)][:-1]
-            own += sign * 1e-13 * np.abs(fit.eta).max() * np.arange(len(own))
+            curve = curves[0, self.binned.bins.span(j)][:-1]
+            curve += sign * 1e-13 * np.abs(fit.eta).max() * np.arange(len(curve))
         shares = self.binned.shares
         curves -= self.binned.by_bin(self.binned.by_axis(curves * shares))
         curves[:, (shares == 0) | (shares > 1 - 1e-12)] = 0
@@ -216,8 +212,8 @@ class PairwisePath(Path):
 
     def _sum(self, bins: BinCodes, curves: Floats, pairs: Ints, cells: Floats) -> Floats:
         eta = np.zeros((len(curves), bins.codes.shape[1]))
-        for own in zip(curves, cells, eta, strict=True):
-            _add_terms(bins, self._groups, self._sizes, pairs, *own)
+        for predictor in zip(curves, cells, eta, strict=True):
+            _add_terms(bins, self._groups, self._sizes, pairs, *predictor)
         return eta.T
 
 

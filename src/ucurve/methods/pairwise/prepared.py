@@ -87,7 +87,7 @@ class PreparedPairwise(PreparedMethod):
         return PairwisePath(self.sample, rows, knobs, binned, self.values)
 
     def training(self, rows: Rows) -> Training:
-        """These rows in bins that are learnt from them, and their targets."""
+        """The training set of these rows: bins that are learnt from them, and their targets."""
         index, w = rows.index, self.sample.w if rows.is_everything else self.sample.w[rows.index]
         if (originals := self.sample.originals) is not None:
             # Copies would pass for independent rows that agree, and the priors would trust them.
@@ -102,9 +102,8 @@ class PreparedPairwise(PreparedMethod):
 
     def likelihood(self, index: Ints, w: Floats, totals: Floats | None = None) -> Likelihood:
         y, w = self.sample.y[index], w * self.sample.mean_weight
-        return self.response.likelihood(y, w, self.sample.offset_of(index), totals).uncontrasted()[
-            0
-        ]
+        likelihood = self.response.likelihood(y, w, self.sample.offset_of(index), totals)
+        return likelihood.uncontrasted()[0]
 
     def start(self, training: Training) -> Backfit:
         signs = {j: training.likelihood.direction * sign for j, sign in self.signs.items()}
@@ -114,14 +113,11 @@ class PreparedPairwise(PreparedMethod):
         axes, outputs = len(self.covariates), self.sample.response.contrasts
         sweeps = 150 * (axes + len(self.named)) + 1_500
         screening, lines = min(axes, MOST_PAIRED) ** 2, axes * min(axes, len(self.sample))
-        return (
-            self.space.fits
-            * outputs
-            * ((sweeps + screening + lines) * len(self.sample) + 1e6 * axes)
-        )
+        one_output = (sweeps + screening + lines) * len(self.sample) + 1e6 * axes
+        return self.space.fits * outputs * one_output
 
     def is_limit(self, path: Path, position: int) -> bool:
-        """Past the default grid's end, only a last batch that still mattered says to go on."""
+        """Whether the path may end here: past the default grid, unless the last batch mattered."""
         assert isinstance(path, PairwisePath)
         if position == 0 or path.knobs[position] >= self._possible:
             return bool(position or path.knobs[0] == len(self.named))

@@ -26,7 +26,7 @@ _CHUNK = 2**20
 
 
 class LinePrior(NamedTuple):
-    """``values`` has each bin's standardised mean, on these ``axes``.
+    """The prior of the lines on some ``axes``. ``values`` has each bin's standardised mean.
 
     ``rotation`` leads from their principal components to their slopes.
     """
@@ -60,7 +60,7 @@ class LinePrior(NamedTuple):
 
 
 class CurvePrior(NamedTuple):
-    """The smooth parts' ``basis`` has a row for each coefficient, and a column for each bin.
+    """The curves' prior. The smooth ``basis`` has a row for each coefficient and a column a bin.
 
     ``steps`` has the relative variance of the walk's step from each bin to the next.
     """
@@ -108,7 +108,7 @@ class Margin(NamedTuple):
 
     @classmethod
     def of_category(cls, axis: Axis, shares: Floats, counts: Floats) -> "Margin":
-        """A level of one row, or beyond the commonest, has no interactions."""
+        """A category's margin. A level of one row, or beyond the commonest, has no interactions."""
         least = np.sort(counts)[-_MARGIN_LEVELS - 1] if len(counts) > _MARGIN_LEVELS else 0
         kept = counts > max(least, 1)
         kept[-1], levels = False, int(kept[:-1].sum())
@@ -124,7 +124,7 @@ class Margin(NamedTuple):
     def of_number(
         cls, axis: Axis, shares: Floats, places: Floats, curve: Floats, most: int
     ) -> "Margin":
-        """Its places are stretched where the main effect, a row for each output, changes most."""
+        """A number's margin, stretched where its ``curve``, a row an output, changes most."""
         assert axis.cuts is not None
         travelled = np.append(0, np.abs(np.diff(curve[:, :-1])).sum(axis=0).cumsum())
         places = places[:-1]
@@ -147,7 +147,7 @@ def _sums(groups: Ints, values: Floats) -> Floats:
 
 
 def _principal_basis(covariance: Floats, shares: Floats) -> Floats:
-    """B, with columns that are centred and orthogonal, such that BBᵀ is near the covariance."""
+    """A basis B of centred, orthogonal columns, such that BBᵀ is near the covariance."""
     covariance = covariance - shares @ covariance
     covariance -= (covariance @ shares)[:, None]
     root = np.sqrt(shares)

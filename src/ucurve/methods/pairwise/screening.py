@@ -25,14 +25,14 @@ class Screen:
     def scores(self, codes: NDArray[np.uint8], pairs: Ints, residuals: list[Residuals]) -> Floats:
         """Roughly twice the log evidence for each pair, over all linear predictors."""
         codes, dispersion = grouped(codes, range(len(codes)), self.groups), residuals[0].dispersion
-        found = np.zeros((2, len(pairs)))
+        totals = np.zeros((2, len(pairs)))
         for r, w, *_ in residuals:
-            given = codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), found
+            given = codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), totals
             for some in in_turn(codes, 0, len(pairs)):
                 _score(*given, *some)
         # The likelihood ratio for a variance that is so many times what noise would give.
-        cells = np.maximum(found[1], 1e-300)
-        times = np.maximum(found[0] / (dispersion * cells), 1e-300)
+        cells = np.maximum(totals[1], 1e-300)
+        times = np.maximum(totals[0] / (dispersion * cells), 1e-300)
         return np.asarray(np.sign(times - 1) * cells * (times - 1 - np.log(times)))
 
 
@@ -51,7 +51,7 @@ def _score(
     g: Floats,
     w: Floats,
     prior: float,
-    found: Floats,
+    totals: Floats,
     start: int,
     stop: int,
 ) -> None:
@@ -65,5 +65,5 @@ def _score(
             sums[cell, 0] += g[i]
             sums[cell, 1] += w[i]
         for cell in range(len(sums)):
-            found[0, p] += sums[cell, 0] ** 2 / (sums[cell, 1] + prior)
-            found[1, p] += sums[cell, 1] / (sums[cell, 1] + prior)
+            totals[0, p] += sums[cell, 0] ** 2 / (sums[cell, 1] + prior)
+            totals[1, p] += sums[cell, 1] / (sums[cell, 1] + prior)

@@ -47,14 +47,14 @@ class PairCandidates:
             self.left, self._screened_at = self.left[order], used
         short = Surfaces(self.flat, self.left[: 2 * number + 6].copy(), len(residuals))
         short.weigh(fit.w)
-        evidence = np.sum([short.evidence(k, own) for k, own in enumerate(residuals)], axis=0)
+        evidence = np.sum([short.evidence(k, res) for k, res in enumerate(residuals)], axis=0)
         best = np.argsort(-evidence, kind="stable")[:number]
         chosen, self.left = self.left[best], np.delete(self.left, best, axis=0)
         return chosen
 
 
 def _margin(binned: Binned, j: int, curves: Floats, *, is_monotone: bool) -> Margin:
-    """A monotone axis keeps its bins, so that a surface's steps meet those of the main effect."""
+    """Axis j's margin. A monotone one keeps its bins, so its steps meet the main effect's."""
     axis, span = binned.axes[j], binned.bins.span(j)
     if axis.cuts is None:
         return Margin.of_category(axis, binned.shares[span], binned.bins.sums(j))

@@ -30,7 +30,7 @@ class StoredRun:
 
 
 class StoredRows:
-    """One pass fills it. Its ``axes`` have the cuts of all training sets, so each finds its own."""
+    """A stream's rows, binned in one pass on ``axes`` that have the cuts of all training sets."""
 
     def __init__(self, stream: Stream, axes_of_sets: Sequence[Sequence[Axis]]) -> None:
         self.axes, self._labels = list(map(_finest, *axes_of_sets)), stream.labels
@@ -38,11 +38,11 @@ class StoredRows:
             of_batch = partial(_runs, stream.design, self.axes)
             places = stream.total(of_batch, "to bin the rows", partial(_write, file))
             pages = map_file(file)
-        outcomes, self._runs = 2 + (stream.design.offset is not None), []
+        width, self._runs = 2 + (stream.design.offset is not None), []
         for fold, start, n in places:
-            found = np.ndarray((outcomes, n), np.float64, pages, start)
-            codes = np.ndarray((len(self.axes), n), np.uint16, pages, start + found.nbytes)
-            self._runs.append(StoredRun(fold, codes, found))
+            outcomes = np.ndarray((width, n), np.float64, pages, start)
+            codes = np.ndarray((len(self.axes), n), np.uint16, pages, start + outcomes.nbytes)
+            self._runs.append(StoredRun(fold, codes, outcomes))
 
     def runs(self, rows: Rows) -> Iterator[StoredRun]:
         folds = {self._labels[block] for block in rows.blocks}
@@ -52,15 +52,14 @@ class StoredRows:
                 release(run.codes)
 
     def tables(self, axes: Sequence[Axis]) -> list[NDArray[np.uint16]]:
-        """For each of a training set's axes, its bin for each of the fine ones."""
-        return [
-            (
-                np.arange(axis.size)
-                if fine.cuts is None
-                else axis.positions(np.append(fine.cuts, [np.inf, np.nan]))
-            ).astype(np.uint16)
-            for axis, fine in zip(axes, self.axes, strict=True)
-        ]
+        """A table for each of a training set's axes, from the fine bins to its own."""
+        return [_table(axis, fine) for axis, fine in zip(axes, self.axes, strict=True)]
+
+
+def _table(axis: Axis, fine: Axis) -> NDArray[np.uint16]:
+    if fine.cuts is None:
+        return np.arange(axis.size, dtype=np.uint16)
+    return axis.positions(np.append(fine.cuts, [np.inf, np.nan])).astype(np.uint16)
 
 
 def _finest(*axes: Axis) -> Axis:
@@ -79,7 +78,7 @@ def _runs(design: Design, axes: Sequence[Axis], blocks: Sequence[Block]) -> list
         StoredRun(
             block.fold,
             codes.take(block.index, axis=1),
-            np.array([each for each in block.outcomes(block.index) if each is not None]),
+            np.array([column for column in block.outcomes(block.index) if column is not None]),
         )
         for block in blocks
     ]
@@ -89,8 +88,8 @@ def _write(file: IO[bytes], runs: Sequence[StoredRun]) -> list[tuple[str, int, i
     """Join a part's runs by fold. Returns each one's fold, place in the file, and rows."""
     places = []
     for fold in dict.fromkeys(run.fold for run in runs):
-        own = [run for run in runs if run.fold == fold]
-        codes, outcomes = np.hstack([r.codes for r in own]), np.hstack([r.outcomes for r in own])
+        codes = np.hstack([run.codes for run in runs if run.fold == fold])
+        outcomes = np.hstack([run.outcomes for run in runs if run.fold == fold])
         places.append((fold, file.tell(), codes.shape[1]))
         file.writelines([outcomes.data, codes.data, bytes(-codes.nbytes % 8)])
     return places

@@ -61,12 +61,12 @@ class StreamedPairwise(PreparedPairwise):
                 release(outcomes)
 
         def parts() -> Iterator[tuple[slice, Likelihood]]:
-            for some, own in by_slice():
-                yield some, self.response.likelihood(*own, totals).uncontrasted()[0]
+            for some, columns in by_slice():
+                yield some, self.response.likelihood(*columns, totals).uncontrasted()[0]
 
         weights = np.concatenate([bins.sums(j, outcomes[1]) for j in range(len(binned.axes))])
         shares = weights / outcomes[1].sum()
-        totals = np.sum([self.response.totals(*own) for _, own in by_slice()], axis=0)
+        totals = np.sum([self.response.totals(*columns) for _, columns in by_slice()], axis=0)
         likelihood = self.likelihood(rows.at_hand, self.sample.w[rows.at_hand], totals)
         return Training(replace(binned, bins=bins, shares=shares), outcomes[1], likelihood, parts)
 
@@ -82,7 +82,7 @@ class StreamedPairwise(PreparedPairwise):
         return self.space.shared.get((StoredRows, *self.signs), store)
 
     def _at_hand(self, rows: Rows) -> Ints:
-        """With the rows that show each column's extremes, which are in no fold."""
+        """The sketch's part of these rows, and the columns' extremes, which are in no fold."""
         return np.union1d(rows.at_hand, np.flatnonzero(rows.partition.block_of_row < 0))
 
 
@@ -94,9 +94,8 @@ class _StoredPath(PairwisePath):
         for run in self.stored.runs(rows):
             for start in range(0, run.codes.shape[1], self.chunk):
                 some = slice(start, start + self.chunk)
-                codes = np.array(
-                    [t.take(own[some]) for t, own in zip(tables, run.codes, strict=True)]
-                )
+                fine = run.codes[:, some]
+                codes = np.array([table.take(row) for table, row in zip(tables, fine, strict=True)])
                 predicted = self.of_bins(BinCodes(codes, self.binned.bins.starts))
                 y, w, *offset = run.outcomes[:, some]
                 if offset:
@@ -105,7 +104,7 @@ class _StoredPath(PairwisePath):
         return (total + self._loss_from_trends(rows.at_hand, loss)) / weight
 
     def _loss_from_trends(self, index: Ints, loss: Loss) -> Floats:
-        """Bins don't show this. Only the sketch, which has the extremes, goes beyond a range."""
+        """The loss that trends add to that of the bins. Only the sketch goes beyond a range."""
         index = index[self.encode(index)[1].any(axis=(1, 2))]
         if not len(index):
             return np.zeros(len(self.knobs))

@@ -136,7 +136,7 @@ def _flush(product: Floats, cost: Floats) -> None:
 def _size_of_ridge(
     gradient: Floats, information: Floats, beta: Floats, redundancy: float, res: Residuals
 ) -> tuple[float, float, float]:
-    """Of independent coefficients, with so many columns for each dimension that they span."""
+    """The prior size of independent coefficients, with ``redundancy`` columns a dimension."""
     total = 0.0
     for d in information:
         total += res.kept * d
@@ -163,7 +163,7 @@ def _size_of_ridge(
 def _size_of_walk(
     W: Floats, G: Floats, f: Floats, steps: Floats, res: Residuals
 ) -> tuple[float, float, float]:
-    """Of a random walk with a free level, by the information form of the Kalman filter."""
+    """The prior size of a random walk with a free level, by the Kalman information filter."""
     weight, before, total = 0.0, 0.0, 0.0
     for b in range(len(W)):
         weight += res.kept * W[b]
@@ -195,7 +195,7 @@ def _size_of_walk(
 
 @inner_summing_kernel
 def _size_of_levels(W: Floats, G: Floats, f: Floats, res: Residuals) -> tuple[float, float, float]:
-    """Of independent effects about a free level."""
+    """The prior size of independent effects about a free level."""
     weight, total = 0.0, 0.0
     for b in range(len(W)):
         weight += res.kept * W[b]
@@ -326,10 +326,9 @@ def sum_lines(
 
 @summing_kernel
 def step_of_lines(gradient: Floats, res: Residuals, fit: LineFit) -> Floats:
-    fit.sizes[0], fit.df[0], _ = _size_of_ridge(
-        gradient, fit.information, fit.coefficients, 1.0, res
-    )
-    return _ridge_step(gradient, fit.information, fit.coefficients, fit.sizes[0])
+    beta = fit.coefficients
+    fit.sizes[0], fit.df[0], _ = _size_of_ridge(gradient, fit.information, beta, 1.0, res)
+    return _ridge_step(gradient, fit.information, beta, fit.sizes[0])
 
 
 @summing_kernel
@@ -451,8 +450,8 @@ def _fit_smooth(
 
 @inner_summing_kernel
 def _basis(margins: Margins, bases: Floats, j: int) -> Floats:
-    own = bases[margins.starts[j] : margins.starts[j + 1]]
-    return own.reshape(margins.bins[j], margins.columns[j])
+    basis = bases[margins.starts[j] : margins.starts[j + 1]]
+    return basis.reshape(margins.bins[j], margins.columns[j])
 
 
 @inner_summing_kernel
@@ -475,8 +474,8 @@ def _on_cells(margins: Margins, a: int, b: int, coefficients: Floats) -> Floats:
 def surface_values(margins: Margins, pairs: Pairs, fit: SurfaceFit) -> Floats:
     values = np.zeros(pairs.cells[-1])
     for p in range(len(pairs.margins)):
-        own = fit.coefficients[pairs.coefficients[p] : pairs.coefficients[p + 1]]
-        table = _on_cells(margins, pairs.margins[p, 0], pairs.margins[p, 1], own)
+        beta = fit.coefficients[pairs.coefficients[p] : pairs.coefficients[p + 1]]
+        table = _on_cells(margins, pairs.margins[p, 0], pairs.margins[p, 1], beta)
         for c in range(len(table)):
             values[pairs.cells[p] + c] = table[c] + fit.correction[pairs.cells[p] + c]
     return values
@@ -501,9 +500,9 @@ def weigh_surfaces(
         W[:] = 0.0
         for i in range(len(w)):
             W[first[i] * width + second[i]] += w[i]
-        found = _on_columns(margins, margins.squares, a, b, W)
-        for k in range(len(found)):
-            fit.information[pairs.coefficients[p] + k] = found[k]
+        information = _on_columns(margins, margins.squares, a, b, W)
+        for k in range(len(information)):
+            fit.information[pairs.coefficients[p] + k] = information[k]
 
 
 @summing_kernel
@@ -517,13 +516,10 @@ def surface_evidence(
         G = np.zeros(pairs.cells[p + 1] - pairs.cells[p])
         _cell_sums(margins, a, b, res.r, res.w, G)
         low, high = pairs.coefficients[p], pairs.coefficients[p + 1]
-        evidence[p - start] = _size_of_ridge(
-            _on_columns(margins, margins.bases, a, b, G),
-            fit.information[low:high],
-            fit.coefficients[low:high],
-            margins.redundancy[a] * margins.redundancy[b],
-            res,
-        )[2]
+        gradient, beta = _on_columns(margins, margins.bases, a, b, G), fit.coefficients[low:high]
+        redundancy = margins.redundancy[a] * margins.redundancy[b]
+        information = fit.information[low:high]
+        _, _, evidence[p - start] = _size_of_ridge(gradient, information, beta, redundancy, res)
     return evidence
 
 

@@ -37,8 +37,8 @@ class Lines:
             sums += w[:, rows] @ Z
             squares += w[:, rows] @ Z2
         information = np.maximum(squares - sums**2 / w.sum(axis=1, keepdims=True), 0)
-        for fit, own in zip(self.fits, information, strict=True):
-            fit.information[:] = own
+        for fit, row in zip(self.fits, information, strict=True):
+            fit.information[:] = row
 
     def sweep(self, k: int, residuals: Residuals) -> float:
         bins, prior, fit = self.binned.bins, self.prior, self.fits[k]
@@ -55,7 +55,7 @@ class Lines:
         return [fit.coefficients for fit in self.fits]
 
     def slopes(self) -> Floats:
-        """On the standardised scale, with a row for each linear predictor."""
+        """The slopes on the standardised scale, with a row for each linear predictor."""
         return np.array([self.prior.rotation @ fit.coefficients for fit in self.fits])
 
     def values(self) -> Floats:
@@ -65,7 +65,7 @@ class Lines:
         return np.asarray(self.prior.values * self.binned.by_bin(slopes))
 
     def df(self) -> Floats:
-        """Each axis's, over all linear predictors."""
+        """Each axis's degrees of freedom, over all linear predictors."""
         df = np.zeros(len(self.binned.axes))
         for fit in self.fits:
             kept = 1 - 1 / (1 + fit.sizes * fit.information)
@@ -73,19 +73,18 @@ class Lines:
         return df
 
     def parted(self, w: Floats, dispersion: float) -> list["Lines"]:
-        """Those that stand out and the rest, so that a few do not spare all from shrinkage."""
+        """The lines that stand out, and the rest, so that a few don't spare all from shrinkage."""
         slopes, squares = self.slopes(), self.prior.rotation**2
-        variances = np.array(
-            [squares @ (f.sizes / (1 + f.sizes * f.information)) for f in self.fits]
-        )
+        posterior = (fit.sizes / (1 + fit.sizes * fit.information) for fit in self.fits)
+        variances = np.array([squares @ components for components in posterior])
         stands_out = (slopes**2 > _STANDS_OUT**2 * dispersion * variances).any(axis=0)
         if stands_out.all() or not stands_out.any():
             return [self]
         parts = []
         for chosen in (stands_out, ~stands_out):
             parts.append(part := Lines(self.binned, w, self.prior.axes[chosen], len(slopes)))
-            for fit, own in zip(part.fits, slopes[:, chosen], strict=True):
-                fit.coefficients[:] = own @ part.prior.rotation
+            for fit, row in zip(part.fits, slopes[:, chosen], strict=True):
+                fit.coefficients[:] = row @ part.prior.rotation
         return parts
 
     def _components(self) -> Iterator[tuple[slice, Floats, Floats]]:
@@ -105,9 +104,9 @@ class CurveTerms:
         self.fits = [CurveFit(*map(np.zeros, shapes)) for _ in range(outputs)]
 
     def weigh(self, w: Floats) -> None:
-        for fit, own in zip(self.fits, w, strict=True):
+        for fit, weights in zip(self.fits, w, strict=True):
             for some in in_turn(self.binned.bins.codes, 0, len(self.binned.axes)):
-                sweeps.weigh_curves(self.binned.bins, self.prior, own, fit, *some)
+                sweeps.weigh_curves(self.binned.bins, self.prior, weights, fit, *some)
 
     def sweep(self, k: int, residuals: Residuals) -> float:
         given = self.binned.bins, self.prior, residuals, self.fits[k]
@@ -123,7 +122,7 @@ class CurveTerms:
         return np.array(values)
 
     def df(self) -> Floats:
-        """Each axis's, over all linear predictors."""
+        """Each axis's degrees of freedom, over all linear predictors."""
         return np.asarray(np.sum([fit.df for fit in self.fits], axis=(0, 2)))
 
     def sharpen(self) -> None:
@@ -138,8 +137,8 @@ class Surfaces:
     """The surfaces of some ``pairs`` of margins, which start at zero."""
 
     def __init__(self, margins: Margins, pairs: Ints, outputs: int) -> None:
-        sizes = (each[pairs].prod(axis=1) for each in (margins.bins, margins.columns))
-        cells, coefficients = (np.append(0, np.cumsum(each)) for each in sizes)
+        sizes = (counts[pairs].prod(axis=1) for counts in (margins.bins, margins.columns))
+        cells, coefficients = (np.append(0, np.cumsum(counts)) for counts in sizes)
         self.margins, self.pairs = margins, Pairs(pairs, cells, coefficients)
         shapes = cells[-1], coefficients[-1], coefficients[-1], cells[-1], len(pairs), len(pairs)
         self.fits = [SurfaceFit(*map(np.zeros, shapes)) for _ in range(outputs)]
@@ -150,15 +149,15 @@ class Surfaces:
     def with_more(self, pairs: Ints, w: Floats) -> "Surfaces":
         more = Surfaces(self.margins, np.vstack([self.pairs.margins, pairs]), len(self.fits))
         for old, new in zip(self.fits, more.fits, strict=True):
-            for own, other in zip(old, new, strict=True):
-                other[: len(own)] = own
+            for source, target in zip(old, new, strict=True):
+                target[: len(source)] = source
         more.weigh(w, start=len(self))
         return more
 
     def weigh(self, w: Floats, start: int = 0) -> None:
-        for fit, own in zip(self.fits, w, strict=True):
+        for fit, weights in zip(self.fits, w, strict=True):
             for some in in_turn(self.margins.codes, start, len(self)):
-                sweeps.weigh_surfaces(self.margins, self.pairs, own, fit, *some)
+                sweeps.weigh_surfaces(self.margins, self.pairs, weights, fit, *some)
 
     def sweep(self, k: int, residuals: Residuals) -> float:
         given = self.margins, self.pairs, residuals, self.fits[k]
@@ -179,8 +178,8 @@ class Surfaces:
 
     def table(self, cells: Floats, p: int) -> Floats:
         """A view of one pair's part of an array over all cells."""
-        own = cells[self.pairs.cells[p] : self.pairs.cells[p + 1]]
-        return own.reshape(self.margins.bins[self.pairs.margins[p]])
+        part = cells[self.pairs.cells[p] : self.pairs.cells[p + 1]]
+        return part.reshape(self.margins.bins[self.pairs.margins[p]])
 
     def df(self) -> Floats:
         return np.asarray(np.sum([fit.df for fit in self.fits], axis=0))

@@ -17,7 +17,7 @@ _ROUNDING = 1e-6
 
 
 def end_slopes(binned: Binned, curves: Floats) -> Floats:
-    """By linear predictor, axis and end, in the units of the axis's numbers. Most are 0."""
+    """The trends' slopes by linear predictor, axis and end, in the axis's units. Most are 0."""
     shares = np.where(binned.places > 0, binned.shares, 0)
 
     def line(u: Floats, low: float, high: float) -> tuple[Floats, Floats, Floats]:

@@ -52,7 +52,7 @@ def smooth(
     n = len(W)
     stretches = -(-n // _STRETCH)
     saved, lefts = np.empty((stretches, _SIZE)), np.empty((_STRETCH, _SIZE))
-    left, right, found = np.zeros(_SIZE), np.zeros(_SIZE), np.empty(4 * LANES)
+    left, right, combined = np.zeros(_SIZE), np.zeros(_SIZE), np.empty(4 * LANES)
     for k in range(LANES):
         left[_Q + k] = right[_Q + k] = q[k]
     for i in range((stretches - 1) * _STRETCH + 1):
@@ -66,20 +66,20 @@ def smooth(
             _copy(left, lefts[i - first])
             _advance(left, W[i], Wy[i], gaps[i + 1])
         for i in range(stop - 1, first - 1, -1):
-            _combine(lefts[i - first], right, W[i], Wy[i], found)
+            _combine(lefts[i - first], right, W[i], Wy[i], combined)
             for k in range(LANES):
-                sums[DF, k] += W[i] * found[3 * LANES + k]
+                sums[DF, k] += W[i] * combined[3 * LANES + k]
             for row in range(starts[i], starts[i + 1]):
                 target, weight, errors = y[row], w[row], sums[ERRORS + block[row]]
                 for k in range(LANES):
-                    errors[k] += weight * (target - found[2 * LANES + k]) ** 2
+                    errors[k] += weight * (target - combined[2 * LANES + k]) ** 2
                 if trains[block[row]]:
                     others, their_sum = W[i] - weight, Wy[i] - weight * target
                     for k in range(LANES):
-                        left_out = (found[LANES + k] + their_sum) / (found[k] + others)
+                        left_out = (combined[LANES + k] + their_sum) / (combined[k] + others)
                         sums[LOOCV, k] += weight * (target - left_out) ** 2
             if slot[i] >= 0:
-                _write(lefts[i - first], right, found, out[slot[i]])
+                _write(lefts[i - first], right, combined, out[slot[i]])
             _advance(right, W[i], Wy[i], gaps[i])
 
 
@@ -103,7 +103,7 @@ def _advance(s: Floats, W: float, Wy: float, h: float) -> None:
 
 
 @inner_summing_kernel
-def _combine(s: Floats, t: Floats, W: float, Wy: float, found: Floats) -> None:
+def _combine(s: Floats, t: Floats, W: float, Wy: float, combined: Floats) -> None:
     """Write the other points' precision and pull at a point, and then its fit and variance."""
     for k in range(LANES):
         per_c = 1 / (s[_C + k] + t[_C + k])
@@ -112,17 +112,17 @@ def _combine(s: Floats, t: Floats, W: float, Wy: float, found: Floats) -> None:
         pull = s[_U0 + k] + s[_C + k] * t[_E0 + k] - s[_B + k] * t[_E1 + k]
         pull += t[_U0 + k] + t[_C + k] * s[_E0 + k] - t[_B + k] * s[_E1 + k]
         variance = 1 / (det * per_c + W)
-        found[k], found[LANES + k] = det * per_c, pull * per_c
-        found[2 * LANES + k], found[3 * LANES + k] = (pull * per_c + Wy) * variance, variance
+        combined[k], combined[LANES + k] = det * per_c, pull * per_c
+        combined[2 * LANES + k], combined[3 * LANES + k] = (pull * per_c + Wy) * variance, variance
 
 
 @inner_kernel
-def _write(s: Floats, t: Floats, found: Floats, out: Floats) -> None:
+def _write(s: Floats, t: Floats, combined: Floats, out: Floats) -> None:
     for k in range(out.shape[1]):
-        g = found[2 * LANES + k]
+        g = combined[2 * LANES + k]
         slope = s[_E1 + k] - t[_E1 + k] + (s[_B + k] - t[_B + k]) * g
         slope /= s[_C + k] + t[_C + k]
-        out[PRECISION, k], out[PULL, k], out[SLOPE, k] = found[k], found[LANES + k], slope
+        out[PRECISION, k], out[PULL, k], out[SLOPE, k] = combined[k], combined[LANES + k], slope
         # λg″ is the derivative, in g′, of the cost on the left.
         out[CURVATURE, k] = s[_Q + k] * (s[_C + k] * slope - s[_B + k] * g - s[_E1 + k])
 

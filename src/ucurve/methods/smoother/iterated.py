@@ -35,7 +35,7 @@ class PreparedIterated(PreparedSmoother):
         return None
 
     def _optimum(self, log_q: Floats) -> Floats:
-        """Least squares' optimum says nothing of a deviance."""
+        """No extra q, since least squares' optimum says nothing of a deviance."""
         return np.empty(0)
 
     def criteria(self, path: Path) -> dict[str, Floats]:
@@ -83,10 +83,9 @@ class IteratedPath(Path):
     def _working(self, likelihood: Likelihood, point: Ints, eta: Floats) -> Points:
         """The least-squares problem of Newton's step, with weights of about 1 a row."""
         _, slope, state = likelihood.at(eta[point])
-        W, pull = (
-            np.bincount(point, len(point) * each, len(eta)).astype(np.float64)
-            for each in (likelihood.curvature(state, slice(None)), slope)
-        )
+        curvature = likelihood.curvature(state, slice(None))
+        W = np.bincount(point, len(point) * curvature, len(eta)).astype(np.float64)
+        pull = np.bincount(point, len(point) * slope, len(eta))
         if np.count_nonzero(W) < 2:
             raise InputError("A training set has only one value of the predictor.")
         return Points(self.prepared.gaps, W, W * eta - pull)

@@ -45,19 +45,19 @@ class Points:
     def states(self, q: Floats, points: Ints) -> Floats:
         """PRECISION, PULL, SLOPE and CURVATURE (the first axis) at these points, for each q."""
         distinct, back = np.unique(points, return_inverse=True)
-        found = [out for _, out in self._run(q, Tallies.none(len(self.W)), distinct)]
-        return np.asarray(np.concatenate(found, axis=2)[back].transpose(1, 0, 2))
+        parts = [out for _, out in self._run(q, Tallies.none(len(self.W)), distinct)]
+        return np.asarray(np.concatenate(parts, axis=2)[back].transpose(1, 0, 2))
 
     def _run(self, q: Floats, tallies: Tallies, points: Ints) -> list[tuple[Floats, Floats]]:
         slot = np.full(len(self.W), -1)
         slot[points] = np.arange(len(points))
 
         def run(start: int) -> tuple[Floats, Floats]:
-            own = q[start : start + LANES]
+            batch = q[start : start + LANES]
             sums = np.zeros((ERRORS + len(tallies.trains), LANES))
-            out = np.empty((len(points), 4, len(own)))
-            lanes = np.resize(own, LANES)
+            out = np.empty((len(points), 4, len(batch)))
+            lanes = np.resize(batch, LANES)
             filters.smooth(self.gaps, self.W, self.Wy, lanes, *tallies, sums, slot, out)
-            return sums[:, : len(own)], out
+            return sums[:, : len(batch)], out
 
         return list(parallel_map(run, range(0, len(q), LANES)))

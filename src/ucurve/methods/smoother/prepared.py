@@ -58,9 +58,8 @@ class PreparedSmoother(PreparedMethod):
         W, Wy = (np.add.reduceat(column, self.starts[:-1]) for column in (w, w * self.y))
         if np.count_nonzero(W) < 2:
             raise InputError("A training set has only one value of the predictor.")
-        return Points(self.gaps, W, Wy), Tallies(
-            self.starts, self.y, self.w, block, rows.chosen.copy()
-        )
+        tallies = Tallies(self.starts, self.y, self.w, block, rows.chosen.copy())
+        return Points(self.gaps, W, Wy), tallies
 
     def default_grid(self) -> Floats:
         """df in a geometric run from a line to nearly every point, and a criterion's optimum."""
@@ -74,7 +73,7 @@ class PreparedSmoother(PreparedMethod):
         q = np.append(0, np.exp(log_q))
         if self.space.criterion in ("gcv", "loocv"):
             q = np.append(q, self._optimum(log_q))
-        return np.unique([self._knob(each) for each in self._known(q)])
+        return np.unique([self._knob(precision) for precision in self._known(q)])
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         q = self.precisions(knobs)
@@ -109,22 +108,21 @@ class PreparedSmoother(PreparedMethod):
     def model(
         self, link: Link, points: Points, level: float, q: float, sigma: float, spare: float
     ) -> SplineModel:
-        """On the knots that have a weight."""
+        """The spline on the knots that have a weight."""
         used = points.W > 0
         q = float(q * (np.ptp(self.knots[used]) / self.span) ** 3)
-        own = self.knots[used], points.W[used], points.Wy[used]
-        return SplineModel(link, *own, level, q, sigma, spare)
+        weighted = self.knots[used], points.W[used], points.Wy[used]
+        return SplineModel(link, *weighted, level, q, sigma, spare)
 
     def _known(self, q: Floats) -> list[float]:
-        """These q, once their sums on all rows are stored."""
-        if new := [each for each in q.tolist() if each not in self._sums]:
-            self._sums |= zip(
-                new, self._whole[0].sums(np.array(new), self._whole[1]).T, strict=True
-            )
+        """Store the sums on all rows for these q, and return the q as a list."""
+        if new := [precision for precision in q.tolist() if precision not in self._sums]:
+            points, tallies = self._whole
+            self._sums |= zip(new, points.sums(np.array(new), tallies).T, strict=True)
         return list(q.tolist())
 
     def _sums_at(self, q: Floats) -> Floats:
-        return np.column_stack([self._sums[each] for each in self._known(q)])
+        return np.column_stack([self._sums[precision] for precision in self._known(q)])
 
     def _knob(self, q: float) -> float:
         df = float(np.clip(self._sums_at(np.array([q]))[DF, 0], 2, len(self.knots))) if q else 2.0
@@ -138,9 +136,8 @@ class PreparedSmoother(PreparedMethod):
         for closer in (True, False):
             sums = self._sums_at(np.exp(log_q))
             gcv = criteria.gcv(sums[ERRORS:].sum(axis=0), sums[DF], n)
-            scores = np.nan_to_num(
-                gcv if self.space.criterion == "gcv" else sums[LOOCV], nan=np.inf
-            )
+            criterion = gcv if self.space.criterion == "gcv" else sums[LOOCV]
+            scores = np.nan_to_num(criterion, nan=np.inf)
             if not 0 < (best := int(scores.argmin())) < len(log_q) - 1:
                 return np.empty(0)
             if closer:
@@ -163,10 +160,8 @@ class PreparedSmoother(PreparedMethod):
                 return np.asarray(np.log(self._sums_at(np.exp(log_q))[DF] / df))
 
             ends = np.full(len(new), -60.0), np.full(len(new), np.log(_MOST_Q))
-            found = find_root(
-                excess, ends, args=(new,), tolerances={"xatol": 1e-11, "fatol": 1e-13}
-            )
-            log_q = np.where(found.success, found.x, np.where(new < 2.5, *ends))
+            root = find_root(excess, ends, args=(new,), tolerances={"xatol": 1e-11, "fatol": 1e-13})
+            log_q = np.where(root.success, root.x, np.where(new < 2.5, *ends))
             self._q |= zip(new.tolist(), np.exp(log_q).tolist(), strict=True)
         return np.array([self._q[df] for df in knobs.tolist()], dtype=np.float64)
 
@@ -190,15 +185,14 @@ class SmootherPath(Path):
         self.prepared, self.q, self.points, self.sums = prepared, q, points, sums
         self.chunk = max(self.chunk, len(self.sample) // 8)  # Any prediction takes a whole pass.
 
-    def fitted(self, index: Ints, q: Floats, own: Floats) -> Floats:
-        """Predictions for rows of the sample, each without a weight of its ``own`` at its x."""
+    def fitted(self, index: Ints, q: Floats, left_out: Floats) -> Floats:
+        """Predictions for rows of the sample, each without its ``left_out`` weight at its x."""
         prepared, point = self.prepared, self.prepared.point_of_row[index]
         state = self.points.states(q, point)
-        total = self.points.Wy[point] - own * (self.sample.rates[0][index] - prepared.level)
-        weight = self.points.W[point] - own
-        return prepared.level + ratio(
-            state[PULL] + total[:, None], state[PRECISION] + weight[:, None]
-        )
+        total = self.points.Wy[point] - left_out * (self.sample.rates[0][index] - prepared.level)
+        weight = self.points.W[point] - left_out
+        pull, precision = state[PULL] + total[:, None], state[PRECISION] + weight[:, None]
+        return prepared.level + ratio(pull, precision)
 
     def without_offset(self, index: Ints) -> Floats:
         return self.fitted(index, self.q, np.zeros(len(index)))
@@ -219,7 +213,5 @@ class SmootherPath(Path):
     def model(self, position: int) -> FittedModel:
         spare = float(len(self.rows) - self.df[position])
         sigma = float(np.sqrt(ratio(self.rows.chosen @ self.sums[ERRORS:, position], spare)))
-        prepared = self.prepared
-        return prepared.model(
-            Identity(), self.points, prepared.level, self.q[position], sigma, spare
-        )
+        level, q = self.prepared.level, self.q[position]
+        return self.prepared.model(Identity(), self.points, level, q, sigma, spare)

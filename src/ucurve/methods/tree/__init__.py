@@ -74,7 +74,7 @@ class Tree(Tunable):
 
 
 class PreparedTree(PreparedMethod):
-    """Each column is sorted once, and every training set takes its rows from that order."""
+    """A tree's columns, each sorted once. Every training set takes its rows from that order."""
 
     def __init__(self, space: Workspace, settings: Tree) -> None:
         super().__init__(space)
@@ -84,11 +84,8 @@ class PreparedTree(PreparedMethod):
         self.max_depth = n if settings.max_depth is None else min(n, settings.max_depth)
         self.settings = settings
         self.y, self.w = self.sample.rates
-        response = self.sample.response
-        self.for_prior, self.variance = (
-            averaged(response).tallies(self.y, self.w),
-            averaged(response).split_variance,
-        )
+        response = averaged(self.sample.response)
+        self.for_prior, self.variance = response.tallies(self.y, self.w), response.split_variance
         self.is_weighted = bool((self.w != 1).any())
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
@@ -101,19 +98,15 @@ class PreparedTree(PreparedMethod):
         breaks = np.unique(tree.link)[::-1]
         breaks = breaks[np.append(breaks[1:] < breaks[:-1] * (1 - TIE), True)]
         # No split can gain twice the variance, on any half of the rows or more.
-        grid = np.append(
-            2 * max(tree.risk[0] / tree.rows[0], breaks[0]),
-            np.sqrt(breaks[:-1]) * np.sqrt(breaks[1:]),
-        )
-        return thin(grid)
+        top = 2 * max(tree.risk[0] / tree.rows[0], breaks[0])
+        return thin(np.append(top, np.sqrt(breaks[:-1]) * np.sqrt(breaks[1:])))
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         return TreePath(self, rows, knobs, self._whole if rows.is_everything else self._grow(rows))
 
     def is_limit(self, path: Path, position: int) -> bool:
-        return bool(
-            path.df[position] == (1 if position == 0 else self._whole.leaves(np.zeros(1))[0])
-        )
+        leaves = 1 if position == 0 else self._whole.leaves(np.zeros(1))[0]
+        return bool(path.df[position] == leaves)
 
     @cached_property
     def _whole(self) -> Nodes:
@@ -136,9 +129,8 @@ class PreparedTree(PreparedMethod):
         rules = self.min_split, self.min_leaf, self.max_depth, self.settings.min_gain
         data = self.ranks, self.levels, self.y, self.w, self.is_weighted
         entropy = self.settings.criterion == "entropy"
-        size, used = grow.grow(
-            lists, *data, *rules, shape, figures, sides, counts, entropy, self.variance
-        )
+        out = shape, figures, sides, counts
+        size, used = grow.grow(lists, *data, *rules, *out, entropy, self.variance)
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
         value, risk, gain, weight = figures[:size].T.copy()
         if self.variance is not None:
@@ -152,9 +144,8 @@ class PreparedTree(PreparedMethod):
         prune.weakest_links(column, right, gain / self.sample.w[mask].sum(), link)
         threshold, cut = _midpoints(self.flat[below, column], self.flat[above, column])
         sides_from[(column == grow.LEAF) | (self.levels[column] == 0)] = -1
-        return Nodes(
-            column, right, threshold, cut, sides_from, value, sizes, risk, link, sides[:used].copy()
-        )
+        sides = sides[:used].copy()
+        return Nodes(column, right, threshold, cut, sides_from, value, sizes, risk, link, sides)
 
     def _classify(self, counts: Floats, rows: Ints) -> tuple[Floats, Floats]:
         """Each node's probabilities, and the loss that its own rows would have at their shares."""

@@ -143,12 +143,8 @@ def grow(
 
 @inner_kernel
 def _push(stack: Ints, position: int, start: int, stop: int, depth: int, parent: int) -> None:
-    stack[position, 0], stack[position, 1], stack[position, 2], stack[position, 3] = (
-        start,
-        stop,
-        depth,
-        parent,
-    )
+    stack[position, 0], stack[position, 1] = start, stop
+    stack[position, 2], stack[position, 3] = depth, parent
 
 
 @inner_kernel
@@ -200,7 +196,7 @@ def _scan(
 
 @inner_kernel
 def _deviance(y: float, mean: float, variance: Floats) -> float:
-    """Under the variance μᵖ, for ``variance`` = (p, most); if most is finite, plus most − y's."""
+    """The deviance of y, and of any finite most − y, for variance μᵖ; ``variance`` is (p, most)."""
     power, most = variance[0], variance[1]
     total = _power_deviance(y, mean, power)
     return total + _power_deviance(most - y, most - mean, power) if most < np.inf else total
@@ -256,7 +252,7 @@ def _scan_deviance(
     margin: float,
     variance: Floats,
 ) -> tuple[float, int]:
-    """As :func:`_scan`, for the fall in deviance."""
+    """The best cut by the fall in deviance, returned as by :func:`_scan`."""
     total = weight = part = left = best = 0.0
     for row in rows:  # Summed in this order, total − part is exactly 0 where only zeros remain.
         total, weight = total + pull[row], weight + w[row]
@@ -273,22 +269,22 @@ def _scan_deviance(
 @inner_kernel
 def _sort_levels(rows: Codes, level: Codes, pull: Floats, w: Floats, runs: Floats) -> int:
     """Write each level's code, rows, weight and pull into ``runs``, by mean. Returns how many."""
-    found, i = 0, 0
+    present, i = 0, 0
     while i < len(rows):
         code, first, run_weight, run_pull = level[rows[i]], i, 0.0, 0.0
         while i < len(rows) and level[rows[i]] == code:
             run_weight += w[rows[i]]
             run_pull += pull[rows[i]]
             i += 1
-        position = found
+        position = present
         while position and runs[position - 1, 3] * run_weight > run_pull * runs[position - 1, 2]:
             for k in range(4):
                 runs[position, k] = runs[position - 1, k]
             position -= 1
         runs[position, 0], runs[position, 1] = code, i - first
         runs[position, 2], runs[position, 3] = run_weight, run_pull
-        found += 1
-    return found
+        present += 1
+    return present
 
 
 @inner_kernel
@@ -301,10 +297,7 @@ def _scan_levels(
     margin: float,
     variance: Floats | None,
 ) -> tuple[float, int]:
-    """As :func:`_scan`, for a category: the best split takes its levels in order of their means.
-
-    It counts the cut in levels.
-    """
+    """The best cut of a category, in order of its means: its gain, and the levels to its left."""
     total = size = left = part = best = 0.0
     for k in range(len(runs)):
         total += runs[k, 3]
@@ -356,7 +349,7 @@ def _scan_classes(
     bar: float,
     margin: float,
 ) -> tuple[float, int]:
-    """As :func:`_scan`, for the fall in impurity."""
+    """The best cut by the fall in impurity, returned as by :func:`_scan`."""
     left, right = np.zeros(len(counts)), counts.copy()
     before, best, cut = _impurity(counts, entropy), 0.0, 0
     for i in range(len(rows) - min_leaf):
@@ -382,32 +375,32 @@ def _scan_class_levels(
     bar: float,
     margin: float,
 ) -> tuple[float, int]:
-    """As :func:`_scan_classes`, for a category. A split that it finds goes into ``side``.
+    """Write a category's best split of classes into ``side``. Returns its gain, and 0 if none.
 
     It tries every split of a few levels. Of more, it tries them in order of each class's share in
     turn, which is exact for two classes.
     """
-    most, classes, found = min(len(side), len(rows)), len(counts), 0
+    most, classes, present = min(len(side), len(rows)), len(counts), 0
     table, codes, sizes = np.zeros((most, classes)), np.empty(most, np.int64), np.zeros(most + 1)
     for i in range(len(rows)):
-        found += i == 0 or level[rows[i]] != level[rows[i - 1]]
-        table[found - 1, int(y[rows[i]])] += w[rows[i]]
-        codes[found - 1], sizes[found - 1] = level[rows[i]], sizes[found - 1] + 1
-    every = classes > 2 and found <= _MOST_LEVELS_TO_TRY_ALL
+        present += i == 0 or level[rows[i]] != level[rows[i - 1]]
+        table[present - 1, int(y[rows[i]])] += w[rows[i]]
+        codes[present - 1], sizes[present - 1] = level[rows[i]], sizes[present - 1] + 1
+    every = classes > 2 and present <= _MOST_LEVELS_TO_TRY_ALL
     before, best = _impurity(counts, entropy), 0.0
-    left, right, shares = np.empty(classes), np.empty(classes), np.empty(found)
-    is_left = np.empty(found, np.bool_)
+    left, right, shares = np.empty(classes), np.empty(classes), np.empty(present)
+    is_left = np.empty(present, np.bool_)
     for run in range(1 if every or classes == 2 else classes):
-        for k in range(found):
+        for k in range(present):
             is_left[k], shares[k] = False, table[k, classes - 1 - run] / table[k].sum()
         for c in range(classes):
             left[c], right[c] = 0.0, counts[c]
         size = 0.0
-        for step in range(1, 1 << (found - 1) if every else found):
+        for step in range(1, 1 << (present - 1) if every else present):
             k = 0  # The level that changes sides: by Gray code, or the least share still right.
             while is_left[k] if not every else not step >> k & 1:
                 k += 1
-            for other in range(0 if every else found):
+            for other in range(0 if every else present):
                 k = other if not is_left[other] and shares[other] < shares[k] else k
             sign, is_left[k] = 1 - 2 * is_left[k], not is_left[k]
             size += sign * sizes[k]
@@ -418,7 +411,7 @@ def _scan_class_levels(
                 best, bar = gain, gain + margin
                 for code in range(len(side)):
                     side[code] = ABSENT
-                for other in range(found):
+                for other in range(present):
                     side[codes[other]] = LEFT_SIDE if is_left[other] else RIGHT_SIDE
     return best, int(best > 0)
 

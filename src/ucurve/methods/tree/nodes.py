@@ -66,7 +66,7 @@ class Nodes(FittedModel):
     def contributions(self, X: Floats, design: Design) -> Contributions:
         """Each split on a row's way down is credited with the change that it makes to the mean."""
         flat, value = Flat(design), self.value.reshape(len(self.value), -1)
-        found = Contributions(tuple(range(value.shape[1])), value[0], len(X))
+        credits = Contributions(tuple(range(value.shape[1])), value[0], len(X))
         leaves = self._reached(flat.matrix(X), np.array([-1.0]))[:, 0]
         parents = np.flatnonzero(self.column != LEAF)
         parent = np.zeros(len(value), dtype=np.int64)
@@ -76,8 +76,8 @@ class Nodes(FittedModel):
             total, node = np.zeros_like(value), np.arange(len(value))
             while node.any():
                 total, node = total + steps[node], parent[node]
-            found.of(flat.columns[k].positions)[:] += total[leaves].T
-        return found
+            credits.of(flat.columns[k].positions)[:] += total[leaves].T
+        return credits
 
     def leaves(self, alphas: Floats) -> Floats:
         """The number of leaves at each α."""
@@ -90,8 +90,8 @@ class Nodes(FittedModel):
         splits = self.link > alpha * (1 + TIE)
         parents = np.flatnonzero(splits)
         kept = np.sort(np.concatenate([[0], parents + 1, self.right[parents]]))
-        each = {f.name: getattr(self, f.name)[kept] for f in fields(self) if f.name != "sides"}
-        tree, splits = replace(self, **each), splits[kept]
+        arrays = {f.name: getattr(self, f.name)[kept] for f in fields(self) if f.name != "sides"}
+        tree, splits = replace(self, **arrays), splits[kept]
         return replace(
             tree,
             column=np.where(splits, tree.column, LEAF),
@@ -102,15 +102,13 @@ class Nodes(FittedModel):
 
     def check(self, design: Design) -> None:
         n, levels = len(self.column), Flat(design).levels
-        shapes = {
-            getattr(self, f.name).shape for f in fields(self) if f.name not in ("sides", "value")
-        }
+        vectors = (f.name for f in fields(self) if f.name not in ("sides", "value"))
+        shapes = {getattr(self, name).shape for name in vectors}
         value = (n, *design.response.shape)
         if not n or shapes != {(n,)} or self.value.shape != value or self.sides.ndim != 1:
             raise ValueError("the tree's arrays differ in length")
-        if not all(
-            np.isfinite(part).all() for part in (self.value, self.cut, self.link, self.risk)
-        ):
+        numbers = self.value, self.cut, self.link, self.risk
+        if not all(np.isfinite(part).all() for part in numbers):
             raise ValueError("a node is not finite")
         if not ((self.column >= LEAF) & (self.column < len(levels))).all():
             raise ValueError("a split names no feature")
@@ -119,9 +117,8 @@ class Nodes(FittedModel):
         if not np.array_equal(children, np.arange(1, n)) or (self.right[parents] <= parents).any():
             raise ValueError("the nodes do not form a tree")
         width, start = levels[self.column[parents]], self.sides_from[parents]
-        if not np.where(
-            width > 0, (start >= 0) & (start <= len(self.sides) - width), start < 0
-        ).all():
+        is_inside = (start >= 0) & (start <= len(self.sides) - width)
+        if not np.where(width > 0, is_inside, start < 0).all():
             raise ValueError("a split's levels do not match its feature")
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
@@ -147,14 +144,11 @@ class Nodes(FittedModel):
                 rules = [f"{name} is known", f"{name} is missing"]
             else:
                 at = threshold[node] = float(self.threshold[node])
-                shown = (
-                    _moment(at, column.feature)
-                    if column.feature and column.feature.is_date
-                    else f"{at:.15g}"
-                )
+                feature = column.feature
+                shown = _moment(at, feature) if feature and feature.is_date else f"{at:.15g}"
                 rules = [f"{name} < {shown}", f"{name} >= {shown}"]
-                if column.feature and column.feature.gaps:
-                    rules[int(column.feature.mean >= self.cut[node])] += " or missing"
+                if feature and feature.gaps:
+                    rules[int(feature.mean >= self.cut[node])] += " or missing"
             for child, text in zip((node + 1, self.right[node]), rules, strict=True):
                 parent[child], depth[child], rule[child] = node, depth[node] + 1, text
         return pl.DataFrame(
@@ -180,11 +174,8 @@ class Nodes(FittedModel):
         positions = {name: position for position, name in enumerate(dict.fromkeys(names))}
         sources = np.array([positions[name] for name in names])
         totals = np.bincount(sources[self.column[parents]], gains, len(positions))
-        table = {
-            "variable": list(positions),
-            "gain": totals.astype(np.float64),
-            "share": totals / (totals.sum() or 1),
-        }
+        gain, share = totals.astype(np.float64), totals / (totals.sum() or 1)
+        table = {"variable": list(positions), "gain": gain, "share": share}
         return pl.DataFrame(table).sort("gain", descending=True, maintain_order=True)
 
 
