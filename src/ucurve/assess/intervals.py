@@ -31,7 +31,7 @@ class Mean:
 
     @classmethod
     def of(cls, values: Floats, w: Floats, unit: Ints) -> "Mean":
-        """From each prediction's value, weight and unit: its row, or its group."""
+        """The mean of predictions' values, each with a weight and a unit: its row or its group."""
         with np.errstate(invalid="ignore"):
             mean, units = float(w @ values / w.sum()), int(np.count_nonzero(np.bincount(unit)))
         se = np.nan
@@ -41,12 +41,12 @@ class Mean:
         return cls(mean, se, units, bool(np.isin(values, (0, 1)).all()), bool(values.min() < 0))
 
     def difference(self, tested: float) -> Estimate:
-        """With a 95% interval. ``tested`` is the ratio of rows tested to rows trained on."""
+        """The mean and its 95% interval. ``tested`` is the ratio of test to training rows."""
         margin = self._factor(tested) * self.se
         return Estimate(self.value, self.value - margin, self.value + margin, self.se)
 
     def error(self, tested: float, least_se: float = 0.0) -> Estimate:
-        """As :meth:`difference`, on a scale that suits the losses' skew."""
+        """The mean and its 95% interval, on a scale that suits the losses' skew."""
         mean, se, factor = self.value, self.se, self._factor(tested)
         if se > 0:
             factor = max(factor, _NORMAL * least_se / se)
@@ -68,7 +68,7 @@ class Mean:
 
 
 def jackknife_se(inner: Floats, validation: Validation) -> float:
-    """From each outer split's inner error, if the splits are folds of one partition; else 0."""
+    """The jackknife standard error of the inner errors; 0 unless the splits partition the rows."""
     if validation.scheme not in ("k-fold", "loo", "given") or len(inner) < 3 * validation.repeats:
         return 0.0
     by_repeat = inner.reshape(validation.repeats, -1)

@@ -50,7 +50,7 @@ class Checkup:
 
 @dataclass
 class Scorer:
-    """It sums over rows, each of which has a precision weight and stands for some cases."""
+    """Running sums over rows, each of which has a precision weight and stands for some cases."""
 
     loss: Loss
     cases: int = 0
@@ -75,7 +75,7 @@ class Scorer:
         if groups is not None:
             sums["groups"] = np.array([np.bincount(groups, e, GROUPS) for e in (total, total * d)])
         sums |= self._sums_of(y, predicted, total)
-        self._sums = {name: self._sums.get(name, 0) + each for name, each in sums.items()}
+        self._sums = {name: self._sums.get(name, 0) + part for name, part in sums.items()}
         rows = np.column_stack([self._rng.random(len(y)), y, total, predicted])
         kept = rows if self._kept is None else np.vstack([self._kept, rows])
         if len(kept) > _KEPT_ROWS:
@@ -100,10 +100,8 @@ class Scorer:
         weight, excess = self._sums["totals"]
         mean, units, squares = excess / weight, self.cases, self._sums["squares"]
         if (groups := self._sums.get("groups")) is not None:
-            units, scatter = (
-                int(np.count_nonzero(groups[0])),
-                np.square(groups[1] - mean * groups[0]).sum(),
-            )
+            units = int(np.count_nonzero(groups[0]))
+            scatter = np.square(groups[1] - mean * groups[0]).sum()
         else:
             scatter = max(squares[2] - 2 * mean * squares[1] + mean**2 * squares[0], 0)
         se = np.sqrt(scatter * units / (units - 1)) / weight if units > 1 else np.nan
@@ -113,7 +111,7 @@ class Scorer:
 
 @dataclass(kw_only=True)
 class ClassScorer(Scorer):
-    """It sums the confusion matrix, the log loss and the Brier score too."""
+    """A scorer that sums the confusion matrix, the log loss and the Brier score too."""
 
     classes: Classes
 
@@ -124,18 +122,18 @@ class ClassScorer(Scorer):
         return {"confusion": confusion.astype(np.float64), "scores": scores}
 
     def _details(self, score: NewScore, y: Floats, w: Floats, predicted: Floats) -> NewScore:
-        weight, some = self._sums["totals"][0], Classified.of(y, w, predicted, self.classes)
         # Weights have a mean of 1, as they have in training.
+        weight = self._sums["totals"][0]
         confusion = self._sums["confusion"] * (self.cases / weight)
         log_loss, brier = (self._sums["scores"] / weight).tolist()
-        return replace(
-            score, classified=Classified(self.classes, confusion, log_loss, brier, some.each)
-        )
+        of_kept = Classified.of(y, w, predicted, self.classes)
+        classified = replace(of_kept, confusion=confusion, log_loss=log_loss, brier=brier)
+        return replace(score, classified=classified)
 
 
 def tenths(y: Floats, w: Floats, predicted: Floats) -> Floats:
-    """For each tenth of the predictions: its rows, their mean prediction and their mean target."""
+    """The rows, the mean prediction and the mean target in each tenth of the predictions."""
     bins = np.searchsorted(np.quantile(predicted, np.arange(1, 10) / 10), predicted)
     rows, weight = np.bincount(bins), np.bincount(bins, w)
-    means = (ratio(np.bincount(bins, w * each), weight) for each in (predicted, y))
+    means = (ratio(np.bincount(bins, w * column), weight) for column in (predicted, y))
     return np.asarray(np.column_stack([rows, *means])[rows > 0], dtype=np.float64)

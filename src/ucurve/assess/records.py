@@ -154,20 +154,16 @@ class Fit:
         errors = [self.point["train"], self.cv, self.baseline]
         if self.loss == "squared" and any(error < 0 for error in errors):
             raise ValueError("a squared error is negative")
-        if curve.folds is not None and (
-            (curve.folds.rows < 1).any() or (curve.folds.repeat < 0).any()
-        ):
+        folds = curve.folds
+        if folds is not None and ((folds.rows < 1).any() or (folds.repeat < 0).any()):
             raise ValueError("a fold is empty")
 
     def effects(self, points: int) -> list[Effect]:
-        """Those of whole variables, and of the terms that are a whole variable already."""
+        """The effects of whole variables, and of the terms that are a whole variable already."""
         averages = self.averages or Averages()
-        own = (
-            e
-            for e in self.model.effects(self.design, points)
-            if e.covariate.feature not in averages.covered
-        )
-        return sorted([*own, *averages.effects], key=lambda e: e.output)
+        of_terms = self.model.effects(self.design, points)
+        uncovered = (e for e in of_terms if e.covariate.feature not in averages.covered)
+        return sorted([*uncovered, *averages.effects], key=lambda e: e.output)
 
     def in_original_units(self, y: Floats, predicted: Floats, X: Floats) -> tuple[Floats, Floats]:
         """Some encoded rows' targets and predictions, with any log or square root undone."""
@@ -177,7 +173,7 @@ class Fit:
 
     @property
     def subject(self) -> str:
-        """What is predicted in those units: for log(wage), wage."""
+        """What is predicted in original units: for log(wage), wage."""
         return self.recipe.target if self.smearing is None else self.smearing.name
 
     @property
@@ -192,8 +188,8 @@ class Fit:
         return self.columns_without(())
 
     def columns_without(self, given: Collection[str], unread: Collection[int] = ()) -> list[str]:
-        """Less an exposure or offset that is ``given`` otherwise, and the ``unread`` features."""
-        features = (each for j, each in enumerate(self.design.features) if j not in unread)
+        """The model's columns, less a ``given`` exposure or offset and the ``unread`` features."""
+        features = (feature for j, feature in enumerate(self.design.features) if j not in unread)
         used = {name for feature in features for name in feature.columns}
         used.update(self.design.offset.needs(given) if self.design.offset else ())
         return [name for name in self.recipe.predictors if name in used]
@@ -249,7 +245,7 @@ class Ranking:
 
     @property
     def simplest(self) -> Entry:
-        """Of the methods that tie with the winner, the one with the fewest degrees of freedom."""
+        """The method with the fewest degrees of freedom, of those that tie with the winner."""
         tied = (entry for entry in self.entries if entry.is_tied)
         return min(
             tied, key=lambda entry: np.nan_to_num(round(entry.fit.point["df"], 6), nan=np.inf)

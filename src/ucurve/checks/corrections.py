@@ -58,9 +58,9 @@ def _missing_codes(sample: Sample, table: Table) -> dict[str, tuple[str, ...]]:
             columns[feature.name] = x
     codes = {}
     for name, x in columns.items():
-        if not table.has_no_codes(name) and (own := codes_in(x)):
-            codes[name] = tuple(f"{code:.12g}" for code in own)
-            rows = count(int(np.isin(x, own).sum()), "row")
+        if not table.has_no_codes(name) and (sentinels := codes_in(x)):
+            codes[name] = tuple(f"{code:.12g}" for code in sentinels)
+            rows = count(int(np.isin(x, sentinels).sum()), "row")
             table.doubts.add("missing-code", name, f"{' and '.join(codes[name])}, in {rows}")
     return codes
 
@@ -114,7 +114,7 @@ def _row_numbers(sample: Sample) -> list[str]:
 
 
 def _is_sorted(sample: Sample) -> bool:
-    """By class; or by a target whose steps are as uneven as sorted draws', and so are no trend."""
+    """Whether rows are sorted by class, or by a target whose steps are too uneven for a trend."""
     steps = np.diff(sample.y)
     if sample.response.shape:
         return int(np.count_nonzero(steps)) < sample.response.shape[0]

@@ -24,7 +24,7 @@ _MOST_CODES = 31
 
 
 def findings(space: Workspace, plan: Plan) -> list[Note]:
-    """Leaks first, then what reading found, then the rest."""
+    """The notes on a table: leaks first, then what reading found, then the rest."""
     sample, is_whole = space.sample, len(space.sample.y) == len(space.sample)
     rare, eventless = rarities(sample, plan), list(_no_events(sample)) if is_whole else []
     if sample.stream:  # Its sketch shows what is true of columns, but not what is true of rows.
@@ -50,7 +50,7 @@ def findings(space: Workspace, plan: Plan) -> list[Note]:
 
 
 def merge_notes(of_data: Sequence[Note], of_model: Sequence[Note]) -> tuple[Note, ...]:
-    """Both kinds, less a model's note on columns that the data's notes have named already."""
+    """The data's notes and the model's, less any of the model's on columns named already."""
     named = {
         name for note in of_data if note.code in ("collinear", "constant") for name in note.columns
     }
@@ -59,7 +59,7 @@ def merge_notes(of_data: Sequence[Note], of_model: Sequence[Note]) -> tuple[Note
 
 
 def _identifiers(sample: Sample) -> list[Note]:
-    n, found = len(sample), {}
+    n, suspects = len(sample), {}
     for j, feature in enumerate(sample.features if len(sample.features) > 1 and n >= 20 else ()):
         is_time = feature.is_date or feature.name == sample.recipe.time
         if feature.levels or is_time or feature.low % 1 or feature.high - feature.low < n - 1:
@@ -67,51 +67,50 @@ def _identifiers(sample: Sample) -> list[Note]:
         x = sample.X[:, j]
         dense = feature.high - feature.low < 1.5 * len(sample.kept)
         if not (x[:50] % 1).any() and (dense or (np.diff(x) > 0).all()) and len(np.unique(x)) == n:
-            found[feature.name] = ""
+            suspects[feature.name] = ""
     message = (
         "{} is a whole number that never repeats. If it only numbers the rows, leave it out with "
         "drop=. If it counts time, give it as time=."
     )
-    return gathered("identifier", message, found)
+    return gathered("identifier", message, suspects)
 
 
 def _constants(sample: Sample) -> Iterator[Note]:
-    if names := tuple(
-        f.name for f in sample.features if len(f.levels) < 2 and f.low == f.high and not f.gaps
-    ):
+    constant = (f for f in sample.features if len(f.levels) < 2 and f.low == f.high and not f.gaps)
+    if names := tuple(f.name for f in constant):
         message = f"Nothing can be learnt from {listing(names)}: it has one value. Use drop=."
         yield Note("constant", message, names)
 
 
 def _lookalikes(sample: Sample) -> list[Note]:
-    found = {}
+    details = {}
     for feature in sample.features:
         spellings = defaultdict(list)
         for level in feature.levels:
             spellings[folded(level).rstrip(".")].append(level)
         if alike := next((levels for levels in spellings.values() if len(levels) > 1), None):
-            found[feature.name] = listing(alike)
+            details[feature.name] = listing(alike)
     message = (
         "Some levels differ only in spelling in {}. Each gets its own effect, from fewer rows. If "
         "they are one, spell them alike."
     )
-    return gathered("lookalike", message, found)
+    return gathered("lookalike", message, details)
 
 
 def _no_events(sample: Sample) -> Iterator[Note]:
     for lack, rows in sample.response.eventless(sample.y).items():
-        found = {}
+        details = {}
         for j, feature in enumerate(sample.features if rows.any() else ()):
             if feature.levels:
                 others = np.bincount(sample.X[:, j].astype(np.int64), ~rows)
                 if levels := [feature.levels[k] for k in np.flatnonzero(others == 0)]:
-                    found[feature.name] = listing(levels, most=4)
+                    details[feature.name] = listing(levels, most=4)
         message = (
             f"There are {lack} at some levels of {{}}. Without a penalty such a level has no "
             "finite estimate. Merge it with another, or use ridge or the additive model, which "
             "shrink it."
         )
-        yield from gathered("no-events", message, found)
+        yield from gathered("no-events", message, details)
 
 
 def _collinear(space: Workspace) -> Iterator[Note]:
@@ -130,34 +129,25 @@ def _collinear(space: Workspace) -> Iterator[Note]:
 def _codes(sample: Sample, probe: Probe) -> list[Note]:
     """Whole numbers whose values explain much of what a line leaves."""
     X, e, n = fill_gaps(sample.X[probe.index], sample.features), probe.residuals, len(probe.index)
-    found = {}
+    details = {}
     plain = {t.factors[0].feature for t in sample.design.terms if sample.design.is_number(t)}
     for j, feature in enumerate(sample.features):
-        if (
-            j not in plain
-            or feature.expression
-            or feature.low % 1
-            or (sample.X[probe.index, j] % 1 > 0).any()
-        ):
+        is_number = j in plain and not feature.expression
+        if not is_number or feature.low % 1 or (sample.X[probe.index, j] % 1 > 0).any():
             continue
         position: Ints = np.unique(X[:, j], return_inverse=True)[1]
         if not 3 <= (levels := int(position.max()) + 1) <= min(_MOST_CODES, n // 10):
             continue
-        share = min(
-            float((np.bincount(position, e) ** 2 / np.bincount(position)).sum() / (e @ e)),
-            1 - 1e-12,
-        )
-        spare = n - probe.rank - levels
-        if (
-            share > 0.15
-            and fdtrc(levels - 2, spare, share / (levels - 2) * spare / (1 - share)) < 1e-6
-        ):
-            found[feature.name] = f"{levels} values, and {share:.0%} of the error or more"
+        explained = (np.bincount(position, e) ** 2 / np.bincount(position)).sum()
+        share = min(float(explained / (e @ e)), 1 - 1e-12)
+        df, spare = levels - 2, n - (sample.design.width + 1) - levels
+        if share > 0.15 and fdtrc(df, spare, share / df * spare / (1 - share)) < 1e-6:
+            details[feature.name] = f"{levels} values, and {share:.0%} of the error or more"
     message = (
         "The target does not follow a straight line in the whole numbers of {}. If they are "
         "amounts, a method with curves suits them. If they are codes, use "
     )
-    return gathered("codes", f"{message}{argument('categorical', found)}.", found)
+    return gathered("codes", f"{message}{argument('categorical', details)}.", details)
 
 
 def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
@@ -169,9 +159,8 @@ def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
     if (likeness := float(e[1:] @ e[:-1] / (e @ e))) > max(0.3, 5 / np.sqrt(len(e))):
         message = (
             f"Neighbouring rows are alike: their residuals correlate {likeness:.2f}. Shuffled "
-            "folds "
-            "train on each test row's neighbours, which flatters the error on rows from another "
-            "time or place. Name what orders or joins them, with time= or group=."
+            "folds train on each test row's neighbours, which flatters the error on rows from "
+            "another time or place. Name what orders or joins them, with time= or group=."
         )
         yield Note("ordered", message)
 
@@ -179,7 +168,8 @@ def _ordered(sample: Sample, probe: Probe) -> Iterator[Note]:
 def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
     if sample.response.loss() != SQUARED or len(sample) < 50:
         return
-    index = np.arange(len(sample)) if probe.is_cheap else probe.index
+    is_cheap = len(sample) * sample.design.width <= 5_000_000
+    index = np.arange(len(sample)) if is_cheap else probe.index
     losses = sample.w[index] * probe.residuals_of(sample, index) ** 2
     rows = sample.row_numbers[index]
     worst = np.argpartition(-losses, 5)[:5]

@@ -26,9 +26,8 @@ _COMMON = 10
 def copies(sample: Sample) -> tuple[Ints, Note] | None:
     """Each row's group of copies, if rows repeat more often than chance would have them."""
     columns = [sample.y, *([] if sample.offset is None else [sample.offset])]
-    if (
-        groups := _repeats([*columns, *_distinct_columns(sample)], max(3, len(sample) // 50))
-    ) is None:
+    groups = _repeats([*columns, *_distinct_columns(sample)], max(3, len(sample) // 50))
+    if groups is None:
         return None
     message = (
         f"{len(sample) - groups.max() - 1:,} of {count(len(sample), 'row')} are copies of others, "
@@ -68,9 +67,8 @@ def time_order(sample: Sample, table: Table) -> Note | None:
         rises, falls = np.sum(steps > 0), np.sum(steps < 0)
         # Several series of dates, one after another, go back where the next begins. A number that
         # goes back may be only a cycle, such as the day of the month.
-        is_series = min(rises, falls) <= (0.1 if column.dtype.is_temporal() else 0) * (
-            rises + falls
-        )
+        most_back = 0.1 if column.dtype.is_temporal() else 0
+        is_series = min(rises, falls) <= most_back * (rises + falls)
         if np.isnan(steps).any() or rises + falls < _FEWEST_TIMES or not is_series:
             continue
         if likeness := neighbours_likeness(sample, [name]):
@@ -98,17 +96,15 @@ class _SomeRows:
     def __init__(self, sample: Sample) -> None:
         size = min(len(sample), max(4_000, int(20 * np.sqrt(len(sample)))))
         self.index = np.random.default_rng(0).choice(len(sample), size, replace=False)
-        self.sample, self.X = (
-            sample,
-            np.nan_to_num(sample.X[self.index, :_MOST_COLUMNS], nan=np.inf),
-        )
+        self.sample = sample
+        self.X = np.nan_to_num(sample.X[self.index, :_MOST_COLUMNS], nan=np.inf)
 
     @cached_property
     def residuals(self) -> Floats | None:
         probe = Probe.of(self.sample, [])
-        return (
-            None if probe is None or probe.is_exact else probe.residuals_of(self.sample, self.index)
-        )
+        if probe is None or probe.is_exact:
+            return None
+        return probe.residuals_of(self.sample, self.index)
 
     def are_alike(self, first: Ints, second: Ints) -> bool:
         e = self.residuals
@@ -153,7 +149,7 @@ def _unused(sample: Sample, table: Table) -> list[str]:
 
 
 def _distinct_columns(sample: Sample) -> list[Floats]:
-    """Shuffled apart, age and its square would seem to tell more rows apart than they do."""
+    """One feature of each column. Shuffled apart, age and its square would tell more rows apart."""
     named = zip(sample.features[::-1], sample.X.T[::-1], strict=True)
     return list({tuple(feature.columns): x for feature, x in named}.values())
 
@@ -165,7 +161,7 @@ def _repeats(columns: list[Floats], least: int) -> Ints | None:
         key = np.sort(_hashed(some))
         return int((key[1:] == key[:-1]).sum())
 
-    if repeated(columns[:2]) < least or (found := repeated(columns)) < least:
+    if repeated(columns[:2]) < least or (repeats := repeated(columns)) < least:
         return None
     groups = _numbered(_hashed(columns))
     sizes = np.bincount(groups)
@@ -175,21 +171,20 @@ def _repeats(columns: list[Floats], least: int) -> Ints | None:
     # Columns with few values repeat by chance, and do so when each is shuffled too.
     rng = np.random.default_rng(0)
     shuffled = [rng.permutation(column) for column in columns]
-    is_beyond_chance = found >= least + 3 * repeated(shuffled)
+    is_beyond_chance = repeats >= least + 3 * repeated(shuffled)
     return groups if is_beyond_chance and len(groups) - groups.max() > least else None
 
 
 def _hashed(columns: Iterable[Floats]) -> np.ndarray:
     key = np.zeros(1, dtype=np.uint64)
     for column in columns:
-        key = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + column.view(
-            np.uint64
-        )
+        mixed = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+        key = mixed + column.view(np.uint64)
     return key
 
 
 def _numbered(key: np.ndarray) -> Ints:
-    """In the order that they first come. Each gap is on its own."""
+    """A number for each key, in the order that they first come. Each gap is on its own."""
     _, first, position = np.unique(key, return_index=True, return_inverse=True, equal_nan=False)
     return np.asarray(np.argsort(np.argsort(first))[position])
 

@@ -33,9 +33,7 @@ class Probe:
     slopes: Floats
     sizes: Floats
     residuals: Floats
-    rank: int
     is_exact: bool
-    is_cheap: bool
 
     @classmethod
     def of(cls, sample: Sample, without: Sequence[str]) -> "Probe | None":
@@ -60,11 +58,10 @@ class Probe:
         slopes = sizes * sd[-1] / sd[:-1]
         residuals = Z[:, -1] - Z[:, :-1] @ slopes
         exact = bool(residuals @ residuals < 1e-8 * sd[-1] ** 2)
-        cheap = len(sample) * design.width <= 5_000_000
-        return cls(index, centre, slopes, sizes, residuals, design.width + 1, exact, cheap)
+        return cls(index, centre, slopes, sizes, residuals, exact)
 
     def residuals_of(self, sample: Sample, index: Ints) -> Floats:
-        """Of any rows, and without their weights."""
+        """The residuals of any rows, without their weights."""
         y = sample.rates[0] if absorbs_offset(sample.response) else sample.y
         fitted = [
             (sample.design.matrix(sample.X[rows]) - self.centre[:-1]) @ self.slopes
@@ -78,14 +75,10 @@ def exact_sum(sample: Sample, probe: Probe) -> Note | None:
     if not probe.is_exact:
         return None
     design = sample.design
-    used = (
-        t
-        for t, span in zip(design.terms, design.spans, strict=True)
-        if np.abs(probe.sizes[span]).sum() > 1e-3
-    )
-    names = tuple(
-        dict.fromkeys(design.features[f.feature].name for term in used for f in term.factors)
-    )
+    spans = zip(design.terms, design.spans, strict=True)
+    used = (term for term, span in spans if np.abs(probe.sizes[span]).sum() > 1e-3)
+    features = (design.features[factor.feature] for term in used for factor in term.factors)
+    names = tuple(dict.fromkeys(feature.name for feature in features))
     message = (
         f"{sample.recipe.target!r} is an exact linear function of {listing(names)}. "
         f"{_ADVICE} {argument('drop', names)}."
@@ -105,7 +98,7 @@ def single_leaks(sample: Sample) -> list[Note]:
         few = index[np.unique(y, return_index=True)[1]]
         steps = np.diff(sample.X[few[:: max(1, len(few) // 32)]], axis=0)
         suspects = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
-    found = {}
+    leaks = {}
     for j, feature in enumerate(sample.features):
         if not (feature.levels or suspects[j]):
             continue
@@ -114,10 +107,10 @@ def single_leaks(sample: Sample) -> list[Note]:
         if known.sum() >= max(_FEWEST_ROWS, len(x) / 2) and (
             how := _relation(x[known], y[known], bool(feature.levels), sample)
         ):
-            found[feature.name] = f"{how} {feature.name!r}"
-    relations = ", and ".join(list(found.values())[:8])
-    message = f"{sample.recipe.target!r} {relations}. {_ADVICE} {argument('drop', found)}."
-    return [Note("leak", message, tuple(found))] if found else []
+            leaks[feature.name] = f"{how} {feature.name!r}"
+    relations = ", and ".join(list(leaks.values())[:8])
+    message = f"{sample.recipe.target!r} {relations}. {_ADVICE} {argument('drop', leaks)}."
+    return [Note("leak", message, tuple(leaks))] if leaks else []
 
 
 def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
@@ -127,15 +120,12 @@ def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
         return ""
     if is_category:
         levels = len(np.unique(x))
-        decided = (
-            levels <= len(x) // 4 and len(np.unique(np.column_stack([x, y]), axis=0)) == levels
-        )
+        decided = levels <= len(x) // 4 and len(np.unique(np.c_[x, y], axis=0)) == levels
         return "is fixed by the level of" if decided else ""
     low, high = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
     if not sample.response.is_ordered:
         order, smallest = np.argsort(low), np.diff(starts, append=len(y)).min()
-        apart = smallest >= 10 and (high[order][:-1] < low[order][1:]).all()
-        if apart:
+        if smallest >= 10 and (high[order][:-1] < low[order][1:]).all():
             return "is told without error by"
         return "is all but told by" if len(starts) == 2 and _one_sided(x, y == y[0]) else ""
     if len(np.unique(x)) < min(10, len(starts)):
@@ -146,8 +136,8 @@ def _relation(x: Floats, y: Floats, is_category: bool, sample: Sample) -> str:
 
 def _one_sided(x: Floats, is_first: Flags) -> bool:
     """Whether nearly all of one class lies beyond every row of the other, in many rows."""
-    for own, other in ((x[is_first], x[~is_first]), (x[~is_first], x[is_first])):
-        beyond = max((own > other.max()).mean(), (own < other.min()).mean())
-        if beyond >= 0.95 and min(len(own), len(other)) >= 50:
+    for one, other in ((x[is_first], x[~is_first]), (x[~is_first], x[is_first])):
+        beyond = max((one > other.max()).mean(), (one < other.min()).mean())
+        if beyond >= 0.95 and min(len(one), len(other)) >= 50:
             return True
     return False

@@ -57,9 +57,7 @@ def _lacking(positions: Floats, plan: Plan) -> list[int]:
     totals = np.bincount(codes)
     lacking = (totals == 1) & plan.leaves_rows_out
     for split in plan.splits:
-        train, test = (
-            np.bincount(codes[rows.mask], minlength=len(totals))
-            for rows in (split.train, split.test)
-        )
+        train = np.bincount(codes[split.train.mask], minlength=len(totals))
+        test = np.bincount(codes[split.test.mask], minlength=len(totals))
         lacking |= (train == 0) & (test > 0)
     return list(np.flatnonzero(lacking).tolist())

@@ -84,9 +84,8 @@ def run() -> None:
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A terminal keeps its own encoding.
-            stream.reconfigure(
-                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
-            )
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: _stop(number))
@@ -107,7 +106,7 @@ def run() -> None:
 
 
 def _stop(number: int) -> NoReturn:
-    """At once, since the other thread may be in compiled code, but without leaving drafts."""
+    """Exit at once, since the other thread may be in compiled code, but leave no drafts."""
     if (atomic := sys.modules.get("ucurve.storage.atomic")) is not None:
         atomic.remove_drafts()
     show_cursor = b"\x1b[?25h" if os.isatty(2) else b""

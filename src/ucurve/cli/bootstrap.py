@@ -7,16 +7,9 @@ from typer import Option
 
 import ucurve as uc
 from ucurve.cli.fit import Grid, MethodName, Settings, fit_from_flags
-from ucurve.cli.options import (
-    DataFile,
-    Formula,
-    Json,
-    Target,
-    keywords,
-    with_flags,
-)
+from ucurve.cli.options import DataFile, Formula, Json, Target, keywords, with_flags
 from ucurve.cli.output import finish
-from ucurve.errors import InputError, Note, check_between, check_choice, count
+from ucurve.errors import InputError, Note, check_between, check_choice, count, warn
 from ucurve.options import RunOptions
 
 if TYPE_CHECKING:
@@ -68,9 +61,8 @@ def bootstrap(
         raise InputError("--column goes with no model, and no --weights or --counts.")
     else:
         name = "quantile" if quantile is not None and statistic == "mean" else statistic
-        result = _of_column(
-            data, column, name, quantile, strata, given, how | {"interval": interval or "bca"}
-        )
+        how["interval"] = interval or "bca"
+        result = _of_column(data, column, name, quantile, strata, given, how)
     finish(result._text(), result.to_dict(), as_json, None)
 
 
@@ -88,7 +80,6 @@ def _of_column(
     from ucurve.api.inputs import Inputs
     from ucurve.assess.bootstrap.resampling import block_for
     from ucurve.assess.splits.columns import codes_of, times_of
-    from ucurve.errors import warn
 
     check_choice("statistic", statistic, ("mean", "median", "sd", "quantile"))
     if (statistic == "quantile") != (share is not None):
@@ -102,12 +93,10 @@ def _of_column(
     functions: dict[str, Any] = {"mean": np.mean, "sd": lambda x: np.std(x, ddof=1)}
     function = functions.get(statistic, lambda x: np.quantile(x, p))
     label = f"{statistic}({name}{'' if share is None else f', {p:g}'})"
-    by: dict[str, Any] = {
-        "strata": codes_of(table, strata, "stratum", np.flatnonzero(kept)),
-        "group": codes_of(table, given.get("group"), "group", np.flatnonzero(kept)),
-    }
-    x = x[kept]
-    if (times := times_of(table, given.get("time"), np.flatnonzero(kept))) is not None:
+    x, rows = x[kept], np.flatnonzero(kept)
+    how["strata"] = codes_of(table, strata, "stratum", rows)
+    how["group"] = codes_of(table, given.get("group"), "group", rows)
+    if (times := times_of(table, given.get("time"), rows)) is not None:
         x = x[np.argsort(times, kind="stable")]
         how["block"] = how["block"] or block_for(times)
-    return uc.bootstrap(x, lambda x: {label: function(x)}, **by | how)
+    return uc.bootstrap(x, lambda x: {label: function(x)}, **how)

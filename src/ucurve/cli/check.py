@@ -14,6 +14,7 @@ from ucurve.cli.options import (
 )
 from ucurve.cli.output import finish
 from ucurve.options import TableOptions
+from ucurve.report.flags import as_flags
 
 
 @with_flags(TableOptions)
@@ -25,7 +26,6 @@ def check(
     **flags: Any,
 ) -> None:
     """Look for what would make a result mislead."""
-    from ucurve.report.flags import as_flags
     from ucurve.report.plain import of_notes
     from ucurve.report.text import paragraph
 

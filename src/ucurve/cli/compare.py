@@ -20,6 +20,7 @@ from ucurve.cli.options import (
 )
 from ucurve.cli.output import COMMAND, check_out, finish, tell
 from ucurve.options import CompareOptions
+from ucurve.report.flags import as_flags
 
 
 @with_flags(CompareOptions)
@@ -44,16 +45,14 @@ def compare(
 ) -> None:
     """Find the best method, and its error on new rows."""
     from ucurve.report import terminal
-    from ucurve.report.flags import as_flags
 
     check_out(out)
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
     targets = targets or [target]
+    wanted = targets if len(targets) > 1 else targets[0]
     given = keywords(flags)
     with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
-        result = uc.compare(
-            data, targets if len(targets) > 1 else targets[0], methods, progress=True, **given
-        )
+        result = uc.compare(data, wanted, methods, progress=True, **given)
     notes = [] if out is None else result._save(out, shlex.join(COMMAND), keep_rows=keep_rows)
     finish(terminal.of_ranking(result._outlined(), as_flags), result.to_dict(), as_json, out)
     for note in notes:

@@ -50,7 +50,7 @@ def share_out(costs: dict[str, int], cores: int) -> list[list[str]]:
 
 
 def compile_method(name: str) -> None:
-    """By fitting it to a small table."""
+    """Compile a method's kernels by fitting it to a small table."""
     import numpy as np
 
     X = np.random.default_rng(0).normal(size=(60, 9))

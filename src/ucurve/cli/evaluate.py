@@ -6,15 +6,10 @@ from typing import Annotated, Any
 from typer import Option
 
 import ucurve as uc
-from ucurve.cli.options import (
-    Json,
-    ModelFile,
-    NewFile,
-    keywords,
-    with_flags,
-)
+from ucurve.cli.options import Json, ModelFile, NewFile, keywords, with_flags
 from ucurve.cli.output import check_out, show, tell
 from ucurve.options import PredictOptions
+from ucurve.report.flags import as_flags
 
 
 @with_flags(PredictOptions)
@@ -38,20 +33,19 @@ def evaluate(
 ) -> None:
     """Check a saved model on new rows: its error, and any drift."""
     from ucurve.report.checkup import to_text
-    from ucurve.report.flags import as_flags
     from ucurve.report.plain import to_json
     from ucurve.storage.atomic import Writer, write_files
 
     check_out(out, ["evaluation.json", "evaluation.html"])
     given = keywords(flags, numeric=("exposure", "offset"))
-    found = uc.load(model).evaluate(data, target, weights=weights, group=group, **given)
-    result = to_json(found.to_dict())
+    evaluation = uc.load(model).evaluate(data, target, weights=weights, group=group, **given)
+    result = to_json(evaluation.to_dict())
     if out is not None:
         writers: dict[Path, Writer] = {
             out / "evaluation.json": lambda file: file.write(result.encode()),
-            out / "evaluation.html": lambda file: file.write(found._page(as_flags)),
+            out / "evaluation.html": lambda file: file.write(evaluation._page(as_flags)),
         }
-        write_files(writers, [model, *found._inputs, *filter(None, [flags["costs"]])])
-    show(result if as_json else f"{to_text(found._found)}\n")
+        write_files(writers, [model, *evaluation._inputs, *filter(None, [flags["costs"]])])
+    show(result if as_json else f"{to_text(evaluation._found)}\n")
     if out is not None:
         tell(f"Saved evaluation.json and evaluation.html in {out}")

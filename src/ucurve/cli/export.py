@@ -1,6 +1,5 @@
 """``ucurve export``."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ from typer import Option
 
 import ucurve as uc
 from ucurve.cli.options import Keep, ModelFile, Original, keywords, with_flags
-from ucurve.cli.output import show, tell
+from ucurve.cli.output import show_data, tell
 from ucurve.errors import InputError, check_choice
 from ucurve.options import DecisionOptions
 
@@ -39,14 +38,12 @@ def export(
 ) -> None:
     """Write a saved model as SQL, or as a workbook."""
     from ucurve.export.rating import BANDS
-    from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
     from ucurve.storage.model_file import FILE_NAME
 
     check_choice("form to export to", to, ("sql", "xlsx"))
-    of_sql = keywords(
-        dict(flags, dialect=dialect, table=table, keep=keep, original=original or None)
-    )
+    of_query = {"dialect": dialect, "table": table, "keep": keep, "original": original or None}
+    of_sql = keywords(flags | of_query)
     for flag in of_sql if to == "xlsx" else keywords({"bands": bands, "data": data}):
         raise InputError(f"--{flag} does not go with --to {to}.")
     if to == "sql" and out is not None and out.suffix.lower() == ".xlsx":
@@ -62,10 +59,7 @@ def export(
         return
     query = loaded.to_sql(**of_sql)
     if out is None:
-        show(
-            ("\n".join(map(clean, query.split("\n"))) if sys.stdout.isatty() else query) + "\n",
-            color=True,
-        )
+        show_data(f"{query}\n")
         return
     write_files({out: lambda file: file.write(f"{query}\n".encode())}, inputs)
     tell(f"Wrote {out}")

@@ -25,6 +25,7 @@ from ucurve.cli.options import (
 from ucurve.cli.output import COMMAND, check_out, finish
 from ucurve.errors import InputError, check_choice
 from ucurve.options import RunOptions
+from ucurve.report.flags import as_flags
 
 if TYPE_CHECKING:
     from ucurve.methods.base import Method
@@ -57,7 +58,6 @@ def fit(
 ) -> None:
     """Fit one method, and choose how flexible it should be."""
     from ucurve.report import terminal
-    from ucurve.report.flags import as_flags
 
     check_out(out)
     model = fit_from_flags(data, target, formula, method, grid, settings, flags)

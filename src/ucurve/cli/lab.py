@@ -12,14 +12,13 @@ from ucurve.errors import InputError, check_choice
 from ucurve.options import ExperimentOptions
 
 NAMES = "bias-variance, linear-vs-knn, curse, bayes, consistency, resampling, collinearity"
+Folder = Annotated[Path, Option(metavar="DIR", help="Where the figure and the JSON go.")]
 
 
 @with_flags(ExperimentOptions)
 def lab(
     name: Annotated[str, Argument(metavar="NAME", help=f"{NAMES}.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Where the figure and the JSON go.")] = Path(
-        "out"
-    ),
+    out: Folder = Path("out"),
     as_json: Json = False,
     **flags: Any,
 ) -> None:
@@ -31,10 +30,8 @@ def lab(
     experiment, given = getattr(ucurve.lab, name.replace("-", "_")), keywords(flags)
     takes = {key: flag_of(key) for key in inspect.signature(experiment).parameters if key in flags}
     for flag in given.keys() - takes:
-        raise InputError(
-            f"{name} has no {flag_of(flag)}.",
-            hint=f"It takes {', '.join(takes.values())}.",
-        )
+        hint = f"It takes {', '.join(takes.values())}."
+        raise InputError(f"{name} has no {flag_of(flag)}.", hint=hint)
     if "at" in given:
         given["at"] = numbers_of(given["at"], "--at")
     if "methods" in given:

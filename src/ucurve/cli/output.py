@@ -32,6 +32,13 @@ def show(text: str, color: bool | None = None) -> None:
         raise InputError(f"Can't write to standard output: {error.strerror}.") from error
 
 
+def show_data(text: str) -> None:
+    """Write text as it is to a file or a pipe, and without control characters to a terminal."""
+    from ucurve.report.text import clean
+
+    show("\n".join(map(clean, text.split("\n"))) if sys.stdout.isatty() else text, color=True)
+
+
 class StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(record.getMessage())

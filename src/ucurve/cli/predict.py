@@ -1,21 +1,13 @@
 """``ucurve predict``."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
 import ucurve as uc
-from ucurve.cli.options import (
-    Keep,
-    ModelFile,
-    NewFile,
-    Original,
-    keywords,
-    with_flags,
-)
-from ucurve.cli.output import show, tell
+from ucurve.cli.options import Keep, ModelFile, NewFile, Original, keywords, with_flags
+from ucurve.cli.output import show_data, tell
 from ucurve.errors import InputError, count
 from ucurve.options import PredictOptions
 
@@ -25,15 +17,15 @@ def predict(
     model: ModelFile,
     data: NewFile,
     interval: Annotated[
-        float | None, typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
+        float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write here: .csv, .tsv, .xlsx, .parquet or .arrow."),
+        Option(metavar="FILE", help="Write here: .csv, .tsv, .xlsx, .parquet or .arrow."),
     ] = None,
     kind: Annotated[
         str,
-        typer.Option(
+        Option(
             "--kind",
             metavar="KIND",
             help="Of interval: prediction, adaptive, constant or confidence.",
@@ -42,7 +34,7 @@ def predict(
     keep: Keep = None,
     original: Original = False,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Give what each predictor adds to each prediction.")
+        bool, Option("--explain", help="Give what each predictor adds to each prediction.")
     ] = False,
     **flags: Any,
 ) -> None:
@@ -54,7 +46,6 @@ def predict(
     from ucurve.predict.output import Predictions
     from ucurve.predict.ranges import Ranges
     from ucurve.report.phrases import scale_of_sum
-    from ucurve.report.text import clean
     from ucurve.storage.atomic import write_files
     from ucurve.storage.model_file import FILE_NAME
 
@@ -70,7 +61,7 @@ def predict(
     fit = with_decision(loaded._training.averaged() if explain else loaded._fit, given)
     smearing = loaded._smearing(original)
     ranges = None if interval is None else Ranges(fit, interval, kind, smearing)
-    found = Predictions(fit, NewRows(data, given), keep, ranges, smearing, explain)
+    predictions = Predictions(fit, NewRows(data, given), keep, ranges, smearing, explain)
     if explain and (scale := scale_of_sum(fit)) != fit.recipe.target:
         tell(f"These columns add up to the {scale}.")
     elif fit.smearing and not (original or explain):
@@ -79,12 +70,9 @@ def predict(
         )
     with threads(None):
         if out is not None:
-            write_files(
-                {out: found.writer(out)},
-                [model, model / FILE_NAME, *paths_of(data), *paths_of(flags["costs"])],
-            )
-            tell(f"Wrote {count(found.rows, 'prediction')} to {out}")
+            inputs = [model, model / FILE_NAME, *paths_of(data), *paths_of(flags["costs"])]
+            write_files({out: predictions.writer(out)}, inputs)
+            tell(f"Wrote {count(predictions.rows, 'prediction')} to {out}")
             return
-        for text in found.texts():
-            shown = "\n".join(map(clean, text.split("\n"))) if sys.stdout.isatty() else text
-            show(shown, color=True)
+        for text in predictions.texts():
+            show_data(text)

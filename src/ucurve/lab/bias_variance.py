@@ -52,15 +52,12 @@ def bias_variance(
         An :class:`Experiment`, with a ``table`` and a figure.
 
     Example:
-        >>> found = uc.lab.bias_variance("polynomial", repetitions=5)
-        >>> found.name
+        >>> uc.lab.bias_variance("polynomial", repetitions=5).name
         'bias-variance'
     """
     world, rng = make_truth(truth, p, noise, correlation), generator(seed)
     design, pilot = world.draw(n := check_whole("n", n, 6, 100_000), rng)
-    points = (
-        world.predictors(_POINTS, rng) if at is None else np.array(at, dtype=np.float64, ndmin=2)
-    )
+    points = world.predictors(_POINTS, rng) if at is None else np.array(at, np.float64, ndmin=2)
     if points.shape[1] != world.p:
         raise InputError(f"The point needs {world.p} coordinates, one for each predictor.")
     method, knobs = with_fixed_grid(method, design, pilot, world.task)
@@ -68,36 +65,26 @@ def bias_variance(
     def trial(rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
         X = design if fixed_design else world.predictors(n, rng)
         y = world.targets(X, rng)
-        fitted, own = np.split(
-            predictions(X, y, world.task, method, np.vstack([points, X])), [len(points)], axis=1
-        )
-        return (
-            fitted,
-            np.square(own - y).mean(axis=1),
-            np.square(fitted - world.targets(points, rng)).mean(axis=1),
-        )
+        predicted = predictions(X, y, world.task, method, np.vstack([points, X]))
+        at_points, at_rows = np.split(predicted, [len(points)], axis=1)
+        train_error = np.square(at_rows - y).mean(axis=1)
+        test_error = np.square(at_points - world.targets(points, rng)).mean(axis=1)
+        return at_points, train_error, test_error
 
     times = check_whole("repetitions", repetitions, 2)
     fits, train, _ = map(np.array, zip(*repeat(trial, times, seed, client=client), strict=True))
-    test = [found[2] for found in repeat(trial, times, seed, stream=1, client=client)]
+    test = [errors for _, _, errors in repeat(trial, times, seed, stream=1, client=client)]
     offset, spread = fits.mean(axis=0) - world.f(points), fits - fits.mean(axis=0)
     variance, variance_mc = mean_and_error(np.square(spread).mean(axis=2) * times / (times - 1))
     # The mean fit has variance / repetitions of its own, which is no bias.
     bias2 = np.square(offset).mean(axis=1) - variance / times
     bias2_mc = np.hypot(mean_and_error(2 * (offset * spread).mean(axis=2))[1], variance / times)
     floor = float(world.variance(points).mean())
-    columns = {
-        **{"knob": knobs, "bias2": bias2, "bias2_mc": bias2_mc},
-        **{"variance": variance, "variance_mc": variance_mc, "noise": floor},
-        "total": bias2 + variance + floor,
-        **dict(
-            zip(
-                ("test", "test_mc", "train", "train_mc"),
-                (*mean_and_error(test), *mean_and_error(train)),
-                strict=True,
-            )
-        ),
-    }
+    columns: dict[str, Floats | float] = {"knob": knobs, "bias2": bias2, "bias2_mc": bias2_mc}
+    columns |= {"variance": variance, "variance_mc": variance_mc, "noise": floor}
+    columns["total"] = bias2 + variance + floor
+    columns["test"], columns["test_mc"] = mean_and_error(test)
+    columns["train"], columns["train_mc"] = mean_and_error(train)
     exact = _exact(world, method, design, points, rng) if fixed_design else {}
     table = pl.DataFrame(columns | exact).fill_nan(None)
     about = (
@@ -112,7 +99,10 @@ def bias_variance(
 def _exact(
     world: Truth, method: Method, X: Floats, points: Floats, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """If the fit is L·y, bias is L·f − f and variance σ²·ΣL². Each y = eᵢ gives a column of L."""
+    """The exact bias² and variance of a fit that is linear in y.
+
+    If the fit is L·y, bias is L·f − f and variance σ²·ΣL². Each y = eᵢ gives a column of L.
+    """
     if world.task != "regression" or len(X) > 2_000:
         return {}
 
@@ -134,23 +124,17 @@ def _exact(
 
 def _draw(figure: Figure, table: pl.DataFrame, method: Method) -> None:
     ax, x = figure.add_subplot(), np.arange(len(table))
-    for name, label in (
-        ("bias2", "bias²"),
-        ("variance", "variance"),
-        ("total", "bias² + variance + noise"),
-    ):
+    labels = {"bias2": "bias²", "variance": "variance", "total": "bias² + variance + noise"}
+    for name, label in labels.items():
         (line,) = ax.plot(x, table[name], ".-", label=label)
         if f"exact_{name}" in table:
             ax.plot(x, table[f"exact_{name}"], "x", color=line.get_color(), label=f"exact {label}")
-    ax.errorbar(
-        x, table["test"], 2 * table["test_mc"], fmt="o", color="black", ms=3, label="test error"
-    )
+    margins = 2 * table["test_mc"]
+    ax.errorbar(x, table["test"], margins, fmt="o", color="black", ms=3, label="test error")
     ax.plot(x, table["train"], "--", color=GREY, label="training error")
     ax.plot(x, table["noise"], ":", color=GREY, label="noise")
     ax.set_xticks(x, [brief(knob, 2) for knob in table["knob"]])
-    ax.set(
-        xlabel=f"{method.knob.symbol} (more flexible →)" if method.knob else "",
-        ylabel="squared error",
-    )
+    ax.set_xlabel(f"{method.knob.symbol} (more flexible →)" if method.knob else "")
+    ax.set_ylabel("squared error")
     ax.set_ylim(0, min(ax.get_ylim()[1], 4 * float(np.median(table["total"].to_numpy()))))
     figure.legend(loc="outside right upper")

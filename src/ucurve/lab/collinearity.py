@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ucurve.api.fit import fit
 from ucurve.errors import check_whole
 from ucurve.lab.experiment import Experiment, mean_and_error, repeat
-from ucurve.lab.truths import make_truth
+from ucurve.lab.truths import Truth, make_truth
 from ucurve.methods.base import Method
 from ucurve.methods.registry import resolve_method
 from ucurve.options import Client, ExperimentOptions
@@ -28,7 +28,7 @@ def collinearity(
     seed: int = 0,
     client: Client | None = None,
 ) -> Experiment:
-    """y = x1 + noise, with x1 ever more like its neighbour. All figures are of x1's coefficient.
+    """Estimates of x1's coefficient in y = x1 + noise, with x1 ever more like its neighbour.
 
     Args:
         correlations: The correlations to try.
@@ -37,8 +37,7 @@ def collinearity(
         An :class:`Experiment`, with a ``table`` and a figure.
 
     Example:
-        >>> found = uc.lab.collinearity(repetitions=5)
-        >>> found.name
+        >>> uc.lab.collinearity(repetitions=5).name
         'collinearity'
     """
     method, rows = resolve_method(method), []
@@ -46,51 +45,31 @@ def collinearity(
     for correlation in correlations:
         world = make_truth("x1", p, noise, correlation)
 
-        def trial(rng: np.random.Generator, draw: object = world.draw) -> list[float]:
-            X, y = draw(n, rng)  # type: ignore[operator]
+        def trial(rng: np.random.Generator, world: Truth = world) -> list[float]:
+            X, y = world.draw(n, rng)
             plain, shrunk = (
-                fit(X, y, own, cv=None, jobs=1).coefficients.row(1, named=True)
-                for own in ("linear", method)
+                fit(X, y, rival, cv=None, jobs=1).coefficients.row(1, named=True)
+                for rival in ("linear", method)
             )
-            return [
-                plain["high"] - plain["low"],
-                plain["low"] <= 1 <= plain["high"],
-                plain["estimate"] - 1,
-                shrunk["estimate"] - 1,
-            ]
+            low, high = plain["low"], plain["high"]
+            return [high - low, low <= 1 <= high, plain["estimate"] - 1, shrunk["estimate"] - 1]
 
-        runs = np.array(
-            repeat(trial, check_whole("repetitions", repetitions, 2), seed, client=client)
-        )
+        times = check_whole("repetitions", repetitions, 2)
+        runs = np.array(repeat(trial, times, seed, client=client))
         (width, coverage, _, bias), (_, coverage_mc, _, bias_mc) = mean_and_error(runs)
         sd, shrunk_sd = runs[:, 2:].std(axis=0, ddof=1)
         rmse, shrunk_rmse = np.sqrt(np.square(runs[:, 2:]).mean(axis=0))
-        rows.append(
-            {
-                "correlation": float(correlation),
-                "width": width,
-                "coverage": coverage,
-                "coverage_mc": coverage_mc,
-                "sd": sd,
-                "rmse": rmse,
-            }
-            | {
-                "shrunk_bias": bias,
-                "shrunk_bias_mc": bias_mc,
-                "shrunk_sd": shrunk_sd,
-                "shrunk_rmse": shrunk_rmse,
-            }
-        )
+        interval = {"width": width, "coverage": coverage, "coverage_mc": coverage_mc}
+        row = {"correlation": float(correlation), **interval, "sd": sd, "rmse": rmse}
+        shrunk = {"bias": bias, "bias_mc": bias_mc, "sd": shrunk_sd, "rmse": shrunk_rmse}
+        rows.append(row | {f"shrunk_{name}": value for name, value in shrunk.items()})
     table = pl.DataFrame(rows)
 
     def draw(figure: Figure) -> None:
         left, right = figure.subplots(1, 2)
         x = [f"{correlation:g}" for correlation in table["correlation"]]
-        left.bar_label(
-            left.bar(x, table["width"]),
-            [f"covers {share:.0%}" for share in table["coverage"]],
-            fontsize=8,
-        )
+        labels = [f"covers {share:.0%}" for share in table["coverage"]]
+        left.bar_label(left.bar(x, table["width"]), labels, fontsize=8)
         left.set(title="Width of the 95% interval", xlabel="correlation")
         right.plot(x, table["rmse"], "o-", label="least squares: RMSE")
         right.plot(x, table["shrunk_rmse"], "s-", label=f"{method.label}: RMSE")

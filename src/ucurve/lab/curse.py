@@ -15,14 +15,13 @@ from ucurve.signatures import with_help_of
 def curse(
     *, p: int = 10, repetitions: int = 200, seed: int = 0, client: Client | None = None
 ) -> Experiment:
-    """In 1, 2, 3, 5 and ``p`` dimensions: how far away "near" is.
+    """How far away "near" is, in 1, 2, 3, 5 and ``p`` dimensions.
 
     Returns:
         An :class:`Experiment`, with a ``table`` and a figure.
 
     Example:
-        >>> found = uc.lab.curse(repetitions=5)
-        >>> found.name
+        >>> uc.lab.curse(repetitions=5).name
         'curse'
     """
     rng, rows = generator(seed), []
@@ -41,15 +40,8 @@ def curse(
             median = float(np.median(repeat(nearest, repetitions, seed, d * n, client)))
             rows.append(("distance", n, d, (1 - 2 ** (-1 / n)) ** (1 / d), median))
         corners = rng.integers(2, size=(1_000, d))
-        rows.append(
-            (
-                "radius",
-                0.5,
-                d,
-                (np.sqrt(d) - 1) / 2,
-                float(np.linalg.norm(corners - 0.5, axis=1).min() - 0.5),
-            )
-        )
+        radius = float(np.linalg.norm(corners - 0.5, axis=1).min() - 0.5)
+        rows.append(("radius", 0.5, d, (np.sqrt(d) - 1) / 2, radius))
     schema = {"quantity": str, "given": float, "p": int, "formula": float, "simulation": float}
     table = pl.DataFrame(rows, schema, orient="row").sort("quantity", "given", "p")
     titles = {
@@ -59,12 +51,10 @@ def curse(
     }
 
     def draw(figure: Figure) -> None:
-        for ax, (quantity, (title, label)) in zip(
-            figure.subplots(1, 3), titles.items(), strict=True
-        ):
-            for (given,), part in table.filter(quantity=quantity).group_by(
-                "given", maintain_order=True
-            ):
+        axes = figure.subplots(1, 3)
+        for ax, (quantity, (title, label)) in zip(axes, titles.items(), strict=True):
+            parts = table.filter(quantity=quantity).group_by("given", maintain_order=True)
+            for (given,), part in parts:
                 (line,) = ax.plot(part["p"], part["formula"], label=label.format(brief(given)))
                 ax.plot(part["p"], part["simulation"], "o", color=line.get_color())
             ax.set(title=title, xlabel="dimensions")
@@ -72,8 +62,7 @@ def curse(
 
     about = (
         "distance is the median from the centre of the unit ball to the nearest of n points; edge "
-        "is "
-        "that of a cube with a share r of the unit cube; radius is that of the sphere between the "
-        "spheres at a unit cube's corners. given is n, r, or those spheres' radius."
+        "is that of a cube with a share r of the unit cube; radius is that of the sphere between "
+        "the spheres at a unit cube's corners. given is n, r, or those spheres' radius."
     )
     return Experiment("curse", about, table, draw, (8.5, 3.2))

@@ -28,7 +28,7 @@ from ucurve.options import Client
 from ucurve.report.figures.style import styled
 from ucurve.report.plain import finite, to_json
 from ucurve.report.text import frame, paragraph, sections
-from ucurve.storage.atomic import write_files
+from ucurve.storage.atomic import Writer, write_files
 
 Result = TypeVar("Result")
 
@@ -43,8 +43,8 @@ class Experiment:
     Each function of the lab returns one. The examples of its methods go on from this one.
 
     Example:
-        >>> found = uc.lab.curse(repetitions=5)
-        >>> found.name
+        >>> experiment = uc.lab.curse(repetitions=5)
+        >>> experiment.name
         'curse'
     """
 
@@ -61,7 +61,7 @@ class Experiment:
             The Matplotlib figure.
 
         Example:
-            >>> len(found.plot().axes)
+            >>> len(experiment.plot().axes)
             3
         """
         with styled():
@@ -76,12 +76,11 @@ class Experiment:
             Plain values that are valid JSON.
 
         Example:
-            >>> "table" in found.to_dict()
+            >>> "table" in experiment.to_dict()
             True
         """
-        return finite(
-            {"experiment": self.name, "about": self.about, "table": self.table.to_dicts()}
-        )
+        table = self.table.to_dicts()
+        return finite({"experiment": self.name, "about": self.about, "table": table})
 
     def summary(self) -> str:
         """The sentence and the table, as text.
@@ -90,7 +89,7 @@ class Experiment:
             The text.
 
         Example:
-            >>> len(found.summary()) > 0
+            >>> len(experiment.summary()) > 0
             True
         """
         return sections([paragraph(self.about), frame(self.table, 200, "table")])
@@ -102,19 +101,17 @@ class Experiment:
             folder: The folder to write in.
 
         Example:
-            >>> _ = found.save("out")
+            >>> _ = experiment.save("out")
         """
         picture, stem = io.BytesIO(), Path(folder).expanduser() / self.name
         with styled():
             self.plot().savefig(picture, format="png", dpi=110, metadata={"Software": None})
-        write_files(
-            {
-                stem.with_suffix(".png"): lambda file: file.write(picture.getvalue()),
-                stem.with_suffix(".json"): lambda file: file.write(
-                    to_json(self.to_dict()).encode()
-                ),
-            }
-        )
+        text = to_json(self.to_dict())
+        writers: dict[Path, Writer] = {
+            stem.with_suffix(".png"): lambda file: file.write(picture.getvalue()),
+            stem.with_suffix(".json"): lambda file: file.write(text.encode()),
+        }
+        write_files(writers)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -168,16 +165,15 @@ def with_fixed_grid(method: str | Method, X: Floats, y: Floats, task: str) -> tu
 
 
 def predictions(X: Floats, y: Floats, task: str, method: Method, new: Floats) -> Floats:
-    """A row a knob: the fitted mean at each new row, which for two classes is a probability."""
+    """The fitted mean at each new row, a row a knob. For two classes it is a probability."""
     path = path_of(sample := sample_of(X, y, task), method)
-    found = np.array(
-        [path.model(k).predict(new, sample.design, None) for k in range(len(path.knobs))]
-    )
-    return sample.response.shown.of_interest(found)
+    models = map(path.model, range(len(path.knobs)))
+    predicted = np.array([model.predict(new, sample.design, None) for model in models])
+    return sample.response.shown.of_interest(predicted)
 
 
 def mean_and_error(values: Any) -> tuple[Floats, Floats]:
-    """Over repetitions: the mean, and its Monte Carlo error."""
+    """The mean over repetitions, and its Monte Carlo error."""
     values = np.asarray(values, dtype=np.float64)
     if len(values) < 2:
         return values[0], np.full(values.shape[1:], np.nan)

@@ -38,15 +38,13 @@ def linear_vs_knn(*, fresh: bool = False, noise_dimensions: int = 0, seed: int =
         An :class:`Experiment`, with a ``table`` and a figure.
 
     Example:
-        >>> found = uc.lab.linear_vs_knn()
-        >>> found.name
+        >>> uc.lab.linear_vs_knn().name
         'linear-vs-knn'
     """
     rng = generator(seed)
     x, ep = rng.normal(size=(2, 1000)) if fresh else simulation_draws()["x", "ep"].to_numpy().T
-    X = np.column_stack(
-        [x, rng.normal(size=(1000, check_whole("noise_dimensions", noise_dimensions, 0, 90)))]
-    )
+    extra = check_whole("noise_dimensions", noise_dimensions, 0, 90)
+    X = np.column_stack([x, rng.normal(size=(1000, extra))])
     line, rows, curves = np.zeros((300, X.shape[1])), [], {}
     line[:, 0] = np.linspace(x[:100].min(), x[:100].max(), 300)
     for truth, formula in _TRUTHS.items():
@@ -55,14 +53,8 @@ def linear_vs_knn(*, fresh: bool = False, noise_dimensions: int = 0, seed: int =
         for name, method in _MODELS.items():
             fitted = predictions(X[:100], y[:100], "regression", method, np.vstack([X, line]))[0]
             losses, curves[name] = np.square(fitted[:1000] - y), fitted[1000:]
-            rows.append(
-                {
-                    "truth": truth,
-                    "model": name,
-                    "train": losses[:100].mean(),
-                    "test": losses[100:].mean(),
-                }
-            )
+            train, test = losses[:100].mean(), losses[100:].mean()
+            rows.append({"truth": truth, "model": name, "train": train, "test": test})
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots(2, 2, sharex=True, sharey=True).ravel()
@@ -106,8 +98,7 @@ def consistency(
         An :class:`Experiment`, with a ``table`` and a figure.
 
     Example:
-        >>> found = uc.lab.consistency(sizes=[20, 40], repetitions=3)
-        >>> found.name
+        >>> uc.lab.consistency(sizes=[20, 40], repetitions=3).name
         'consistency'
     """
     world = make_truth(truth, p, noise, correlation)
@@ -119,16 +110,14 @@ def consistency(
 
         def trial(rng: np.random.Generator, n: int = n, k: int = k) -> list[Floats]:
             X, y = world.draw(n, rng)
-            fits = [
-                predictions(X, y, "regression", own, points)[0] for own in (Linear(), KNN(grid=[k]))
-            ]
+            rivals = Linear(), KNN(grid=[k])
+            fits = [predictions(X, y, "regression", rival, points)[0] for rival in rivals]
             if method is not None:
                 model = fit(X, y, method, cv=5, task=world.task, jobs=1)
-                fits.append(
-                    model.predict(points)
-                    if world.task == "regression"
-                    else model.predict_proba(points)[:, 1]
-                )
+                if world.task == "regression":
+                    fits.append(model.predict(points))
+                else:
+                    fits.append(model.predict_proba(points)[:, 1])
             return [np.square(fitted - f).mean() for fitted in fits]
 
         means, errors = mean_and_error(repeat(trial, repetitions, seed, n, client))
@@ -139,14 +128,10 @@ def consistency(
     table = pl.DataFrame(rows).fill_nan(None)
 
     def draw(figure: Figure) -> None:
-        ax = figure.add_subplot(
-            xscale="log", yscale="log", xlabel="n", ylabel="mean squared distance from the truth"
-        )
-        for name, label in (
-            ("linear", "least squares"),
-            ("knn", "k-NN"),
-            ("method", str(getattr(method, "label", method))),
-        ):
+        ax = figure.add_subplot(xscale="log", yscale="log")
+        ax.set(xlabel="n", ylabel="mean squared distance from the truth")
+        chosen = str(getattr(method, "label", method))
+        for name, label in {"linear": "least squares", "knn": "k-NN", "method": chosen}.items():
             if name in table:
                 ax.plot(table["n"], table[name], "o-", label=label)
         if limit > 1e-12:

@@ -57,39 +57,29 @@ def resampling(
         An :class:`Experiment`, with a ``table`` and a figure.
 
     Example:
-        >>> found = uc.lab.resampling(repetitions=3)
-        >>> found.name
+        >>> uc.lab.resampling(repetitions=3).name
         'resampling'
     """
     world, rng = make_truth(truth, p, noise, correlation), generator(seed)
-    method, knobs = with_fixed_grid(
-        method, *world.draw(n := check_whole("n", n, 20, 10_000), rng), world.task
-    )
+    n = check_whole("n", n, 20, 10_000)
+    method, knobs = with_fixed_grid(method, *world.draw(n, rng), world.task)
     points = world.predictors(1_000, rng)
     loss = _LOSSES[world.task]
 
     def trial(rng: np.random.Generator) -> dict[str, Floats]:
         X, y = world.draw(n, rng)
-        true = np.square(
-            predictions(X, y, world.task, method, points) - world.f(points)
-        ) + world.variance(points)
-        found = {"truth": true.mean(axis=1)}
+        predicted = predictions(X, y, world.task, method, points)
+        true = np.square(predicted - world.f(points)) + world.variance(points)
+        errors = {"truth": true.mean(axis=1)}
         for name, scheme in _SCHEMES.items():
-            curve = fit(
-                X,
-                y,
-                method,
-                task=world.task,
-                loss=loss,
-                seed=int(rng.integers(2**32)),
-                jobs=1,
-                **scheme,
-            ).curve
-            found[name] = curve["cv"].to_numpy()
+            fold_seed = int(rng.integers(2**32))
+            model = fit(X, y, method, task=world.task, loss=loss, seed=fold_seed, jobs=1, **scheme)
+            curve = model.curve
+            errors[name] = curve["cv"].to_numpy()
         if "gcv" in curve:
-            found["GCV"] = curve["gcv"].to_numpy()
-        found["out of bag"] = _out_of_bag(X, y, world.task, method, knobs, rng)
-        return found | {".632": 0.368 * curve["train"].to_numpy() + 0.632 * found["out of bag"]}
+            errors["GCV"] = curve["gcv"].to_numpy()
+        errors["out of bag"] = _out_of_bag(X, y, world.task, method, knobs, rng)
+        return errors | {".632": 0.368 * curve["train"].to_numpy() + 0.632 * errors["out of bag"]}
 
     runs = repeat(trial, check_whole("repetitions", repetitions, 2), seed, client=client)
     true = np.array([run.pop("truth") for run in runs])
@@ -99,31 +89,21 @@ def resampling(
         misses[name] = estimates[:, best] - true[:, best]
         picked = true[np.arange(len(true)), np.nan_to_num(estimates, nan=np.inf).argmin(axis=1)]
         good = mean_and_error(picked <= _GOOD * true.min(axis=1))
-        rows.append(
-            (
-                name,
-                *map(float, (*mean_and_error(misses[name]), estimates[:, best].std(ddof=1), *good)),
-            )
-        )
-    table = pl.DataFrame(
-        rows, ["estimate", "bias", "bias_mc", "sd", "good_knob", "good_knob_mc"], orient="row"
-    )
+        sd = estimates[:, best].std(ddof=1)
+        rows.append((name, *map(float, (*mean_and_error(misses[name]), sd, *good))))
+    columns = ["estimate", "bias", "bias_mc", "sd", "good_knob", "good_knob_mc"]
+    table = pl.DataFrame(rows, columns, orient="row")
 
     def draw(figure: Figure) -> None:
         ax = figure.add_subplot(ylabel="estimate − true error")
         ax.axhline(0, color=GREY, lw=0.8)
-        ax.boxplot(
-            list(misses.values()),
-            tick_labels=list(misses),
-            medianprops={"color": BLUE},
-            flierprops={"ms": 3},
-        )
+        style: dict[str, Any] = {"medianprops": {"color": BLUE}, "flierprops": {"ms": 3}}
+        ax.boxplot(list(misses.values()), tick_labels=list(misses), **style)
 
     about = (
         f"{method.label} on {repetitions:,} training sets of {n:,} rows. bias and sd are at the "
-        "knob that is best on "
-        f"average, whose true error is {true[:, best].mean():.3g}. good_knob is how often the knob "
-        "picked was within 5% of the best."
+        f"knob that is best on average, whose true error is {true[:, best].mean():.3g}. "
+        "good_knob is how often the knob picked was within 5% of the best."
     )
     return Experiment("resampling", about, table.fill_nan(None), draw)
 

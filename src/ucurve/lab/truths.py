@@ -41,7 +41,7 @@ _CLOUD = 0.5
 
 @dataclass(frozen=True)
 class Truth:
-    """y = mean(X) + noise·ε, where neighbouring predictors have this ``correlation``."""
+    """The truth y = mean(X) + noise·ε, where neighbouring predictors have this ``correlation``."""
 
     mean: Function
     p: int
@@ -57,10 +57,10 @@ class Truth:
         return np.asarray(ndtr(X)) if self.uniform else X
 
     def f(self, X: Floats) -> Floats:
-        found = np.asarray(self.mean(X), dtype=np.float64).ravel()
-        if found.shape != (len(X),) or not np.isfinite(found).all():
+        means = np.asarray(self.mean(X), dtype=np.float64).ravel()
+        if means.shape != (len(X),) or not np.isfinite(means).all():
             raise InputError("The truth must give a finite number for each row of predictors.")
-        return found
+        return means
 
     def targets(self, X: Floats, rng: np.random.Generator) -> Floats:
         return self.f(X) + self.noise * rng.normal(size=len(X))
@@ -122,9 +122,8 @@ def make_truth(truth: str | Function, p: int | None, noise: float, correlation: 
         )
 
     def written(X: Floats) -> Floats:
-        table = Table(
-            {name: Cells(pl.Series(X[:, positions[name]])) for name in ("x", *expression.columns)}
-        )
+        names = "x", *expression.columns
+        table = Table({name: Cells(pl.Series(X[:, positions[name]])) for name in names})
         return values.numbers(evaluate(expression, table))
 
     least = 1 + max((positions[name] for name in expression.columns), default=0)

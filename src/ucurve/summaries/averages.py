@@ -26,9 +26,8 @@ class Averages:
     def check(self, design: Design, outputs: int) -> None:
         for effect in self.effects:
             levels = len(effect.bands or effect.describe(design).levels) or len(effect.x)
-            if any(
-                part.shape != (levels,) for part in (effect.x, effect.effect, effect.se, effect.df)
-            ):
+            parts = effect.x, effect.effect, effect.se, effect.df
+            if any(part.shape != (levels,) for part in parts):
                 raise ValueError("an effect does not match its variable")
         for main in self.mains:
             main.term.check(design, outputs)

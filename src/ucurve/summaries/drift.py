@@ -60,8 +60,8 @@ class Profile:
         return cls(tuple(histograms), _moments(model.without_offset(X[:_PREDICTED], sample.design)))
 
     def check(self, design: Design) -> None:
-        for feature, each in zip(design.features, self.histograms, strict=True):
-            if len(each.counts) != 1 + (len(feature.levels) or len(each.cuts) + 1):
+        for feature, histogram in zip(design.features, self.histograms, strict=True):
+            if len(histogram.counts) != 1 + (len(feature.levels) or len(histogram.cuts) + 1):
                 raise ValueError("a histogram does not match its feature")
         if self.moments.shape != (3, *(design.response.shape or (1,))):
             raise ValueError("the predictions' moments do not match the target")
@@ -85,7 +85,7 @@ class Shift:
 
 @dataclass
 class Tally:
-    """The same summaries of new rows, which may come in batches."""
+    """The bin counts and the prediction moments of new rows, which may come in batches."""
 
     profile: Profile
     design: Design
@@ -95,7 +95,7 @@ class Tally:
     _moments: Floats = field(default_factory=lambda: np.zeros(1))
 
     def add(self, X: Floats, predicted: Floats, unread: Collection[int]) -> None:
-        """Encoded rows, and their predictions without any offset."""
+        """Count encoded rows, and sum their predictions without any offset."""
         self.rows += len(X)
         if not len(X):
             return
@@ -108,10 +108,10 @@ class Tally:
                 self._totals[j] = self._totals.get(j, 0) + float(np.nansum(X[:, j]))
 
     def shifts(self) -> list[Shift]:
-        """Of the prediction, and then of the features, the largest first."""
+        """The shift of the prediction, and then those of the features, the largest first."""
         if not self.rows:
             return []
-        return [self._of_predictions(), *sorted(self._of_features(), key=lambda each: -each.psi)]
+        return [self._of_predictions(), *sorted(self._of_features(), key=lambda shift: -shift.psi)]
 
     def _of_features(self) -> Iterator[Shift]:
         for j, new in self._counts.items():
@@ -121,9 +121,8 @@ class Tally:
             k = int(np.abs(shares[1] - shares[0]).argmax())
             test = _test(np.array([old, new]), has_new_levels=feature.is_categorical)
             if feature.levels:
-                yield Shift(
-                    feature, (*feature.levels, "(new)")[k], shares[0, k], shares[1, k], *test
-                )
+                level = (*feature.levels, "(new)")[k]
+                yield Shift(feature, level, shares[0, k], shares[1, k], *test)
             elif k == len(old) - 1:
                 yield Shift(feature, "(missing)", shares[0, k], shares[1, k], *test)
             else:
@@ -131,7 +130,7 @@ class Tally:
                 yield Shift(feature, None, histogram.mean, float(mean), *test)
 
     def _of_predictions(self) -> Shift:
-        """Between normals of one variance, the stability index is the squared shift in sds."""
+        """The predictions' shift. For normals of one variance, psi is the squared shift in sds."""
         n, total, squares = np.stack([self.profile.moments, self._moments], axis=1)
         means, response = total / n, self.design.response
         variance = (squares - total * means).sum(axis=0) / n.sum(axis=0)
@@ -147,11 +146,11 @@ class Tally:
 
 def drifted(shifts: Sequence[Shift], level: float) -> list[Shift]:
     """The large shifts that chance would give, in any column, less often than ``level``."""
-    return [each for each in shifts if each.psi >= _LEAST_PSI and each.p * len(shifts) < level]
+    return [shift for shift in shifts if shift.psi >= _LEAST_PSI and shift.p * len(shifts) < level]
 
 
 def _follows_the_calendar(feature: Feature) -> bool:
-    """Next month's dates are bound to differ."""
+    """Whether a feature is a date or a slow part of one. Next month's are bound to differ."""
     nodes = feature.expression.walk() if feature.expression else ()
     return feature.is_date or any(node.is_call("year", "month", "day_of_year") for node in nodes)
 

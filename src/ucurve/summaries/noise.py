@@ -42,7 +42,7 @@ class Spread:
 
     @classmethod
     def of(cls, sizes: Floats, x: Floats, feature: int | None) -> "Spread":
-        """Along x, which is a ``feature`` or else the prediction."""
+        """The spread of sizes along x, which is a ``feature`` or else the prediction."""
         elsewhere, known = float(np.quantile(sizes, _QUANTILES).mean()), ~np.isnan(x)
         x, sizes = x[known], sizes[known]
         bins = bins_of(x, int(np.clip(np.sqrt(len(x)) / 3 - 1, 1, _MOST_BINS)))
@@ -115,7 +115,7 @@ def pearson_slope(response: Distribution, predicted: Floats) -> Floats:
 
 
 def conformal(scores: Floats, level: float) -> float:
-    """Of n sorted scores, that of rank ⌈(n + 1)·level⌉."""
+    """The score of rank ⌈(n + 1)·level⌉ among n sorted scores."""
     n = len(scores)
     if (rank := math.ceil((n + 1) * level - 1e-9)) > n:
         raise InputError(
@@ -127,7 +127,7 @@ def conformal(scores: Floats, level: float) -> float:
 
 
 def _doubts(model: FittedModel, X: Floats, design: Design, groups: Ints | None) -> Floats:
-    """For each feature, the mean square of what the linear predictor loses without it."""
+    """The mean square of what the linear predictor loses without each feature."""
     response, doubts = design.response, np.zeros(len(design.features))
     assert isinstance(response, Distribution)
 
@@ -145,9 +145,8 @@ def _doubts(model: FittedModel, X: Floats, design: Design, groups: Ints | None) 
         # Where folds hold a level out whole, their residuals have a new level's cost already.
         if levels and groups is not None and _is_nested(X[:, j], groups):
             continue
-        shifts = (eta({j: np.array([UNSEEN if levels else np.nan])}) - before)[
-            ~np.isnan(probed[:, j])
-        ]
+        without = eta({j: np.array([UNSEEN if levels else np.nan])})
+        shifts = (without - before)[~np.isnan(probed[:, j])]
         # A new level is one more draw, about a mean that the others gave.
         factor = (levels + 1) / (levels - 1) if levels > 1 else 1
         doubts[j] = factor * (shifts @ shifts) / max(len(shifts), 1)
@@ -170,7 +169,7 @@ def _share_of_gaps(squares: Floats, gaps: Floats) -> tuple[float, float]:
 
 
 def _scale(x: Floats, sizes: Floats, bins: Ints) -> tuple[Floats, Floats]:
-    """Through each bin's middle, and straight on to the ends. Rows go by bin, and then by size."""
+    """Knots and scales at each bin's middle and at the ends. Rows go by bin, and then by size."""
     rows, totals = np.bincount(bins), np.bincount(bins, x)
     knots, rows = totals[rows > 0] / rows[rows > 0], rows[rows > 0]
     ranks = np.cumsum(rows) - rows + (_QUANTILES[:, None] * rows).astype(np.int64)

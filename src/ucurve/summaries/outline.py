@@ -48,9 +48,8 @@ class Driver:
 
     def __post_init__(self) -> None:
         shape = tuple(len(span.x) for span in self.spans)
-        if self.means.shape[:-1] != shape or (
-            self.margins is not None and self.margins.shape != shape
-        ):
+        margins_match = self.margins is None or self.margins.shape == shape
+        if self.means.shape[:-1] != shape or not margins_match:
             raise ValueError("a driver's means do not match its values")
 
 
@@ -73,5 +72,5 @@ class Outline:
         if self.mean.shape != entries or len(self.misses) not in (0, 3):
             raise ValueError("the outline does not match the target")
         for spans, group in ((1, self.drivers), (2, self.pairs)):
-            if any(each.means.shape[spans:] != entries for each in group):
+            if any(driver.means.shape[spans:] != entries for driver in group):
                 raise ValueError("a driver does not match the target")

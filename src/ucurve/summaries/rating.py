@@ -28,11 +28,11 @@ class Banding:
         return len(self.levels) or len(self.cuts) + 1 + self.gaps
 
     def positions(self, x: Floats) -> Ints:
-        """Of numbers, or of positions among the levels."""
+        """The band of each of some numbers, or of some positions among the levels."""
         if self.levels:
             return x.astype(np.int64)
-        found = np.searchsorted(self.cuts, x, side="left" if self.right else "right")
-        return np.where(np.isnan(x), len(self) - 1, found)
+        bands = np.searchsorted(self.cuts, x, side="left" if self.right else "right")
+        return np.where(np.isnan(x), len(self) - 1, bands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class RatingTable:
     errors: Floats
 
     def __post_init__(self) -> None:
-        cells = int(np.prod([len(each) for each in self.bands]))
+        cells = int(np.prod([len(banding) for banding in self.bands]))
         is_shaped = self.points.shape == self.errors.shape == (cells,)
         if not self.bands or not is_shaped or self.totals.shape != (len(TOTALS), cells):
             raise ValueError("a rating table does not match its bands")
@@ -57,7 +57,7 @@ class RatingTable:
 
 @dataclass(frozen=True, eq=False)
 class Rating:
-    """On the link's scale. ``error`` is the largest of the whole sum, on the training rows."""
+    """A ``base`` and ``tables`` on the link's scale, and their sum's largest training ``error``."""
 
     base: float
     totals: Floats
@@ -69,7 +69,7 @@ class Rating:
             raise ValueError("a rating's totals are misshapen")
 
     def for_saving(self) -> "Rating":
-        """Thin cells lose their sums, which would give single rows away.
+        """A copy in which thin cells lose their sums, which would give single rows away.
 
         So do as many more as it takes for the sums that subtraction gives to be of enough rows.
         """

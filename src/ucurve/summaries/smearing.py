@@ -1,4 +1,4 @@
-"""From predictions of a transformed target, such as log(y), back to y.
+"""Predictions of a transformed target, such as log(y), taken back to y.
 
 The inverse of a mean log is too low for the mean of y. Duan's (1983) smearing estimate averages
 the inverse over the residuals. Where their size plainly varies, it does so within bins.
@@ -38,7 +38,7 @@ class Smearing:
 
     @classmethod
     def of(cls, target: Expression, residuals: Floats) -> "Smearing | None":
-        """None, unless the target is a log or a square root."""
+        """The smearing of a target that is a log or a square root; else None."""
         while target.is_call("I"):
             target = target.args[0]
         if not target.is_call("sqrt", *_RATES):
@@ -50,15 +50,13 @@ class Smearing:
         return cls(name, rate, scale, shift + (target.name == "log1p"), _lift(residuals, rate), 0.0)
 
     def along(self, residuals: Floats, x: Floats, feature: int | None) -> "Smearing":
-        """For noise that varies with x, which is a ``feature`` or else the prediction."""
+        """A copy for noise that varies with x, which is a ``feature`` or else the prediction."""
         residuals, x = residuals[~np.isnan(x)], x[~np.isnan(x)]
         bins = bins_of(x, int(np.clip(len(x) // _ROWS_A_BIN, 2, _MOST_BINS)))
         parts = [residuals[bins == k] for k in range(bins.max() + 1)]
         values = [_lift(part, self.rate) if self.rate else part.var() for part in parts]
-        knots, even = (
-            np.bincount(bins, x) / np.bincount(bins),
-            self.lift if self.rate else self.variance,
-        )
+        knots = np.bincount(bins, x) / np.bincount(bins)
+        even = self.lift if self.rate else self.variance
         return replace(self, uneven=NoiseCurve(knots, np.array(values), feature, even))
 
     def quantile(self, z: Floats) -> Floats:
@@ -83,8 +81,8 @@ def _lift(residuals: Floats, rate: float) -> float:
 
 def _affine(node: Expression) -> tuple[str, float, float]:
     """y, a and b, where the expression is a·y + b for as bare a y as can be found."""
-    varying = [each for each in node.args if each.op != "number"]
-    numbers = [each.number for each in node.args if each.op == "number"]
+    varying = [arg for arg in node.args if arg.op != "number"]
+    numbers = [arg.number for arg in node.args if arg.op == "number"]
     is_undone = node.op in ("+", "*") or (node.op in ("-", "/") and node.args[1].op == "number")
     if not is_undone or len(varying) != 1 or (node.op in "*/" and not all(numbers)):
         return str(node), 1.0, 0.0

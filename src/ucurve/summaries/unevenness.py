@@ -19,7 +19,7 @@ _FEWEST_ROWS, _FEW_VALUES, _MOST_BINS, _MOST_FEATURES = 15, 30, 6, 100
 
 @dataclass(frozen=True, eq=False)
 class NoiseCurve:
-    """It is linear between ``values`` at the ``knots``, of a ``feature`` or else of the prediction.
+    """Straight lines between ``values`` at ``knots``, of a ``feature`` or else of the prediction.
 
     A gap, or a level that training lacked, has the value ``elsewhere``.
     """

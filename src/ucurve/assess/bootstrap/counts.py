@@ -18,7 +18,7 @@ _MOST_RANK = 60
 
 class CountRefitter:
     def __init__(self, plain: Refitter, basis: Floats, to_values: Floats) -> None:
-        """``basis`` is orthonormal under the weights; ``to_values`` takes δ to the values."""
+        """The ``basis`` is orthonormal under the weights; ``to_values`` takes δ to the values."""
         sample, fit = plain.sample, plain.fit
         self.plain, self.basis, self.to_values = plain, basis, to_values
         self.root_w = np.sqrt(sample.w * sample.mean_weight)
@@ -31,9 +31,8 @@ class CountRefitter:
     def run(self, draws: list[tuple[Ints, Floats | None]], seeds: list[int]) -> Refits:
         sample, n, rank = self.plain.sample, len(self.rows), self.basis.shape[1]
         if draws[0][1] is not None:  # The same rows, with new targets.
-            change = (
-                (np.array([y for _, y in draws]) - self.fitted) * self.root_w @ self.rows[:, :-1]
-            )
+            deviations = (np.array([y for _, y in draws]) - self.fitted) * self.root_w
+            change = deviations @ self.rows[:, :-1]
             return Refits(self.plain.estimate + change @ self.to_values.T, np.zeros(n), np.zeros(n))
         counts = np.array([np.bincount(index, minlength=n) for index, _ in draws], dtype=np.float64)
         M = self._moments(counts)
@@ -42,9 +41,8 @@ class CountRefitter:
         change[sound] = np.linalg.solve(M[sound, :rank, :rank], M[sound, :rank, rank:])[..., 0]
         predicted, out = change[sound] @ self.basis.T, (counts == 0)[sound]
         if self.plain.loss == SQUARED:
-            losses = np.square(
-                np.subtract(predicted, sample.y - self.fitted, out=predicted), out=predicted
-            )
+            predicted -= sample.y - self.fitted
+            losses = np.square(predicted, out=predicted)
         else:
             losses = self.plain.loss.of(sample.y, (predicted + self.fitted).T).T
         return Refits(
@@ -61,7 +59,7 @@ class CountRefitter:
     def _moments(self, counts: Floats) -> Floats:
         width = self.rows.shape[1]
         if width > _MOST_RANK:
-            drawn = (self.rows[each > 0] * np.sqrt(each[each > 0])[:, None] for each in counts)
+            drawn = (self.rows[times > 0] * np.sqrt(times[times > 0])[:, None] for times in counts)
             return np.array([rows.T @ rows for rows in drawn])
         packed: Any
         if self._products is not None:

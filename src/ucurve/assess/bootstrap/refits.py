@@ -64,10 +64,8 @@ class Refitter:
                 batch.why = error.message.rstrip(".")
                 continue
             values = self.values(model)
-            if (
-                values.shape != self.estimate.shape
-                or np.isnan(values[~np.isnan(self.estimate)]).any()
-            ):
+            known = ~np.isnan(self.estimate)
+            if values.shape != known.shape or np.isnan(values[known]).any():
                 batch.why = "a level or a class was not drawn, or columns became collinear"
                 continue
             batch.values[b] = values
@@ -83,16 +81,14 @@ class Refitter:
     ) -> tuple[FittedModel, Selection | None]:
         sample, rule = self.sample, self.fit.select
         drawn = sample.take(index) if y is None else replace(sample.take(index), y=frozen(y))
-        if (own := sample.response.strata(drawn.y)) is not None and len(np.unique(own)) < prod(
-            sample.response.shape
-        ):
+        strata = sample.response.strata(drawn.y)
+        if strata is not None and len(np.unique(strata)) < prod(sample.response.shape):
             raise InputError("a class was not drawn")
         scheme = Scheme(None)
         if rule in ("min", "1se", "loocv"):
             # Copies of a row form a group, or a fold would test on rows that it trained on.
-            units = np.unique(
-                index if self.groups is None else self.groups[index], return_inverse=True
-            )[1]
+            origins = index if self.groups is None else self.groups[index]
+            units = np.unique(origins, return_inverse=True)[1]
             folds = self.fit.validation.folds if self.fit.validation.scheme == "k-fold" else FOLDS
             scheme = Scheme(min(folds, int(units.max()) + 1), units, seed=seed)
             rule = "1se" if rule == "1se" else "min"
@@ -122,10 +118,8 @@ class ResidualDraws:
             raise InputError(
                 "The model fits every row exactly, so it has no residuals to resample."
             )
-        self.fitted, self.root_w = (
-            fit.model.predict(sample.X, sample.design, sample.offset),
-            np.sqrt(sample.w),
-        )
+        self.fitted = fit.model.predict(sample.X, sample.design, sample.offset)
+        self.root_w = np.sqrt(sample.w)
         residuals = (sample.y - self.fitted) * self.root_w
         self.residuals = (residuals - residuals.mean()) / np.sqrt(1 - fit.point["df"] / len(sample))
         self.resampler = resampler

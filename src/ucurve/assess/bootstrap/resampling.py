@@ -42,26 +42,17 @@ class Resampler:
                 f"The bootstrap needs at least 2 {'rows' if groups is None else 'groups'}."
             )
         self._sizes = np.bincount(self.unit)
-        self._starts, self._rows = (
-            np.cumsum(self._sizes) - self._sizes,
-            np.argsort(self.unit, kind="stable"),
-        )
-        self._strata = None if strata is None else strata[self._rows[self._starts]]
-        if (
-            strata is not None
-            and self._strata is not None
-            and (self._strata[self.unit] != strata).any()
-        ):
-            raise InputError("A group has rows in more than one stratum.")
-        if self._strata is not None:
-            self._by_stratum, sizes = (
-                np.argsort(self._strata, kind="stable"),
-                np.bincount(self._strata),
-            )
-            self._low, self._high = (
-                (np.cumsum(sizes) - sizes)[self._strata],
-                np.cumsum(sizes)[self._strata],
-            )
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        self._rows = np.argsort(self.unit, kind="stable")
+        self._strata = None
+        if strata is not None:
+            self._strata = strata[self._rows[self._starts]]
+            if (self._strata[self.unit] != strata).any():
+                raise InputError("A group has rows in more than one stratum.")
+            self._by_stratum = np.argsort(self._strata, kind="stable")
+            sizes = np.bincount(self._strata)
+            self._high = np.cumsum(sizes)[self._strata]
+            self._low = self._high - sizes[self._strata]
 
     def draw(self, rng: np.random.Generator) -> Ints:
         if self.block is not None:
@@ -79,14 +70,14 @@ class Resampler:
         return np.asarray(self._rows[offsets + np.arange(sizes.sum())])
 
     def jackknife(self) -> list[Callable[[], Ints]]:
-        """For each unit, or each of some random sets of units, a way to get all other rows."""
+        """A function for each unit, or each random set of units, that gives all other rows."""
         sets = min(self.units, _MOST_LEFT_OUT)
         part = (np.random.default_rng(0).permutation(self.units) % sets)[self.unit]
         return [lambda k=k: np.flatnonzero(part != k) for k in range(sets)]  # type: ignore[misc]
 
 
 def block_for(times: Floats) -> int:
-    """In rows. It grows as the cube root of the times (Hall, Horowitz and Jing, 1995)."""
+    """A block's rows, which grow as the cube root of the times (Hall, Horowitz and Jing, 1995)."""
     n, moments = len(times), len(np.unique(times))
     return max(min(round(2 * float(np.cbrt(moments)) * n / moments), n // 2), 1)
 

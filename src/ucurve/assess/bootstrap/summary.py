@@ -30,7 +30,7 @@ class Replicates:
         jackknife: Floats | None,
         why: str,
     ) -> tuple["Replicates", list[Note]]:
-        """A replicate has failed if it lacks a value that the estimate has."""
+        """The replicates that have every value that the estimate has, and a note on the rest."""
         known = np.isfinite(estimate)
         worked = np.isfinite(values[:, known]).all(axis=1)
         failed, why = int((~worked).sum()), why or "they gave no finite value"
@@ -43,9 +43,8 @@ class Replicates:
             "The rest may understate the uncertainty."
         )
         values = np.where(known, values[worked], np.nan)
-        return cls(names, estimate, values, jackknife, failed), [Note("failed", message)] * bool(
-            failed
-        )
+        notes = [Note("failed", message)] if failed else []
+        return cls(names, estimate, values, jackknife, failed), notes
 
     @property
     def bias(self) -> Floats:
@@ -68,8 +67,7 @@ class Replicates:
             if plain := [self.names[j] for j in np.flatnonzero(~usable & (self.se > 0))]:
                 message = (
                     f"BCa is undefined for {listing(plain)}, whose replicates tie with the "
-                    "estimate "
-                    "or lie on one side of it. Percentiles stand in."
+                    "estimate or lie on one side of it. Percentiles stand in."
                 )
                 notes.append(Note("bca-fallback", message))
         if (len(self.values) + 1) * tails[0, 0] < 1:
@@ -78,12 +76,9 @@ class Replicates:
             )
             notes.append(Note("few-replicates", message))
         # The quantile of share p has rank (B + 1)·p.
-        ends = [
-            np.quantile(x, p, method="weibull")
-            for x, p in zip(self.values.T, shares.T, strict=True)
-        ]
-        found = np.reshape(ends, (-1, 2)).T
-        return 2 * self.estimate - found[::-1] if kind == "basic" else found, notes
+        pairs = zip(self.values.T, shares.T, strict=True)
+        ends = np.reshape([np.quantile(x, p, method="weibull") for x, p in pairs], (-1, 2)).T
+        return 2 * self.estimate - ends[::-1] if kind == "basic" else ends, notes
 
     def _adjust(self, tails: Floats) -> Floats:
         """The shares that BCa takes its quantiles at; NaN where it has none."""
@@ -95,14 +90,10 @@ class Replicates:
             )
         influence = self.jackknife.mean(axis=0) - self.jackknife
         influence = ratio(influence, np.linalg.norm(influence, axis=0))
-        acceleration = np.where(
-            np.ptp(self.jackknife, axis=0) > 0, (influence**3).sum(axis=0) / 6, np.nan
-        )
-        below, tied = (
-            (self.values < self.estimate).mean(axis=0),
-            (self.values == self.estimate).mean(axis=0),
-        )
-        share = below + tied / 2
+        varies = np.ptp(self.jackknife, axis=0) > 0
+        acceleration = np.where(varies, (influence**3).sum(axis=0) / 6, np.nan)
+        tied = (self.values == self.estimate).mean(axis=0)
+        share = (self.values < self.estimate).mean(axis=0) + tied / 2
         shift = ndtri(np.where((share > 0) & (share < 1) & (tied < 0.5), share, np.nan))
         z = shift + ndtri(tails)
         return np.asarray(ndtr(shift + ratio(z, 1 - acceleration * z)))

@@ -30,7 +30,7 @@ class _OverBudgetError(InputError):
 
 @dataclass(frozen=True)
 class Contender:
-    """In the outer splits that may pick a method: its inner error, and its predictions."""
+    """A method's inner error and its predictions, in the outer splits that may pick it."""
 
     label: str
     inner: dict[int, float]
@@ -69,11 +69,11 @@ class Entrants:
 
     @property
     def study(self) -> Study:
-        """Any of them, for what they have in common."""
+        """Any one of the studies, for what they have in common."""
         return next(iter(self.studies.values()))
 
     def run(self, progress: Callable[[str], Progress | None]) -> list[Run]:
-        """In the methods' own order, though a race takes those with the most allowance first."""
+        """The runs in the methods' order, though a race starts with the greatest allowance."""
         if on_cluster() and self.study.sample.stream is None and not self.study.space.races:
             return list(self._on_cluster(progress))
         labels = list(self.methods)
@@ -88,10 +88,8 @@ class Entrants:
             return self._run(label, progress)
         except (LossError, PassError):
             raise
-        except InputError as error:
-            return Run(Skipped(label, str(error), isinstance(error, _OverBudgetError)))
         except Exception as error:
-            return Run(Skipped(label, failure(error)))
+            return Run(Skipped(label, failure(error), isinstance(error, _OverBudgetError)))
 
     def _on_cluster(self, progress: Callable[[str], Progress | None]) -> Iterator[Run]:
         for run in spread(Entrants.attempt, self, self.methods):
@@ -115,13 +113,12 @@ class Entrants:
         held_out = folds.held_out(positions)
         ends = np.cumsum([len(split.test.at_hand) for split in outer])
         predicted = dict(enumerate(np.split(held_out.predicted, ends[:-1])))
-        contender = Contender(
-            label, {i: inner[i] for i in verdict.survived}, predicted, folds.by_row
-        )
+        survived = {i: inner[i] for i in verdict.survived}
+        contender = Contender(label, survived, predicted, folds.by_row)
         return Run(Finished(label, fit, list(inner), held_out), contender)
 
     def _prepare(self, method: Method, study: Study) -> tuple[PreparedMethod, float]:
-        """Also its work, for each unit of its allowance."""
+        """The prepared method, and its work, for each unit of its allowance."""
         prepared = method.on(study.space)
         if objection := prepared.objection():
             raise InputError(objection)
@@ -135,7 +132,7 @@ class Entrants:
         return prepared, work / allowance
 
     def _leaders(self) -> tuple[Leader, list[Leader]] | None:
-        """On all rows, and in each outer training set."""
+        """The leader on all rows, and that in each outer training set."""
         runs = self._runs.values()
         contenders = [run.contender for run in runs if run.contender]
         finished = [
@@ -143,15 +140,13 @@ class Entrants:
             for run in runs
             if run.contender and isinstance(run.outcome, Finished)
         ]
+        if not finished:
+            return None
         within = [
-            [
-                Leader(each.label, each.inner[i], each.by_row)
-                for each in contenders
-                if i in each.inner
-            ]
+            _best([Leader(c.label, c.inner[i], c.by_row) for c in contenders if i in c.inner])
             for i in range(len(self.study.plan.nested))
         ]
-        return (_best(finished), list(map(_best, within))) if finished else None
+        return _best(finished), within
 
 
 def failure(error: Exception) -> str:

@@ -41,14 +41,14 @@ def measure(study: Study, predictions: Sequence[HeldOut], wanted: Sequence[Contr
 
 @dataclass(frozen=True)
 class _Sums:
-    """Over units, with u = Σ w·[1, each contrast] in a unit: Σ u, Σ u², and Σ u·u₀."""
+    """Σ u, Σ u² and Σ u·u₀ over units, with u = Σ w·[1, each contrast] in a unit."""
 
     units: int
     sums: Floats
 
     @classmethod
     def of(cls, u: Floats) -> "_Sums":
-        """From a column for each unit."""
+        """The sums of u, which has a column for each unit."""
         return cls(u.shape[1], np.array([u.sum(axis=1), np.vecdot(u, u), u @ u[0]]))
 
     def __add__(self, other: "_Sums") -> "_Sums":
@@ -59,7 +59,7 @@ class _Sums:
         mean, n = total[1:] / total[0], self.units
         scatter = np.maximum(squares[1:] - 2 * mean * products[1:] + mean**2 * squares[0], 0)
         se = np.sqrt(scatter * n / (n - 1)) / total[0]
-        return [Mean(*each, n) for each in zip(mean.tolist(), se.tolist(), strict=True)]
+        return [Mean(*pair, n) for pair in zip(mean.tolist(), se.tolist(), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,6 @@ def _of_stream(
         signs[a, k] += 1
         if b is not None:
             signs[b, k] -= 1
-    by_fold = zip(*(each.models for each in predictions), strict=True)
+    by_fold = zip(*(held_out.models for held_out in predictions), strict=True)
     scorer = _Scorer(stream.design, loss, dict(zip(stream.labels, by_fold, strict=True)), signs)
     return stream.total(scorer, "for held-out errors").means()

@@ -43,7 +43,7 @@ def rank_methods(
 
     splits, contenders = study.plan.nested, [run.contender for run in runs if run.contender]
     picks = [
-        contenders[choose(np.array([each.inner.get(i, np.nan) for each in contenders]))]
+        contenders[choose(np.array([rival.inner.get(i, np.nan) for rival in contenders]))]
         for i in range(len(splits))
     ]
     search = _picked(candidates, picks)
@@ -51,33 +51,31 @@ def rank_methods(
     assert baseline.held_out is not None
     others = {"search": search, "baseline": baseline.held_out}
     if yardstick is not None:
+        of_winner = studies[candidates[winner].label]
         try:
-            others["yardstick"] = _yardstick(
-                yardstick, studies[candidates[winner].label], progress("yardstick")
-            )
+            others["yardstick"] = _yardstick(yardstick, of_winner, progress("yardstick"))
         except Exception as error:
             skipped.append(Skipped("yardstick", failure(error)))
 
-    predictions, m = (
-        [*(candidate.held_out for candidate in candidates), *others.values()],
-        len(candidates),
-    )
+    m = len(candidates)
+    predictions = [*(candidate.held_out for candidate in candidates), *others.values()]
     contrasts = [*((k, winner) for k in range(m)), *((k, None) for k in range(len(predictions)))]
     *means, gain = measure(study, predictions, [*contrasts, (m + 1, m)])
-    excess, own, of = means[:m], means[m : 2 * m], dict(zip(others, means[2 * m :], strict=True))
+    excess, losses = means[:m], means[m : 2 * m]
+    of = dict(zip(others, means[2 * m :], strict=True))
     rows = len(study.sample) if study.sample.stream else np.count_nonzero(np.bincount(search.index))
     tested = float(rows / np.mean([len(split.train) for split in splits]))
 
     inner = [pick.inner[i] for i, pick in enumerate(picks)]
     estimate = of["search"].error(tested, _model_se(inner, study.plan))
 
-    most = own[winner].error(tested, _model_se(candidates[winner].inner, study.plan)).high
+    most = losses[winner].error(tested, _model_se(candidates[winner].inner, study.plan)).high
 
     def entry(k: int) -> Entry:
         candidate = candidates[k]
         # What the winner says of its own errors allows for its having won.
         held_out = search if k == winner else candidate.held_out
-        error = own[k].error(tested, _model_se(candidate.inner, study.plan))
+        error = losses[k].error(tested, _model_se(candidate.inner, study.plan))
         expected = estimate if k == winner else error
         fit = replace(candidate.fit, evidence=held_out.evidence(study.sample), estimate=expected)
         wins = sum(pick.label == candidate.label for pick in picks)
@@ -86,10 +84,9 @@ def rank_methods(
         is_worse = behind.low > TIE * abs(error.error) or error.error > most
         return Entry(candidate.label, fit, error, behind, wins, not is_worse, held_out)
 
+    order = sorted(range(m), key=lambda k: (k != winner, candidates[k].fit.cv))
     return Ranking(
-        entries=tuple(
-            map(entry, sorted(range(m), key=lambda k: (k != winner, candidates[k].fit.cv)))
-        ),
+        entries=tuple(map(entry, order)),
         skipped=tuple(skipped),
         estimate=estimate,
         baseline=of["baseline"].error(tested),
@@ -101,11 +98,11 @@ def rank_methods(
 
 
 def _picked(finished: list[Finished], picks: list[Contender]) -> HeldOut:
-    """In each split, the predictions of the method that its training rows picked."""
+    """The predictions in each split of the method that its training rows picked."""
     predicted = np.concatenate([pick.predicted[i] for i, pick in enumerate(picks)])
-    models = {each.label: each.held_out.models for each in finished}
-    own = tuple(models[pick.label][i] for i, pick in enumerate(picks) if models.get(pick.label))
-    return HeldOut(finished[0].held_out.index, predicted, own)
+    models = {method.label: method.held_out.models for method in finished}
+    picked = tuple(models[pick.label][i] for i, pick in enumerate(picks) if models.get(pick.label))
+    return HeldOut(finished[0].held_out.index, predicted, picked)
 
 
 def _yardstick(method: Method, study: Study, progress: Progress | None) -> HeldOut:
@@ -115,6 +112,6 @@ def _yardstick(method: Method, study: Study, progress: Progress | None) -> HeldO
 
 
 def _model_se(inner: list[float], plan: Plan) -> float:
-    pairs = ((each.train, split.train) for split in plan.nested for each in split.inner)
+    pairs = ((fold.train, split.train) for split in plan.nested for fold in split.inner)
     paired = all(within.partition is train.partition for within, train in pairs)
     return jackknife_se(np.array(inner), plan.validation) if paired else 0.0

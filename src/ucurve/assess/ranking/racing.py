@@ -11,8 +11,8 @@ import numpy as np
 
 from ucurve.assess.intervals import Mean
 from ucurve.assess.splits.schemes import Split
-from ucurve.assess.tuning.crossval import CrossValidation, Study, race_rows
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.assess.tuning.crossval import CrossValidation, race_rows
+from ucurve.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Race:
 
 
 def race(folds: CrossValidation, overall: Leader, leaders: Sequence[Leader]) -> Race:
-    """After one inner fold, stop if a standard error behind. After half of them, if behind."""
+    """Stop a method that is a standard error behind after one inner fold, or behind after half."""
     study = folds.study
     orders = [_in_rounds(i, outer.inner) for i, outer in enumerate(study.plan.nested)]
     running, reason = set(range(len(orders))), None
@@ -52,29 +52,23 @@ def race(folds: CrossValidation, overall: Leader, leaders: Sequence[Leader]) -> 
 
 
 def _in_rounds(i: int, inner: Sequence[Split]) -> list[Split]:
-    """As in a round robin: folds i and j come to the fit that leaves out both in the same round."""
+    """Inner splits in round-robin order: folds i and j reach the fit without both in one round."""
     rounds = [(i + k + (k >= i)) % (len(inner) + 1) for k in range(len(inner))]
     return [inner[k] for k in np.argsort(rounds).tolist()]
 
 
 def _lag(folds: CrossValidation, leader: Leader, splits: Sequence[Split], errors: float) -> str:
-    """How far it is behind on these splits, in words, if by more than so many standard errors."""
-    ours, theirs = (
-        np.concatenate([by_row[split] for split in splits])
-        for by_row in (folds.by_row, leader.by_row)
-    )
+    """How far a method is behind on these splits, in words, if by over so many standard errors."""
+    ours = np.concatenate([folds.by_row[split] for split in splits])
+    theirs = np.concatenate([leader.by_row[split] for split in splits])
     if not np.isfinite(theirs).all():
         return ""
     if not np.isfinite(ours).all():
         return "infinitely far"
     index = np.concatenate([race_rows(split) for split in splits])
-    w, unit = folds.study.sample.w[index], _units(folds.study, index)
-    lag = Mean.of(ours - theirs, w, unit)
+    w, groups = folds.study.sample.w[index], folds.study.plan.groups
+    lag = Mean.of(ours - theirs, w, index if groups is None else groups[index])
     if not lag.value > errors * lag.se:
         return ""
     share = lag.value / abs(np.average(theirs, weights=w) or np.nan)
     return f"{share:,.{0 if share >= 0.1 else 1}%}" if share >= 0.0005 else "a little"
-
-
-def _units(study: Study, index: Ints) -> Ints:
-    return index if study.plan.groups is None else study.plan.groups[index]

@@ -16,7 +16,12 @@ from ucurve.options import Column
 
 def codes_of(table: Table, given: Column, role: str, rows: Ints) -> Ints | None:
     """A number for the group or stratum of each of these rows."""
-    return None if given is None else _by_first_row(labels_of(table, given, role, rows))
+    if given is None:
+        return None
+    # They are numbered as they first appear, so that their names do not decide the folds.
+    codes = labels_of(table, given, role, rows).codes
+    first = np.unique(codes, return_index=True)[1]
+    return np.argsort(np.argsort(first))[codes]
 
 
 def times_of(table: Table, given: Column, rows: Ints) -> Floats | None:
@@ -32,10 +37,9 @@ def _values(table: Table, given: Column, role: str, rows: Ints) -> pl.Series:
     """A column's values on these rows. It may be given for them alone."""
     if not isinstance(given, str) and len(as_cells(given, role).values) == len(rows) < table.height:
         table, given, rows = as_table({role: given}), role, np.arange(len(rows))
-    own, name = side_column(table, given, role)
-    column = (own.quantities(name, as_dates=True) if role == "time" else own.cells(name)).gather(
-        rows
-    )
+    source, name = side_column(table, given, role)
+    column = source.quantities(name, as_dates=True) if role == "time" else source.cells(name)
+    column = column.gather(rows)
     gaps = values.gaps(column)
     if gaps.any():
         raise InputError(
@@ -54,9 +58,3 @@ def labels_of(table: Table, given: Column, role: str, rows: Ints) -> Labels:
     text = values.labels(column)
     levels = values.levels_of(text)
     return Labels(values.codes(text, levels).astype(np.int64), levels)
-
-
-def _by_first_row(labels: Labels) -> np.ndarray:
-    """Number the groups as they first appear, so that their names do not decide the folds."""
-    first = np.unique(labels.codes, return_index=True)[1]
-    return np.argsort(np.argsort(first))[labels.codes]

@@ -1,4 +1,4 @@
-"""From ``cv=`` and its companions to the splits that every method will share."""
+"""The splits that every method will share, made from ``cv=`` and its companions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -100,9 +100,8 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     rounds = _rounds(name, scheme, sample, assigner, nest_with)
     nested = tuple(split for splits in rounds for split in splits) if nest else ()
     if name == "loo" and nest:
-        nested = partition_splits(
-            assigner.assign(np.arange(n), min(FOLDS, assigner.units)), assigner
-        )
+        fold_of_row = assigner.assign(np.arange(n), min(FOLDS, assigner.units))
+        nested = partition_splits(fold_of_row, assigner)
     validation = Validation(
         scheme=name,
         folds=len(rounds[0]) if rounds else n * (name == "loo"),
@@ -131,9 +130,8 @@ def streamed_plan(stream: Stream, *, validate: bool, nest: bool) -> Plan:
     if not validate:
         return Plan(Validation("none", 0, 1, False, folding.seed), everything)
     check_streamed_folds(folds := len(stream.labels), nest=nest)
-    splits = partition_splits(
-        stream.partition, FoldAssigner(0, None, 0) if nest else None, stream.labels
-    )
+    nest_with = FoldAssigner(0, None, 0) if nest else None
+    splits = partition_splits(stream.partition, nest_with, stream.labels)
     name = "k-fold" if folding.column is None else "given"
     validation = Validation(name, folds, 1, folding.group is not None, folding.seed)
     return Plan(validation, everything, (splits,), splits if nest else ())
@@ -225,7 +223,7 @@ def _given(
 
 
 def _roles(splitter: Any, sample: Sample, groups: Ints | None) -> list[Ints]:
-    """For each split of a scikit-learn splitter: 0 for a training row, 1 for a test row, else 2."""
+    """The rows' roles in each split of a scikit-learn splitter: 0 to train, 1 to test, else 2."""
     roles: list[Ints] = []
     try:
         for train, test in splitter.split(sample.X, sample.y):

@@ -17,7 +17,7 @@ _INNER_FOLDS = 5
 
 @dataclass(frozen=True)
 class Split:
-    """TrainingSet and test rows. The ``inner`` splits divide the training rows alone."""
+    """Training and test rows. The ``inner`` splits divide the training rows alone."""
 
     train: Rows
     test: Rows
@@ -31,12 +31,11 @@ class FoldAssigner:
     def __init__(self, n: int, groups: Ints | None, seed: int, strata: Ints | None = None) -> None:
         self.n = n
         self.groups = groups
-        self._strata = None
         if strata is not None:  # A unit's is that of its first row, whatever the labels are.
             strata = np.unique(strata, return_index=True)[1][strata]
-            self._strata = (
-                strata if groups is None else strata[np.unique(groups, return_index=True)[1]]
-            )
+            if groups is not None:
+                strata = strata[np.unique(groups, return_index=True)[1]]
+        self._strata = strata
         self.unit = "row" if groups is None else "group"
         self.units = n if groups is None else int(groups.max()) + 1
         self._rng = np.random.default_rng(seed)
@@ -56,9 +55,8 @@ class FoldAssigner:
     def draw(self, share: float) -> Ints:
         """1 for the rows of this share of the units, and 0 for the others."""
         size = np.clip(round(share * self.units), 1, self.units - 1)
-        drawn = (
-            self._positions(np.arange(self.units)) * size + self.units // 2
-        ) % self.units < size
+        positions = self._positions(np.arange(self.units))
+        drawn = (positions * size + self.units // 2) % self.units < size
         return np.asarray(drawn if self.groups is None else drawn[self.groups], dtype=np.int64)
 
     def resplit(self, train: Rows) -> tuple[Split, ...]:
@@ -106,7 +104,7 @@ def partition_splits(
 
 
 def single_split(role_of_row: Ints, nest_with: FoldAssigner | None, label: str) -> Split:
-    """Rows of role 0 train, and those of role 1 test."""
+    """The split in which rows of role 0 train, and those of role 1 test."""
     partition = Partition(role_of_row)
     train = partition.rows(0)
     return Split(train, partition.rows(1), label, nest_with.resplit(train) if nest_with else ())

@@ -11,7 +11,7 @@ from ucurve.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class TableSplitter:
-    """The sample has these ``rows`` of so many. ``groups`` are numbered in their labels' order."""
+    """A splitter for these ``rows`` of so many. ``groups`` are numbered in their labels' order."""
 
     splitter: Any
     rows: Ints

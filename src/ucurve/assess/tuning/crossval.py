@@ -35,7 +35,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 Progress = Callable[[float], None]
-"""Told the share of some work that is done."""
+"""A function that is told the share of some work that is done."""
 
 
 @dataclass(frozen=True)
@@ -135,13 +135,13 @@ class _Fitter:
         return floored(predicted), kept.plain_model(position) if streamed else None
 
     def _keep(self, i: int, path: Path | None) -> Floats | Path:
-        """Without the path, which another worker may have fitted, it is fitted again."""
+        """An outer split's predictions or path. A path that another worker has is fitted again."""
         split = self.outer[i]
 
         def keep() -> Floats | Path:
-            found = path or self.prepared.fit(split.train, self.knobs)
+            fitted = path or self.prepared.fit(split.train, self.knobs)
             small = len(split.test) * len(self.knobs) <= _SMALL and not self.study.sample.stream
-            return found.predict(split.test.index) if small else found
+            return fitted.predict(split.test.index) if small else fitted
 
         return self._kept.get(i, keep)
 
@@ -152,7 +152,7 @@ class _Fitter:
         return score_by_unit(path.predict, split.test.index, path, study.loss, study.plan.groups)
 
     def _by_row(self, path: Path, split: Split, means: Floats) -> Floats | None:
-        """For a race: the losses on an inner test set, at the knob that is best there."""
+        """The losses that a race compares on an inner test set, at the knob that is best there."""
         if split not in self._raced:
             return None
         index, position = race_rows(split), int(np.nan_to_num(means, nan=np.inf).argmin())
@@ -214,8 +214,8 @@ class CrossValidation:
         """The predictions for the test rows of the outer splits, each at its own knob."""
         splits = self._fitter.outer
         wanted = enumerate([positions] * len(splits) if isinstance(positions, int) else positions)
-        found = self._map(_Fitter.predict, wanted, worth=len(self.study.sample.y) > _SMALL)
-        predicted, models = zip(*found, strict=True)
+        by_split = self._map(_Fitter.predict, wanted, worth=len(self.study.sample.y) > _SMALL)
+        predicted, models = zip(*by_split, strict=True)
         index = np.concatenate([split.test.at_hand for split in splits])
         return HeldOut(index, np.concatenate(predicted), tuple(filter(None, models)))
 
@@ -227,8 +227,8 @@ class CrossValidation:
         self.notes += outcome.notes
         for position, terms in outcome.separated.items():
             self.separated.setdefault(position, {}).update(dict.fromkeys(terms))
-        each = zip(splits, outcome.losses, outcome.by_unit, outcome.by_row, strict=True)
-        for split, losses, score, by_row in each:
+        by_split = zip(splits, outcome.losses, outcome.by_unit, outcome.by_row, strict=True)
+        for split, losses, score, by_row in by_split:
             self.losses[split] = losses
             if by_row is not None:
                 self.by_row[split] = by_row

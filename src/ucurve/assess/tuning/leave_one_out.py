@@ -43,9 +43,8 @@ class LeaveOneOut:
                 hint="Use cv=10.",
             )
         index = path.rows.index
-        refitted = np.concatenate(
-            list(parallel_map(lambda row: _refit(prepared, path, row), index))
-        )
+        by_row = parallel_map(lambda row: _refit(prepared, path, row), index)
+        refitted = np.concatenate(list(by_row))
         return cls(prepared, path, lambda rows: refitted[np.searchsorted(index, rows)])
 
     def predict(self, index: Ints) -> Floats:
@@ -63,7 +62,7 @@ class LeaveOneOut:
         return score_by_unit(self.predict, self.path.rows.index, self.path, loss, None)
 
     def remembered(self) -> "LeaveOneOut":
-        """The same, computed once, if its predictions take no more room than the table does."""
+        """A copy that stores its predictions, if they take no more room than the table does."""
         sample, index = self.path.sample, self.path.rows.index
         shape = len(self.path.knobs), *sample.response.shape
         if prod(shape) > sample.X.shape[1]:
@@ -79,8 +78,8 @@ class LeaveOneOut:
     def predict_at(self, position: int) -> Floats:
         """Every row's prediction at one knob."""
         parts = chunks(self.path.rows.index, self.path.chunk)
-        found = parallel_map(lambda rows: self.predict(rows)[:, position].copy(), parts)
-        return np.concatenate(list(found))
+        predicted = parallel_map(lambda rows: self.predict(rows)[:, position].copy(), parts)
+        return np.concatenate(list(predicted))
 
     def row_losses(self, loss: Loss) -> Floats:
         y, parts = self.path.sample.y, chunks(self.path.rows.index, self.path.chunk)

@@ -1,6 +1,6 @@
 """Held-out losses at every knob, and how they pool."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -24,7 +24,7 @@ class Score:
 
     @classmethod
     def of(cls, losses: Floats, weights: Floats) -> Self:
-        """From each fold's mean loss (a row) and its weight."""
+        """The score of folds with these mean losses (a row a fold) and weights."""
         mean = weights @ losses / weights.sum()
         with np.errstate(invalid="ignore", over="ignore"):
             deviations = np.sqrt(weights)[:, None] * (losses - mean)
@@ -34,7 +34,7 @@ class Score:
     def pool(cls, parts: Sequence[Self]) -> Self:
         means, weights = np.array([p.mean for p in parts]), np.array([p.weight for p in parts])
         between = cls.of(means, weights)
-        spread = norm(np.array([each.spread for each in (between, *parts)]), axis=0)
+        spread = norm(np.array([score.spread for score in (between, *parts)]), axis=0)
         return cls(sum(part.folds for part in parts), between.weight, between.mean, spread)
 
     @property
@@ -66,12 +66,11 @@ def score_by_unit(
     return Score.pool(list(parallel_map(score, pairwise(np.unique(cuts).tolist()))))
 
 
-def curve_columns(rounds: Iterable[Score]) -> dict[str, Floats]:
+def curve_columns(rounds: Sequence[Score]) -> dict[str, Floats]:
     """``cv`` and ``se``, and the ``spread`` of cv over repeats.
 
     Repeats reuse the same rows, so they do not shrink the standard error.
     """
-    rounds = list(rounds)
     columns = {
         "cv": Score.pool(rounds).mean,
         "se": norm(np.array([score.se for score in rounds]), axis=0) / np.sqrt(len(rounds)),

@@ -51,7 +51,8 @@ def tune(
     sample, plan = study.sample, study.plan
     path = interruptible(lambda: prepared.fit(plan.everything, method.knobs(prepared)))
     columns = _training_columns(path, study.loss)
-    criteria = _defined(prepared.criteria(path))
+    criteria = prepared.criteria(path)
+    criteria = {name: column for name, column in criteria.items() if not np.isnan(column).all()}
     if study.select in CRITERIA and study.select != "loocv" and len(path.knobs) > 1:
         choose_by(study.select, criteria)  # Refuse before the folds are fitted.
 
@@ -73,16 +74,15 @@ def tune(
         for score in (rounds if len(rounds) > 1 else ())
         if np.isfinite(score.mean).any()
     ]
-    terms = None if path.sets is None else tuple(each.terms for each in path.sets)
+    terms = None if path.sets is None else tuple(subset.terms for subset in path.sets)
     curve = Curve(columns, fold_errors, tuple(choices), path.coefficients(), terms)
     notes += _separation_notes(path, position, folds.separated.get(position, {}))
     folds.chosen = held_out = None if plan.nested else _held_out(folds, left_out, position)
-    model = path.model(position)
     fit = Fit(
         method=method,
         recipe=sample.recipe,
         design=sample.design,
-        model=model,
+        model=path.model(position),
         curve=curve,
         point=curve.point(position),
         select=rule,
@@ -107,22 +107,20 @@ def score_baseline(study: Study) -> BaselineScore:
         left_out = LeaveOneOut.of(prepared, prepared.fit(plan.everything, folds.knobs))
     rounds, held_out = _scores(folds, left_out)[0], _held_out(folds, left_out, 0)
     classified = held_out.evidence(study.sample) if held_out else None
-    return BaselineScore(
-        float(Score.pool(rounds).mean[0]) if rounds else np.nan, held_out, classified
-    )
+    cv = float(Score.pool(rounds).mean[0]) if rounds else np.nan
+    return BaselineScore(cv, held_out, classified)
 
 
 def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: float) -> Fit:
-    """The same method where its knob, or another ``quantity`` of its curve, has this value.
+    """The fit of a method where its knob, or another ``quantity`` of its curve, has this value.
 
     Off the grid the model has no cross-validated error, and without the loss no training error.
     """
     if fit.method.knob is None:
         raise InputError(f"The method {fit.method.kind!r} has no knob.")
     prepared = fit.method.prepare(Workspace.whole(sample, loss))
-    knobs = fit.method.knob.arrange(
-        value if quantity == "knob" else prepared.knob_at(quantity, value)
-    )
+    knob = value if quantity == "knob" else prepared.knob_at(quantity, value)
+    knobs = fit.method.knob.arrange(knob)
     if len(knobs) > 1:
         raise InputError(f"Give one value of {fit.method.knob.symbol}, not {len(knobs)}.")
     path = prepared.fit(prepared.space.everything, knobs)
@@ -171,10 +169,6 @@ def fresh_held_out(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> HeldOut 
 def _training_columns(path: Path, loss: Loss | None) -> dict[str, Floats]:
     train = np.full(len(path.knobs), np.nan) if loss is None else path.training_loss(loss)
     return {"knob": path.knobs, "df": path.df, "train": train}
-
-
-def _defined(columns: dict[str, Floats]) -> dict[str, Floats]:
-    return {name: column for name, column in columns.items() if not np.isnan(column).all()}
 
 
 def _held_out(
@@ -256,11 +250,8 @@ def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str,
 
 
 def _edge_notes(method: Method, prepared: PreparedMethod, path: Path, position: int) -> list[Note]:
-    if (
-        method.knob is None
-        or 0 < position < len(path.knobs) - 1
-        or prepared.is_limit(path, position)
-    ):
+    is_inside = 0 < position < len(path.knobs) - 1
+    if method.knob is None or is_inside or prepared.is_limit(path, position):
         return []
     larger = (position == 0) == method.knob.large_is_simple
     message = (
