@@ -15,20 +15,22 @@ _RESERVED = ("row", "class", "base", "offset", "ceiling", "floor", "prediction")
 
 
 def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = False) -> pl.DataFrame:
-    """A row each; or with three or more classes, a row for each class that has its own sum.
+    """Each row's contributions; with three or more classes, for each class that has its own sum.
 
     The floor has a column if some row is raised to it, or if the rows are one batch of several.
     """
     model, design, (X, offset) = fit.model, fit.design, rows
     if (near := model.neighbours(X, design)) is not None:
         return near.with_columns(pl.col("row") + first_row)
-    found = model.contributions(X, design)
+    contributions = model.contributions(X, design)
     covariates = CovariateRows(X, design)
     for main in fit.averages.mains if fit.averages else ():
         moved = main.term.at(covariates).T
-        found.of(main.term.features)[:] += moved
-        found.of(main.features)[:] -= moved
-    columns = {"base": np.repeat(found.base[:, None], len(X), axis=1)} | _by_name(found, fit)
+        contributions.of(main.term.features)[:] += moved
+        contributions.of(main.features)[:] -= moved
+    columns = {"base": np.repeat(contributions.base[:, None], len(X), axis=1)} | _by_name(
+        contributions, fit
+    )
     total = np.zeros_like(columns["base"])
     for part in columns.values():
         total += part
@@ -40,29 +42,26 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = Fal
         columns["ceiling"] = np.minimum(model.link.ceiling - total + columns.get("offset", 0), 0)
         total += columns["ceiling"]
     is_mean = not isinstance(model, SumOfTerms) or isinstance(model.link, Identity)
-    raised, is_floored = (
-        design.response.floored(total) - total,
-        getattr(design.response, "is_floored", False),
-    )
+    is_floored = getattr(design.response, "is_floored", False)
+    raised = design.response.floored(total) - total
     if is_mean and is_floored and (is_batch or raised.any()):
         columns["floor"], total = raised, total + raised
     columns["prediction"] = total
     shown = design.response.shown
-    if not (classes := shown.output_columns(np.tile(found.outputs, len(X)))):
-        only = found.outputs.index(min(shown.entries))
+    if not (classes := shown.output_columns(np.tile(contributions.outputs, len(X)))):
+        only = contributions.outputs.index(min(shown.entries))
         return pl.DataFrame({name: part[only] for name, part in columns.items()})
-    keys = {"row": first_row + np.arange(len(X)).repeat(len(found.outputs))} | classes
+    keys = {"row": first_row + np.arange(len(X)).repeat(len(contributions.outputs))} | classes
     return pl.DataFrame(keys | {name: part.T.ravel() for name, part in columns.items()})
 
 
-def _by_name(found: Contributions, fit: Fit) -> dict[str, Floats]:
-    """By the columns that the features are made from: single ones first, in the table's order."""
+def _by_name(contributions: Contributions, fit: Fit) -> dict[str, Floats]:
+    """The contributions by their source columns: single ones first, in the table's order."""
     position = {name: k for k, name in enumerate(fit.recipe.predictors)}
     parts: dict[tuple[int, ...], Floats] = {}
-    for features, part in found.parts.items():
-        key = tuple(
-            sorted({position[name] for j in features for name in fit.design.features[j].columns})
-        )
+    for features, part in contributions.parts.items():
+        sources = (name for j in features for name in fit.design.features[j].columns)
+        key = tuple(sorted({position[name] for name in sources}))
         parts[key] = parts[key] + part if key in parts else part
     named: dict[str, Floats] = {}
     for key in sorted(parts, key=lambda key: (len(key), key)):

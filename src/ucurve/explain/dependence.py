@@ -14,15 +14,13 @@ from ucurve.numerics.arrays import Floats, Ints
 
 
 class Dependence:
-    """Predictions are in the target's original units, and for one unit of any exposure."""
+    """A model's mean predictions, in the target's original units and per unit of any exposure."""
 
     def __init__(self, fit: Fit, sample: Sample, table: Table | None, index: Ints) -> None:
         self.fit, self.terms = fit, fit.model.terms(fit.design)
         parts = dict.fromkeys(c for term in self.terms for c in term.covariates if c.part)
-        self.focal, used = (
-            FocalVariables(sample, table, index, tuple(parts)),
-            fit.model.features(fit.design),
-        )
+        self.focal = FocalVariables(sample, table, index, tuple(parts))
+        used = fit.model.features(fit.design)
         self.variables = {
             name: variable
             for name, variable in self.focal.items()

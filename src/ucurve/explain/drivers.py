@@ -33,63 +33,54 @@ def outline(
     table: Table | None,
     held_out: HeldOut | None,
 ) -> Outline:
-    """``shares`` is each predictor's share of the importance."""
+    """The chief variables and pairs. ``shares`` is each predictor's share of the importance."""
     n, is_quick = len(sample.y), fit.model.is_quick
     rows = min(_ROWS, 10**6 // max(sample.X.shape[1], 1))
     if not is_quick:
         rows = int(np.clip(10**6 // n, 20, 200))
     index = some_rows(n, rows)
-    found, points = Dependence(fit, sample, table, index), _POINTS if is_quick else _POINTS // 3
+    dependence = Dependence(fit, sample, table, index)
+    points = _POINTS if is_quick else _POINTS // 3
 
     def share(name: str) -> float:
-        features = [fit.design.features[c.feature] for c in found.variables[name].covariates]
-        keys = {
-            name,
-            *(f.name for f in features),
-            *(f.columns[0] for f in features if len(f.columns) == 1),
-        }
+        features = [fit.design.features[c.feature] for c in dependence.variables[name].covariates]
+        keys = {name, *(f.name for f in features)}
+        keys.update(f.columns[0] for f in features if len(f.columns) == 1)
         return sum(shares.get(key, 0) for key in keys)
 
-    ranks = {name: each for name in found.variables if (each := share(name)) >= _LEAST_SHARE}
+    ranks = {name: size for name in dependence.variables if (size := share(name)) >= _LEAST_SHARE}
     chief = sorted(ranks, key=lambda name: -ranks[name])[:MOST_DRIVERS]
-    drivers, tails = [], dict.fromkeys(found.variables, _TAIL)
+    drivers, tails = [], dict.fromkeys(dependence.variables, _TAIL)
     for name in chief:
-        driver = _driver(found, [_span(found.variables[name], points, _TAIL)])
+        driver = _driver(dependence, [_span(dependence.variables[name], points, _TAIL)])
         if _moves_in_the_tails(driver):
             tails[name] = _FAR_TAIL
-            driver = _driver(found, [_span(found.variables[name], points, _FAR_TAIL)])
-        drivers.append(driver)
-    pairs = [_driver(found, _spans(found, names, tails)) for names in found.pairs()[:MOST_PAIRS]]
-    drivers, pairs = ([each for each in group if _varies(each)] for group in (drivers, pairs))
+            driver = _driver(dependence, [_span(dependence.variables[name], points, _FAR_TAIL)])
+        if _varies(driver):
+            drivers.append(driver)
+    paired = (_spans(dependence, names, tails) for names in dependence.pairs()[:MOST_PAIRS])
+    pairs = tuple(filter(_varies, (_driver(dependence, spans) for spans in paired)))
     # The parts of one date share its importance, and go by their own reach.
-    drivers.sort(
-        key=lambda each: (-ranks[each.spans[0].variable.name], -np.ptp(each.means, axis=0).max())
-    )
+    drivers.sort(key=lambda d: (-ranks[d.spans[0].variable.name], -np.ptp(d.means, axis=0).max()))
     # Where predictions are the sum of terms itself, an effect's band is the driver's too.
     if isinstance(getattr(fit.model, "link", None), Identity) and fit.smearing is None:
-        effects = {each.describe(fit.design).name: each for each in fit.effects(100)}
-        drivers = [_with_band(each, effects.get(each.spans[0].variable.name)) for each in drivers]
-    return Outline(
-        tuple(drivers),
-        tuple(pairs),
-        len(index),
-        found.mean({}),
-        _misses(fit, sample, held_out),
-    )
+        effects = {effect.describe(fit.design).name: effect for effect in fit.effects(100)}
+        drivers = [_with_band(d, effects.get(d.spans[0].variable.name)) for d in drivers]
+    misses = _misses(fit, sample, held_out)
+    return Outline(tuple(drivers), pairs, len(index), dependence.mean({}), misses)
 
 
-def _driver(found: Dependence, spans: list[Span]) -> Driver:
+def _driver(dependence: Dependence, spans: list[Span]) -> Driver:
     names, cells = [span.variable.name for span in spans], product(*(span.x for span in spans))
     with np.errstate(all="ignore"):  # log(a − b) may be undefined at some values of a.
-        means = np.array([found.mean(dict(zip(names, cell, strict=True))) for cell in cells])
+        means = np.array([dependence.mean(dict(zip(names, cell, strict=True))) for cell in cells])
     return Driver(tuple(spans), means.reshape(*(len(span.x) for span in spans), -1))
 
 
 def _varies(driver: Driver) -> bool:
     means = driver.means
-    return bool(
-        np.isfinite(means).all() and np.ptp(means, axis=0).max() > 1e-9 * np.abs(means).max()
-    )
+    is_finite = np.isfinite(means).all()
+    return bool(is_finite and np.ptp(means, axis=0).max() > 1e-9 * np.abs(means).max())
 
 
 def _moves_in_the_tails(driver: Driver) -> bool:
@@ -97,9 +88,8 @@ def _moves_in_the_tails(driver: Driver) -> bool:
     below = np.cumsum(span.shares)
     common = means[(below > _FAR_TAIL) & (below - span.shares < 1 - _FAR_TAIL)]
     usual = means[span.low : span.high + 1]
-    return (
-        not span.variable.levels and np.ptp(usual, axis=0).max() < np.ptp(common, axis=0).max() / 2
-    )
+    is_number = not span.variable.levels
+    return is_number and np.ptp(usual, axis=0).max() < np.ptp(common, axis=0).max() / 2
 
 
 def _span(variable: FocalVariable, points: int, tail: float, levels: int = _LEVELS) -> Span:
@@ -123,19 +113,22 @@ def _span(variable: FocalVariable, points: int, tail: float, levels: int = _LEVE
     nearest = np.searchsorted((x[1:] + x[:-1]) / 2, values)
     inside = float(np.mean((values >= low) & (values <= high)))
     first, last = np.searchsorted(x, [low, high]).tolist()
-    return Span(
-        feature, x, np.bincount(nearest, minlength=len(x)) / len(values), first, last, inside
-    )
+    shares = np.bincount(nearest, minlength=len(x)) / len(values)
+    return Span(feature, x, shares, first, last, inside)
 
 
-def _spans(found: Dependence, names: tuple[str, ...], tails: Mapping[str, float]) -> list[Span]:
-    """The one with more values runs along the axis, and the other has a line for each of a few."""
+def _spans(
+    dependence: Dependence, names: tuple[str, ...], tails: Mapping[str, float]
+) -> list[Span]:
+    """A pair's spans: the variable with more values is the axis, and the other has a few lines."""
 
     def breadth(name: str) -> tuple[bool, int]:
-        variable = found.variables[name]
+        variable = dependence.variables[name]
         return not variable.feature.levels, len(np.unique(variable.values))
 
-    across, lines = (found.variables[name] for name in sorted(names, key=breadth, reverse=True))
+    across, lines = (
+        dependence.variables[name] for name in sorted(names, key=breadth, reverse=True)
+    )
     few = _span(lines, _POINTS, tails[lines.feature.name], _LINES)
     if not lines.feature.levels:
         ends = [few.low, few.high]
@@ -158,7 +151,5 @@ def _misses(fit: Fit, sample: Sample, held_out: HeldOut | None) -> tuple[float, 
     if sample.offset is not None and absorbs_offset(sample.response) and fit.smearing is None:
         rates, w = sample.rates
         guess = sample.with_offset(np.full(len(y), np.average(rates, weights=w)), rows.index)
-    return (
-        *np.quantile(np.abs(y - predicted), [0.5, 0.9]).tolist(),
-        float(np.median(np.abs(y - guess))),
-    )
+    median, most = np.quantile(np.abs(y - predicted), [0.5, 0.9]).tolist()
+    return median, most, float(np.median(np.abs(y - guess)))

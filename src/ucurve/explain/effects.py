@@ -55,30 +55,27 @@ def averages(
 def _effects(
     model: SumOfTerms, focal: FocalVariables, name: str, w: Floats, points: int
 ) -> Iterator[Effect]:
-    """One for each linear predictor. The mark of a gap is left out, as it is from a lone term's."""
+    """A variable's effect on each linear predictor. Like a lone term's, it omits a gap's mark."""
     design, variable = focal.design, focal[name]
     terms = [t for t in model.terms(design) if variable.moves(t) and not t.marks_gaps]
     if not terms:
         return
     (x, bands), rows = _grid(variable, terms, points), CovariateRows(focal.X, design)
-    shifts: list[list[Floats]] = [[] for _ in terms]  # Of each term's mean columns, at each x.
+    shifts: list[list[Floats]] = [[] for _ in terms]  # Each term's mean columns, at each x.
     with np.errstate(invalid="ignore"):  # log(a − b) may be undefined at some values of a.
         for value in x:
             changed = rows.changed(focal.changes({name: value}))
             for term, shift in zip(terms, shifts, strict=True):
                 is_constant = all(len(changed.encoded(f)) == 1 for f in term.factors)
-                shift.append(
-                    column_totals(term.factors, changed, np.ones((1, 1)) if is_constant else w)
-                )
+                weights = np.ones((1, 1)) if is_constant else w
+                shift.append(column_totals(term.factors, changed, weights))
         columns = {
             t: np.vstack(s) - column_totals(t.factors, rows, w)
             for t, s in zip(terms, shifts, strict=True)
         }
         values = np.sum([term.weighted(columns[term]) for term in terms], axis=0)
-    label, covariate = (
-        terms[0].name(design) if bands and len(terms) == 1 else name,
-        variable.covariates[0],
-    )
+    label = terms[0].name(design) if bands and len(terms) == 1 else name
+    covariate = variable.covariates[0]
     for k, output in model.outputs_of(terms):
         effect = np.where(np.isfinite(values[:, k]), values[:, k], np.nan)
         gradients = model.gradients_of(k, {term.factors: columns[term] for term in terms})

@@ -73,7 +73,7 @@ class FocalVariables(dict[str, FocalVariable]):
             self[feature.name] = FocalVariable(feature, part.values(x, self.design), (part,))
 
     def changes(self, setting: Mapping[str, float]) -> Changes:
-        """What it does to the covariates to set some variables, each to one value in all rows."""
+        """The changes to the covariates from setting some variables, each to one value."""
         changes: dict[int | Covariate, Floats] = {}
         for covariate in dict.fromkeys(c for name in setting for c in self[name].covariates):
             feature = covariate.describe(self.design)

@@ -21,7 +21,7 @@ _ROWS, _MOST_SPLITS = 2_000, 5
 
 
 def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, float]:
-    """Each predictor's, largest first, from refits on a few folds at the model's knob.
+    """Each predictor's importance, largest first, from refits on a few folds at the model's knob.
 
     Without folds it is from the training rows.
     """
@@ -31,7 +31,7 @@ def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, fl
     for j, feature in enumerate(sample.features):
         groups[feature.columns[0] if len(feature.columns) == 1 else feature.name].append(j)
     used = fit.model.features(fit.design)
-    shuffled = {name: own for name, own in groups.items() if used.intersection(own)}
+    shuffled = {name: features for name, features in groups.items() if used.intersection(features)}
 
     def score(model: FittedModel, rows: Ints) -> tuple[Floats, Ints]:
         rng = np.random.default_rng(0)
@@ -60,7 +60,6 @@ def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, fl
     totals, indices = zip(*(scores or [score(fit.model, plan.everything.at_hand)]), strict=True)
     index = np.concatenate(indices)
     base, *losses = np.sum(totals, axis=0) / sample.w[index].sum()
-    rises = dict.fromkeys(groups, 0.0) | {
-        name: float(each - base) for name, each in zip(shuffled, losses, strict=True)
-    }
+    rises = dict.fromkeys(groups, 0.0)
+    rises |= {name: float(mean - base) for name, mean in zip(shuffled, losses, strict=True)}
     return dict(sorted(rises.items(), key=lambda item: -item[1]))

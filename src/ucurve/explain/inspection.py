@@ -41,7 +41,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Inspection:
-    """``unused`` names the table's other columns, and ``height`` counts its rows.
+    """A report's view of a table: ``unused`` names its other columns, ``height`` counts its rows.
 
     Only if it ``shows_rows`` may a report give the target of a row that it names.
     """
@@ -68,27 +68,22 @@ def inspect(
         return Inspection(*known)
     rows, response = held_out.once(), sample.response
     y, w, predicted = sample.y[rows.index], sample.w[rows.index], rows.predicted
-    losses, residuals = (
-        w * response.loss().of(y, predicted[:, None])[:, 0],
-        response.residuals(y, w, predicted),
-    )
+    losses = w * response.loss().of(y, predicted[:, None])[:, 0]
+    residuals = response.residuals(y, w, predicted)
 
     actual, means = y, predicted
     if fit.smearing is not None:
         actual, means = fit.in_original_units(y, predicted, sample.X[rows.index])
 
-    def take(own: Ints) -> Predicted:
-        numbers, sizes = (
-            sample.row_numbers[rows.index[own]],
-            None if residuals is None else residuals[own],
-        )
-        return Predicted(numbers, actual[own], means[own], predicted[own], sizes)
+    def take(chosen: Ints) -> Predicted:
+        numbers = sample.row_numbers[rows.index[chosen]]
+        sizes = None if residuals is None else residuals[chosen]
+        return Predicted(numbers, actual[chosen], means[chosen], predicted[chosen], sizes)
 
     order = np.argsort(-losses)[: 100 * _WORST]
     # A row that stands for many cases is listed once.
-    worst = order[np.sort(np.unique(sample.table_rows[rows.index[order]], return_index=True)[1])][
-        :_WORST
-    ]
+    _, firsts = np.unique(sample.table_rows[rows.index[order]], return_index=True)
+    worst = order[np.sort(firsts)][:_WORST]
     some = np.random.default_rng(0).permutation(len(y))[:_POINTS]
     timeline = None if times is None else _timeline(fit, table, times[rows.index], actual, means)
     return Inspection(*known, take(np.union1d(worst, some)), take(worst), timeline)
@@ -110,13 +105,12 @@ def _timeline(
         y, predicted = 1.0 * (y == entry), predicted[:, entry]
     distinct, position = np.unique(times, return_inverse=True)
     length = -(-len(distinct) // min(_PERIODS, max(len(times) // _FEW_ROWS, 1)))
-    if (
-        length > 1 and np.median(np.diff(distinct)) == 1
-    ):  # Whole weeks, lest they beat with the days.
+    # Whole weeks, lest they beat with the days.
+    if length > 1 and np.median(np.diff(distinct)) == 1:
         length = 7 * -(-length // 7)
     period = position // length
     rows, columns = np.bincount(period), (times, y, predicted)
-    times, y, predicted = (np.bincount(period, each) / rows for each in columns)
+    times, y, predicted = (np.bincount(period, column) / rows for column in columns)
     is_date = False
     if table is not None and fit.recipe.time is not None:
         is_date = table.quantities(fit.recipe.time, as_dates=True).dtype in (pl.Date, pl.Datetime)

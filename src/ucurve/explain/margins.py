@@ -30,7 +30,7 @@ _STEP = 1e-5
 
 @dataclass(frozen=True)
 class _Comparison:
-    """In the ``counted`` rows, a variable goes a ``distance`` from ``before`` to ``after``."""
+    """A variable's move by a ``distance``, from ``before`` to ``after`` in the ``counted`` rows."""
 
     variable: str
     level: str | None
@@ -59,11 +59,8 @@ def margins(fit: Fit, sample: Sample, table: Table, level: float) -> pl.DataFram
         columns = {"estimate": values[entries]}
         columns |= tests_of(values[entries], se[entries], df[entries], level)
         levels = pl.Series([comparison.level] * len(entries), dtype=pl.String)
-        names = response.shown.output_columns(entries) | {
-            "term": comparison.variable,
-            "level": levels,
-        }
-        tables.append(pl.DataFrame(names | columns))
+        names = {"term": comparison.variable, "level": levels}
+        tables.append(pl.DataFrame(response.shown.output_columns(entries) | names | columns))
     if not tables:
         raise AbsentError("This model has no predictor, so it has no margins.")
     return pl.concat(tables).fill_nan(None)

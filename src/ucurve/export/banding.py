@@ -11,7 +11,7 @@ _LEEWAY = 0.25
 
 
 def cuts_for(x: Floats, value: Floats, bands: int) -> tuple[float, ...]:
-    """At most so many bands of x, closed on the right, within which the value varies little."""
+    """Cuts of x into at most so many bands, closed on the right, where the value varies little."""
     known = ~np.isnan(x)
     x, first, rows = np.unique(x[known], return_index=True, return_counts=True)
     changes = np.abs(np.diff(value[known][first], axis=0)).sum(axis=1)

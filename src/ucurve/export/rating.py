@@ -1,4 +1,4 @@
-"""From a sum of terms and its training rows to a rating table."""
+"""A rating table, made from a sum of terms and its training rows."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -49,13 +49,12 @@ def check_rated(model: FittedModel, label: str) -> SumOfTerms:
 
 
 def rating(model: SumOfTerms, sample: Sample, table: Table | None, bands: int = BANDS) -> Rating:
-    """Each main table is measured from its first level, or from its band of most exposure."""
+    """A model's rating. A main table is measured from its first level or band of most exposure."""
     w, offset = sample.w * sample.mean_weight, sample.offset
-    has_exposure = offset is not None and isinstance(model.link, Log)
     expected, actual = model.predict(sample.X, sample.design, offset), sample.y
     if expected.ndim > 1:
         expected, actual = expected[:, model.link.outputs[0]], actual == model.link.outputs[0]
-    exposure = w * np.exp(offset) if has_exposure and offset is not None else w
+    exposure = w * np.exp(offset) if offset is not None and isinstance(model.link, Log) else w
     by_row = np.array([np.ones(len(w)), exposure, w * actual, w * expected])
 
     base, errors, tables = float(model.base()[0]), np.zeros(len(w)), list[RatingTable]()
@@ -83,7 +82,7 @@ def rating(model: SumOfTerms, sample: Sample, table: Table | None, bands: int = 
 def _tables(
     terms: Sequence[Term], rows: CovariateRows, sample: Sample, table: Table | None, most: int
 ) -> list[tuple[list[Term], list[_Side]]]:
-    """Terms of the same variables make one table, as age and I(age^2) do.
+    """Each table's terms and sides. Terms of the same variables, as age and I(age^2), share one.
 
     A variable has the same bands in each of its tables, but a pair of bins keeps those bins.
     """
@@ -112,11 +111,10 @@ def _tables(
     tables = []
     for group in groups.values():
         if is_binned(group):
-            tables.append((group, [_binned_side(factor, rows) for factor in group[0].factors]))
+            sides = [_binned_side(factor, rows) for factor in group[0].factors]
         else:
-            tables.append(
-                (group, [*map(side, dict.fromkeys(names[c] for c in group[0].covariates))])
-            )
+            sides = [*map(side, dict.fromkeys(names[c] for c in group[0].covariates))]
+        tables.append((group, sides))
     _check_size([prod(len(side.banding) for side in sides) for _, sides in tables])
     return tables
 
@@ -131,7 +129,7 @@ def _check_size(cells: Sequence[int]) -> None:
 
 
 def _middles(banding: Banding, x: Floats, positions: Ints) -> Ints:
-    """For each band, a row in the middle of its range; or any row, if it has none."""
+    """A row in the middle of each band's range; or any row, if the band has none."""
     low, high = np.full(len(banding), np.inf), np.full(len(banding), -np.inf)
     x = np.nan_to_num(x)
     np.minimum.at(low, positions, x)
@@ -148,7 +146,7 @@ def _sum(terms: Sequence[Term], rows: CovariateRows) -> Floats:
 
 
 def _variable(covariate: Covariate, design: Design, table: Table | None) -> str:
-    """A transform of one column of plain numbers is rated by that column."""
+    """The name to rate a covariate by: a transform of one numeric column goes by that column."""
     feature = covariate.describe(design)
     if table is None or feature.levels or len(feature.columns) > 1 or not feature.expression:
         return feature.name
@@ -167,11 +165,10 @@ def _binned_side(factor: Factor, rows: CovariateRows) -> _Side:
         typical = np.r_[np.arange(len(feature.levels)), [np.nan] * has_gaps]
         x = np.nan_to_num(x, nan=len(feature.levels))
     else:
-        cuts = factor.basis.cuts if isinstance(factor.basis, Bins) else None
-        assert cuts is not None
-        banding = Banding(
-            feature.name, (), tuple(cuts.tolist()), True, feature.gaps, feature.is_date
-        )
+        assert isinstance(factor.basis, Bins)
+        assert factor.basis.cuts is not None
+        cuts = tuple(factor.basis.cuts.tolist())
+        banding = Banding(feature.name, (), cuts, True, feature.gaps, feature.is_date)
         typical = np.r_[cuts, np.inf, [np.nan] * feature.gaps]
     return _Side(banding, banding.positions(x), {covariate: typical})
 
@@ -195,14 +192,11 @@ def _side(
     if isinstance(steps, Steps) and feature.name == name and not others:
         banding = replace(banding, cuts=tuple(steps.breaks[1:-1].tolist()), right=steps.right)
     else:  # The terms along this variable, with the others held at those of a few rows.
-        few, is_alone = (
-            some_rows(len(x), _ROWS_TO_CUT),
-            len(factors) == sum(len(t.factors) for t in terms),
-        )
+        few = some_rows(len(x), _ROWS_TO_CUT)
+        is_alone = len(factors) == sum(len(t.factors) for t in terms)
         along: Changes = {covariate: rows.values(covariate)[few] for covariate in covariates}
-        held = (
-            CovariateRows(rows.X[[i]], rows.design) for i in some_rows(len(x), 1 if is_alone else 8)
-        )
+        picks = some_rows(len(x), 1 if is_alone else 8)
+        held = (CovariateRows(rows.X[[i]], rows.design) for i in picks)
         values = np.column_stack([_sum(terms, row.changed(along)) for row in held])
         banding = replace(banding, cuts=cuts_for(x[few], values, most))
     positions = banding.positions(x)

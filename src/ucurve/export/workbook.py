@@ -11,13 +11,13 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
 
 from ucurve.assess.records import Fit
+from ucurve.data.encoding.features import MISSING
 from ucurve.export.table import rating_frame
 from ucurve.responses.links import CappedLog, Identity, Link, Log, Logit
 from ucurve.summaries.rating import Banding, Rating
 
 _TABLE, _BANDS = "Rating table", "Bands"
 _DAYS_TO_1970 = 25_569  # From a spreadsheet's day zero.
-_MISSING = "(missing)"
 
 
 def error_in_words(rating: Rating, link: Link, target: str) -> str:
@@ -49,9 +49,8 @@ def _write_table(book: Any, sheet: Any, frame: pl.DataFrame) -> None:
     frame = frame.with_columns((pl.col("actual") / pl.col("expected")).alias("actual / expected"))
     sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True, "bottom": 1}))
     for k, cells in enumerate(frame.iter_rows(), start=1):
-        sheet.write_row(
-            k, 0, [None if isinstance(c, float) and not math.isfinite(c) else c for c in cells]
-        )
+        finite = [None if isinstance(c, float) and not math.isfinite(c) else c for c in cells]
+        sheet.write_row(k, 0, finite)
     fine, coarse = (book.add_format({"num_format": f}) for f in ("#,##0.0000", "#,##0.0"))
     for j, column in enumerate(frame):
         is_total = column.name in ("exposure", "actual", "expected")
@@ -63,7 +62,7 @@ def _write_table(book: Any, sheet: Any, frame: pl.DataFrame) -> None:
 
 @dataclass
 class _Calculator:
-    """Inputs above, and below them a line for each table. ``points`` is the table's column."""
+    """A sheet of inputs, with a line below for each table. ``points`` is the table's column."""
 
     book: Any
     sheet: Any
@@ -79,11 +78,8 @@ class _Calculator:
         sheet.set_column(0, 0, 34)
         sheet.set_column(1, 2, 20, self.book.add_format({"align": "right"}))
         sheet.write(0, 0, f"The {fit.method.label} model of {fit.recipe.target}", self.bold)
-        sheet.write(
-            1,
-            0,
-            "Change the yellow cells. " + error_in_words(self.rating, self.link, fit.recipe.target),
-        )
+        error = error_in_words(self.rating, self.link, fit.recipe.target)
+        sheet.write(1, 0, f"Change the yellow cells. {error}")
         sheet.write_row(5, 0, ["Input", "Value"], self.bold)
         inputs = self._inputs()
         first = 9 + len(inputs)
@@ -95,12 +91,10 @@ class _Calculator:
             steps, cell = [], 0
             for k, banding in enumerate(table.bands):
                 address, value = inputs[banding.name]
-                stride = math.prod(len(each) for each in table.bands[k + 1 :])
+                stride = math.prod(map(len, table.bands[k + 1 :]))
                 steps.append(f"{stride}*({self._position(banding, address, column)})")
-                cell, column = (
-                    cell + stride * int(banding.positions(np.array([value]))[0]),
-                    column + 1,
-                )
+                cell += stride * int(banding.positions(np.array([value]))[0])
+                column += 1
             sheet.write(row, 0, table.name)
             sheet.write_formula(row, 2, f"={start}+{'+'.join(steps)}", None, start + cell)
             formula = f"=INDEX('{_TABLE}'!{self.points}:{self.points},C{row + 1})"
@@ -113,48 +107,37 @@ class _Calculator:
 
         An exposure or an offset is under None.
         """
-        found: dict[str | None, tuple[str, float]] = {}
+        inputs: dict[str | None, tuple[str, float]] = {}
         formats = {"text": "@", "date": "yyyy-mm-dd", "number": "General"}
         look = {"bg_color": "#FFF2CC", "align": "right", "border": 1}
         styles = {k: self.book.add_format(look | {"num_format": f}) for k, f in formats.items()}
         column = 0
         for table in self.rating.tables:
-            rows = table.totals[0].reshape([len(each) for each in table.bands])
+            rows = table.totals[0].reshape([len(bands) for bands in table.bands])
             for k, banding in enumerate(table.bands):
                 column += 1
-                if banding.name in found:
+                if banding.name in inputs:
                     continue
-                row, sizes = (
-                    6 + len(found),
-                    np.moveaxis(rows, k, 0).reshape(len(banding), -1).sum(axis=1),
-                )
+                row = 6 + len(inputs)
+                sizes = np.moveaxis(rows, k, 0).reshape(len(banding), -1).sum(axis=1)
                 self.sheet.write(row, 0, banding.name)
                 if banding.levels:
                     value = float(sizes.argmax())
                     self.sheet.write(row, 1, banding.levels[int(value)], styles["text"])
-                    source = f"={_range(column - 1, len(banding))}"
-                    self.sheet.data_validation(
-                        row, 1, row, 1, {"validate": "list", "source": source}
-                    )
+                    choices = {"validate": "list", "source": f"={_range(column - 1, len(banding))}"}
+                    self.sheet.data_validation(row, 1, row, 1, choices)
                 else:
                     value = _inside(banding, int(sizes[: len(banding.cuts) + 1].argmax()))
                     style = styles["date" if banding.is_date else "number"]
                     self.sheet.write(row, 1, value + _DAYS_TO_1970 * banding.is_date, style)
-                found[banding.name] = f"$B${row + 1}", value
-        if self.fit.design.offset is not None:
-            row, is_exposure = 6 + len(found), self._has_exposure
+                inputs[banding.name] = f"$B${row + 1}", value
+        if (offset := self.fit.design.offset) is not None:
+            row, is_exposure = 6 + len(inputs), offset.is_exposure
             self.sheet.write(row, 0, "exposure" if is_exposure else "offset")
             self.sheet.write(row, 1, float(is_exposure), styles["number"])
-            self.sheet.write(
-                row, 2, " and ".join(self.fit.design.offset.describe()), self.book.add_format()
-            )
-            found[None] = f"$B${row + 1}", float(is_exposure)
-        return found
-
-    @property
-    def _has_exposure(self) -> bool:
-        offset = self.fit.design.offset
-        return offset is not None and offset.is_exposure
+            self.sheet.write(row, 2, " and ".join(offset.describe()), self.book.add_format())
+            inputs[None] = f"$B${row + 1}", float(is_exposure)
+        return inputs
 
     def _position(self, banding: Banding, cell: str, column: int) -> str:
         """A formula for the band of a cell, from 0, or #N/A. Its cuts or levels go in a column."""
@@ -165,21 +148,20 @@ class _Calculator:
         self.bands.set_column(column, column, 16)
         among = _range(column, len(entries))
         if banding.levels:  # MATCH would ignore case, and take * and ? for wildcards.
-            same = f'EXACT({among},IF({cell}="","{_MISSING}",{cell}))'
+            same = f'EXACT({among},IF({cell}="","{MISSING}",{cell}))'
             return f"IF(SUMPRODUCT(--{same})=1,SUMPRODUCT({same}*ROW({among}))-2,NA())"
         below = f"SUMPRODUCT(--({among}{'<' if banding.right else '<='}{cell}))" if entries else "0"
         gap = f'IF({cell}="",{len(banding) - 1},NA())' if banding.gaps else "NA()"
         return f"IF(ISNUMBER({cell}),{below},{gap})"
 
     def _result(self, total: str, eta: float, inputs: dict[str | None, tuple[str, float]]) -> None:
-        link = self.link
-        offset = inputs[None][0] if None in inputs else "0"
-        offset = f"LN({offset})" if self._has_exposure else offset
+        link, offset = self.link, "0"
+        if self.fit.design.offset is not None:
+            cell = inputs[None][0]
+            offset = f"LN({cell})" if self.fit.design.offset.is_exposure else cell
         if isinstance(link, CappedLog):  # The offset of a gaussian target is added last.
-            formula, value = (
-                f"EXP(MIN({total},{link.ceiling!r}))+{offset}",
-                link.inverse(np.array(eta)),
-            )
+            formula = f"EXP(MIN({total},{link.ceiling!r}))+{offset}"
+            value = link.inverse(np.array(eta))
         elif isinstance(link, Log):
             formula, value = f"EXP({total}+{offset})", link.inverse(np.array(eta))
         elif isinstance(link, Identity):

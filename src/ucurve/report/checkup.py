@@ -11,17 +11,17 @@ from ucurve.report.drift import drift_table
 from ucurve.report.text import Summary, frame, number, paragraph, sections
 
 
-def verdict(found: Checkup) -> list[str]:
-    words = [] if found.score is None else _of_score(found, found.score)
-    if found.shifts is not None:
-        rows = count(found.rows, "row")
-        differ = f"The {rows} have drifted" if found.drifted else f"The {rows} show no drift"
+def verdict(checkup: Checkup) -> list[str]:
+    words = [] if checkup.score is None else _of_score(checkup, checkup.score)
+    if checkup.shifts is not None:
+        rows = count(checkup.rows, "row")
+        differ = f"The {rows} have drifted" if checkup.drifted else f"The {rows} show no drift"
         words.append(f"{differ} from the training rows.")
     return words or ["Neither the error nor drift could be checked."]
 
 
-def _of_score(found: Checkup, score: NewScore) -> list[str]:
-    estimate, expected, loss, fit = score.estimate, found.expected, found.loss, found.fit
+def _of_score(checkup: Checkup, score: NewScore) -> list[str]:
+    estimate, expected, loss, fit = score.estimate, checkup.expected, checkup.loss, checkup.fit
     words = (
         f"On {count(score.rows, 'new row')}, the model's {phrases.measure(loss)} "
         f"is {phrases.in_units(estimate.error, loss)}{phrases.interval(estimate, loss)}."
@@ -36,53 +36,50 @@ def _of_score(found: Checkup, score: NewScore) -> list[str]:
         )
     if score.means is not None:
         predicted, actual = map(number, score.means)
-        return [
-            words,
-            f"The mean prediction is {predicted}, and the mean {fit.recipe.target} is {actual}.",
-        ]
+        means = f"The mean prediction is {predicted}, and the mean {fit.recipe.target} is {actual}."
+        return [words, means]
     return [words, *classification.decision(score.classified, fit.design.classes)]
 
 
-def calibration(found: Checkup, score: NewScore) -> pl.DataFrame:
+def calibration(checkup: Checkup, score: NewScore) -> pl.DataFrame:
     if score.classified is not None:
         return classification.calibration(score.classified)
     tenths = pl.DataFrame(score.calibration, ["rows", "predicted", "observed"], orient="row")
     return tenths.cast({"rows": pl.Int64})
 
 
-def drift(found: Checkup) -> pl.DataFrame | None:
-    return None if found.shifts is None else drift_table(found.shifts, found.drifted)
+def drift(checkup: Checkup) -> pl.DataFrame | None:
+    return None if checkup.shifts is None else drift_table(checkup.shifts, checkup.drifted)
 
 
-def to_text(found: Checkup) -> Summary:
-    parts, score = ["\n".join(map(paragraph, verdict(found)))], found.score
+def to_text(checkup: Checkup) -> Summary:
+    parts, score = ["\n".join(map(paragraph, verdict(checkup)))], checkup.score
     if score is not None and score.classified is not None:
         parts += classification.to_text(score.classified, None, "new rows")
-    if score is not None and len(found.fit.design.response.shown.entries) == 1:
-        parts.append(frame(calibration(found, score).drop("class", strict=False), 10, ""))
-    if found.drifted and (table := drift(found)) is not None:
+    if score is not None and len(checkup.fit.design.response.shown.entries) == 1:
+        parts.append(frame(calibration(checkup, score).drop("class", strict=False), 10, ""))
+    if checkup.drifted and (table := drift(checkup)) is not None:
         parts.append(frame(table.filter("drifted").drop("drifted", "p"), 20, "its drift table"))
     return sections(parts)
 
 
-def to_dict(found: Checkup) -> dict[str, Any]:
-    score, expected, table = found.score, found.expected, drift(found)
+def to_dict(checkup: Checkup) -> dict[str, Any]:
+    score, expected, table = checkup.score, checkup.expected, drift(checkup)
     classified = None
     if score is not None and score.classified is not None:
         classified = classification.to_dict(score.classified, None)
-    return plain.finite(
-        {
-            "target": found.fit.recipe.target,
-            "method": found.fit.method.label,
-            "loss": found.loss,
-            "rows": found.rows,
-            "scored": score.rows if score else 0,
-            "error": score and score.estimate.error,
-            "interval": score and [score.estimate.low, score.estimate.high],
-            "expected": expected and expected.error,
-            "calibration": score and calibration(found, score).to_dicts(),
-            "classification": classified,
-            "drift": None if table is None else table.to_dicts(),
-            "warnings": plain.of_notes(found.notes),
-        }
-    )
+    record = {
+        "target": checkup.fit.recipe.target,
+        "method": checkup.fit.method.label,
+        "loss": checkup.loss,
+        "rows": checkup.rows,
+        "scored": score.rows if score else 0,
+        "error": score and score.estimate.error,
+        "interval": score and [score.estimate.low, score.estimate.high],
+        "expected": expected and expected.error,
+        "calibration": score and calibration(checkup, score).to_dicts(),
+        "classification": classified,
+        "drift": None if table is None else table.to_dicts(),
+        "warnings": plain.of_notes(checkup.notes),
+    }
+    return plain.finite(record)

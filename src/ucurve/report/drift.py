@@ -14,25 +14,22 @@ _MOST_NAMED = 8
 
 def drift_table(shifts: Sequence[Shift], drifted: Collection[Shift]) -> pl.DataFrame:
     schema = {"column": str, "level": str, "before": float, "after": float, "psi": float}
-    rows = [
-        (_name(each), each.level, each.before, each.after, each.psi, each.p, each in drifted)
-        for each in shifts
-    ]
+    rows = [(_name(s), s.level, s.before, s.after, s.psi, s.p, s in drifted) for s in shifts]
     return pl.DataFrame(rows, schema | {"p": float, "drifted": bool}, orient="row").fill_nan(None)
 
 
 def drift_notes(drifted: Sequence[Shift]) -> list[Note]:
     if not drifted:
         return []
-    features = [each for each in drifted if each.feature]
-    named = ", ".join(f"{_name(each)!r} ({_change(each)})" for each in features[:_MOST_NAMED])
+    features = [shift for shift in drifted if shift.feature]
+    named = ", ".join(f"{_name(shift)!r} ({_change(shift)})" for shift in features[:_MOST_NAMED])
     more = f" and {len(features) - _MOST_NAMED:,} more" if len(features) > _MOST_NAMED else ""
     words = [f"These rows differ from the training rows{' in ' if named else ''}{named}{more}."]
-    for each in (each for each in drifted if not each.feature):
-        what = "prediction" if each.level is None else f"probability of {each.level!r}"
-        words.append(f"The mean {what} moved from {_from_to(each)}.")
+    for shift in (shift for shift in drifted if not shift.feature):
+        what = "prediction" if shift.level is None else f"probability of {shift.level!r}"
+        words.append(f"The mean {what} moved from {_from_to(shift)}.")
     words.append("The model's error may not be what was expected.")
-    columns = (name for each in features if each.feature for name in each.feature.columns)
+    columns = (name for shift in features if shift.feature for name in shift.feature.columns)
     return [Note("drift", " ".join(words), tuple(dict.fromkeys(columns)))]
 
 

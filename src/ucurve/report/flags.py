@@ -1,4 +1,4 @@
-"""Messages name Python's keywords. In the shell, they name the flags that stand for those."""
+"""Messages for the shell, where flags stand for Python's keywords."""
 
 import json
 import re
@@ -28,7 +28,7 @@ _PATTERN = re.compile(
 
 
 def as_flags(message: str) -> str:
-    """``family="poisson"`` becomes ``--family poisson``, and ``stream=False`` ``--no-stream``."""
+    """Write ``family="poisson"`` as ``--family poisson``, ``stream=False`` as ``--no-stream``."""
     for keyword, flag in _SETTINGS.items():
         message = message.replace(keyword, flag)
     return _PATTERN.sub(_flag, message)

@@ -24,10 +24,10 @@ def p_value(p: float | None) -> Figure:
 
 def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
     if "se" in coefficients:
-        overall = (
-            _overall(fit, coefficients) if "rss" in fit.model.statistics() else _deviances(fit)
-        )
-        return [_tests(fit, coefficients), overall, paragraph(about_errors(fit))]
+        tests = table(*test_rows(fit, coefficients))
+        key = "p is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
+        overall = _overall(fit) if "rss" in fit.model.statistics() else _deviances(fit)
+        return [f"{tests}\n{key}", overall, paragraph(about_errors(fit))]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." if zero.any() else ""
     return [
@@ -59,10 +59,6 @@ def test_rows(fit: Fit, coefficients: pl.DataFrame) -> tuple[list[str], list[tup
     return [*first, "estimate", "se", *middle, "2.5%", "97.5%"], rows
 
 
-def _tests(fit: Fit, coefficients: pl.DataFrame) -> str:
-    return f"{table(*test_rows(fit, coefficients))}\np is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
-
-
 def _deviances(fit: Fit) -> str:
     s = fit.model.statistics()
     lines = [
@@ -78,7 +74,7 @@ def _deviances(fit: Fit) -> str:
     return "\n".join(lines)
 
 
-def _overall(fit: Fit, coefficients: pl.DataFrame) -> str:
+def _overall(fit: Fit) -> str:
     s = fit.model.statistics()
     about = "" if fit.design.intercept else " (about zero, as there is no intercept)"
     lines = [

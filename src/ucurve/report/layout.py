@@ -56,9 +56,8 @@ def template(name: str) -> Any:
     def printable(value: Any) -> Any:
         return clean(value) if type(value) is str else value
 
-    loader = PackageLoader("ucurve.report")
     pages = Environment(
-        loader=loader,
+        loader=PackageLoader("ucurve.report"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=printable,
@@ -70,20 +69,17 @@ def template(name: str) -> Any:
 
 
 def grid_of(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Grid:
-    cells = [
-        [
-            (
-                str(c) if isinstance(c, str) else number(c),
-                isinstance(c, Figure) or not isinstance(c, str),
-            )
-            for c in row
-        ]
-        for row in rows
-    ]
+    cells = [list(map(_cell, row)) for row in rows]
     if len(cells) > MOST_ROWS:
         caption = f"{caption} The first {MOST_ROWS} rows of {len(cells):,}."
     heads = [(name, all(row[j][1] for row in cells)) for j, name in enumerate(header)]
     return Grid(heads, cells[:MOST_ROWS], caption.strip())
+
+
+def _cell(value: Any) -> tuple[str, bool]:
+    if isinstance(value, str):
+        return str(value), isinstance(value, Figure)
+    return number(value), True
 
 
 def picture_of(

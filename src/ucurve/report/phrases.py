@@ -27,8 +27,6 @@ _LOSSES = {
     "misclassification": "misclassification rate",
     "cost": "mean cost",
 }
-
-
 _MEANINGS = {
     "squared": (
         "RMSE is the root of the mean squared error: a typical error, in which large misses "
@@ -97,10 +95,8 @@ def flexibility(fit: Fit) -> str:
 def choice(fit: Fit) -> str:
     if fit.method.knob is None or fit.select not in _RULES:
         return ""
-    return (
-        f"{fit.method.knob.symbol} was chosen from {count(len(fit.curve), 'value')} "
-        f"by {_RULES[fit.select]}."
-    )
+    values = count(len(fit.curve), "value")
+    return f"{fit.method.knob.symbol} was chosen from {values} by {_RULES[fit.select]}."
 
 
 def why_untested(fit: Fit) -> str:
@@ -139,7 +135,7 @@ def against_baseline(error: float, baseline: float, fit: Fit) -> str:
 
 
 def verdict(ranking: Ranking) -> list[str]:
-    """Who won, what error to expect, and how that compares with knowing nothing."""
+    """Sentences on who won, what error to expect, and how that compares with the baseline."""
     winner, estimate = ranking.winner, ranking.estimate
     loss, target = winner.fit.loss, winner.fit.recipe.target
     units = f" in the units of {target}" if loss in ("squared", "absolute") else ""
@@ -183,10 +179,10 @@ def skipped(ranking: Ranking) -> list[str]:
     """A sentence for each reason that methods did not run, or did not finish."""
     dear = "Too much work for the budget. Name one in methods=, or raise budget=."
     by_reason: dict[str, list[str]] = {}
-    for each in (each for each in ranking.skipped if not each.is_stopped):
-        by_reason.setdefault(dear if each.over_budget else each.reason, []).append(each.label)
+    for method in (method for method in ranking.skipped if not method.is_stopped):
+        by_reason.setdefault(dear if method.over_budget else method.reason, []).append(method.label)
     lines = [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
-    if stopped := [each.label for each in ranking.skipped if each.is_stopped]:
+    if stopped := [method.label for method in ranking.skipped if method.is_stopped]:
         lines.append(
             f"Stopped {', '.join(stopped)} early: Behind a finished method on the first folds. "
             "race=False runs every method to the end."
@@ -201,7 +197,7 @@ def interval(estimate: Estimate, loss: str) -> str:
 
 
 def legend(ranking: Ranking) -> str:
-    """What the leaderboard's figures are."""
+    """The legend of the leaderboard's figures."""
     fit = ranking.winner.fit
     nesting = f" It comes from {ranking.splits} folds." if fit.validation.scheme == "loo" else ""
     return (
@@ -221,7 +217,7 @@ def _passes(fit: Fit) -> str:
 
 
 def fitted(fit: Fit) -> list[str]:
-    """What a model is, and how well it does."""
+    """Sentences on what a model is, and how well it does."""
     heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
     words = [f"{heading} {count(fit.rows, 'row')}.{_passes(fit)}", *family(fit), choice(fit)]
     return [" ".join(words).strip(), " ".join([_accuracy(fit), *meaning(fit.loss)]).strip()]
@@ -231,11 +227,8 @@ def _accuracy(fit: Fit) -> str:
     name = measure(fit.loss)
     text = ""
     if math.isfinite(fit.cv):
-        text = (
-            f"Its {name} by {scheme(fit.validation)} is "
-            f"{in_units(fit.cv, fit.loss)}. "
-            f"{against_baseline(fit.cv, fit.baseline, fit)} "
-        )
+        text = f"Its {name} by {scheme(fit.validation)} is {in_units(fit.cv, fit.loss)}. "
+        text += f"{against_baseline(fit.cv, fit.baseline, fit)} "
         if fit.select != "given":
             text += "Choosing the knob flatters this a little; compare allows for that. "
     if math.isfinite(train := fit.point["train"]):
@@ -250,6 +243,6 @@ def leaf(node: Mapping[str, Any], fit: Fit, shorten: Callable[[str], str] = str)
 
 
 def scale_of_sum(fit: Fit, label: str | None = None) -> str:
-    """What a row's contributions add up to; of several classes, for the one with this label."""
+    """The name of what a row's contributions add up to, for the class with any ``label``."""
     link = getattr(fit.model, "link", None)
     return fit.design.response.shown.sum_name(fit.recipe.target, link, label)

@@ -7,66 +7,58 @@ from dataclasses import asdict
 from datetime import date
 from typing import Any
 
-from ucurve.assess.records import Fit, Ranking
+from ucurve.assess.records import Estimate, Fit, Ranking
 from ucurve.errors import Note
 from ucurve.report import classification, tables
 from ucurve.report.phrases import explained
 
 
 def of_fit(fit: Fit) -> dict[str, Any]:
-    said = tables.findings(fit)
-    return finite(
-        {
-            **_problem(fit),
-            "baseline": fit.baseline,
-            "method": fit.method.label,
-            "select": fit.select,
-            **{"cv": None, "se": None, **fit.point, "knob": fit.knob},
-            "statistics": fit.model.statistics() or None,
-            "selected": None if fit.selection is None else list(fit.selection.terms),
-            "curve": tables.curve(fit).to_dicts(),
-            **{name: table.to_dicts() for name, table in said.items()},
-            "importance": _importance(fit),
-            "warnings": of_notes(fit.notes),
-        }
-    )
+    record = {
+        **_problem(fit),
+        "baseline": fit.baseline,
+        "method": fit.method.label,
+        "select": fit.select,
+        **{"cv": None, "se": None, **fit.point, "knob": fit.knob},
+        "statistics": fit.model.statistics() or None,
+        "selected": None if fit.selection is None else list(fit.selection.terms),
+        "curve": tables.curve(fit).to_dicts(),
+        **{name: table.to_dicts() for name, table in tables.findings(fit).items()},
+        "importance": _importance(fit),
+        "warnings": of_notes(fit.notes),
+    }
+    return finite(record)
 
 
 def of_ranking(ranking: Ranking) -> dict[str, Any]:
-    winner, estimate = ranking.winner, ranking.estimate
+    winner, estimate, yardstick = ranking.winner, ranking.estimate, ranking.yardstick
     methods = [
         row | {"knob": entry.fit.knob}
         for row, entry in zip(tables.leaderboard(ranking).to_dicts(), ranking.entries, strict=True)
     ]
     squared = winner.fit.loss == "squared"
-    return finite(
-        {
-            **_problem(winner.fit),
-            "baseline": ranking.baseline.error,
-            "importance": _importance(winner.fit),
-            "winner": {
-                "method": winner.label,
-                "knob": winner.fit.knob,
-                "df": winner.fit.point["df"],
-                "error": estimate.error,
-                "interval": [estimate.low, estimate.high],
-                "rmse": math.sqrt(estimate.error) if squared else None,
-                "r2": explained(estimate.error, ranking.baseline.error) if squared else None,
-            },
-            "simplest": ranking.simplest.label,
-            "yardstick": ranking.yardstick
-            and {
-                "error": ranking.yardstick.error,
-                "interval": [ranking.yardstick.low, ranking.yardstick.high],
-            },
-            "methods": methods,
-            "skipped": [
-                {"method": s.label, "reason": s.reason, "stopped": s.is_stopped}
-                for s in ranking.skipped
-            ],
-            "warnings": of_notes(ranking.notes),
-        }
-    )
+    record = {
+        **_problem(winner.fit),
+        "baseline": ranking.baseline.error,
+        "importance": _importance(winner.fit),
+        "winner": {
+            "method": winner.label,
+            "knob": winner.fit.knob,
+            "df": winner.fit.point["df"],
+            **_with_interval(estimate),
+            "rmse": math.sqrt(estimate.error) if squared else None,
+            "r2": explained(estimate.error, ranking.baseline.error) if squared else None,
+        },
+        "simplest": ranking.simplest.label,
+        "yardstick": yardstick and _with_interval(yardstick),
+        "methods": methods,
+        "skipped": [
+            {"method": s.label, "reason": s.reason, "stopped": s.is_stopped}
+            for s in ranking.skipped
+        ],
+        "warnings": of_notes(ranking.notes),
+    }
+    return finite(record)
 
 
 def of_notes(notes: Iterable[Note]) -> list[dict[str, Any]]:
@@ -77,11 +69,15 @@ def to_json(result: dict[str, Any]) -> str:
     return json.dumps(result, indent=2, allow_nan=False) + "\n"
 
 
+def _with_interval(estimate: Estimate) -> dict[str, Any]:
+    return {"error": estimate.error, "interval": [estimate.low, estimate.high]}
+
+
 def _problem(fit: Fit) -> dict[str, Any]:
-    found = {"task": fit.design.response.task, **fit.design.response.shown.settings}
+    task = {"task": fit.design.response.task, **fit.design.response.shown.settings}
     if fit.evidence is not None:
-        found["classification"] = classification.to_dict(fit.evidence, fit.baseline_evidence)
-    return found | {
+        task["classification"] = classification.to_dict(fit.evidence, fit.baseline_evidence)
+    return task | {
         "target": fit.recipe.target,
         "formula": fit.recipe.formula,
         "predictors": fit.columns,

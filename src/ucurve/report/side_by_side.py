@@ -24,32 +24,29 @@ _NOTE = "Standard errors are in parentheses. " + ", ".join(f"{s} p < {p}" for p,
 
 
 class CoefficientTable:
-    """What :func:`ucurve.table` returns. ``print`` shows it as text."""
+    """The coefficients of several models, from :func:`ucurve.table`. ``print`` shows it as text."""
 
     def __init__(self, fits: Mapping[str, Fit], digits: int) -> None:
         columns = [_coefficients(fit, digits) for fit in fits.values()]
         terms = sorted(dict.fromkeys(t for column in columns for t in column), key=INTERCEPT.__eq__)
         self._header, self._body = ["", *fits], []
         for term in terms:
-            estimates, errors = zip(
-                *(column.get(term, ("", "")) for column in columns), strict=True
-            )
+            cells = (column.get(term, ("", "")) for column in columns)
+            estimates, errors = zip(*cells, strict=True)
             self._body += [[term, *estimates], *([["", *errors]] if any(errors) else [])]
         footers = [_footer(fit, digits) for fit in fits.values()]
         names = dict.fromkeys(name for footer in footers for name in footer)
         self._footer = [[name, *(footer.get(name, "") for footer in footers)] for name in names]
 
     def to_html(self) -> str:
-        """A ``<table>`` element."""
+        """The table as an HTML ``<table>`` element."""
         from ucurve.report.layout import template  # Matplotlib is slow to import.
 
-        parts = self._body, self._footer
-        return str(
-            template("coefficients.html").render(header=self._header, parts=parts, note=_NOTE)
-        )
+        page, parts = template("coefficients.html"), (self._body, self._footer)
+        return str(page.render(header=self._header, parts=parts, note=_NOTE))
 
     def to_latex(self) -> str:
-        """A ``tabular`` environment, which needs no package."""
+        """The table as a LaTeX ``tabular`` environment, which needs no package."""
 
         def row(cells: list[str]) -> str:
             # The braces keep a first [ or * from being read as an argument of the line break.
@@ -73,26 +70,24 @@ def _coefficients(fit: Fit, digits: int) -> dict[str, tuple[str, str]]:
     """Each term's estimate with its stars, and its standard error."""
     if (table := tables.findings(fit).get("coefficients")) is None:
         raise AbsentError(f"A {fit.method.label} model has no coefficients to put in a table.")
-    found = {}
+    cells = {}
     for row in table.iter_rows(named=True):
         term = f"{row['class']}: {row['term']}" if "class" in row else row["term"]
         stars = next((s for bar, s in _STARS if row.get("p") is not None and row["p"] < bar), "")
         estimate = "dropped" if row["estimate"] is None else text.number(row["estimate"], digits)
-        found[term] = (
-            estimate + stars,
-            "" if row.get("se") is None else f"({text.number(row['se'], digits)})",
-        )
-    return found
+        error = "" if row.get("se") is None else f"({text.number(row['se'], digits)})"
+        cells[term] = estimate + stars, error
+    return cells
 
 
 def _footer(fit: Fit, digits: int) -> dict[str, str]:
     statistics = fit.model.statistics()
-    found = {"Target": fit.recipe.target, "Rows": f"{fit.rows:,}"}
-    found["Standard errors" if statistics else "Method"] = (
+    footer = {"Target": fit.recipe.target, "Rows": f"{fit.rows:,}"}
+    footer["Standard errors" if statistics else "Method"] = (
         kind_of_errors(fit) if statistics else fit.method.label
     )
     figures = ((name, statistics.get(key, math.nan)) for key, name in _FIGURES.items())
-    return found | {name: text.number(x, digits) for name, x in figures if math.isfinite(x)}
+    return footer | {name: text.number(x, digits) for name, x in figures if math.isfinite(x)}
 
 
 def _latex(cell: str) -> str:

@@ -23,11 +23,8 @@ _STRAIGHT = 0.1
 
 def opening(fit: Fit, ranking: Ranking | None) -> list[str]:
     helps = ranking.beats_baseline if ranking else not fit.cv >= fit.baseline
-    words = (
-        _what_matters(fit)
-        if helps
-        else [f"None of the columns clearly helps to predict {fit.subject}."]
-    )
+    no_help = f"None of the columns clearly helps to predict {fit.subject}."
+    words = _what_matters(fit) if helps else [no_help]
     if helps and fit.outline and fit.outline.drivers:
         words.append(of_driver(fit, fit.outline.drivers[0]))
     return [*words, *how_far_off(fit), *classification.decision(fit.evidence, fit.design.classes)]
@@ -38,15 +35,10 @@ def grave(notes: Iterable[Note]) -> list[Note]:
 
 
 def _what_matters(fit: Fit) -> list[str]:
-    ranks = tables.importance(fit)
-    chief = (
-        []
-        if ranks is None
-        else [name for name, _, share in ranks.head(3).rows() if (share or 0) >= 0.03]
-    )
-    if not chief:
+    if (ranks := tables.importance(fit)) is None:
         return []
-    return [f"What matters most for {fit.subject}: {joined(chief)}."]
+    chief = [name for name, _, share in ranks.head(3).rows() if (share or 0) >= 0.03]
+    return [f"What matters most for {fit.subject}: {joined(chief)}."] if chief else []
 
 
 def joined(items: Sequence[str]) -> str:
@@ -67,7 +59,7 @@ def how_far_off(fit: Fit) -> list[str]:
         ]
     if fit.outline is None or not fit.outline.misses:
         return []
-    median, most, without = (amount(fit, each, 2, is_change=True) for each in fit.outline.misses)
+    median, most, without = (amount(fit, miss, 2, is_change=True) for miss in fit.outline.misses)
     return [
         f"A prediction is typically off by {median}: on rows that the model had not seen, half of "
         f"the predictions were within that, and 9 in 10 within {most}. Guessing the average is "
@@ -85,7 +77,7 @@ def chief_entry(fit: Fit, driver: Driver) -> int:
 
 
 def quantity(fit: Fit, entry: int | None = None) -> str:
-    """What the drivers' figures are of."""
+    """The name of the quantity that the drivers' figures show."""
     if (offset := fit.design.offset) is not None and offset.is_exposure:
         return f"{fit.subject} per unit of {fit.recipe.exposure or 'exposure'}"
     return fit.design.response.shown.quantity(fit.subject, entry)
@@ -96,7 +88,7 @@ def rounded(value: float, digits: int) -> str:
 
 
 def percent(share: float) -> str:
-    """To two digits, but never 100% of what is less."""
+    """A share as a percentage, to two digits, but never 100% of what is less."""
     return f"{rounded(100 * share, 2 if share < 0.995 else 4)}%"
 
 
@@ -123,7 +115,7 @@ def of_driver(fit: Fit, driver: Driver) -> str:
 
 
 def _of_levels(fit: Fit, span: Span, means: Floats, what: str) -> str:
-    """The levels that are highest and lowest, beside the reference."""
+    """A sentence on the highest and lowest levels, beside the reference."""
     name, labels = span.variable.name, span.labels
     ends = [k for k in dict.fromkeys((int(means.argmax()), int(means.argmin()))) if k]
     if is_share(fit):
@@ -176,14 +168,14 @@ def _adds(change: float, what: str) -> str:
 
 
 def of_pair(fit: Fit, pair: Driver) -> str:
-    """One change in the first variable, where the second makes it greatest and least."""
+    """A sentence on one change in the first variable, where the second makes it most and least."""
     (first, second), entry = pair.spans, chief_entry(fit, pair)
     means, start, end = pair.means[..., entry], first.low, first.high
     if first.variable.levels:
         end = int(np.ptp(means - means[0], axis=1).argmax())
     changes = means[end] - means[start]
     along, lines = (
-        [repr(each) if span.variable.levels else each for each in values_of(span)]
+        [repr(value) if span.variable.levels else value for value in values_of(span)]
         for span in pair.spans
     )
     parts = [

@@ -1,7 +1,5 @@
 """Result records as Polars frames. What is undefined is null."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -32,7 +30,7 @@ def curve(fit: Fit) -> pl.DataFrame:
 
 
 def curve_in_units(fit: Fit) -> pl.DataFrame:
-    """With each squared error as its root, and its spread to match: d√x = dx / 2√x."""
+    """The curve with each squared error as its root, and its spread to match: d√x = dx / 2√x."""
     table = curve(fit)
     if fit.loss != "squared":
         return table
@@ -48,15 +46,14 @@ def fold_errors(fit: Fit) -> pl.DataFrame | None:
     labels = pl.Series(folds.labels)
     if not (numbers := labels.cast(pl.Int64, strict=False)).null_count():
         labels = numbers
-    table = pl.DataFrame(
-        {
-            "repeat": folds.repeat[fold],
-            "fold": labels[fold],
-            "rows": folds.rows[fold],
-            "knob": _knobs(fit)[position],
-            "error": folds.errors.ravel(),
-        }
-    ).fill_nan(None)
+    columns = {
+        "repeat": folds.repeat[fold],
+        "fold": labels[fold],
+        "rows": folds.rows[fold],
+        "knob": _knobs(fit)[position],
+        "error": folds.errors.ravel(),
+    }
+    table = pl.DataFrame(columns).fill_nan(None)
     return table if fit.validation.repeats > 1 else table.drop("repeat")
 
 
@@ -68,64 +65,50 @@ def coefficient_path(fit: Fit) -> pl.DataFrame | None:
     position, predictor, term = np.indices(path.shape).reshape(3, -1)
     assert isinstance(fit.model, SumOfTerms)
     outputs = fit.design.response.shown.output_columns(np.array(fit.model.link.outputs)[predictor])
-    table = {
-        "knob": _knobs(fit)[position],
-        **outputs,
-        "term": terms[term],
-        "estimate": path.ravel(),
-    }
+    knobs = _knobs(fit)[position]
+    table = {"knob": knobs, **outputs, "term": terms[term], "estimate": path.ravel()}
     return pl.DataFrame(table).fill_nan(None)
 
 
 def findings(fit: Fit) -> dict[str, pl.DataFrame]:
-    """What the model says of the predictors, by the name of the property that shows it."""
+    """The model's tables about the predictors, by the name of the property that shows it."""
     check_polars()
     tables = fit.model.tables(fit.design)
     if fit.selection is not None and (moves := fit.selection.moves) is not None:
         rows = [(f"{'+' if m.enters else '-'} {m.term}", m.term, m.df, m.score) for m in moves]
-        schema = {
-            "move": str,
-            "term": str,
-            "df": int,
-            getattr(fit.method, "criterion", "score"): float,
-        }
+        criterion = getattr(fit.method, "criterion", "score")
+        schema = {"move": str, "term": str, "df": int, criterion: float}
         tables["steps"] = pl.DataFrame(rows, schema, orient="row")
     return tables
 
 
 def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: float) -> pl.DataFrame:
-    """A pair's second predictor is in ``x2`` or ``level2``, which only a model with pairs has."""
+    """The effects as a frame. Any pair's second predictor is in ``x2`` or ``level2``."""
     tables, design = [], fit.design
     for curve in curves:
-        margin = curve.margin(level)
-        table: dict[str, Any] = design.response.shown.output_columns(
-            np.full(len(curve.x), curve.output)
-        )
+        effect, margin = curve.effect, curve.margin(level)
+        table = design.response.shown.output_columns(np.full(len(curve.x), curve.output))
         variable = curve.describe(design)
         table |= {"term": curve.term} | _place(variable, curve.x)
         if curve.bands:
             table["level"] = pl.Series(curve.bands)
-        table |= {
-            "effect": curve.effect,
-            "low": curve.effect - margin,
-            "high": curve.effect + margin,
-        }
+        table |= {"effect": effect, "low": effect - margin, "high": effect + margin}
         tables.append(pl.DataFrame(table | {"variable": variable.name}))
     for surface in surfaces:
         first, second = (covariate.describe(design) for covariate in surface.covariates)
-        x, x2 = (each.ravel() for each in np.meshgrid(surface.x, surface.x2, indexing="ij"))
+        x, x2 = (grid.ravel() for grid in np.meshgrid(surface.x, surface.x2, indexing="ij"))
         table = design.response.shown.output_columns(np.full(len(x), surface.output))
         table |= {"term": surface.term, "effect": surface.effect.ravel()}
         tables.append(pl.DataFrame(table | _place(first, x) | _place(second, x2, suffix="2")))
-    found = pl.concat(tables, how="diagonal").fill_nan(None)
+    frame = pl.concat(tables, how="diagonal").fill_nan(None)
     if isinstance(fit.model, SumOfTerms) and not isinstance(fit.model.link, Identity):
         ends = {f"ratio_{end}": pl.col(end).exp() for end in ("low", "high")}
-        found = found.with_columns(ratio=pl.col("effect").exp(), **ends)
-    return found
+        frame = frame.with_columns(ratio=pl.col("effect").exp(), **ends)
+    return frame
 
 
 def importance(fit: Fit) -> pl.DataFrame | None:
-    """A tree's is that of its splits. ``share`` is of the gains that are above zero."""
+    """Each predictor's gain (in a tree, from its splits), and its share of the positive gains."""
     if fit.importance is None:
         return findings(fit).get("importance")
     gains = np.array(list(fit.importance.values()), dtype=np.float64)
@@ -134,17 +117,16 @@ def importance(fit: Fit) -> pl.DataFrame | None:
     return pl.DataFrame({"variable": names, "gain": gains, "share": shares}).fill_nan(None)
 
 
-def held_out(sample: Sample, found: HeldOut) -> pl.DataFrame:
-    """With repeats, each row's first prediction."""
-    rows, response = found.once(), sample.response
-    y = sample.y[rows.index]
-    actual = response.shown.actual(y)
+def held_out(sample: Sample, predictions: HeldOut) -> pl.DataFrame:
+    """Each row's held-out prediction; with repeats, its first."""
+    rows, response = predictions.once(), sample.response
+    actual = response.shown.actual(sample.y[rows.index])
     known = {"row": sample.row_numbers[rows.index], "actual": actual}
     return pl.DataFrame(known | response.shown.columns(rows.predicted))
 
 
 def _place(feature: Feature, x: Floats, suffix: str = "") -> dict[str, pl.Series]:
-    """Where on a predictor each row of effects is: at a number, or at a level."""
+    """The columns that place each row of effects on a predictor: at a number, or at a level."""
     numbers = pl.Series(np.full(len(x), np.nan) if feature.levels else x)
     levels = pl.Series(feature.levels or [None], dtype=pl.String)
     positions = x.astype(np.int64) if feature.levels else np.zeros(len(x), dtype=np.int64)

@@ -20,8 +20,9 @@ _TABLE_ROWS = 60
 def leaderboard_rows(ranking: Ranking) -> tuple[list[str], list[tuple[object, ...]]]:
     fit = ranking.winner.fit
 
-    def errors(cv: float, found: Estimate) -> list[float]:
-        return [phrases.as_shown(e, fit.loss) for e in (cv, found.error, found.low, found.high)]
+    def errors(cv: float, estimate: Estimate) -> list[float]:
+        figures = cv, estimate.error, estimate.low, estimate.high
+        return [phrases.as_shown(error, fit.loss) for error in figures]
 
     rows: list[tuple[object, ...]] = [
         (
@@ -41,36 +42,33 @@ def leaderboard_rows(ranking: Ranking) -> tuple[list[str], list[tuple[object, ..
 
 def of_ranking(ranking: Ranking, spelt: Spelling = str) -> str:
     fit = ranking.winner.fit
-    return sections(
-        [
-            _opening(fit, ranking, spelt),
-            "\n".join(map(paragraph, phrases.verdict(ranking))),
-            table(*leaderboard_rows(ranking)),
-            paragraph(phrases.legend(ranking)),
-            *_classified(fit),
-            _repeats(fit),
-            "\n".join(paragraph(spelt(line), "  ") for line in phrases.skipped(ranking)),
-        ]
-    )
+    parts = [
+        _opening(fit, ranking, spelt),
+        "\n".join(map(paragraph, phrases.verdict(ranking))),
+        table(*leaderboard_rows(ranking)),
+        paragraph(phrases.legend(ranking)),
+        *_classified(fit),
+        _repeats(fit),
+        "\n".join(paragraph(spelt(line), "  ") for line in phrases.skipped(ranking)),
+    ]
+    return sections(parts)
 
 
 def of_fit(fit: Fit, spelt: Spelling = str) -> str:
-    return sections(
-        [
-            _opening(fit, None, spelt),
-            *map(paragraph, phrases.fitted(fit)),
-            *_classified(fit),
-            _repeats(fit),
-            _curve(fit),
-            *_findings(fit),
-        ]
-    )
+    parts = [
+        _opening(fit, None, spelt),
+        *map(paragraph, phrases.fitted(fit)),
+        *_classified(fit),
+        _repeats(fit),
+        _curve(fit),
+        *_findings(fit),
+    ]
+    return sections(parts)
 
 
 def _opening(fit: Fit, ranking: Ranking | None, spelt: Spelling) -> str:
-    return "\n".join(
-        map(paragraph, [*story.opening(fit, ranking), *map(spelt, phrases.leaks(fit))])
-    )
+    sentences = [*story.opening(fit, ranking), *map(spelt, phrases.leaks(fit))]
+    return "\n".join(map(paragraph, sentences))
 
 
 def of_notes(notes: Iterable[Note]) -> str:
@@ -82,9 +80,8 @@ def rules(nodes: pl.DataFrame, fit: Fit) -> str:
     lines = []
     for node in nodes.iter_rows(named=True):
         leaf = f": {fit.recipe.target} = {phrases.leaf(node, fit)}" if node["leaf"] else ""
-        lines.append(
-            clean(f"{'|  ' * node['depth']}{node['rule']}{leaf} ({count(node['rows'], 'row')})")
-        )
+        rows = count(node["rows"], "row")
+        lines.append(clean(f"{'|  ' * node['depth']}{node['rule']}{leaf} ({rows})"))
     return "\n".join(lines)
 
 
@@ -100,9 +97,8 @@ def _repeats(fit: Fit) -> str:
     errors = folds.errors[:, np.argmax(knobs == fit.point["knob"])]
     errors = np.bincount(folds.repeat, errors * folds.rows) / np.bincount(folds.repeat, folds.rows)
     low, high = (phrases.in_units(error, fit.loss) for error in (errors.min(), errors.max()))
-    text = (
-        f"From repeat to repeat, this model's {phrases.measure(fit.loss)} ran from {low} to {high}."
-    )
+    measure = phrases.measure(fit.loss)
+    text = f"From repeat to repeat, this model's {measure} ran from {low} to {high}."
     if fit.method.knob is not None and len(knobs) > 1:
         chosen = knobs[list(fit.curve.choices)]
         text += (
@@ -125,15 +121,8 @@ def _curve(fit: Fit) -> str:
         ("chosen" if position in chosen else "", knob, Figure(brief(df, 3)), *map(_cell, rest))
         for position, (knob, df, *rest) in zip(positions, curve[positions].iter_rows(), strict=True)
     ]
-    return table(
-        [
-            "",
-            fit.method.knob.symbol,
-            "model df" if fit.method.knob.symbol == "df" else "df",
-            *curve.columns[2:],
-        ],
-        rows,
-    )
+    symbol = fit.method.knob.symbol
+    return table(["", symbol, "model df" if symbol == "df" else "df", *curve.columns[2:]], rows)
 
 
 def _cell(value: object) -> object:
@@ -143,7 +132,7 @@ def _cell(value: object) -> object:
 
 
 def _findings(fit: Fit) -> list[str]:
-    """What the model says of the predictors."""
+    """The model's tables about the predictors, as text."""
     said, parts = tables.findings(fit), []
     if (steps := said.get("steps")) is not None:
         parts.append(frame(steps.drop("term"), _TABLE_ROWS, "model.steps") if len(steps) else "")
@@ -158,7 +147,6 @@ def _findings(fit: Fit) -> list[str]:
         if depth < 2**62:
             parts.append("The tree goes deeper; model.rules() has all of it.")
     if (importance := said.get("importance")) is not None and importance["gain"].sum():
-        parts.append(
-            frame(importance.filter(pl.col("gain") > 0).drop("gain"), 20, "model.importance")
-        )
+        used = importance.filter(pl.col("gain") > 0).drop("gain")
+        parts.append(frame(used, 20, "model.importance"))
     return parts

@@ -31,7 +31,7 @@ def clean(text: str) -> str:
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """About so many significant digits, with an exponent only for the very large or small."""
+    """A number to about so many significant digits, with an exponent only if huge or tiny."""
     if value is None or math.isnan(value):
         return ""
     if isinstance(value, int):
@@ -45,7 +45,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def brief(value: float | None, digits: int = 4) -> str:
-    """As :func:`number`, without trailing zeros."""
+    """A number to about so many significant digits, without trailing zeros."""
     return re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", number(value, digits))
 
 

@@ -36,7 +36,7 @@ _DAYS_BEFORE = (0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335)
 
 @dataclass(frozen=True)
 class Columns:
-    """Those of the table that the query reads. ``dates`` names the features that are dates."""
+    """The table's columns, as a query reads them. ``dates`` names the features that are dates."""
 
     recipe: Recipe
     dialect: str
@@ -47,7 +47,7 @@ class Columns:
         return exp.Column(this=name(column), table=exp.to_identifier(SOURCE))
 
     def number(self, column: str) -> Node:
-        """As a float, or NULL for a gap. Dates and durations count days."""
+        """A column as a float, or NULL for a gap. Dates and durations count days."""
         holds, x = self._kind(column).holds, self.raw(column)
         if holds in (DATES, DURATIONS, EXCEL_TIMES) or column in self.dates:
             return over(self._seconds(column), number(_DAY))
@@ -55,9 +55,8 @@ class Columns:
             x = cast(case([(is_in(x, map(text, ["", *BLANKS])), NULL)], x), "DOUBLE")
         elif self.dialect == "postgres":  # It casts no boolean to a float.
             x = cast(x, "TEXT")
-            x = case(
-                [(text("true"), number(1)), (text("false"), number(0))], cast(x, "DOUBLE"), of=x
-            )
+            truths = [(text("true"), number(1)), (text("false"), number(0))]
+            x = case(truths, cast(x, "DOUBLE"), of=x)
         else:
             x = cast(x, "DOUBLE")
         gaps = [cast(text("NaN"), "DOUBLE")] if self.dialect in ("duckdb", "postgres") else []
@@ -69,26 +68,24 @@ class Columns:
         return x
 
     def label(self, column: str, levels: Sequence[str]) -> Node:
-        """As text, or NULL for a gap."""
+        """A column as text, or NULL for a gap."""
         x = exp.Trim(this=cast(self.raw(column), "TEXT"))
         known = {level.strip() for level in levels}
         gaps = [word for word in ("", *BLANKS) if word not in known] + self._codes(column)
         return case([(is_in(x, map(text, gaps)), NULL)], x)
 
     def part(self, column: str, part: str) -> Node:
-        """Of a date, on its own clock. Monday is 1, and days count as in a leap year."""
+        """A part of a date, on its own clock. Monday is 1, and days count as in a leap year."""
         if part == "day_of_year":
             month = self._field(column, "month")
-            starts = case(
-                ((whole(k + 1), whole(days)) for k, days in enumerate(_DAYS_BEFORE)), of=month
-            )
-            return total([starts, self._field(column, "day")])
-        found = self._field(column, part)
-        return case([(whole(0), whole(7))], found, of=found) if part == "weekday" else found
+            starts = ((whole(k), whole(days)) for k, days in enumerate(_DAYS_BEFORE, start=1))
+            return total([case(starts, of=month), self._field(column, "day")])
+        field = self._field(column, part)
+        return case([(whole(0), whole(7))], field, of=field) if part == "weekday" else field
 
     def part_label(self, column: str, part: str) -> Node:
         names = enumerate(calendar.NAMES[part], start=1)
-        return case(((whole(k), text(each)) for k, each in names), of=self.part(column, part))
+        return case(((whole(k), text(label)) for k, label in names), of=self.part(column, part))
 
     def _field(self, column: str, field: str) -> Node:
         x, zone = self._date(column), self._kind(column).time_zone
@@ -127,13 +124,9 @@ class Columns:
 
     def _kind(self, column: str) -> ColumnKind:
         kind = self.recipe.kinds.get(column, ColumnKind())
-        return (
-            replace(kind, holds=DATES)
-            if column in self.dates and kind.holds != EXCEL_TIMES
-            else kind
-        )
+        is_date = column in self.dates and kind.holds != EXCEL_TIMES
+        return replace(kind, holds=DATES) if is_date else kind
 
     def _codes(self, column: str) -> list[str]:
-        return [
-            code for key in (EVERY_COLUMN, column) for code in self.recipe.na_values.get(key, ())
-        ]
+        codes = self.recipe.na_values
+        return [*codes.get(EVERY_COLUMN, ()), *codes.get(column, ())]

@@ -43,21 +43,20 @@ def encoded(feature: Feature, columns: Columns) -> Node:
     if not feature.levels:
         return value(node, columns)
     named = feature.levels[: len(feature.levels) - feature.gaps]
-    found = _label(node, columns, named)
-    gap = [(is_null(found), whole(len(named)))] if feature.gaps else []
+    label = _label(node, columns, named)
+    gap = [(is_null(label), whole(len(named)))] if feature.gaps else []
     if all(map(_NUMERAL.fullmatch, named)) and not any(re.search(r"\.\d*0$", n) for n in named):
-        bare = call(
-            "RTRIM", call("RTRIM", found, text("0")), text(".")
-        )  # 4.0 is 4, and 2.50 is 2.5.
-        found = case([(exp.Like(this=found, expression=text("%.%")), bare)], found)
-    branches = ((text(each), whole(k)) for each, k in _spellings(named).items())
+        # 4.0 is 4, and 2.50 is 2.5.
+        bare = call("RTRIM", call("RTRIM", label, text("0")), text("."))
+        label = case([(exp.Like(this=label, expression=text("%.%")), bare)], label)
+    branches = ((text(spelling), whole(k)) for spelling, k in _spellings(named).items())
     caseless = (
         (text(level), whole(k))
         for level, k in caseless_levels(named).items()
         if level != level.upper()
     )
-    otherwise = case(caseless, whole(UNSEEN), of=exp.Lower(this=found))
-    return case(gap, case(branches, otherwise, of=found))
+    otherwise = case(caseless, whole(UNSEEN), of=exp.Lower(this=label))
+    return case(gap, case(branches, otherwise, of=label))
 
 
 def undefined(feature: Feature, columns: Columns) -> Node | None:
@@ -65,9 +64,8 @@ def undefined(feature: Feature, columns: Columns) -> Node | None:
     node = feature.expression
     if node is None or feature.levels or not any(map(_may_fail, node.walk())):
         return None
-    known = (
-        exp.Not(this=exp.Paren(this=is_null(_present(each, columns)))) for each in node.columns
-    )
+    gaps = (is_null(_present(column, columns)) for column in node.columns)
+    known = (exp.Not(this=exp.Paren(this=gap)) for gap in gaps)
     return binary(exp.And, is_null(value(node, columns)), *known)
 
 
@@ -85,7 +83,7 @@ def offset_of(offset: Offset, columns: Columns) -> Node:
 
 
 def value(node: Expression, columns: Columns) -> Node:
-    """As a float: 1 or 0 for a condition, and NULL where it is missing or undefined."""
+    """An expression as a float: 1 or 0 for a condition, and NULL if missing or undefined."""
     if node.op == "number":
         return number(node.number)
     if node.op == "column":
@@ -97,11 +95,10 @@ def value(node: Expression, columns: Columns) -> Node:
         x = _present(inner.name, columns) if inner.op == "column" else _label(inner, columns, ())
         return case([(is_null(x), number(1))], number(0))
     if node.op in ("==", "!=") and any(map(gives_text, node.args)):
-        words = [each.name for each in node.walk() if each.op == "text"]
-        return _truth(
-            binary(_COMPARISONS[node.op], *(_label(a, columns, words) for a in node.args))
-        )
-    inputs = [value(each, columns) for each in node.args]
+        words = [part.name for part in node.walk() if part.op == "text"]
+        sides = (_label(argument, columns, words) for argument in node.args)
+        return _truth(binary(_COMPARISONS[node.op], *sides))
+    inputs = [value(argument, columns) for argument in node.args]
     return _function(node.name, inputs) if node.op == "call" else _operator(node, inputs)
 
 
@@ -139,11 +136,8 @@ def _function(function: str, inputs: list[Node]) -> Node:
         return case([(binary(exp.GTE, x, number(0)), exp.Sqrt(this=x))])
     if function in _LOGARITHMS:
         logarithm = _log(total([x, number(1)]) if function == "log1p" else x)
-        return (
-            logarithm
-            if _LOGARITHMS[function] == 1
-            else over(logarithm, number(_LOGARITHMS[function]))
-        )
+        divisor = _LOGARITHMS[function]
+        return logarithm if divisor == 1 else over(logarithm, number(divisor))
     return _PLAIN[function](this=x)
 
 
@@ -155,9 +149,8 @@ def _label(node: Expression, columns: Columns, levels: Sequence[str]) -> Node:
     if node.is_call(*calendar.NAMES):
         return columns.part_label(node.args[0].name, node.name)
     if node.is_call("ifelse"):
-        return _choice(
-            value(node.args[0], columns), *(_label(a, columns, levels) for a in node.args[1:])
-        )
+        condition, *results = node.args
+        return _choice(value(condition, columns), *(_label(r, columns, levels) for r in results))
     if is_condition(node):
         return _choice(value(node, columns), text("true"), text("false"))
     return cast(value(node, columns), "TEXT")
@@ -165,16 +158,16 @@ def _label(node: Expression, columns: Columns, levels: Sequence[str]) -> Node:
 
 def _spellings(levels: Sequence[str]) -> dict[str, int]:
     """Each level's position, under every way that a database may write it."""
-    found = {
+    codes = {
         word: k
         for truth, k in truths_of(levels).items()
         for word in (truth, *_TRUTHS[truth], str(int(truth == "true")))
     }
     for k, level in enumerate(levels):
-        found |= dict.fromkeys((unicodedata.normalize("NFD", level), *_TRUTHS.get(level, ())), k)
+        codes |= dict.fromkeys((unicodedata.normalize("NFD", level), *_TRUTHS.get(level, ())), k)
         if set(levels) <= set(_TRUTHS):  # SQLite has no booleans.
-            found[str(int(level == "true"))] = k
-    return found | {level.strip(" "): k for k, level in enumerate(levels)}
+            codes[str(int(level == "true"))] = k
+    return codes | {level.strip(" "): k for k, level in enumerate(levels)}
 
 
 def _present(column: str, columns: Columns) -> Node:

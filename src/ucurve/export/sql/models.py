@@ -54,10 +54,8 @@ class SqlInputs:
         """A number, NULL for a gap; or a position among the levels."""
         feature, part = self.design.features[covariate.feature], covariate.part
         if (alias := f"x{covariate.feature}{part and '_'}{part}") not in self.features:
-            found = (
-                self.columns.part(feature.name, part) if part else encoded(feature, self.columns)
-            )
-            self.features[alias] = found
+            x = self.columns.part(feature.name, part) if part else encoded(feature, self.columns)
+            self.features[alias] = x
         return exp.column(alias)
 
     def filled(self, j: int) -> Node:
@@ -68,24 +66,19 @@ class SqlInputs:
         """The position of the bin that a row is in."""
         covariate, bins = Covariate.of(factor), factor.basis
         assert isinstance(bins, Bins)
-        feature, x, last = (
-            self.design.features[factor.feature],
-            self.of(covariate),
-            whole(bins.size - 1),
-        )
+        feature = self.design.features[factor.feature]
+        x, last = self.of(covariate), whole(bins.size - 1)
         first = int(covariate.part in calendar.NAMES)
         if not feature.gaps and not feature.levels:
             x = or_else(x, number(covariate.values(np.array([np.nan]), self.design)[0] + first))
         if bins.cuts is not None:
             results = [whole(k) for k in range(len(bins.cuts) + 1)]
-            position = case(
-                [(is_null(x), last)], by_band(x, bins.cuts.tolist(), results, right=True)
-            )
+            band = by_band(x, bins.cuts.tolist(), results, right=True)
+            position = case([(is_null(x), last)], band)
         else:
             assert bins.groups is not None
-            position = case(
-                ((whole(k), whole(g)) for k, g in enumerate(bins.groups, first)), last, of=x
-            )
+            groups = ((whole(k), whole(g)) for k, g in enumerate(bins.groups, first))
+            position = case(groups, last, of=x)
         self.bins[alias := f"bin{len(self.bins)}"] = position
         return exp.column(alias)
 
@@ -146,7 +139,7 @@ def _product(
 
 def _curve(basis: Basis, slopes: Floats, x: Node) -> Node:
     if isinstance(basis, Poly):
-        return total(_polynomial(basis, k + 1, each, x) for k, each in enumerate(slopes) if each)
+        return total(_polynomial(basis, k + 1, slope, x) for k, slope in enumerate(slopes) if slope)
     if not isinstance(basis, Piecewise):
         raise InputError(
             "A basis of your own is Python code, which SQL can't run.",
@@ -156,24 +149,22 @@ def _curve(basis: Basis, slopes: Floats, x: Node) -> Node:
     for left, coefficients in zip(np.r_[edges[0], edges], basis.table @ slopes, strict=True):
         u = over(minus(x, left), number(np.ptp(edges)))
         last, *lower = np.trim_zeros(coefficients, "b")[::-1] if coefficients.any() else [0.0]
-        found = number(last)
-        for each in lower:  # Horner's rule.
-            found = binary(exp.Add, exp.Mul(this=found, expression=u), number(each))
-        pieces.append(found)
+        piece = number(last)
+        for coefficient in lower:  # Horner's rule.
+            piece = binary(exp.Add, exp.Mul(this=piece, expression=u), number(coefficient))
+        pieces.append(piece)
     return by_band(x, edges.tolist(), pieces, right=False)
 
 
 def _polynomial(basis: Poly, degree: int, slope: float, x: Node) -> Node:
-    """An orthogonal one is a product over its roots, which keeps the digits that powers lose."""
+    """A polynomial. An orthogonal one is a product over its roots, as powers lose digits."""
     if basis.raw:
         return times(number(slope), *[x] * degree)
     a, b = basis.a[:degree], basis.b[: degree + 1]
     roots = np.linalg.eigvalsh(np.diag(a) + np.diag(b[1:-1], -1))
     z = minus(x, basis.centre)
-    return times(
-        number(slope / b[0]),
-        *(over(minus(z, r), number(s)) for r, s in zip(roots, b[1:], strict=True)),
-    )
+    factors = (over(minus(z, r), number(s)) for r, s in zip(roots, b[1:], strict=True))
+    return times(number(slope / b[0]), *factors)
 
 
 def leaves(tree: Nodes, inputs: SqlInputs) -> list[Node]:
@@ -185,7 +176,7 @@ def leaves(tree: Nodes, inputs: SqlInputs) -> list[Node]:
         sizes[node] += sizes[node + 1] + sizes[tree.right[node]]
 
     def descend(node: int, value: Floats) -> Node:
-        """Only the smaller branch is nested, so the depth is at most log₂ of the leaves."""
+        """A subtree. Only the smaller branch is nested, so the depth is at most log₂(leaves)."""
         branches = []
         while tree.column[node] != LEAF:
             left, right, neither = _sides(tree, node, columns[tree.column[node]], inputs)
@@ -196,7 +187,7 @@ def leaves(tree: Nodes, inputs: SqlInputs) -> list[Node]:
             branches.append((condition, descend(smaller, value)))
         return case(branches, number(value[node]))
 
-    return [descend(0, own) for own in values.T]
+    return [descend(0, output) for output in values.T]
 
 
 def _sides(
@@ -210,7 +201,6 @@ def _sides(
     if not column.levels:
         return exp.LT(this=x, expression=cut), exp.GTE(this=x, expression=cut), None
     sides = tree.sides[tree.sides_from[node] :][: len(column.levels)]
-    left, right = (
-        list(map(whole, np.flatnonzero(sides == side))) for side in (LEFT_SIDE, RIGHT_SIDE)
-    )
+    left = list(map(whole, np.flatnonzero(sides == LEFT_SIDE)))
+    right = list(map(whole, np.flatnonzero(sides == RIGHT_SIDE)))
     return is_in(x, left), is_in(x, right), exp.Not(this=is_in(x, left + right))

@@ -17,7 +17,7 @@ NULL = exp.Null()
 
 
 def number(value: float) -> Node:
-    """With an exponent, which makes it a float where 0.1 would be a decimal."""
+    """A literal with an exponent, which makes it a float where 0.1 would be a decimal."""
     if not math.isfinite(value):
         raise InputError("The model holds a number that is not finite, which SQL can't write.")
     digits = repr(abs(float(value)))
@@ -52,7 +52,7 @@ def cast(value: Node, kind: str) -> Node:
 
 
 def binary(operator: Any, *operands: Node) -> Node:
-    """In parentheses, from left to right."""
+    """The operands joined from left to right, in parentheses."""
     return exp.Paren(this=reduce(lambda a, b: operator(this=a, expression=b), operands))
 
 
@@ -65,7 +65,7 @@ def minus(value: Node, constant: float) -> Node:
 
 
 def over(top: Node, bottom: Node) -> Node:
-    """Of floats, so that it needs no dialect's cast."""
+    """A quotient of floats, which needs no dialect's cast."""
     return exp.Paren(this=exp.Div(this=top, expression=bottom, typed=True))
 
 
@@ -96,7 +96,7 @@ def case(branches: Iterable[tuple[Node, Node]], otherwise: Node = None, of: Node
 
 
 def by_position(position: Node, results: Sequence[Node], otherwise: Node = None) -> Node:
-    return case(((whole(k), each) for k, each in enumerate(results)), otherwise, of=position)
+    return case(((whole(k), result) for k, result in enumerate(results)), otherwise, of=position)
 
 
 def by_band(x: Node, cuts: Sequence[float], results: Sequence[Node], *, right: bool) -> Node:
@@ -113,6 +113,6 @@ def by_band(x: Node, cuts: Sequence[float], results: Sequence[Node], *, right: b
 
 
 def clipped(x: Node, low: float, high: float) -> Node:
-    """NULL stays NULL, as it would not under GREATEST."""
+    """A value kept within limits. NULL stays NULL, as it would not under GREATEST."""
     ends = ((exp.LT, number(low)), (exp.GT, number(high)))
     return case(((beyond(this=x, expression=end), end) for beyond, end in ends), x)

@@ -39,7 +39,7 @@ from ucurve.responses.multinomial import Softmax
 from ucurve.summaries.smearing import Smearing
 from ucurve.summaries.unevenness import NoiseCurve
 
-DIALECTS = tuple(each.value for each in Dialects if each.value)
+DIALECTS = tuple(dialect.value for dialect in Dialects if dialect.value)
 # PostgreSQL allows a query 1,664 columns.
 _MOST_COLUMNS = 1_600
 # Not far beyond this, exp overflows or underflows, and PostgreSQL takes either for an error.
@@ -51,7 +51,7 @@ Stage = Mapping[str, Node]
 def to_sql(
     fit: Fit, table: Sequence[str], dialect: str, keep: Sequence[str], smearing: Smearing | None
 ) -> str:
-    """``table`` has the parts of its name. The columns to ``keep`` come first in the result."""
+    """A model's query. ``table`` has the parts of a name, and the ``keep`` columns come first."""
     dialect = "postgres" if dialect == "postgresql" else dialect
     check_choice("dialect", dialect, DIALECTS)
     model, design = fit.model, fit.design
@@ -107,18 +107,16 @@ def _from_sums(sums: list[Node], link: Link, fit: Fit, offset: Node) -> list[Sta
     logits[shifted] = total([logits.get(shifted, number(0)), offset])
     etas = {f"eta{c}": cast(logits.get(c, number(0)), "DOUBLE") for c in range(link.classes)}
     # Each probability is 1 / Σ exp(another's logit − its own), which can't overflow once clipped.
-    own = list(_passed(etas).values())
-    odds = [[_exp(binary(exp.Sub, b, a)) for b in own if b is not a] for a in own]
-    return [
-        etas,
-        {f"p{c}": over(number(1), total([number(1), *each])) for c, each in enumerate(odds)},
-    ]
+    columns = list(_passed(etas).values())
+    odds = [[_exp(binary(exp.Sub, b, a)) for b in columns if b is not a] for a in columns]
+    shares = {f"p{c}": over(number(1), total([number(1), *row])) for c, row in enumerate(odds)}
+    return [etas, shares]
 
 
 def _from_leaves(values: list[Node], fit: Fit, offset: Node) -> list[Stage]:
     if len(values) == 1:
         return [{"mean": _shifted(values[0], fit, offset, None)}]
-    return [{f"p{c}": cast(total([each, offset]), "DOUBLE") for c, each in enumerate(values)}]
+    return [{f"p{c}": cast(total([leaf, offset]), "DOUBLE") for c, leaf in enumerate(values)}]
 
 
 def _exp(x: Node) -> Node:
@@ -161,9 +159,8 @@ def _along(curve: NoiseCurve, x: Node) -> Node:
     slopes = np.diff(values) / np.diff(knots)
     lines = zip(values, slopes, knots, strict=False)
     pieces = [total([number(v), times(number(slope), minus(x, knot))]) for v, slope, knot in lines]
-    inside = by_band(
-        x, knots.tolist(), [number(values[0]), *pieces, number(values[-1])], right=False
-    )
+    pieces = [number(values[0]), *pieces, number(values[-1])]
+    inside = by_band(x, knots.tolist(), pieces, right=False)
     return case([(is_null(x), number(curve.elsewhere))], inside)
 
 
@@ -186,20 +183,18 @@ def _classified(classes: Classes) -> dict[str, Node]:
     p = [exp.column(f"p{c}") for c in range(len(classes))]
     labels = [_literal(label, classes.type) for label in classes.labels]
     branches = [(is_null(p[0]), NULL)]
-    if classes.threshold is not None and (own := classes.positive) is not None:
-        branches.append((binary(exp.GTE, p[own], number(classes.threshold)), labels[own]))
-        decision = case(branches, labels[1 - own])
+    if classes.threshold is not None and (positive := classes.positive) is not None:
+        branches.append((binary(exp.GTE, p[positive], number(classes.threshold)), labels[positive]))
+        decision = case(branches, labels[1 - positive])
     else:
         costs = -np.eye(len(p)) if classes.costs is None else classes.costs
         tie = 1e-12 * np.abs(costs).max()
         expected = [
-            total(times(number(c), q) for c, q in zip(each, p, strict=True) if c)
-            for each in costs.T
+            total(times(number(c), q) for c, q in zip(column, p, strict=True) if c)
+            for column in costs.T
         ]
         for k, label in enumerate(labels[:-1]):
-            no_more = (
-                binary(exp.LTE, expected[k], minus(later, -tie)) for later in expected[k + 1 :]
-            )
+            no_more = (binary(exp.LTE, expected[k], minus(e, -tie)) for e in expected[k + 1 :])
             branches.append((binary(exp.And, *no_more), label))
         decision = case(branches, labels[-1])
     return {"prediction": decision} | {f"p_{c}": q for c, q in zip(classes.labels, p, strict=True)}
@@ -208,13 +203,9 @@ def _classified(classes: Classes) -> dict[str, Node]:
 def _literal(label: str, kind: str) -> Node:
     if kind == "bool":
         return exp.Boolean(this=label == "true")
-    return (
-        whole(int(label))
-        if kind == "int"
-        else number(float(label))
-        if kind == "float"
-        else text(label)
-    )
+    if kind == "int":
+        return whole(int(label))
+    return number(float(label)) if kind == "float" else text(label)
 
 
 def _table(parts: Sequence[str]) -> Node:
@@ -233,7 +224,7 @@ def _passed(stage: Stage) -> dict[str, Node]:
 def _select(stage: Stage, source: Node, quote: Callable[[str], Node] = exp.to_identifier) -> Node:
     if len(stage) > _MOST_COLUMNS:
         raise InputError(f"The query needs {len(stage):,} columns; the limit is {_MOST_COLUMNS:,}.")
-    columns = [exp.Alias(this=each, alias=quote(alias)) for alias, each in stage.items()]
+    columns = [exp.Alias(this=node, alias=quote(alias)) for alias, node in stage.items()]
     return exp.Select(expressions=columns).from_(source, copy=False)
 
 

@@ -19,7 +19,7 @@ from ucurve.responses.evidence import Classified
 
 
 def against_actual(y: Floats, predicted: Floats, band: Floats | None, name: str, ax: Axes) -> None:
-    """``band`` has a row of predictions, and rows of the low and high ends of their ranges."""
+    """Draw targets against predictions. ``band`` has rows of predictions, lows and highs."""
     ends = [predicted.min(), predicted.max()]
     ax.plot(ends, ends, color=GREY, lw=0.8, ls="--")
     ax.plot(predicted, y, "o", color=BLUE, ms=3, alpha=0.45, mew=0)
@@ -30,13 +30,13 @@ def against_actual(y: Floats, predicted: Floats, band: Floats | None, name: str,
     plain_ticks(ax)
 
 
-def against_time(found: Timeline, name: str, ax: Axes) -> None:
-    ax.plot(found.times, found.y, color=GREY, lw=1, label="actual")
-    ax.plot(found.times, found.predicted, color=BLUE, lw=1.2, label="predicted")
+def against_time(timeline: Timeline, name: str, ax: Axes) -> None:
+    ax.plot(timeline.times, timeline.y, color=GREY, lw=1, label="actual")
+    ax.plot(timeline.times, timeline.predicted, color=BLUE, lw=1.2, label="predicted")
     ax.set_ylabel(short(name))
     ax.legend(loc="lower left", bbox_to_anchor=(0, 0.99), ncols=2, borderaxespad=0)
     plain_ticks(ax)
-    if found.is_date:
+    if timeline.is_date:
         date_axis(ax.xaxis)
 
 
@@ -67,18 +67,14 @@ def roc(classified: Classified, ax: Axes) -> None:
 def calibration(classified: Classified, ax: Axes) -> None:
     shown = list(classified.classes.shown.entries)[: len(COLOURS)]
     for c in shown:
-        ax.plot(
-            *classified.each[c].calibration[:, 1:].T,
-            "o-",
-            ms=4,
-            label=short(classified.classes.labels[c], 14),
-        )
+        label = short(classified.classes.labels[c], 14)
+        ax.plot(*classified.each[c].calibration[:, 1:].T, "o-", ms=4, label=label)
     top = max(np.nanmax(classified.each[c].calibration[:, 1:]) for c in shown)
     _unit_square(ax, "predicted probability", "observed share", min(1, 1.1 * top) or 1)
 
 
 def tenths(means: Floats, target: str, ax: Axes) -> None:
-    """For each tenth of the predictions, their mean and the mean target."""
+    """Draw the mean target against the mean prediction, for each tenth of the predictions."""
     ends = [np.nanmin(means[:, 1:]), np.nanmax(means[:, 1:])]
     ax.plot(ends, ends, color=GREY, lw=0.6, ls="--")
     ax.plot(*means[:, 1:].T, "o-", ms=4)
@@ -101,16 +97,9 @@ def confusion(classified: Classified, ax: Axes) -> None:
     ax.pcolormesh(*[np.arange(len(classes) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
     if len(classes) <= 10:
         for (i, j), n in np.ndenumerate(counts):
-            ax.text(
-                j,
-                i,
-                brief(n),
-                ha="center",
-                va="center",
-                color="white" if shares[i, j] > 0.6 else "black",
-            )
-        ax.set_xticks(
-            range(len(classes)), [short(label, 30 // len(classes)) for label in classes.labels]
-        )
+            colour = "white" if shares[i, j] > 0.6 else "black"
+            ax.text(j, i, brief(n), ha="center", va="center", color=colour)
+        room = 30 // len(classes)
+        ax.set_xticks(range(len(classes)), [short(label, room) for label in classes.labels])
         ax.set_yticks(range(len(classes)), [short(label, 9) for label in classes.labels])
     ax.set(xlabel="predicted", ylabel="true", ylim=(len(classes) - 0.5, -0.5))

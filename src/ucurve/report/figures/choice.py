@@ -25,7 +25,7 @@ def leaderboard_rows(ranking: Ranking) -> list[tuple[str, Estimate, str]]:
 
 
 def _units(loss: str, in_units: bool) -> tuple[Callable[[Any], Any], str]:
-    """How to show an error, and its name: a squared one may be shown by its root."""
+    """A function that shows an error, and the error's name. A squared one may go by its root."""
     if in_units and loss == "squared":
         return lambda error: np.sqrt(np.maximum(error, 0)), phrases.measure(loss)
     return np.asarray, phrases.loss_name(loss)
@@ -35,8 +35,8 @@ def leaderboard(ranking: Ranking, ax: Axes, *, in_units: bool = False) -> None:
     rows, (shown, name) = leaderboard_rows(ranking), _units(ranking.winner.fit.loss, in_units)
     looks = {"winner": (RED, "D", RED), "tied": (BLUE, "o", BLUE), "": (GREY, "o", "white")}
     for mark, (colour, shape, face) in looks.items():
-        if own := [(y, e.low, e.error, e.high) for y, (_, e, m) in enumerate(rows) if m == mark]:
-            y, (low, error, high) = np.array(own)[:, 0], shown(np.array(own).T[1:])
+        if bars := [(y, e.low, e.error, e.high) for y, (_, e, m) in enumerate(rows) if m == mark]:
+            y, (low, error, high) = np.array(bars)[:, 0], shown(np.array(bars).T[1:])
             ax.hlines(y, low, high, color=colour)
             ax.plot(error, y, shape, color=colour, mfc=face, label=mark or None)
     # One erratic method's interval must not squeeze the others.
@@ -44,10 +44,7 @@ def leaderboard(ranking: Ranking, ax: Axes, *, in_units: bool = False) -> None:
     if ax.get_xlim()[1] > reach > 0:
         ax.set_xlim(0, reach)
     ax.set_yticks(range(len(rows)), [label for label, *_ in rows])
-    ax.set(
-        ylim=(len(rows) - 0.5, -0.7),
-        xlabel=f"{name}, with 95% interval",
-    )
+    ax.set(ylim=(len(rows) - 0.5, -0.7), xlabel=f"{name}, with 95% interval")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 0.99), ncols=2, borderaxespad=0)
     plain_ticks(ax, "x")
 
@@ -57,12 +54,8 @@ def _flexibility(fit: Fit, ax: Axes) -> Floats:
     knob, x = fit.method.knob, fit.curve.columns["knob"].copy()
     assert knob is not None
     usable = x[np.isfinite(x) & (x > 0)]
-    if (
-        len(usable) > 1
-        and usable.max() > 25 * usable.min()
-        and knob.symbol != "size"
-        and x.min() >= 0
-    ):
+    is_wide = len(usable) > 1 and usable.max() > 25 * usable.min()
+    if is_wide and knob.symbol != "size" and x.min() >= 0:
         ax.set_xscale("log")
         x = np.clip(x, usable.min() / 3, usable.max() * 3)
     elif knob.whole:
@@ -81,15 +74,7 @@ def curve(fit: Fit, ax: Axes, *, legend: bool = True, in_units: bool = False) ->
         cv = shown(cv)
         ax.plot(x, cv, color=BLUE, label="held out")
         ax.plot(x[best], cv[best], "o", color=RED, label="least")
-        ax.plot(
-            x[simple],
-            cv[simple],
-            "s",
-            color=GREEN,
-            mfc="none",
-            ms=8,
-            label="simpler",
-        )
+        ax.plot(x[simple], cv[simple], "s", color=GREEN, mfc="none", ms=8, label="simpler")
         # An overfit's huge error must not flatten the rest.
         top, low = 1.4 * np.nanmax([cv[0], shown(fit.baseline)]), np.nanmin(shown(columns["train"]))
         if np.nanmax(cv) > top > low:
@@ -102,7 +87,7 @@ def curve(fit: Fit, ax: Axes, *, legend: bool = True, in_units: bool = False) ->
 
 
 def path(fit: Fit, ax: Axes) -> None:
-    """The coefficients that move most, each as a share of its largest size."""
+    """Draw the coefficients that move most, each as a share of its largest size."""
     assert fit.curve.coefficients is not None
     x, slopes = _flexibility(fit, ax), fit.curve.coefficients[..., 1:]
     slopes = slopes.reshape(len(x), -1) * np.resize(column_spans(fit), slopes[0].size)
@@ -121,7 +106,6 @@ def column_spans(fit: Fit) -> Floats:
     design, spans = fit.design, np.ones(fit.design.width)
     for term, span in zip(design.terms, design.spans, strict=True):
         features = (design.features[f.feature] for f in term.factors if f.basis is None)
-        spans[span.start : span.stop - term.marked] = np.prod(
-            [f.high - f.low for f in features if not f.levels]
-        )
+        ranges = [f.high - f.low for f in features if not f.levels]
+        spans[span.start : span.stop - term.marked] = np.prod(ranges)
     return spans

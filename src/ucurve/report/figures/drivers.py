@@ -16,30 +16,28 @@ _LEVEL_ROOM = 30
 
 
 def shared_limits(fit: Fit, drivers: list[Driver]) -> tuple[float, float]:
-    """With room below for the bars."""
-    means = np.concatenate([each.means[..., _entries(fit)].ravel() for each in drivers])
+    """The y limits that all drivers share, with room below for the bars."""
+    means = np.concatenate([d.means[..., _entries(fit)].ravel() for d in drivers])
     low, high = means.min(), means.max()
     reach = (high - low) or 1.0
     return low - (0.1 + _BARS) * reach, high + 0.08 * reach
 
 
 def is_slanted(span: Span) -> bool:
-    """Whether its levels are too long to stand side by side."""
+    """Whether a span's levels are too long to stand side by side."""
     return bool(span.variable.levels) and max(map(len, span.labels)) * len(span.x) > _LEVEL_ROOM
 
 
-def driver(fit: Fit, found: Driver, limits: tuple[float, float], ax: Axes) -> None:
-    """A line for each value of a pair's second variable, or for each of several classes."""
-    span, entries = found.spans[0], _entries(fit)
+def driver(fit: Fit, dependence: Driver, limits: tuple[float, float], ax: Axes) -> None:
+    """Draw a line for each value of a pair's second variable, or for each of several classes."""
+    span, entries = dependence.spans[0], _entries(fit)
     x = np.arange(len(span.x)) if span.variable.levels else span.x
-    if len(found.spans) > 1:
-        lines = found.means[..., story.chief_entry(fit, found)].T
-        labels, title = (
-            story.values_of(found.spans[1]),
-            short(found.spans[1].variable.name, 14) + ":",
-        )
+    if len(dependence.spans) > 1:
+        lines = dependence.means[..., story.chief_entry(fit, dependence)].T
+        labels = story.values_of(dependence.spans[1])
+        title = short(dependence.spans[1].variable.name, 14) + ":"
     else:
-        lines, title = found.means[:, entries].T, ""
+        lines, title = dependence.means[:, entries].T, ""
         labels = [fit.design.response.shown.entries[k] for k in entries if len(entries) > 1]
     for k, line in enumerate(lines):
         if span.variable.levels:
@@ -49,20 +47,14 @@ def driver(fit: Fit, found: Driver, limits: tuple[float, float], ax: Axes) -> No
             ax.plot(x, line, color=COLOURS[k], marker="o" if len(x) < 8 else None, ms=4)
     if labels:
         room = max((36 - len(title)) // len(labels) - 3, 3)
-        spacing = {
-            "columnspacing": 0.7,
-            "handlelength": 0.9,
-            "handletextpad": 0.3,
-            "borderaxespad": 0,
-        }
         handles, names = list(ax.lines), [short(label, room) for label in labels]
         if title:
             handles, names = [*ax.plot([], [], alpha=0), *handles], [title, *names]
-        ax.legend(
-            handles, names, loc="lower left", bbox_to_anchor=(-0.27, 1), ncols=len(names), **spacing
-        )
-    if found.margins is not None:
-        low, high = lines[0] - found.margins, lines[0] + found.margins
+        place: Any = {"loc": "lower left", "bbox_to_anchor": (-0.27, 1), "borderaxespad": 0}
+        spacing: Any = {"columnspacing": 0.7, "handlelength": 0.9, "handletextpad": 0.3}
+        ax.legend(handles, names, ncols=len(names), **place, **spacing)
+    if dependence.margins is not None:
+        low, high = lines[0] - dependence.margins, lines[0] + dependence.margins
         if span.variable.levels:
             ax.vlines(x, low, high, color=COLOURS[0], lw=1)
         else:
@@ -82,18 +74,13 @@ def _entries(fit: Fit) -> list[int]:
 
 
 def _rows(span: Span, x: np.ndarray, ax: Axes) -> None:
-    """Where the rows lie, as grey bars, and the axis below them."""
+    """Draw where the rows lie, as grey bars, and the axis below them."""
     if span.variable.levels:
-        edges, shares = (
-            np.add.outer(x, [-0.3, 0.3]).ravel(),
-            np.outer(span.shares, [1, 0]).ravel()[:-1],
-        )
-        look: Any = (
-            {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_slanted(span) else {}
-        )
-        ax.set_xticks(
-            x, [short(label, 13 if look else _LEVEL_ROOM) for label in span.labels], **look
-        )
+        edges = np.add.outer(x, [-0.3, 0.3]).ravel()
+        shares = np.outer(span.shares, [1, 0]).ravel()[:-1]
+        slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        room, look = (13, slant) if is_slanted(span) else (_LEVEL_ROOM, {})
+        ax.set_xticks(x, [short(label, room) for label in span.labels], **look)
         ax.set_xlim(-0.6, len(x) - 0.4)
     else:
         middles = (x[1:] + x[:-1]) / 2
@@ -104,6 +91,5 @@ def _rows(span: Span, x: np.ndarray, ax: Axes) -> None:
             ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         ax.set(xlim=edges[[0, -1]], xlabel=short(span.variable.name, 30))
     heights = np.append(_BARS * shares / shares.max(), 0)
-    ax.fill_between(
-        edges, heights, step="post", color="#dddddd", lw=0, transform=ax.get_xaxis_transform()
-    )
+    transform = ax.get_xaxis_transform()
+    ax.fill_between(edges, heights, step="post", color="#dddddd", lw=0, transform=transform)

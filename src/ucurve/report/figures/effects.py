@@ -24,48 +24,42 @@ from ucurve.report.figures.style import (
 _MOST_LEVELS = 12
 
 
-def curve(fit: Fit, found: Effect, ax: Axes) -> None:
-    feature, margin = _variable(fit, found), found.margin(0.95)
-    ax.set_title(short(found.term, 30))
+def curve(fit: Fit, effect: Effect, ax: Axes) -> None:
+    feature, margin = _variable(fit, effect), effect.margin(0.95)
+    ax.set_title(short(effect.term, 30))
     if feature.levels:
-        shown = _shown(feature, found.x)
+        shown = _shown(feature, effect.x)
         ax.axvline(0, color=GREY, lw=0.6)
-        ax.errorbar(
-            found.effect[shown],
-            range(len(shown)),
-            xerr=np.nan_to_num(margin[shown]),
-            fmt="o",
-            color=BLUE,
-        )
+        margin = np.nan_to_num(margin[shown])
+        ax.errorbar(effect.effect[shown], range(len(shown)), xerr=margin, fmt="o", color=BLUE)
         ax.set_yticks(range(len(shown)), [short(feature.levels[k], 16) for k in shown])
-        ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=_scale(fit, found.output))
+        ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=_scale(fit, effect.output))
         plain_ticks(ax, "x")
         return
     ax.axhline(0, color=GREY, lw=0.6)
-    ax.fill_between(
-        found.x, found.effect - margin, found.effect + margin, color=BLUE, alpha=0.15, lw=0
-    )
-    ax.plot(found.x, found.effect, color=BLUE)
-    ax.set_ylabel(_scale(fit, found.output))
+    low, high = effect.effect - margin, effect.effect + margin
+    ax.fill_between(effect.x, low, high, color=BLUE, alpha=0.15, lw=0)
+    ax.plot(effect.x, effect.effect, color=BLUE)
+    ax.set_ylabel(_scale(fit, effect.output))
     plain_ticks(ax, "y")
-    _label(ax.xaxis, feature, found.x)
+    _label(ax.xaxis, feature, effect.x)
 
 
-def surface(fit: Fit, found: Surface, ax: Axes) -> None:
-    """A curve for each level, if one side is a number and the other has few; or a heat map."""
-    features = [covariate.describe(fit.design) for covariate in found.covariates]
-    sides, table = list(zip(features, (found.x, found.x2), strict=True)), found.effect
+def surface(fit: Fit, pair: Surface, ax: Axes) -> None:
+    """Draw a curve for each level, if one side is a number and the other has few; or a heat map."""
+    features = [covariate.describe(fit.design) for covariate in pair.covariates]
+    sides, table = list(zip(features, (pair.x, pair.x2), strict=True)), pair.effect
     if len(features[0].levels) > len(features[1].levels):  # Long labels go on the left.
         sides, table = sides[::-1], table.T
     (across, x), (down, y) = sides
     table = table[np.ix_(_shown(across, x), _shown(down, y))]
-    ax.set_title(short(found.term, 36))
+    ax.set_title(short(pair.term, 36))
     if not across.levels and 0 < len(down.levels) < len(COLOURS):
         ax.axhline(0, color=GREY, lw=0.6)
         for level, column in zip(down.levels, table.T, strict=True):
             ax.plot(x, column, label=short(level, 8))
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1, borderaxespad=0.1)
-        ax.set_ylabel(_scale(fit, found.output))
+        ax.set_ylabel(_scale(fit, pair.output))
         plain_ticks(ax, "y")
     else:
         reach, extent = np.abs(table).max() or 1.0, (*_ends(across, x), *_ends(down, y))
@@ -80,25 +74,18 @@ def surface(fit: Fit, found: Surface, ax: Axes) -> None:
             extent=extent,
         )
         bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
-        bar.set_label(_scale(fit, found.output))
+        bar.set_label(_scale(fit, pair.output))
         plain_axis(bar.ax.yaxis)
         _label(ax.yaxis, down, y)
     _label(ax.xaxis, across, x)
 
 
-def labels_on_left(fit: Fit, found: Effect) -> list[str]:
-    """Those of the levels that its figure lists, which need room."""
-    return [short(level, 16) for level in _variable(fit, found).levels]
-
-
-def _variable(fit: Fit, found: Effect) -> Feature:
-    """A few bands are drawn as levels, and more as a curve through their middles."""
-    feature, n = found.describe(fit.design), len(found.bands)
-    return (
-        replace(feature, levels=found.bands, shares=(1 / n,) * n)
-        if 0 < n <= _MOST_LEVELS
-        else feature
-    )
+def _variable(fit: Fit, effect: Effect) -> Feature:
+    """An effect's variable. A few bands count as levels; more make a curve of their middles."""
+    feature, n = effect.describe(fit.design), len(effect.bands)
+    if 0 < n <= _MOST_LEVELS:
+        return replace(feature, levels=effect.bands, shares=(1 / n,) * n)
+    return feature
 
 
 def _scale(fit: Fit, output: int) -> str:

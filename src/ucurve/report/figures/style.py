@@ -49,7 +49,7 @@ _SETTINGS: Any = {
 
 @contextmanager
 def styled(*, fresh: bool = False) -> Iterator[None]:
-    """Over the caller's settings, or ``fresh`` ones. They are global, so threads take turns."""
+    """Style the caller's settings, or ``fresh`` ones. They are global, so threads take turns."""
     with _DRAWING, matplotlib.style.context([*(["default"] if fresh else []), _SETTINGS]):
         yield
 
@@ -65,13 +65,8 @@ def on_axes(
             ax = pyplot.subplots(figsize=size, layout="constrained")[1]
         draw(ax)
     # Labels that the axes had before were made under the caller's settings.
-    for text in (
-        ax.xaxis.label,
-        ax.yaxis.label,
-        *ax.findobj(Text),
-        *ax.get_xticklabels(),
-        *ax.get_yticklabels(),
-    ):
+    texts = [ax.xaxis.label, ax.yaxis.label, *ax.findobj(Text)]
+    for text in (*texts, *ax.get_xticklabels(), *ax.get_yticklabels()):
         text.set_parse_math(False)
     return ax
 
@@ -93,9 +88,8 @@ def as_svg(
         ax.xaxis.set_label_coords(0.5, -0.28 / tall)
         ax.yaxis.set_label_coords((0.16 - left) / wide, 0.5)
         draw(ax)
-        figure.savefig(
-            out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
+        no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(out, format="svg", metadata=no_metadata)
     svg = out.getvalue()
     return re.sub(r"(?<=>)\s+(?=<)", "", svg[svg.index("<svg") :])
 
@@ -111,7 +105,7 @@ def short(name: object, most: int = 24) -> str:
 
 
 def _width(text: str) -> float:
-    """In ordinary letters. The browser chooses the font, so this is rough."""
+    """A text's width in ordinary letters. The browser chooses the font, so this is rough."""
     return sum(1.65 if c in "MW@%m" else 1.2 if c.isupper() else cell_len(c) for c in text)
 
 
@@ -120,7 +114,7 @@ def margin_for(labels: list[str]) -> float:
 
 
 def plain_ticks(ax: Axes, which: str = "xy") -> None:
-    """Few ticks, written as the text writes numbers."""
+    """Give the axes few ticks, written as the text writes numbers."""
     for name in which:
         plain_axis(getattr(ax, f"{name}axis"))
 
@@ -140,7 +134,7 @@ def percent_axis(axis: Any) -> None:
 
 
 def date_axis(axis: Any) -> None:
-    """Matplotlib counts days from 1970 too."""
+    """Label an axis of days from 1970, which is how Matplotlib counts them too."""
     axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))  # type: ignore[no-untyped-call]
     axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
@@ -162,13 +156,13 @@ class _Ticks(Formatter):
 
 
 def tick_labels(values: Sequence[float], largest: float) -> list[str]:
-    """Even steps, with one suffix and one number of decimals."""
+    """Labels for even steps, with one suffix and one number of decimals."""
     step = abs(values[1] - values[0]) if len(values) > 1 else abs(values[0]) or 1
     if largest >= 1e15 or 0 < largest < 1e-4:
         exponent = math.floor(math.log10(largest))
         return [f"{round(v / 10.0**exponent, 6):g}×{_power(10.0**exponent)}" for v in values]
-    fitting = (each for each in _SUFFIXES if largest >= each[0] and step >= each[1] / 100)
-    _, unit, suffix = next(fitting, (0, 1, ""))
+    fitting = ((u, sign) for least, u, sign in _SUFFIXES if largest >= least and step >= u / 100)
+    unit, suffix = next(fitting, (1, ""))
     scaled = [value / unit for value in values]
     decimals = next(
         (d for d in range(12) if all(abs(round(v, d) - v) < 1e-6 * step / unit for v in scaled)), 12

@@ -12,6 +12,7 @@ from ucurve.report.page import accuracy, choice, data, drivers
 from ucurve.version import __version__
 
 _MOST_WARNINGS = 3
+_PACKAGES = ("numpy", "scipy", "numba", "polars")
 _ASSOCIATIONS = (
     "These are associations in the data. They do not show what would happen if you changed "
     "something, and they may not hold for rows unlike these."
@@ -19,10 +20,8 @@ _ASSOCIATIONS = (
 
 
 def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) -> str:
-    notes, spelt = (
-        ranking.notes if ranking else fit.notes,
-        as_flags if command.startswith("ucurve") else str,
-    )
+    notes = ranking.notes if ranking else fit.notes
+    spelt = as_flags if command.startswith("ucurve") else str
     grave = story.grave(notes)[:_MOST_WARNINGS]
     others = [note for note in notes if note not in grave]
     parts = [
@@ -31,9 +30,7 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
         accuracy.section(fit, seen),
         choice.section(fit, ranking, others, spelt),
     ]
-    packages = ", ".join(
-        f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "polars")
-    )
+    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
     page = template("report.html").render(
         title=f"Predicting {fit.subject}",
         verdict=story.opening(fit, ranking) or phrases.fitted(fit),
@@ -52,11 +49,7 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
 def snippet(fit: Fit, ranking: Ranking | None) -> str:
     """A result as a notebook shows it."""
     grids = [choice.leaderboard(ranking)] if ranking else drivers.coefficients(fit)
-    verdict = (
-        story.opening(fit, ranking),
-        phrases.verdict(ranking) if ranking else phrases.fitted(fit),
-    )
+    details = phrases.verdict(ranking) if ranking else phrases.fitted(fit)
+    verdict = [" ".join(story.opening(fit, ranking)), " ".join(details)]
     notes = ranking.notes if ranking else fit.notes
-    return str(
-        template("snippet.html").render(verdict=map(" ".join, verdict), grids=grids, notes=notes)
-    )
+    return str(template("snippet.html").render(verdict=verdict, grids=grids, notes=notes))

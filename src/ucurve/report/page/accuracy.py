@@ -29,17 +29,16 @@ CALIBRATION = (
 
 
 def section(fit: Fit, seen: Inspection) -> Section:
-    part, pictures = Section("How good it is"), []
-    if fit.evidence is None and seen.some is None:
-        return part
+    part = Section("How good it is")
     if fit.evidence is not None:
         pictures = _of_classes(fit.evidence)
     elif seen.some is not None:
         pictures = [_against_actual(fit, seen.some, seen.mean_weight)]
+    else:
+        return part
     if seen.timeline is not None:
-        name = fit.design.response.shown.quantity(
-            fit.subject, min(fit.design.response.shown.entries)
-        )
+        shown = fit.design.response.shown
+        name = shown.quantity(fit.subject, min(shown.entries))
         caption = (
             "Each period was predicted from earlier ones only. A gap between the lines is a "
             "change that the model missed."
@@ -58,10 +57,8 @@ def section(fit: Fit, seen: Inspection) -> Section:
             "counting from 1 below the header. Check them for mistakes in the data."
         )
     elif seen.worst is not None:
-        part.blocks += [
-            "These rows were predicted worst. Check them for mistakes in the data.",
-            _worst(fit, seen.worst),
-        ]
+        words = "These rows were predicted worst. Check them for mistakes in the data."
+        part.blocks += [words, _worst(fit, seen.worst)]
     return part
 
 
@@ -117,7 +114,7 @@ def class_grids(classified: Classified, baseline: Classified | None, on: str) ->
 
 
 def _cutoffs(classified: Classified) -> Grid:
-    """Those nearest to flagging some round shares of the rows, and any that costs imply."""
+    """The cut-offs nearest to flagging some round shares of the rows, and any that costs imply."""
     classes = classified.classes
     table = classification.thresholds(classified).drop_nulls()
     flagged = table["flagged"].to_numpy()
@@ -128,19 +125,11 @@ def _cutoffs(classified: Classified) -> Grid:
         (*(Figure(story.percent(share)) for share in row[:4]), Figure(f"{row[4]:.1f}"), row[5])
         for row in table[sorted(chosen)].rows()
     ]
-    header = [
-        "cut-off",
-        "flagged",
-        "precision",
-        "recall",
-        "lift",
-        "error rate" if classes.costs is None else "cost a row",
-    ]
-    return grid_of(
-        header,
-        rows,
-        "Lift is how many times more common the class is among the flagged rows than among all.",
+    cost = "error rate" if classes.costs is None else "cost a row"
+    caption = (
+        "Lift is how many times more common the class is among the flagged rows than among all."
     )
+    return grid_of(["cut-off", "flagged", "precision", "recall", "lift", cost], rows, caption)
 
 
 def _worst(fit: Fit, rows: Predicted) -> Grid:

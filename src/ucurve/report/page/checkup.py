@@ -11,18 +11,11 @@ from ucurve.report.page.accuracy import CALIBRATION, class_grids
 from ucurve.report.text import Figure
 
 
-def render(found: Checkup, spelt: Spelling) -> str:
-    parts = [] if found.score is None else [_accuracy(found, found.score)]
-    if (table := checkup.drift(found)) is not None:
+def render(check: Checkup, spelt: Spelling) -> str:
+    parts = [] if check.score is None else [_accuracy(check, check.score)]
+    if (table := checkup.drift(check)) is not None:
         rows = [
-            (
-                column,
-                level or "(mean)",
-                before,
-                after,
-                Figure(f"{psi:.2f}"),
-                "drifted" if drifted else "",
-            )
+            (column, level or "(mean)", before, after, Figure(f"{psi:.2f}"), "drifted" * drifted)
             for column, level, before, after, psi, _, drifted in table.iter_rows()
         ]
         caption = (
@@ -32,23 +25,23 @@ def render(found: Checkup, spelt: Spelling) -> str:
         header = ["column", "what", "in training", "now", "stability index", ""]
         parts.append(Section("Have the rows changed?", [grid_of(header, rows, caption)]))
     page = template("report.html").render(
-        title=f"Checking the model of {found.fit.recipe.target}",
-        verdict=checkup.verdict(found),
-        warnings=[spelt(note.message) for note in found.notes],
+        title=f"Checking the model of {check.fit.recipe.target}",
+        verdict=checkup.verdict(check),
+        warnings=[spelt(note.message) for note in check.notes],
         parts=parts,
         repeat={},
     )
     return str(page)
 
 
-def _accuracy(found: Checkup, score: NewScore) -> Section:
+def _accuracy(check: Checkup, score: NewScore) -> Section:
     part, grids = Section("How good are the predictions?"), []
     if score.classified is not None:
         grids = class_grids(score.classified, None, "new rows")
         draw = partial(accuracy.calibration, score.classified)
     else:
         assert score.calibration is not None
-        draw = partial(accuracy.tenths, score.calibration, found.fit.recipe.target)
+        draw = partial(accuracy.tenths, score.calibration, check.fit.recipe.target)
     picture = picture_of(draw, "Calibration", CALIBRATION, (4.4, 3.4))
-    part.blocks += [*phrases.meaning(found.loss), Gallery([picture]), *grids]
+    part.blocks += [*phrases.meaning(check.loss), Gallery([picture]), *grids]
     return part

@@ -9,7 +9,7 @@ from ucurve.report import phrases, tables, terminal
 from ucurve.report.figures import choice
 from ucurve.report.figures.style import margin_for, short
 from ucurve.report.flags import Spelling
-from ucurve.report.layout import Bullets, Gallery, Grid, Section, grid_of, picture_of
+from ucurve.report.layout import Bullets, Gallery, Grid, Picture, Section, grid_of, picture_of
 from ucurve.report.text import Figure
 
 # The warnings that are about the search, and not the data.
@@ -42,33 +42,26 @@ def section(fit: Fit, ranking: Ranking | None, notes: Sequence[Note], spelt: Spe
     if ranking is not None:
         fits = {entry.label: entry.fit for entry in ranking.entries}
         labels = [label for label, *_ in choice.leaderboard_rows(ranking)]
-        draw, size = (
-            partial(choice.leaderboard, ranking, in_units=True),
-            (4.8, 0.9 + 0.22 * len(labels)),
-        )
+        draw = partial(choice.leaderboard, ranking, in_units=True)
+        size = (4.8, 0.9 + 0.22 * len(labels))
         caption = "Lower is better. A method is tied if the data can't tell it from the winner."
         picture = picture_of(draw, "Leaderboard", caption, size, left=margin_for(labels))
         part.blocks += [Gallery([picture]), leaderboard(ranking)]
         doubts = phrases.skipped(ranking) + doubts
     if doubts:
         part.blocks.append(Bullets(list(map(spelt, doubts))))
-    curved = {label: each for label, each in fits.items() if len(each.curve) > 1}
-    pictures = [
-        picture_of(
-            partial(choice.curve, each, legend=k == 0, in_units=True),
-            f"{label}: {phrases.setting(each)}",
-            "",
-        )
-        for k, (label, each) in enumerate(curved.items())
-    ]
+    pictures: list[Picture] = []
+    for label, candidate in fits.items():
+        if len(candidate.curve) > 1:
+            draw = partial(choice.curve, candidate, legend=not pictures, in_units=True)
+            pictures.append(picture_of(draw, f"{label}: {phrases.setting(candidate)}", ""))
     if pictures:
         part.blocks += [_U_CURVES, Gallery(pictures)]
     if (terms := tables.findings(fit).get("terms")) is not None:
         rows = [(term, Figure(f"{df:.2f}")) for term, df in terms.rows()]
         caption = "This is how wiggly a term is, and not how much it matters. At 1 df it is a line."
-        part.blocks.append(
-            Section("How flexible each term is", [grid_of(["term", "df"], rows, caption)])
-        )
+        grid = grid_of(["term", "df"], rows, caption)
+        part.blocks.append(Section("How flexible each term is", [grid]))
     if len(fit.curve) > 1 and (inside := _along_the_knob(fit)):
         part.blocks.append(inside)
     return part
@@ -87,17 +80,10 @@ def _along_the_knob(fit: Fit) -> Section | None:
             for row, terms in zip(curve[names].rows(), fit.curve.terms, strict=True)
         ]
         caption = "AIC, BIC and adjusted R² weigh the training error against the number of terms."
-        return Section(
-            "The terms at each size",
-            [grid_of(["size", *names[1:], "terms"], rows, caption)],
-        )
+        grid = grid_of(["size", *names[1:], "terms"], rows, caption)
+        return Section("The terms at each size", [grid])
     if not fit.design.width or fit.curve.coefficients is None:
         return None
-    picture = picture_of(
-        partial(choice.path, fit),
-        "",
-        "The dotted line is the chosen model.",
-        (5.4, 2.8),
-        right=1.55,
-    )
+    caption = "The dotted line is the chosen model."
+    picture = picture_of(partial(choice.path, fit), "", caption, (5.4, 2.8), right=1.55)
     return Section("The coefficients along the knob", [Gallery([picture])])

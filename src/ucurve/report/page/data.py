@@ -26,8 +26,8 @@ def section(fit: Fit, seen: Inspection, notes: list[str]) -> Section:
         rows = f"{fit.rows:,} of the table's {count(seen.height, 'row')}"
     words = [f"The model was fitted on {rows}."]
     if kinds:
-        each = joined([f"{n:,} {kind}" for kind, n in kinds.items()])
-        words.append(f"It was given {count(kinds.total(), 'predictor')}: {each}.")
+        by_kind = joined([f"{n:,} {kind}" for kind, n in kinds.items()])
+        words.append(f"It was given {count(kinds.total(), 'predictor')}: {by_kind}.")
     words += filter(None, [fit.design.response.shown.description])
     if fit.smearing is not None:
         words.append(
@@ -37,11 +37,8 @@ def section(fit: Fit, seen: Inspection, notes: list[str]) -> Section:
     points = [f"The column {name!r} {does}." for name, does in roles.items()]
     explained = {*roles, *(name for note in fit.notes for name in note.columns)}
     if unused := [name for name in seen.unused if name not in explained]:
-        why = (
-            "at your request"
-            if fit.recipe.formula is None
-            else "because the formula does not name them"
-        )
+        has_formula = fit.recipe.formula is not None
+        why = "because the formula does not name them" if has_formula else "at your request"
         points.append(f"Not used as predictors, {why}: {listing(unused, most=12)}.")
     part = Section("The data", [" ".join([*words, *phrases.family(fit)])])
     if points or notes:

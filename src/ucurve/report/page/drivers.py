@@ -8,13 +8,12 @@ import polars as pl
 from ucurve.assess.records import Fit
 from ucurve.errors import count
 from ucurve.report import inference, phrases, story, tables
-from ucurve.report.figures import drivers, effects, model
+from ucurve.report.figures import drivers, model
 from ucurve.report.figures.choice import column_spans
 from ucurve.report.figures.style import margin_for, short
 from ucurve.report.layout import MOST_ROWS, Gallery, Grid, Picture, Section, grid_of, picture_of
 from ucurve.summaries.outline import Driver, Outline
 
-_MOST_EFFECTS = 9
 _TESTS = (
     "se is an estimate's standard error, and 2.5% to 97.5% its 95% interval. p is the chance of an "
     "estimate so far from 0 if the truth were 0; stars mark a small one."
@@ -25,18 +24,13 @@ def section(fit: Fit) -> Section:
     part, said = Section(f"What drives {fit.subject}"), tables.findings(fit)
     if (ranks := tables.importance(fit)) is not None and ranks["share"].sum() and len(ranks) > 1:
         part.blocks.append(Gallery([_importance(fit, ranks)]))
-    if fit.outline is None:
-        part.blocks += _effects(fit)
-    elif fit.outline.drivers:
+    if fit.outline is not None and fit.outline.drivers:
         part.blocks += _drivers(fit, fit.outline)
     if "nodes" in said:
-        size, caption = (
-            (5.6, 0.9 + 0.21 * len(model.tree_nodes(fit))),
-            "Follow the rules that fit a row. Squares give its prediction.",
-        )
-        part.blocks.append(
-            Gallery([picture_of(partial(model.tree, fit), "The tree", caption, size, left=0.1)])
-        )
+        size = 5.6, 0.9 + 0.21 * len(model.tree_nodes(fit))
+        caption = "Follow the rules that fit a row. Squares give its prediction."
+        picture = picture_of(partial(model.tree, fit), "The tree", caption, size, left=0.1)
+        part.blocks.append(Gallery([picture]))
     if grids := coefficients(fit):
         part.blocks += [
             "The model's coefficients say what one more unit of each term adds, with the others "
@@ -48,13 +42,10 @@ def section(fit: Fit) -> Section:
 
 def _importance(fit: Fit, ranks: pl.DataFrame) -> Picture:
     labels = [short(name) for name in ranks["variable"][: model.MOST_BARS]]
-    caption = (
-        "A predictor's importance is how much worse predictions get when its values are shuffled."
-    )
+    meaning = "how much worse predictions get when its values are shuffled"
     if fit.importance is None:
-        caption = (
-            "A predictor's importance is how much of the error the tree's splits on it remove."
-        )
+        meaning = "how much of the error the tree's splits on it remove"
+    caption = f"A predictor's importance is {meaning}."
     if len(ranks) > len(labels):
         caption += f" These are the first {len(labels)} of {len(ranks):,}."
     size, draw = (4.4, max(0.9 + 0.19 * len(labels), 1.4)), partial(model.importance, ranks)
@@ -64,18 +55,17 @@ def _importance(fit: Fit, ranks: pl.DataFrame) -> Picture:
 def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
     limits = drivers.shared_limits(fit, [*outline.drivers, *outline.pairs])
 
-    def picture(found: Driver) -> Picture:
-        heading = " and ".join(span.variable.name for span in found.spans)
-        words = story.of_driver(fit, found) if len(found.spans) == 1 else story.of_pair(fit, found)
-        draw, bottom = (
-            partial(drivers.driver, fit, found, limits),
-            0.85 if drivers.is_slanted(found.spans[0]) else 0.5,
+    def picture(driver: Driver) -> Picture:
+        heading = " and ".join(span.variable.name for span in driver.spans)
+        words = (
+            story.of_driver(fit, driver) if len(driver.spans) == 1 else story.of_pair(fit, driver)
         )
+        draw = partial(drivers.driver, fit, driver, limits)
+        bottom = 0.85 if drivers.is_slanted(driver.spans[0]) else 0.5
         return picture_of(draw, heading, words, (3.55, 2.1 + bottom), bottom=bottom)
 
-    rows = (
-        "all rows" if outline.rows == fit.rows else f"{count(outline.rows, 'row')} drawn at random"
-    )
+    is_all = outline.rows == fit.rows
+    rows = "all rows" if is_all else f"{count(outline.rows, 'row')} drawn at random"
     words = (
         f"Each figure sets one predictor to a value in {rows}, leaves the others as they are, and "
         "shows the average prediction. Some of those combinations may be rare. The "
@@ -84,7 +74,7 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
     )
     if len(fit.design.response.shown.entries) == 1:
         words += " The dashed line is the average of all predictions."
-    if any(each.margins is not None for each in outline.drivers):
+    if any(driver.margins is not None for driver in outline.drivers):
         words += " A pale band or a thin line is a 95% interval."
     blocks: list[str | Gallery] = [words, Gallery(list(map(picture, outline.drivers)))]
     if outline.pairs:
@@ -96,25 +86,13 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
     return blocks
 
 
-def _effects(fit: Fit) -> list[str | Gallery]:
-    """What a model that has no outline of its drivers can show."""
-    curves = [each for each in fit.effects(200) if np.isfinite(each.effect).all()]
-    pictures = []
-    for curve in sorted(curves, key=lambda curve: -np.ptp(curve.effect))[:_MOST_EFFECTS]:
-        left = max(margin_for(effects.labels_on_left(fit, curve)), 0.8)
-        pictures.append(picture_of(partial(effects.curve, fit, curve), "", "", left=left))
-    words = "An effect is what a term adds to the prediction, on the scale that the model sums on."
-    return [words, Gallery(pictures)] if pictures else []
-
-
 def coefficients(fit: Fit) -> list[Grid]:
     said = tables.findings(fit)
     if "terms" in said or (table := said.get("coefficients")) is None:
         return []
+    guide = fit.design.response.shown.reading_guide
     if "se" in table:
-        caption = (
-            f"{_TESTS} {inference.about_errors(fit)} {fit.design.response.shown.reading_guide}"
-        )
+        caption = f"{_TESTS} {inference.about_errors(fit)} {guide}"
         return [grid_of(*inference.test_rows(fit, table), caption)]
     if fit.curve.coefficients is None:  # Those of a method's own basis say nothing; its curves do.
         return []
@@ -131,10 +109,4 @@ def coefficients(fit: Fit) -> list[Grid]:
         "Coefficients that are not 0, in the data's units. There are no "
         f"p-values: {phrases.why_untested(fit)}."
     )
-    return [
-        grid_of(
-            table.columns,
-            table.rows(),
-            f"{caption}{largest} {fit.design.response.shown.reading_guide}",
-        )
-    ]
+    return [grid_of(table.columns, table.rows(), f"{caption}{largest} {guide}")]
