@@ -21,7 +21,7 @@ __all__ = ["Classifier", "Regressor"]
 
 @dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    """What the estimators share. Their parameters are those of :func:`ucurve.fit`."""
+    """The base of the estimators. Their parameters are those of :func:`ucurve.fit`."""
 
     method: str | Method = "auto"
     _: KW_ONLY
@@ -42,7 +42,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _rows(self, X: Any, *, training: bool) -> Any:
-        """A data frame stays one, so that it may hold categories."""
+        """The validated rows. A data frame stays one, so that it may hold categories."""
         if not training:
             check_is_fitted(self)
         if nw.dependencies.is_into_dataframe(X) and (training or self._took_frame):
@@ -63,7 +63,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
 
     def _fit(self, X: Any, y: Any, **arguments: Any) -> Self:
-        """Those of the ``arguments`` that are not None stand in for the parameters."""
+        """Fit the model, with any ``arguments`` that are not None in place of the parameters."""
         self._took_frame = not isinstance(X, np.ndarray)
         self._columns = list(map(str, nw.from_native(X).columns)) if self._took_frame else []
         given = self.get_params(deep=False)
@@ -82,7 +82,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _codes_in_columns(self, X: Any) -> Any:
-        """Codes for missing values are X's alone, since y may have been renumbered."""
+        """The codes for missing values, for X alone, since y may have been renumbered."""
         if self.na_values is None or isinstance(self.na_values, dict):
             return self.na_values
         return dict.fromkeys(self._columns or [f"x{j}" for j in range(X.shape[1])], self.na_values)
@@ -134,16 +134,9 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             trials = successes + failures
             y = successes / np.where(trials == 0, 1, trials)
             sample_weight = trials if sample_weight is None else trials * np.asarray(sample_weight)
-        return self._fit(
-            X,
-            self._target(y).astype(np.float64),
-            task="regression",
-            weights=sample_weight,
-            group=groups,
-            exposure=exposure,
-            offset=offset,
-            counts=counts,
-        )
+        y = self._target(y).astype(np.float64)
+        roles = {"weights": sample_weight, "group": groups, "offset": offset, "counts": counts}
+        return self._fit(X, y, task="regression", exposure=exposure, **roles)
 
     def predict(self, X: Any, *, exposure: Any = None, offset: Any = None) -> np.ndarray:
         X = self._rows(X, training=False)
@@ -180,21 +173,14 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         X, y = self._rows(X, training=True), self._target(y)
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
-        return self._fit(
-            X,
-            positions,
-            task="classification",
-            weights=sample_weight,
-            group=groups,
-            offset=offset,
-            counts=counts,
-        )
+        roles = {"weights": sample_weight, "group": groups, "offset": offset, "counts": counts}
+        return self._fit(X, positions, task="classification", **roles)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         X = self._rows(X, training=False)
-        found = self.model_.predict_proba(X, offset=offset)
-        every = np.zeros((len(found), len(self.classes_)))  # A class may have had weight 0.
-        every[:, self.model_.classes] = found
+        known = self.model_.predict_proba(X, offset=offset)
+        every = np.zeros((len(known), len(self.classes_)))  # A class may have had weight 0.
+        every[:, self.model_.classes] = known
         return every
 
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:

@@ -53,8 +53,8 @@ def bootstrap(
         A :class:`Bootstrap`, whose ``table`` has each statistic's error and interval.
 
     Example:
-        >>> found = uc.bootstrap([3, 1, 4, 1, 5], lambda x: sum(x) / len(x), replicates=200)
-        >>> found.table["estimate"][0]
+        >>> result = uc.bootstrap([3, 1, 4, 1, 5], lambda x: sum(x) / len(x), replicates=200)
+        >>> result.table["estimate"][0]
         2.8
     """
     options = with_defaults(WorkOptions, options)
@@ -69,10 +69,9 @@ def bootstrap(
     named = isinstance(strata, str) or isinstance(group, str)
     table = as_table(parts[0].whole if named else np.zeros(n))
     rows = np.arange(n)
-    resampler = Resampler(
-        n, codes_of(table, strata, "stratum", rows), codes_of(table, group, "group", rows), block
-    )
-    names, estimate = _named(statistic(*(part.take(np.arange(n)) for part in parts)), statistic)
+    codes = codes_of(table, strata, "stratum", rows), codes_of(table, group, "group", rows)
+    resampler = Resampler(n, *codes, block)
+    names, estimate = _named(statistic(*(part.take(rows) for part in parts)), statistic)
     if not np.isfinite(estimate).any():
         raise InputError(
             "The statistic is not finite on the data itself.", hint="Are values missing?"
@@ -82,26 +81,24 @@ def bootstrap(
         """The statistic of some rows, or why there is none."""
         try:
             with np.errstate(all="ignore"):
-                found = _named(statistic(*(part.take(index) for part in parts)), statistic)
-            if found[0] != names:
+                result = statistic(*(part.take(index) for part in parts))
+                labels, numbers = _named(result, statistic)
+            if labels != names:
                 raise ValueError("its values were not those of the whole data")
         except Exception as error:  # The caller's function may fail in any way.
             return np.full(len(names), np.nan), f"{type(error).__name__}: {error}".splitlines()[0]
-        return found[1], ""
+        return numbers, ""
+
+    def work(rngs: list[np.random.Generator]) -> list[tuple[Floats, str]]:
+        return [value(resampler.draw(rng)) for rng in rngs]
 
     with working(options, stages=1) as stage:
-        batches = in_batches(
-            lambda rngs: [value(resampler.draw(rng)) for rng in rngs],
-            replicates,
-            options["seed"],
-            25,
-            stage("bootstrap"),
-        )
+        batches = in_batches(work, replicates, options["seed"], 25, stage("bootstrap"))
         values, whys = zip(*chain.from_iterable(batches), strict=True)
         jackknife = list(parallel_map(lambda rest: value(rest())[0], resampler.jackknife()))
     why = min(filter(None, whys), default="")
-    found, notes = Replicates.of(names, estimate, np.array(values), np.array(jackknife), why)
-    return Bootstrap(found, interval, level, notes, OfModel())
+    draws, notes = Replicates.of(names, estimate, np.array(values), np.array(jackknife), why)
+    return Bootstrap(draws, interval, level, notes, OfModel())
 
 
 class _Rows:
@@ -111,10 +108,8 @@ class _Rows:
         self.whole = data = as_table(data).to_polars() if isinstance(data, str | PathLike) else data
         self._frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
         if isinstance(data, Mapping):
-            self._frame, self.n = (
-                {name: np.asarray(cells) for name, cells in data.items()},
-                as_table(data).height,
-            )
+            self._frame = {name: np.asarray(cells) for name, cells in data.items()}
+            self.n = as_table(data).height
             return
         if not isinstance(self._frame, nw.DataFrame | nw.Series):
             self._frame = np.atleast_1d(np.asarray(data))
@@ -129,15 +124,12 @@ class _Rows:
 
 def _named(result: Any, statistic: Callable[..., Any]) -> tuple[tuple[str, ...], Floats]:
     names = tuple(map(str, result.keys())) if hasattr(result, "keys") else None
+    numbers = list(result.values()) if isinstance(result, Mapping) else result
     try:
-        values = np.array(
-            list(result.values()) if isinstance(result, Mapping) else result, dtype=np.float64
-        ).ravel()
+        values = np.array(numbers, dtype=np.float64).ravel()
     except (TypeError, ValueError):
-        raise InputError(
-            f"The statistic must return numbers, not {type(result).__name__}."
-        ) from None
+        message = f"The statistic must return numbers, not {type(result).__name__}."
+        raise InputError(message) from None
     name = getattr(statistic, "__name__", "statistic").replace("<lambda>", "statistic")
-    return names or (
-        (name,) if len(values) == 1 else tuple(f"{name}[{j}]" for j in range(len(values)))
-    ), values
+    numbered = (name,) if len(values) == 1 else (f"{name}[{j}]" for j in range(len(values)))
+    return names or tuple(numbered), values

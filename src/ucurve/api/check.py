@@ -15,23 +15,13 @@ from ucurve.data.reading.sources import as_table
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note, warn
 from ucurve.numerics.threads import threads
-from ucurve.options import (
-    Column,
-    Data,
-    ReadingOptions,
-    TableOptions,
-    with_defaults,
-)
+from ucurve.options import Column, Data, ReadingOptions, TableOptions, with_defaults
 from ucurve.signatures import with_options
 
 
 @with_options
-def check(
-    data: Data = None,
-    target: Column = None,
-    **options: Unpack[TableOptions],
-) -> list[Note]:
-    """What would make a result mislead. :func:`compare` and :func:`fit` warn of the same.
+def check(data: Data = None, target: Column = None, **options: Unpack[TableOptions]) -> list[Note]:
+    """Find what would make a result mislead. :func:`compare` and :func:`fit` warn of the same.
 
     Args:
         data: A table, in any form that :func:`compare` takes.
@@ -46,8 +36,7 @@ def check(
     """
     inputs = Inputs.of(data, target, with_defaults(TableOptions, options))
     with threads(None):
-        table, sample = inputs.read()
-        sample, scheme = inputs.split(table, sample)
+        sample, scheme = inputs.split(*inputs.read())
         plan = make_plan(sample, scheme, nest=False)
         return findings(Workspace(sample, plan.everything, plan.fewest), plan)
 

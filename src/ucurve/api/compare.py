@@ -10,7 +10,7 @@ from itertools import product
 from typing import TypeAlias, Unpack
 
 from ucurve.api.calls import call_text
-from ucurve.api.inputs import Inputs, is_auto
+from ucurve.api.inputs import is_auto
 from ucurve.api.setting import Setting
 from ucurve.api.specifications import formulas_of
 from ucurve.assess.ranking.nesting import rank_methods
@@ -25,13 +25,7 @@ from ucurve.methods import wrapped
 from ucurve.methods.base import Method
 from ucurve.methods.registry import METHODS, resolve_method
 from ucurve.numerics.threads import threads
-from ucurve.options import (
-    Column,
-    CompareOptions,
-    Data,
-    RunOptions,
-    with_defaults,
-)
+from ucurve.options import Column, CompareOptions, Data, RunOptions, with_defaults
 from ucurve.report.progress import working
 from ucurve.results.comparison import Comparison
 from ucurve.results.source import Source
@@ -72,7 +66,7 @@ def compare(
     """
     call = call_text(compare, data=data, target=target, methods=methods, **options)
     options, formulas = with_defaults(CompareOptions, options), formulas_of(target)
-    setting = Setting(Inputs(data, target, options))
+    setting = Setting(data, target, options)
     methods = "linear" if formulas and methods is None else methods
     labelled, yardstick = _label(methods), options["yardstick"]
     if options["cv"] is None:
@@ -90,8 +84,8 @@ def compare(
     inputs = paths_of(data) + paths_of(options["costs"])
     is_chosen = not all(entry.fit.model.holds_rows for entry in ranking.entries)
     sources = {
-        label: Source(own.sample, own.loss, own.plan, table, None, call, inputs, is_chosen)
-        for label, own in studies.items()
+        label: Source(study.sample, study.loss, study.plan, table, None, call, inputs, is_chosen)
+        for label, study in studies.items()
     }
     return Comparison(ranking, sources, partial(_finish, labelled, sources, options))
 
@@ -112,10 +106,7 @@ def _entrants(
 
 
 def _finish(
-    methods: Mapping[str, Method],
-    sources: Mapping[str, Source],
-    options: RunOptions,
-    label: str,
+    methods: Mapping[str, Method], sources: Mapping[str, Source], options: RunOptions, label: str
 ) -> Fit:
     """A method that the comparison left out, tuned on the same folds."""
     source = sources[label]
@@ -141,9 +132,9 @@ def _label(methods: Methods | None) -> dict[str, Method]:
             methods = [name.strip() for name in methods.split(",")]
         elif isinstance(methods, Method) or hasattr(methods, "get_params"):
             methods = [resolve_method(methods)]
-        found = [resolve_method(method) for method in (METHODS if methods is None else methods)]
-        labelled = {method.label: method for method in found}
-        if any(method != labelled[method.label] for method in found):
+        resolved = [resolve_method(method) for method in (METHODS if methods is None else methods)]
+        labelled = {method.label: method for method in resolved}
+        if any(method != labelled[method.label] for method in resolved):
             raise InputError(
                 "Two of the methods are of one kind, so they need labels.",
                 hint='Give a dict, such as {"deep": uc.Tree(), "stump": uc.Tree(max_depth=1)}.',
@@ -156,17 +147,17 @@ def _label(methods: Methods | None) -> dict[str, Method]:
 def _with_notes(ranking: Ranking, studies: Mapping[str, Study], *, raced: bool) -> Ranking:
     """Give each model the notes on the data, and the comparison everyone's."""
     fit, distinct = ranking.winner.fit, {study.sample: study for study in studies.values()}
-    found = {sample: findings(study.space, study.plan) for sample, study in distinct.items()}
-    of_data = {label: found[study.sample] for label, study in studies.items()}
+    by_sample = {sample: findings(study.space, study.plan) for sample, study in distinct.items()}
+    of_data = {label: by_sample[study.sample] for label, study in studies.items()}
     # Of a method that lost, only doubts about its search bear on the verdict. A race shortens
     # grids on purpose, so there only those that came near count.
-    near = [entry for entry in ranking.entries if entry.is_tied or not raced]
+    near = [n for entry in ranking.entries if entry.is_tied or not raced for n in entry.fit.notes]
     doubts = []
     for code in _DOUBTS:
-        said = dict.fromkeys(n.message for each in near for n in each.fit.notes if n.code == code)
+        said = dict.fromkeys(note.message for note in near if note.code == code)
         doubts += [Note(code, " ".join(said))] if said else []
-    own = [note for note in fit.notes if note.code not in _DOUBTS]
-    notes = list(merge_notes(of_data[ranking.winner.label], own + doubts))
+    of_winner = [note for note in fit.notes if note.code not in _DOUBTS]
+    notes = list(merge_notes(of_data[ranking.winner.label], of_winner + doubts))
     if fit.rows < _FEW_ROWS:
         message = f"With {fit.rows} rows, the winner and its error are largely chance."
         notes.append(Note("few-rows", message))

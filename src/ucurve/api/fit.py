@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Unpack
 
 from ucurve.api.calls import call_text
-from ucurve.api.inputs import Inputs
 from ucurve.api.setting import Setting
 from ucurve.assess.tuning.tune import score_baseline, tune
 from ucurve.checks.findings import findings, merge_notes
@@ -15,11 +14,7 @@ from ucurve.data.reading.sources import paths_of
 from ucurve.errors import InputError, warn
 from ucurve.methods.base import Method, Tunable
 from ucurve.methods.registry import resolve_method
-from ucurve.options import (
-    Column,
-    Data,
-    RunOptions,
-)
+from ucurve.options import Column, Data, RunOptions
 from ucurve.report.progress import working
 from ucurve.results.model import Model
 from ucurve.results.source import Source
@@ -53,10 +48,8 @@ def fit(
         [-203.6, 8.5, 1.4]
     """
     call = call_text(fit, data=data, target=target, method=method, grid=grid, **options)
-    setting, method = (
-        Setting(Inputs.of(data, target, options)),
-        _with_grid(resolve_method(method), grid),
-    )
+    setting = Setting.of(data, target, options)
+    method = _with_grid(resolve_method(method), grid)
     with working(setting.options, stages=1) as stage:
         table, study = setting.study([method], nest=False)
         report = stage(method.kind)

@@ -1,9 +1,9 @@
-"""From a caller's arguments to a sample and a way to split it."""
+"""A caller's arguments, turned into a sample and a way to split it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Number
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Inputs:
     options: RunOptions
 
     @classmethod
-    def of(cls, data: Data, target: Column, options: Mapping[str, Any]) -> "Inputs":
+    def of(cls, data: Data, target: Column, options: Mapping[str, Any]) -> Self:
         return cls(data, target, with_defaults(RunOptions, options))
 
     @property
@@ -77,9 +77,8 @@ class Inputs:
         can_go_forward = not isinstance(scheme.cv, str) and self.options["repeats"] == 1
         if can_go_forward and (note := independence.time_order(sample, table)) is not None:
             timed = replace(self, options=self.options | {"time": note.columns[0]})
-            again = timed.sample(
-                table, sample.recipe.target if self.target is None else self.target, sample.kept
-            )
+            target = sample.recipe.target if self.target is None else self.target
+            again = timed.sample(table, target, sample.kept)
             sample = replace(again, originals=sample.originals, notes=(*again.notes, note))
             return sample, timed.scheme(table, sample)
         joined = independence.entities(sample, table)
@@ -90,7 +89,7 @@ class Inputs:
         return replace(sample, notes=(*sample.notes, joined[1])), replace(scheme, groups=joined[0])
 
     def recipe(self, table: Table, target: Column) -> tuple[Recipe, Column]:
-        """What each of a table's columns is for, and the target by its own name."""
+        """The role of each of a table's columns, and the target by its own name."""
         if target is None:
             raise InputError("Which column should be predicted?", hint="Name it with target=.")
         if isinstance(target, str) and (target in table or "~" not in target):
@@ -165,7 +164,7 @@ class Inputs:
 
 
 def _is_index_pairs(cv: Any) -> bool:
-    """Whether it holds (train, test) rows, as scikit-learn's ``cv`` may."""
+    """Whether ``cv`` holds (train, test) rows, as scikit-learn's may."""
     first = cv[0] if isinstance(cv, list | tuple) and cv else None
     return isinstance(cv, Iterator) or (isinstance(first, list | tuple) and len(first) == 2)
 
@@ -189,21 +188,9 @@ def _with_formula(
         raise InputError("The left side of the formula names no column.")
     if any(node.op == "dot" for node in nodes):
         named |= set(recipe.predictors) - set(left.columns)
-    return replace(
-        recipe,
-        target=str(left),
-        predictors=tuple(name for name in table.names if name in named),
-        formula=text,
-        bases={name: own for name, own in bases.items() if any(n.is_call(name) for n in nodes)},
-    )
-
-
-def check_rows(sample: Sample, least: int, purpose: str) -> None:
-    if len(sample) < least:
-        raise InputError(
-            f"Too few rows: {purpose} needs at least {least}, and {len(sample)} can be used.",
-            hint=" ".join(map(str, sample.notes)),
-        )
+    predictors = tuple(name for name in table.names if name in named)
+    called = {name: basis for name, basis in bases.items() if any(n.is_call(name) for n in nodes)}
+    return replace(recipe, target=str(left), predictors=predictors, formula=text, bases=called)
 
 
 def _name_of(target: Column) -> str:

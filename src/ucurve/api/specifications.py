@@ -15,9 +15,8 @@ def formulas_of(target: Column) -> dict[str, str]:
     """The formulas, by their labels, if the target is a list or a dict of them."""
     is_labelled = isinstance(target, Mapping)
     texts = list(target.values()) if is_labelled else target
-    if not isinstance(texts, list | tuple) or not all(
-        isinstance(t, str) and "~" in t for t in texts
-    ):
+    is_list = isinstance(texts, list | tuple)
+    if not is_list or not all(isinstance(text, str) and "~" in text for text in texts):
         return {}
     if is_labelled:
         return {str(label): text for label, text in target.items()}
@@ -30,13 +29,13 @@ def on_the_same_rows(
 ) -> dict[str, Sample]:
     """Each formula's sample, of the rows that all of them can use."""
     samples = {label: inputs.sample(table, text) for label, text in formulas.items()}
-    if len(targets := dict.fromkeys(each.recipe.target for each in samples.values())) > 1:
+    if len(targets := dict.fromkeys(sample.recipe.target for sample in samples.values())) > 1:
         raise InputError(
             f"The formulas predict different things, {listing(targets)}, so their errors can't be "
             "compared.",
             hint="Give them all the same left side.",
         )
-    common = np.all([each.kept for each in samples.values()], axis=0)
+    common = np.all([sample.kept for sample in samples.values()], axis=0)
     for label, sample in samples.items():
         if not np.array_equal(sample.kept, common):
             samples[label] = inputs.sample(table, formulas[label], common)

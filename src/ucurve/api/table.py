@@ -21,8 +21,8 @@ def table(
 
     Example:
         >>> formulas = "progression ~ bmi", "progression ~ bmi + bp"
-        >>> found = uc.table([uc.fit(example="diabetes", target=each) for each in formulas])
-        >>> "tabular" in found.to_latex()
+        >>> table = uc.table([uc.fit(example="diabetes", target=text) for text in formulas])
+        >>> "tabular" in table.to_latex()
         True
     """
     if not isinstance(models, Mapping):

@@ -32,20 +32,20 @@ def contrast(text: str, estimates: Estimates) -> tuple[float, Floats]:
     stepped = estimates.values[used, None] + 1j * _STEP * np.eye(len(used))
     at = {f"\0{k}": row for k, row in zip(used, stepped, strict=True)}
     with np.errstate(all="ignore"):
-        found = reduce(np.subtract, (_value(side, at) for side in sides))
-    if not np.isfinite(found).all() or (np.abs(found.imag) > _STEP**0.5).any():
+        value = reduce(np.subtract, (_value(side, at) for side in sides))
+    if not np.isfinite(value).all() or (np.abs(value.imag) > _STEP**0.5).any():
         raise InputError(f"The contrast {text!r} is not defined at these estimates.")
     gradient = np.zeros(len(estimates.values))
-    gradient[used] = found.imag / _STEP
-    return float(found.real[0]), gradient
+    gradient[used] = value.imag / _STEP
+    return float(value.real[0]), gradient
 
 
 def _numbered(text: str, names: Sequence[str]) -> str:
-    """With each coefficient's position in place of its name, whatever signs that has."""
+    """The text with each coefficient's position in place of its name, whatever signs that has."""
     positions = {name: k for k, name in enumerate(names)}
     any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     pattern = rf"`({any_name})`|(?<![\w.])({any_name})(?![\w.(\[])"
-    return re.sub(pattern, lambda found: f"`\0{positions[found[1] or found[2]]}`", text)
+    return re.sub(pattern, lambda match: f"`\0{positions[match[1] or match[2]]}`", text)
 
 
 def _position(name: str, estimates: Estimates) -> int:

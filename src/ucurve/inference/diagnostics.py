@@ -12,9 +12,9 @@ from ucurve.report.phrases import why_untested
 
 
 def statistics(fit: Fit) -> dict[str, float]:
-    if not (found := fit.model.statistics()):
+    if not (figures := fit.model.statistics()):
         raise AbsentError(f"This model has no standard errors or tests: {why_untested(fit)}.")
-    return found
+    return figures
 
 
 def coefficients(fit: Fit, level: float) -> pl.DataFrame:

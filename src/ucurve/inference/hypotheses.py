@@ -15,50 +15,46 @@ from ucurve.models.estimates import Estimates
 from ucurve.numerics.arrays import Floats
 
 
-def estimates(fit: Fit) -> Estimates:
+def _estimates(fit: Fit) -> Estimates:
     return Estimates.of(with_tests(fit)[0], fit.design)
 
 
 def covariance(fit: Fit) -> pl.DataFrame:
-    found = estimates(fit)
-    matrix = np.where(np.outer(found.known, found.known), found.root @ found.root.T, np.nan)
-    each = len(found.names) // len(with_tests(fit)[0].predictors)
-    shown = [k for k in range(len(matrix)) if fit.design.intercept or k % each]
-    names = [found.names[k] for k in shown]
-    columns = {
-        "term'" if found.names[k] == "term" else found.names[k]: matrix[shown, k] for k in shown
-    }
-    return pl.DataFrame(
-        [pl.Series("term", names), *(pl.Series(n, x, nan_to_null=True) for n, x in columns.items())]
-    )
+    estimates = _estimates(fit)
+    known, root = estimates.known, estimates.root
+    shown = np.flatnonzero(estimates.is_slope | fit.design.intercept)
+    matrix = np.where(np.outer(known, known), root @ root.T, np.nan)
+    names = [estimates.names[k] for k in shown]
+    headings = ("term'" if name == "term" else name for name in names)
+    columns = {heading: matrix[shown, k] for heading, k in zip(headings, shown, strict=True)}
+    return pl.DataFrame({"term": pl.Series(names), **columns}, nan_to_null=True)
 
 
 def contrasts(fit: Fit, given: str | Sequence[str], level: float) -> pl.DataFrame:
-    found, texts = estimates(fit), check_names("A contrast", given)
+    estimates, texts = _estimates(fit), check_names("A contrast", given)
     if not texts:
         raise InputError("There is no contrast to estimate.")
-    values, gradients = map(np.array, zip(*(contrast(text, found) for text in texts), strict=True))
-    return pl.DataFrame({"contrast": texts} | found.tests(values, gradients, level)).fill_nan(None)
+    values, gradients = zip(*(contrast(text, estimates) for text in texts), strict=True)
+    tests = estimates.tests(np.array(values), np.array(gradients), level)
+    return pl.DataFrame({"contrast": texts} | tests).fill_nan(None)
 
 
 def term_tests(fit: Fit) -> pl.DataFrame:
     """A Wald test of each term, given all the others."""
-    found, model = estimates(fit), with_tests(fit)[0]
+    estimates, model = _estimates(fit), with_tests(fit)[0]
     design, rows = model.own_design(fit.design), []
-    positions = np.arange(len(found.names)).reshape(len(model.predictors), -1)[:, 1:]
+    positions = np.arange(len(estimates.names)).reshape(len(model.predictors), -1)[:, 1:]
     for name, span in zip(design.term_names, design.spans, strict=True):
-        own = positions[:, np.setdiff1d(span, model.dropped).astype(int)].ravel()
-        chosen = np.zeros((len(own), len(found.names)))
-        chosen[np.arange(len(own)), own] = np.where(found.known[own], 1, np.nan)
-        rows.append({"term": name} | found.joint_test(chosen))
+        tested = positions[:, np.setdiff1d(span, model.dropped).astype(int)].ravel()
+        chosen = np.zeros((len(tested), len(estimates.names)))
+        chosen[np.arange(len(tested)), tested] = np.where(estimates.known[tested], 1, np.nan)
+        rows.append({"term": name} | estimates.joint_test(chosen))
     return pl.DataFrame(rows).fill_nan(None)
 
 
 def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
     """One row: the F or likelihood-ratio test of the smaller model; with robust errors, Wald's."""
-    (small, rows), (large, same_rows) = sorted(
-        models, key=lambda model: statistics(model[0])["rank"]
-    )
+    (small, rows), (large, same_rows) = sorted(models, key=lambda m: statistics(m[0])["rank"])
     if small.design.response.shown.label != large.design.response.shown.label:
         raise InputError("The models are of different families, so no test applies.")
     if not np.array_equal(rows.offset, same_rows.offset):  # type: ignore[arg-type]
@@ -71,28 +67,25 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
     reduced, (model, inference) = statistics(small), with_tests(large)
     (inner, _), (outer, to_coefficients) = _columns(small, rows), _columns(large, same_rows)
     mix = np.linalg.lstsq(outer, inner)[0]
-    if (
-        inner.shape == outer.shape
-        or np.linalg.norm(inner - outer @ mix, axis=0).max(initial=0) > 1e-6
-    ):
+    misfit = np.linalg.norm(inner - outer @ mix, axis=0).max(initial=0)
+    if inner.shape == outer.shape or misfit > 1e-6:
         raise InputError(
             "Neither model is a special case of the other, so no test applies.",
             hint="Compare their AIC, or their cross-validated errors.",
         )
-    found = inference.test(reduced)
+    test = inference.test(reduced)
     if inference.robust:
         restrictions = null_space(mix.T).T @ to_coefficients
-        found |= estimates(large).joint_test(block_diag(*[restrictions] * len(model.predictors)))
-    return pl.DataFrame([found]).fill_nan(None)
+        test |= _estimates(large).joint_test(block_diag(*[restrictions] * len(model.predictors)))
+    return pl.DataFrame([test]).fill_nan(None)
 
 
 def _columns(fit: Fit, sample: Sample) -> tuple[Floats, Floats]:
     """A model's columns at unit length, and the matrix from its coefficients to theirs."""
     model, first = with_tests(fit)[0], int(not fit.design.intercept)
     origin = model.predictors[0].origin
-    X = np.column_stack(
-        [np.ones(len(sample.X)), model.own_design(fit.design).matrix(sample.X) - origin]
-    )
+    design = model.own_design(fit.design)
+    X = np.column_stack([np.ones(len(sample.X)), design.matrix(sample.X) - origin])
     to_own = np.eye(X.shape[1])
     to_own[0, 1:] = origin
     kept = np.delete(np.arange(X.shape[1]), model.dropped + 1)[first:]

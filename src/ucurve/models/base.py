@@ -1,4 +1,4 @@
-"""What every fitted model provides."""
+"""The interface of every fitted model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ from ucurve.numerics.arrays import Floats
 
 @dataclass(frozen=True)
 class Effect:
-    """What a term adds to one linear predictor at each ``x``, or at each level, about its mean.
+    """A term's effect on one linear predictor at each ``x``, or at each level, about its mean.
 
     If it is that of a whole ``variable``, x is that column's, and may stand for some ``bands``.
     """
@@ -38,13 +38,13 @@ class Effect:
         return self.variable or self.covariate.describe(design)
 
     def margin(self, level: float) -> Floats:
-        """The half-width of its band at each x."""
+        """The half-width of the band at each x."""
         return np.asarray(stdtrit(self.df, (1 + level) / 2) * self.se)
 
 
 @dataclass(frozen=True)
 class Surface:
-    """What a pair adds to its main effects, by ``x`` (a row each) and ``x2`` (a column each)."""
+    """A pair's addition to its main effects, by ``x`` (a row each) and ``x2`` (a column each)."""
 
     term: str
     covariates: tuple[Covariate, ...]
@@ -64,7 +64,7 @@ class Contributions:
     parts: dict[tuple[int, ...], Floats] = field(default_factory=dict)
 
     def of(self, features: Iterable[int]) -> Floats:
-        """With a row for each output. It starts at zero, and is added to in place."""
+        """Some features' part, with a row for each output: zero until added to in place."""
         if (key := tuple(sorted(set(features)))) not in self.parts:
             self.parts[key] = np.zeros((len(self.outputs), self.rows))
         return self.parts[key]
@@ -103,11 +103,11 @@ class FittedModel(ABC):
         return lambda changes: self.without_offset(with_changes(X, changes), design)
 
     def terms(self, design: Design) -> Sequence[Term]:
-        """Its terms, if it is a sum of them."""
+        """The terms, if the model is a sum of them."""
         return ()
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
-        """What the model says of the predictors, by the name of the property that shows it."""
+        """The model's tables about the predictors, by the name of the property that shows each."""
         return {}
 
     def untested(self) -> "FittedModel":
@@ -115,15 +115,15 @@ class FittedModel(ABC):
         return self
 
     def estimates(self, design: Design) -> Floats:
-        """The ``estimate`` column of its coefficients."""
+        """The ``estimate`` column of the coefficients."""
         return np.empty(0)
 
     def uses(self, design: Design) -> tuple[str, ...]:
-        """The terms that its predictions depend on."""
+        """The terms that the predictions depend on."""
         return tuple(design.term_names)
 
     def features(self, design: Design) -> set[int]:
-        """The positions of the features that its predictions depend on."""
+        """The positions of the features that the predictions depend on."""
         return set(range(len(design.features)))
 
     def statistics(self) -> dict[str, float]:
@@ -152,7 +152,7 @@ class FittedModel(ABC):
         return []
 
     def beyond(self, design: Design) -> dict[int, str]:
-        """For each feature that it curves in, what it does outside the training range."""
+        """The model's behaviour outside the training range, for each feature it curves in."""
         return {}
 
     def derivative(self, X: Floats, design: Design, order: int) -> Floats:

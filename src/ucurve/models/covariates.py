@@ -1,4 +1,4 @@
-"""What terms are functions of: the features of encoded rows, and the parts of their dates."""
+"""The arguments of terms: the features of encoded rows, and the parts of their dates."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Covariate:
         return cls(factor.feature, factor.part)
 
     def describe(self, design: Design) -> Feature:
-        """Its name, and its range or its levels."""
+        """The covariate's name, and its range or its levels."""
         feature = design.features[self.feature]
         if not self.part:
             return feature
@@ -36,7 +36,7 @@ class Covariate:
         return replace(part, low=low, high=high)
 
     def grid(self, design: Design, points: int) -> Floats:
-        """Values to show its effect at: every level, every day or hour, or so many even steps."""
+        """Values to show an effect at: every level, every day or hour, or so many even steps."""
         feature = self.describe(design)
         if feature.levels:
             return np.arange(len(feature.levels), dtype=np.float64)
@@ -45,7 +45,7 @@ class Covariate:
         return np.linspace(feature.low, feature.high, points)
 
     def values(self, x: Floats, design: Design) -> Floats:
-        """Its numbers, or its positions among its levels, from its feature's encoded column."""
+        """The covariate's numbers or level positions, from its feature's encoded column."""
         feature = design.features[self.feature]
         if not feature.gaps and not feature.is_categorical:
             x = np.where(np.isnan(x), feature.mean, x)
@@ -88,7 +88,7 @@ class CovariateRows:
         return CovariateRows(np.zeros((1, len(design.features))), design).changed(values)
 
     def changed(self, changes: Changes, *, within_bins: bool = False) -> "CovariateRows":
-        """The same rows with some changes. ``within_bins``, no row leaves the bin that it is in."""
+        """These rows with some changes. ``within_bins``, no row leaves the bin that it is in."""
         return _ChangedRows(self, changes, within_bins)
 
     def values(self, covariate: Covariate) -> Floats:

@@ -45,14 +45,13 @@ class Estimates:
         return cls(names, np.nan_to_num(values), ~np.isnan(values), root, df, is_slope, clusters)
 
     def tests(self, values: Floats, gradients: Floats, level: float) -> dict[str, Floats]:
-        """Of some functions, by the delta method. ``gradients`` has a row for each."""
+        """Tests of some functions, by the delta method. ``gradients`` has a row for each."""
         se = np.linalg.norm(gradients @ self.root, axis=1)
-        return {"estimate": values} | tests_of(
-            values, se, combined_df(gradients, self.root, self.df), level
-        )
+        df = combined_df(gradients, self.root, self.df)
+        return {"estimate": values} | tests_of(values, se, df, level)
 
     def joint_test(self, combinations: Floats) -> dict[str, float]:
-        """That all of these combinations are zero. It is NaN if too few clusters leave it open."""
+        """The test that all these combinations are zero; NaN if there are too few clusters."""
         df, along = len(combinations), combinations @ self.root
         chi2, se = np.nan, np.linalg.norm(along, axis=1)
         if df and (se > 0).all():
@@ -69,6 +68,6 @@ class Estimates:
         return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
 
     def overall_test(self) -> dict[str, float]:
-        """That all the slopes that can be tested are zero."""
+        """The test that all the slopes that can be tested are zero."""
         tested = self.is_slope & self.known & ~np.isnan(self.df)
         return self.joint_test(np.eye(len(tested))[tested])

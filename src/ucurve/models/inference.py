@@ -1,4 +1,4 @@
-"""What an unpenalised fit says of its own uncertainty."""
+"""The uncertainty of an unpenalised fit."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class RobustErrors:
 
 @dataclass(frozen=True, eq=False)
 class Inference(ABC):
-    """What makes the tests of a fit to so many ``rows`` valid. It is saved under its ``kind``."""
+    """The basis of valid tests of a fit to so many ``rows``. It is saved under its ``kind``."""
 
     kind: ClassVar[str]
 
@@ -59,9 +59,9 @@ class Inference(ABC):
     def test(self, reduced: dict[str, float]) -> dict[str, float]:
         """The test against a special case of this model, which has these statistics."""
 
-    def covariance(self, own: Bands | None) -> Bands | None:
-        """That of a linear predictor, which may have its ``own``."""
-        return own
+    def covariance(self, bands: Bands | None) -> Bands | None:
+        """The covariance of a linear predictor, which may have ``bands`` of its own."""
+        return bands
 
     def finite(self, estimates: Floats) -> Floats:
         """The estimates, with NaN for those that have no finite maximum."""
@@ -99,8 +99,8 @@ class SumsOfSquares(Inference):
     def sigma(self) -> float:
         return float(np.sqrt(ratio(self.rss, self.df_residual)))
 
-    def covariance(self, own: Bands | None) -> Bands:
-        return own or Bands(self.sigma * self.hat, self.df_residual)
+    def covariance(self, bands: Bands | None) -> Bands:
+        return bands or Bands(self.sigma * self.hat, self.df_residual)
 
     def tables(self, names: list[str]) -> dict[str, pl.DataFrame]:
         vif = {"term": pl.Series(names, dtype=pl.String), "vif": self.vif}
@@ -118,7 +118,7 @@ class SumsOfSquares(Inference):
             raise ValueError("the sums of squares are out of range")
 
     def statistics(self) -> dict[str, float]:
-        """As R's ``summary.lm``: without an intercept, R² and F are about zero, not the mean."""
+        """The figures of R's ``summary.lm``: with no intercept, R² and F are centred on zero."""
         n, slopes = self.rows, self.rank - self.intercept
         f = float(ratio(max(self.tss - self.rss, 0), slopes * self.sigma**2))
         test = {"f": f, "df": slopes, "p": float(fdtrc(slopes, self.df_residual, f))}
@@ -176,7 +176,7 @@ class Deviances(Inference):
         chi2 = gain if self.dispersion is None else float(ratio(gain, self.dispersion))
         loglik = -self.deviance / 2 if self.log_likelihood is None else self.log_likelihood
         counted = self.parameters + self.has_scale
-        found = {
+        figures = {
             "rank": self.parameters,
             "df_residual": self.rows - self.parameters,
             "deviance": self.deviance,
@@ -190,8 +190,8 @@ class Deviances(Inference):
         }
         if self.robust and (wald := self.robust.overall):
             chi2 = wald["chi2"] if "chi2" in wald else wald["f"] * wald["df"]
-            found |= {"chi2": chi2, "chi2_df": int(wald["df"]), "chi2_p": wald["p"]}
-        return found if self.dispersion is None else found | {"dispersion": self.dispersion}
+            figures |= {"chi2": chi2, "chi2_df": int(wald["df"]), "chi2_p": wald["p"]}
+        return figures if self.dispersion is None else figures | {"dispersion": self.dispersion}
 
     def check(self, width: int, bands: Bands | None) -> None:
         if bands is None or self.runaway.shape != (width + 1,) or self.rows < 1:
@@ -213,14 +213,6 @@ class Deviances(Inference):
 def _f_test(gain: float, df: float, dispersion: float, spare: int) -> dict[str, float]:
     f = float(ratio(gain / df, dispersion))
     return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
-
-
-def wald_tests(
-    estimates: Floats, origin: Floats, root: Floats, df: float | Floats, level: float
-) -> dict[str, Floats]:
-    """Standard errors, tests and intervals, for estimates with the intercept first."""
-    se = np.linalg.norm(np.vstack([root[0] - origin @ root[1:], root[1:]]), axis=1)
-    return tests_of(estimates, se, df, level)
 
 
 def combined_df(combinations: Floats, root: Floats, df: Floats) -> Floats:

@@ -11,10 +11,10 @@ import polars as pl
 
 from ucurve.data.encoding.design import INTERCEPT, Design, DesignTerm
 from ucurve.models.base import FittedModel
-from ucurve.models.inference import Bands, Inference, SumsOfSquares, combined_df, wald_tests
+from ucurve.models.inference import Bands, Inference, SumsOfSquares, combined_df, tests_of
 from ucurve.models.sums import Gradients, SumOfTerms
 from ucurve.models.terms import Term
-from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.arrays import Floats, Ints, chunks, slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +38,13 @@ class LinearPredictor:
         estimates[dropped + 1] = np.nan
         return estimates
 
+    def uncentred(self, root: Floats) -> list[Floats]:
+        """The intercept's row and the slopes' rows of a root that is for [1, x − origin]."""
+        return [root[0] - self.origin @ root[1:], root[1:]]
+
     def check(self, width: int) -> None:
-        each = self.origin, self.slopes, self.centre, self.column_df
-        if any(part is not None and part.shape != (width,) for part in each):
+        parts = self.origin, self.slopes, self.centre, self.column_df
+        if any(part is not None and part.shape != (width,) for part in parts):
             raise ValueError("the coefficients do not match the design")
         if not np.isfinite([self.level, *self.origin, *self.slopes]).all():
             raise ValueError("a coefficient is not finite")
@@ -67,27 +71,25 @@ class LinearModel(SumOfTerms):
         return design if self.own_terms is None else replace(design, terms=self.own_terms)
 
     def covariance(self, predictor: LinearPredictor) -> Bands | None:
-        own = predictor.bands
-        return own if self.inference is None else self.inference.covariance(own)
+        bands = predictor.bands
+        return bands if self.inference is None else self.inference.covariance(bands)
 
     def degrees_of_freedom(self) -> Floats:
-        """Those of each coefficient's test, with a row for each linear predictor."""
-        robust, bands = (
-            self.inference and self.inference.robust,
-            self.covariance(self.predictors[0]),
-        )
+        """The df of each coefficient's test, with a row for each linear predictor."""
+        robust = self.inference and self.inference.robust
+        bands = self.covariance(self.predictors[0])
         if robust and robust.df is not None:
             return robust.df.reshape(len(self.predictors), -1)
         shape = len(self.predictors), 1 + len(self.predictors[0].slopes)
         return np.full(shape, bands.df if bands else np.nan, dtype=np.float64)
 
     def with_each(self, **values: Iterable[Any]) -> Self:
-        """With these fields of its linear predictors replaced, by a value for each."""
-        changes = (
-            dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)
+        """The model with these fields of its linear predictors replaced, by a value for each."""
+        predictors = (
+            replace(predictor, **dict(zip(values, row, strict=True)))
+            for predictor, *row in zip(self.predictors, *values.values(), strict=True)
         )
-        each = zip(self.predictors, changes, strict=True)
-        return replace(self, predictors=tuple(replace(own, **change) for own, change in each))
+        return replace(self, predictors=tuple(predictors))
 
     def untested(self) -> Self:
         return replace(self.with_each(bands=map(self.covariance, self.predictors)), inference=None)
@@ -115,7 +117,7 @@ class LinearModel(SumOfTerms):
         for predictor in self.predictors:
             if (bands := self.covariance(predictor)) is None:
                 return None
-            roots += [bands.root[0] - predictor.origin @ bands.root[1:], bands.root[1:]]
+            roots += predictor.uncentred(bands.root)
         return np.vstack(roots)
 
     def errors(self, gradients: Gradients, design: Design) -> tuple[Floats, Floats] | None:
@@ -147,24 +149,23 @@ class LinearModel(SumOfTerms):
         design, eta = self.own_design(design), np.empty((len(X), len(self.predictors)))
         for index in chunks(np.arange(len(X))):
             columns = design.matrix(X[index])
-            for k, each in enumerate(self.predictors):
-                eta[index, k] = each.level + (columns - each.origin) @ each.slopes
+            for k, predictor in enumerate(self.predictors):
+                eta[index, k] = predictor.level + (columns - predictor.origin) @ predictor.slopes
         return eta
 
     @classmethod
     def predict_each(cls, models: Sequence[Self], X: Floats, design: Design) -> Floats:
-        """Models of the same terms and origin share one matrix product."""
+        """Several models' predictions. Those of the same terms and origin share one product."""
         eta, alike = np.empty((len(models), len(X))), defaultdict(list)
         lone = [model.predictors[0] for model in models]
         for k, model in enumerate(models):
             alike[id(model.own_terms), lone[k].origin.tobytes()].append(k)
         for members in alike.values():
-            own, origin = models[members[0]].own_design(design), lone[members[0]].origin
+            shared, origin = models[members[0]].own_design(design), lone[members[0]].origin
             levels = np.array([[lone[k].level] for k in members])
             slopes = np.array([lone[k].slopes for k in members])
-            for start in range(0, len(X), 2048):
-                rows = slice(start, start + 2048)
-                eta[members, rows] = levels + np.dot(slopes, (own.matrix(X[rows]) - origin).T)
+            for rows in slices(len(X), 2048):
+                eta[members, rows] = levels + np.dot(slopes, (shared.matrix(X[rows]) - origin).T)
         return models[0].link.predict(eta.T[..., None])
 
     def spread(self, X: Floats, design: Design, root: Floats) -> Floats:
@@ -195,12 +196,12 @@ class LinearModel(SumOfTerms):
             raise ValueError("the degrees of freedom do not match the design")
 
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
-        own, tables = self.own_design(design), {"coefficients": self.coefficients(design)}
+        tables, design = {"coefficients": self.coefficients(design)}, self.own_design(design)
         if self.inference is not None:
-            tables |= self.inference.tables(own.names)
+            tables |= self.inference.tables(design.names)
         if (column_df := self.predictors[0].column_df) is not None:
-            df = [float(column_df[span.start : span.stop].sum()) for span in own.spans]
-            tables["terms"] = pl.DataFrame({"term": own.term_names, "df": np.maximum(df, 0)})
+            df = [float(column_df[span.start : span.stop].sum()) for span in design.spans]
+            tables["terms"] = pl.DataFrame({"term": design.term_names, "df": np.maximum(df, 0)})
         return tables
 
     def statistics(self) -> dict[str, float]:
@@ -211,39 +212,35 @@ class LinearModel(SumOfTerms):
         return np.concatenate([p.with_intercept(self.dropped)[first:] for p in self.predictors])
 
     def uses(self, design: Design) -> tuple[str, ...]:
-        own = self.own_design(design)
+        design = self.own_design(design)
         used = (
             name
             for predictor in self.predictors
-            for name, span in zip(own.term_names, own.spans, strict=True)
+            for name, span in zip(design.term_names, design.spans, strict=True)
             if predictor.slopes[span].any()
         )
         return tuple(dict.fromkeys(used))
 
     def features(self, design: Design) -> set[int]:
-        own = self.own_design(design)
+        design = self.own_design(design)
         used = np.any([predictor.slopes != 0 for predictor in self.predictors], axis=0)
         # A slope that happens to be zero still has a variance.
-        if self.inference is not None or any(each.bands for each in self.predictors):
-            used[
-                np.setdiff1d(np.arange(len(used)), () if self.dropped is None else self.dropped)
-            ] = True
-        terms = (
-            t
-            for t, span in zip(own.terms, own.spans, strict=True)
-            if used[span.start : span.stop].any()
-        )
+        if self.inference is not None or any(predictor.bands for predictor in self.predictors):
+            used[np.setdiff1d(np.arange(len(used)), self.dropped)] = True
+        spans = zip(design.terms, design.spans, strict=True)
+        terms = (term for term, span in spans if used[span.start : span.stop].any())
         return {factor.feature for term in terms for factor in term.factors}
 
     def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
         names, tables = [INTERCEPT, *self.own_design(design).names], []
-        each = zip(self.link.outputs, self.predictors, self.degrees_of_freedom(), strict=True)
-        for output, predictor, df in each:
+        dfs = self.degrees_of_freedom()
+        for output, predictor, df in zip(self.link.outputs, self.predictors, dfs, strict=True):
             estimates = finite = predictor.with_intercept(self.dropped)
             tests = {}
             if self.inference is not None and (bands := self.covariance(predictor)) is not None:
                 finite = self.inference.finite(estimates)
-                tests = wald_tests(finite, predictor.origin, bands.root, df, level)
+                root = np.vstack(predictor.uncentred(bands.root))
+                tests = tests_of(finite, np.linalg.norm(root, axis=1), df, level)
             table = design.response.shown.output_columns(np.full(len(names), output))
             table |= {"term": names, "estimate": estimates} | tests
             table |= self.link.ratios(finite, tests)

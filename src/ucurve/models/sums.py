@@ -49,7 +49,7 @@ class SumOfTerms(FittedModel):
     def curve_errors(
         self, terms: Sequence[Term], k: int, x: Floats, design: Design
     ) -> tuple[Floats, Floats] | None:
-        """The same, for what some terms of one covariate add to linear predictor k at each x."""
+        """The errors and df of what one covariate's terms add to linear predictor k at each x."""
         return None
 
     def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
@@ -155,9 +155,8 @@ class TermModel(SumOfTerms):
     def tables(self, design: Design) -> dict[str, pl.DataFrame]:
         df: dict[str, float] = defaultdict(float)
         for term in self.summands:
-            df[term.name(design)] += (
-                np.count_nonzero(term.coefficients) if term.df is None else term.df
-            )
+            used = np.count_nonzero(term.coefficients) if term.df is None else term.df
+            df[term.name(design)] += used
         schema = {"term": pl.String, "df": pl.Float64}
         return {"terms": pl.DataFrame(list(df.items()), schema, orient="row")}
 

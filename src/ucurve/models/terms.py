@@ -14,7 +14,7 @@ from ucurve.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A curve has one factor, a pair two and a triple three.
+    """A term of a sum: a curve has one factor, a pair two and a triple three.
 
     ``coefficients`` has an axis for the model's outputs, and then one for each factor's columns.
     ``centre`` has the training means of those products of columns, which the term is measured from.
@@ -38,12 +38,12 @@ class Term:
 
     @property
     def marks_gaps(self) -> bool:
-        """Whether it is only the indicator of a missing number, which has no curve."""
+        """Whether the term is only the indicator of a missing number, which has no curve."""
         return isinstance(self.factors[0].basis, Gaps)
 
     @property
     def mean(self) -> Floats:
-        """What centring takes off each output."""
+        """The amount that centring takes off each output."""
         if self.centre is None:
             return np.zeros(len(self.coefficients))
         return self.weighted(self.centre)
@@ -69,7 +69,7 @@ class Term:
         return table
 
     def at(self, rows: CovariateRows) -> Floats:
-        """What it adds in some rows, with a column for each output."""
+        """The term's value in some rows, with a column for each output."""
         encoded = [rows.encoded(factor) for factor in self.factors]
         binned = [k for k, x in enumerate(encoded) if x.ndim == 1]
         smooth = [k for k, x in enumerate(encoded) if x.ndim == 2]

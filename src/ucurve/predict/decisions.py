@@ -1,4 +1,4 @@
-"""What the caller may ask of predictions after the fit: another decision, or other units."""
+"""Changes to predictions after the fit: another decision, or other units."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from ucurve.summaries.smearing import Smearing
 
 
 def with_decision(fit: Fit, options: DecisionOptions) -> Fit:
-    """The same model, deciding by a threshold or by other costs."""
+    """The model, deciding by a threshold or by other costs."""
     threshold, costs = options.get("threshold"), options.get("costs")
     if threshold is None and costs is None:
         return fit

@@ -43,17 +43,15 @@ def evaluate(fit: Fit, new: NewRows, labels: ScoringColumns, loss: Loss) -> Chec
     notes, rows, unlabelled = check_indexes(new.data, vars(labels)), 0, 0
     for table, (X, offset), unread, of_batch, location in batches(fit, new, read="present"):
         plain = fit.model.without_offset(X, design)
-        predicted = response.floored(
-            plain if offset is None else response.with_offset(plain, offset)
-        )
+        predicted = plain if offset is None else response.with_offset(plain, offset)
         notes, rows = notes + of_batch, rows + len(X)
         if tally:
             tally.add(X, plain, unread)
         with location:
-            own, doubts = _columns(fit, table, labels)
+            columns, doubts = _columns(fit, table, labels)
             notes += doubts
-            if own.target is not None:
-                unlabelled += _score(fit, table, own, predicted, scorer)
+            if columns.target is not None:
+                unlabelled += _score(fit, table, columns, response.floored(predicted), scorer)
     if not rows:
         raise InputError("There are no rows to evaluate.")
     if unlabelled:
@@ -71,7 +69,7 @@ def evaluate(fit: Fit, new: NewRows, labels: ScoringColumns, loss: Loss) -> Chec
 
 
 def _columns(fit: Fit, table: Table, given: ScoringColumns) -> tuple[ScoringColumns, list[Note]]:
-    """Those that were given, or else the model's own, if the table has them."""
+    """The columns that were given, or else the model's own if the table has them."""
     recipe, side = fit.recipe, fit.recipe.parse().response
     if side is not None and any(node.is_call("scale") for node in side.walk()):
         raise InputError(f"New rows can't be scored on {side}, whose scale was not kept.")
@@ -96,7 +94,7 @@ def _columns(fit: Fit, table: Table, given: ScoringColumns) -> tuple[ScoringColu
 
 
 def _has_target(recipe: Recipe, table: Table) -> bool:
-    """Values that were made from a predictor may have borne its name, and are not that column."""
+    """Whether the table has the target, and not just a predictor whose name the target took."""
     side = recipe.parse().response
     try:
         table.provide([recipe.target] if side is None else side.columns)
@@ -112,8 +110,8 @@ def _score(
     recipe, formula, target = fit.recipe, fit.recipe.parse(), labels.target
     recipe = replace(recipe, task=fit.design.response.task)
     if formula.response is not None and not (isinstance(target, str) and target == recipe.target):
-        own, name = side_column(table, target, "target")
-        renamed = table.beside(own.given(name), formula.response.columns[0])
+        holder, name = side_column(table, target, "target")
+        renamed = table.beside(holder.given(name), formula.response.columns[0])
         is_plain = formula.response.op == "column"
         target = target if is_plain else expressions.evaluate(formula.response, renamed)
         formula = replace(formula, response=None)
@@ -130,8 +128,9 @@ def _score(
 
 
 def _groups(table: Table, given: Column) -> Ints:
-    own, name = side_column(table, given, "group")
-    return np.asarray((values.labels(own.cells(name)).hash(0) % GROUPS).to_numpy(), dtype=np.int64)
+    holder, name = side_column(table, given, "group")
+    hashes = values.labels(holder.cells(name)).hash(0) % GROUPS
+    return np.asarray(hashes.to_numpy(), dtype=np.int64)
 
 
 def _expected(fit: Fit) -> Estimate | None:

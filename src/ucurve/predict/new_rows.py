@@ -57,7 +57,7 @@ class NewBatch(NamedTuple):
 def batches(
     fit: Fit, rows: NewRows, *, with_offset: bool = True, read: str = "used"
 ) -> Iterator[NewBatch]:
-    """It reads the features that are "used" by the model, all that are "present", or "every" one.
+    """Each batch, with the features that are "used", all that are "present", or "every" one.
 
     A note comes once, from the first batch that earns it.
     """
@@ -103,9 +103,8 @@ def predictions(
     tally, response = None, fit.design.response
     for table, (X, offset), unread, notes, _ in batches(fit, rows):
         plain = fit.model.without_offset(X, fit.design)
-        predicted = response.floored(
-            plain if offset is None else response.with_offset(plain, offset)
-        )
+        predicted = plain if offset is None else response.with_offset(plain, offset)
+        predicted = response.floored(predicted)
         warn(notes)
         if tally is None and len(X) >= _ROWS_TO_DRIFT and (profile := profiled().profile):
             tally = Tally(profile, fit.design)
@@ -117,7 +116,7 @@ def predictions(
 
 
 def _name_columns(table: Table, fit: Fit, layouts: list[list[str]]) -> None:
-    """An array is as wide as the one that the model was fitted on, or has one of these layouts."""
+    """Name an array's columns by the layout of its width, unless it is as wide as in training."""
     width, trained = len(table.names), fit.recipe.width
     if width == trained:
         return
@@ -151,10 +150,8 @@ def _tables(fit: Fit, rows: NewRows) -> Iterator[tuple[Table, Batch | None]]:
     labels = frozenset(level.lower() for feature in fit.design.features for level in feature.levels)
     data, reading = rows.data, Reading.of(rows.options)
     reading = replace(reading, to_predict=True, may_have_headers=had_headers, labels=labels)
-    files, has_values = (
-        files_of(data),
-        any(np.ndim(each) for each in (*rows.given.values(), *rows.beside)),
-    )
+    files = files_of(data)
+    has_values = any(np.ndim(column) for column in (*rows.given.values(), *rows.beside))
     if has_values or (len(files) < 2 and sum(file.stat().st_size for file in files) < SMALL):
         yield fit.recipe.prime(as_table(_as_rows(data, fit.columns), reading)), None
         return
@@ -164,7 +161,7 @@ def _tables(fit: Fit, rows: NewRows) -> Iterator[tuple[Table, Batch | None]]:
 
 
 def _as_rows(data: Data, columns: list[str]) -> Data:
-    """A pandas series whose index names the model's columns is one row, as ``iloc[0]`` gives."""
+    """The data as rows. A pandas series whose index names the model's columns is one row."""
     if getattr(data, "ndim", None) != 1 or (index := index_of(data)) is None:
         return data
     is_row = len(columns) > 1 or index.dtype.kind not in "iu"  # Else it is the one column.

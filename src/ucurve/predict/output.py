@@ -39,38 +39,34 @@ class Predictions:
     rows: int = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        for table, found in self._batches():
-            kept = [
-                table.given(name).values.alias(name)
-                for name in column_names(table, self.keep, "to keep")
-            ]
-            if len(found) != table.height:  # A row has a line for each class or neighbour.
-                kept = [column.gather(found["row"] - self.rows) for column in kept]
-            if clash := [column.name for column in kept if column.name in found]:
+        for table, frame in self._batches():
+            names = column_names(table, self.keep, "to keep")
+            kept = [table.given(name).values.alias(name) for name in names]
+            if len(frame) != table.height:  # A row has a line for each class or neighbour.
+                kept = [column.gather(frame["row"] - self.rows) for column in kept]
+            if clash := [column.name for column in kept if column.name in frame]:
                 raise InputError(f"Can't keep {clash[0]!r}: the output has a column of that name.")
             self.rows += table.height
-            yield pl.DataFrame([*kept, *found])
+            yield pl.DataFrame([*kept, *frame])
 
     def texts(self, separator: str = ",") -> Iterator[str]:
         for k, frame in enumerate(self):
-            frame = pl.DataFrame(
-                [as_text(c) if c.dtype in (pl.Duration, pl.Binary) else c for c in frame]
-            )
-            yield for_spreadsheets(frame).write_csv(include_header=not k, separator=separator)
+            columns = [as_text(c) if c.dtype in (pl.Duration, pl.Binary) else c for c in frame]
+            safe = for_spreadsheets(pl.DataFrame(columns))
+            yield safe.write_csv(include_header=not k, separator=separator)
 
     def writer(self, path: Path) -> Writer:
-        """In the format that the path's suffix names, or else as CSV."""
-        writers: dict[str, Writer] = {
-            ".xlsx": self._write_workbook,
-            ".tsv": partial(self._write_text, "\t"),
-        }
-        if (kind := format_of(path)) in ("Parquet", "Arrow"):
+        """A writer of the format that the path's suffix names, or else of CSV."""
+        kind, suffix = format_of(path), suffix_of(path)
+        if kind in ("Parquet", "Arrow"):
             write: Writer = partial(self._write_typed, kind)
-        elif kind == "text" or suffix_of(path) in writers:
-            write = writers.get(suffix_of(path), partial(self._write_text, ","))
+        elif suffix == ".xlsx":
+            write = self._write_workbook
+        elif kind == "text" or suffix == ".tsv":
+            write = partial(self._write_text, "\t" if suffix == ".tsv" else ",")
         else:
             raise InputError(
-                f"ucurve does not write {suffix_of(path)} files.",
+                f"ucurve does not write {suffix} files.",
                 hint="Name a .csv, .tsv, .xlsx, .parquet or .arrow file.",
             )
         return partial(write_as_named, path, write)
@@ -120,6 +116,6 @@ class Predictions:
 
 
 def _for_a_sheet(column: pl.Series) -> pl.Series:
-    """A cell holds whole numbers of 15 digits, so longer ones, such as ids, go as text."""
+    """The column, as text if it is binary or has integers beyond a cell's 15 digits."""
     is_long = column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any()
     return as_text(column) if is_long or column.dtype == pl.Binary else column

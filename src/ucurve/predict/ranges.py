@@ -109,7 +109,7 @@ class Ranges:
         return self.kind == "prediction" and is_measured and not is_classical
 
     def _normal_margin(self, rows: Encoded, w: Floats) -> Floats | None:
-        """That of least squares, unless noise is uneven or folds hold out groups or times."""
+        """The least-squares margin, unless noise is uneven or folds hold out groups or times."""
         if (tested := least_squares_of(self.fit.model)) is None:
             return None
         fit, (model, squares) = self.fit, tested
@@ -138,7 +138,7 @@ class Ranges:
         return conformal(noise.spread.scores, self.level) * scales
 
     def _weights(self, table: Table) -> tuple[Floats, list[Note]]:
-        """Those that were given; or else the rows' own weights or trials; or training's mean."""
+        """The given weights; or else the rows' own weights or trials; or training's mean."""
         usual, given, notes = self.fit.noise and self.fit.noise.weight, self.weights, []
         if isinstance(given, str):
             given = table.numbers(table.resolve(given, "to use as the weights"))

@@ -1,1 +1,1 @@
-"""What the public functions return."""
+"""The results that the public functions return."""

@@ -1,4 +1,4 @@
-"""What ``uc.compare`` returns."""
+"""The result of ``uc.compare``."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,8 +13,8 @@ from ucurve.report import plain, tables, terminal
 from ucurve.report.phrases import in_units, measure
 from ucurve.report.text import sections
 from ucurve.responses.evidence import Classified
+from ucurve.results.base import HeldOutViews
 from ucurve.results.folder import save_results, write_page
-from ucurve.results.held_out_views import HeldOutViews
 from ucurve.results.model import Model
 from ucurve.results.source import Source
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _Models(dict[str, Model]):
-    """It lists the finished methods, and fits one that was ``left`` out for time when asked."""
+    """The finished methods' models. One that was ``left`` out for time is fitted on request."""
 
     def __init__(
         self, finished: dict[str, Model], left: set[str], fit: Callable[[str], Model]
@@ -55,10 +55,10 @@ class Comparison(HeldOutViews):
         finish: Callable[[str], Fit] | None = None,
     ) -> None:
         self._ranking, self._finish, self._late = ranking, finish, dict[str, Model]()
-        self._sources = dict(sources or {})
+        self._sources, self._notes = dict(sources or {}), ranking.notes
         for entry in ranking.entries if sources else ():
-            own = self._sources[entry.label]
-            self._sources[entry.label] = replace(own, held_out=entry.held_out)
+            source = self._sources[entry.label]
+            self._sources[entry.label] = replace(source, held_out=entry.held_out)
         self._models = {
             entry.label: Model(entry.fit, self._sources.get(entry.label))
             for entry in ranking.entries
@@ -66,7 +66,7 @@ class Comparison(HeldOutViews):
 
     @property
     def leaderboard(self) -> pl.DataFrame:
-        """A row a method, the winner first: its knob, df, cv, and nested error with an interval.
+        """Each method's knob, df, cv, and nested error with an interval, the winner first.
 
         ``diff`` is its error less the winner's, with an interval. It is ``tied`` if that reaches 0,
         and its error is within the winner's interval.
@@ -80,7 +80,7 @@ class Comparison(HeldOutViews):
 
     @property
     def simplest(self) -> Model:
-        """Of the models that the data can't tell from the winner, the one with the least df."""
+        """The model with the least df, among those that the data can't tell from the winner."""
         return self._models[self._ranking.simplest.label]
 
     @property
@@ -89,7 +89,7 @@ class Comparison(HeldOutViews):
 
         One that was stopped, or skipped for the budget, is fitted when you ask for it by name.
         """
-        left = {each.label for each in self._ranking.skipped if each.is_stopped or each.over_budget}
+        left = {skip.label for skip in self._ranking.skipped if skip.is_stopped or skip.over_budget}
         return _Models(self._models, left, self._late_model)
 
     @property
@@ -119,13 +119,8 @@ class Comparison(HeldOutViews):
 
     @property
     def stopped(self) -> dict[str, str]:
-        """Those of the :attr:`skipped` methods that fell behind in the race, and by how much."""
-        return {each.label: each.reason for each in self._ranking.skipped if each.is_stopped}
-
-    @property
-    def warnings(self) -> list[Note]:
-        """Each has a ``code``, a ``message`` and the ``columns`` that it is about."""
-        return list(self._ranking.notes)
+        """The :attr:`skipped` methods that fell behind in the race, and by how much."""
+        return {skip.label: skip.reason for skip in self._ranking.skipped if skip.is_stopped}
 
     def summary(self) -> str:
         """The verdict, the leaderboard and the warnings, as text.
@@ -140,7 +135,7 @@ class Comparison(HeldOutViews):
         return sections([terminal.of_ranking(self._outlined()), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve compare --json`` prints.
+        """The comparison as ``ucurve compare --json`` prints it.
 
         Returns:
             Plain values that are valid JSON.
@@ -176,14 +171,11 @@ class Comparison(HeldOutViews):
         Example:
             >>> result.report("report.html")
         """
-        write_page(
-            path,
-            self.best._page(None, self._outlined(), keep_rows=keep_rows),
-            self.best._training.inputs,
-        )
+        page = self.best._page(None, self._outlined(), keep_rows=keep_rows)
+        write_page(path, page, self.best._training.inputs)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The leaderboard's intervals. Each of the :attr:`models` has plots of its own.
+        """Draw the leaderboard's intervals. Each of the :attr:`models` has plots of its own.
 
         Args:
             ax: The Matplotlib axes to draw on; by default, new ones.
@@ -216,7 +208,7 @@ class Comparison(HeldOutViews):
     def _save(
         self, folder: str | PathLike[str], command: str | None, *, keep_rows: bool
     ) -> list[Note]:
-        """Returns a note if the saved model is not the winner."""
+        """Save the results, and return a note if the saved model is not the winner."""
         entries, winner = self._ranking.entries, self._ranking.winner
         saved = next(e for e in entries if keep_rows or not self._models[e.label]._would_disclose)
         errors = (in_units(entry.estimate.error, entry.fit.loss) for entry in (saved, winner))
@@ -226,17 +218,11 @@ class Comparison(HeldOutViews):
             "keep_rows=True saves it with them."
         )
         notes, ranking = [Note("saved", message)] * (saved is not winner), self._outlined()
-        page = self.best._page(
-            command, replace(ranking, notes=(*notes, *ranking.notes)), keep_rows=keep_rows
-        )
+        ranking = replace(ranking, notes=(*notes, *ranking.notes))
+        page = self.best._page(command, ranking, keep_rows=keep_rows)
         result = self.to_dict() | {"saved": saved.label}
-        save_results(
-            folder,
-            self._models[saved.label]._training.complete(),
-            result,
-            page,
-            self.best._training.inputs,
-        )
+        fit = self._models[saved.label]._training.complete()
+        save_results(folder, fit, result, page, self.best._training.inputs)
         return notes
 
     def _outlined(self) -> Ranking:
@@ -264,6 +250,3 @@ class Comparison(HeldOutViews):
 
     def __deepcopy__(self, memo: Any) -> "Comparison":
         return self.__copy__()  # Its parts never change.
-
-    def __repr__(self) -> str:
-        return str(self.summary())

@@ -1,4 +1,4 @@
-"""What ``model.evaluate`` returns."""
+"""The result of ``model.evaluate``."""
 
 from os import PathLike
 from pathlib import Path
@@ -7,29 +7,29 @@ from typing import Any
 import polars as pl
 
 from ucurve.assess.monitoring import Checkup, NewScore
-from ucurve.errors import AbsentError, Note
+from ucurve.errors import AbsentError
 from ucurve.report import checkup, terminal
 from ucurve.report.flags import Spelling
 from ucurve.report.text import sections
 from ucurve.responses.evidence import Classified
+from ucurve.results.base import HeldOutViews
 from ucurve.results.folder import write_page
-from ucurve.results.held_out_views import HeldOutViews
 
 
 class Evaluation(HeldOutViews):
-    """How a model does on new rows, and whether they are like its training rows.
+    """A model's error on new rows, and whether they are like its training rows.
 
     :meth:`Model.evaluate` returns one. The examples of its methods go on from this one.
 
     Example:
         >>> model = uc.fit({"x": [1, 2, 3, 4], "y": [2, 4, 6, 8]}, "y", cv=None)
-        >>> found = model.evaluate({"x": [2, 3], "y": [5, 5]})
-        >>> round(found.error)
+        >>> evaluation = model.evaluate({"x": [2, 3], "y": [5, 5]})
+        >>> round(evaluation.error)
         1
     """
 
-    def __init__(self, found: Checkup, inputs: tuple[Path, ...] = ()) -> None:
-        self._found, self._inputs = found, inputs
+    def __init__(self, results: Checkup, inputs: tuple[Path, ...] = ()) -> None:
+        self._found, self._inputs, self._notes = results, inputs, results.notes
 
     @property
     def error(self) -> float | None:
@@ -49,7 +49,7 @@ class Evaluation(HeldOutViews):
 
     @property
     def drift(self) -> pl.DataFrame | None:
-        """For the prediction and each ``column``: ``before``, ``after``, and if it ``drifted``.
+        """The prediction and each ``column``, ``before`` and ``after``, and if it ``drifted``.
 
         Those are means, or the shares of the ``level`` that changed most. ``psi`` is the size of
         the change, and ``p`` its p-value. It is ``None`` if drift can't be checked.
@@ -58,13 +58,8 @@ class Evaluation(HeldOutViews):
 
     @property
     def calibration(self) -> pl.DataFrame:
-        """For each tenth of the predictions: their mean, and the mean that was observed."""
+        """The mean prediction and the mean observed, in each tenth of the predictions."""
         return checkup.calibration(self._found, self._score())
-
-    @property
-    def warnings(self) -> list[Note]:
-        """Each has a ``code``, such as "drift", a ``message`` and ``columns``."""
-        return list(self._found.notes)
 
     def summary(self) -> str:
         """The verdict, its tables and the warnings, as text.
@@ -73,19 +68,19 @@ class Evaluation(HeldOutViews):
             The text.
 
         Example:
-            >>> found.summary().split(",")[0]
+            >>> evaluation.summary().split(",")[0]
             'On 2 new rows'
         """
         return sections([checkup.to_text(self._found), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve evaluate --json`` prints.
+        """The evaluation as ``ucurve evaluate --json`` prints it.
 
         Returns:
             Plain values that are valid JSON.
 
         Example:
-            >>> found.to_dict()["rows"]
+            >>> evaluation.to_dict()["rows"]
             2
         """
         return checkup.to_dict(self._found)
@@ -97,12 +92,9 @@ class Evaluation(HeldOutViews):
             path: The file to write.
 
         Example:
-            >>> found.report("check.html")
+            >>> evaluation.report("check.html")
         """
         write_page(path, self._page(), self._inputs)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
 
     def _page(self, spelt: Spelling = str) -> bytes:
         from ucurve.report.page.checkup import render  # Matplotlib is slow to import.

@@ -43,7 +43,7 @@ def check_results_folder(folder: Path, names: Iterable[str]) -> None:
 
 
 def _is_ours(path: Path) -> bool:
-    """By what every release has put in a file of its kind."""
+    """Whether a file has the marks that ucurve puts in every file of its kind."""
     try:
         content = path.read_bytes()
     except OSError:
@@ -58,7 +58,7 @@ def save_results(
     page: bytes,
     inputs: Collection[Path],
 ) -> None:
-    """A model that can't be saved still gets its report, unless that would join an older model."""
+    """Save a run. An unsaveable model still gets its report, unless an older model is there."""
     folder = Path(folder).expanduser()
     check_results_folder(folder, RESULTS)
     writers: dict[Path, Writer] = {
@@ -71,7 +71,6 @@ def save_results(
         if (folder / FILE_NAME).exists():
             raise
         write_files(writers, inputs)
-        raise InputError(
-            f"{error.message} The report and the result were saved.", error.hint
-        ) from None
+        message = f"{error.message} The report and the result were saved."
+        raise InputError(message, error.hint) from None
     write_files({folder / FILE_NAME: partial(write_model, fit), **writers}, inputs)

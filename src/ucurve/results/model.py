@@ -19,7 +19,6 @@ from ucurve.data.reading.sources import paths_of
 from ucurve.errors import (
     AbsentError,
     InputError,
-    Note,
     check_flag,
     check_level,
     check_names,
@@ -54,10 +53,10 @@ from ucurve.report.progress import working
 from ucurve.report.text import Summary, clean, sections
 from ucurve.responses.evidence import Classified
 from ucurve.responses.links import Identity, Link
+from ucurve.results.base import HeldOutViews
 from ucurve.results.bootstrap import Bootstrap
 from ucurve.results.evaluation import Evaluation
 from ucurve.results.folder import write_page
-from ucurve.results.held_out_views import HeldOutViews
 from ucurve.results.model_bootstrap import Resampling, bootstrap_model
 from ucurve.results.source import Source
 from ucurve.results.training import Training
@@ -85,7 +84,7 @@ class Model(HeldOutViews):
     """
 
     def __init__(self, fit: Fit, source: Source | None = None) -> None:
-        self._training = Training(fit, source)
+        self._training, self._notes = Training(fit, source), fit.notes
 
     @property
     def _fit(self) -> Fit:
@@ -98,12 +97,12 @@ class Model(HeldOutViews):
 
     @property
     def target(self) -> str:
-        """What it predicts: a column's name, or the left side of its formula."""
+        """The target: a column's name, or the left side of the formula."""
         return self._fit.recipe.target
 
     @property
     def predictors(self) -> list[str]:
-        """The columns that it was given. :meth:`predict` needs only those that it came to use."""
+        """The columns that the model was given. :meth:`predict` needs only those it uses."""
         return self._fit.columns
 
     @property
@@ -129,13 +128,8 @@ class Model(HeldOutViews):
         return dict(self._fit.point)
 
     @property
-    def warnings(self) -> list[Note]:
-        """Each has a ``code``, a ``message`` and the ``columns`` that it is about."""
-        return list(self._fit.notes)
-
-    @property
     def curve(self) -> pl.DataFrame:
-        """A row a knob, simplest first: knob, df, train, cv, se, and any criteria."""
+        """A row for each knob, simplest first: knob, df, train, cv, se, and any criteria."""
         return tables.curve(self._fit)
 
     @property
@@ -216,11 +210,7 @@ class Model(HeldOutViews):
 
     @with_options
     def predict(
-        self,
-        data: Data,
-        *,
-        original: bool = False,
-        **options: Unpack[PredictOptions],
+        self, data: Data, *, original: bool = False, **options: Unpack[PredictOptions]
     ) -> np.ndarray:
         """Predictions for new rows, whose columns are matched by name.
 
@@ -310,7 +300,7 @@ class Model(HeldOutViews):
         Args:
             data: The new rows.
             target: A column, or values, if the targets are not where they were in training.
-            weights: The same, for precision weights.
+            weights: A column, or values, if the precision weights are not where they were.
             group: A column, or values. The interval allows for likeness within a group.
 
         Returns:
@@ -327,8 +317,8 @@ class Model(HeldOutViews):
         if loss is None:  # A file does not hold the caller's own function.
             loss = self._fit.design.response.loss(None if fit.loss == "custom" else fit.loss)
         with threads(None):
-            found = evaluate(fit, new, ScoringColumns(target, weights, group), loss)
-        return Evaluation(found, self._training.inputs + paths_of(data))
+            checkup = evaluate(fit, new, ScoringColumns(target, weights, group), loss)
+        return Evaluation(checkup, self._training.inputs + paths_of(data))
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
         """A smoothing spline's first or second derivative at new rows, on its link's scale.
@@ -345,7 +335,7 @@ class Model(HeldOutViews):
             array([3.])
         """
         order = check_whole("The order", order, 0, 2)
-        X = self._encode(NewRows(data), with_offset=False).X
+        X = self._encode(data, with_offset=False).X
         return self._fit.model.derivative(X, self._fit.design, order)
 
     def outside(self, data: Data) -> Flags:
@@ -361,11 +351,11 @@ class Model(HeldOutViews):
             >>> model.outside({"area": [100, 400]})
             array([False,  True])
         """
-        X = self._encode(NewRows(data), quiet=True, with_offset=False, every=True).X
+        X = self._encode(data, quiet=True, with_offset=False, every=True).X
         return np.asarray(outside_range(X, self._fit.design.features).any(axis=1))
 
-    def _encode(self, new: NewRows, **how: bool) -> Encoded:
-        batches = encoded(self._fit, new, **how)
+    def _encode(self, data: Data, **how: bool) -> Encoded:
+        batches = encoded(self._fit, NewRows(data), **how)
         X, offsets = zip(*(rows for _, rows in batches), strict=True)
         offset = None if offsets[0] is None else np.concatenate(offsets)
         return Encoded(X[0] if len(X) == 1 else frozen(np.concatenate(X)), offset)
@@ -379,7 +369,7 @@ class Model(HeldOutViews):
         return smearing_of(self._training.smeared()) if check_flag("original", original) else None
 
     def effects(self, level: float = 0.95, *, points: int = 100) -> pl.DataFrame:
-        """What each variable adds to the prediction, on the link's scale, with any band.
+        """Each variable's effect on the prediction, on the link's scale, with any band.
 
         It is the mean over the training rows with the variable set to ``x`` or to a ``level``, less
         the plain mean. A pairwise model's surfaces follow, with ``x2`` or ``level2``.
@@ -405,12 +395,8 @@ class Model(HeldOutViews):
         return tables.effects(fit, curves, surfaces, check_level(level))
 
     @with_options
-    def explain(
-        self,
-        data: Data,
-        **options: Unpack[NewRowOptions],
-    ) -> pl.DataFrame:
-        """Why each new row gets its prediction: a ``base``, and what each predictor or pair adds.
+    def explain(self, data: Data, **options: Unpack[NewRowOptions]) -> pl.DataFrame:
+        """The parts of each new row's prediction: a ``base``, and each predictor's or pair's.
 
         They sum to ``prediction``, which is on the link's scale: a log, or log odds. A tree's are
         on the scale of its predictions. A k-NN model gives each row's neighbours instead.
@@ -425,12 +411,12 @@ class Model(HeldOutViews):
             >>> model.explain(new).cast(int).row(0, named=True)
             {'base': 290, 'area': 10, 'prediction': 300}
         """
-        fit, found, done = self._training.averaged(), [], 0
+        fit, frames, done = self._training.averaged(), [], 0
         with threads(None):
             for _, rows in encoded(fit, NewRows(data, with_defaults(NewRowOptions, options))):
-                found.append(explain(fit, rows, done))
+                frames.append(explain(fit, rows, done))
                 done += len(rows.X)
-        return pl.concat(found, how="diagonal").fill_null(0.0)
+        return pl.concat(frames, how="diagonal").fill_null(0.0)
 
     @property
     def importance(self) -> pl.DataFrame:
@@ -454,9 +440,9 @@ class Model(HeldOutViews):
                 "A model that was loaded or streamed does not hold its rows' predictions.",
                 hint="Fit it again, on a table in memory.",
             )
-        if (found := self._training.held_out()) is None:
+        if (rows := self._training.held_out()) is None:
             raise AbsentError("No rows were held out for this model.", hint="Fit it with cv=10.")
-        return tables.held_out(self._training.source.sample, found)
+        return tables.held_out(self._training.source.sample, rows)
 
     def confint(self, level: float = 0.95) -> pl.DataFrame:
         """:attr:`coefficients` with intervals at another level.
@@ -487,13 +473,12 @@ class Model(HeldOutViews):
             0.35
         """
         inference.tested(self._fit)
-        return inference.diagnostics(
-            self._fit, self._training.source_with(data, in_memory=True).sample
-        )
+        source = self._training.source_with(data, in_memory=True)
+        return inference.diagnostics(self._fit, source.sample)
 
     @property
     def covariance(self) -> pl.DataFrame:
-        """That of the coefficients, with a row and a column for each."""
+        """The covariance of the coefficients, with a row and a column for each."""
         return hypotheses.covariance(self._fit)
 
     def contrast(self, expression: str | Sequence[str], level: float = 0.95) -> pl.DataFrame:
@@ -515,7 +500,7 @@ class Model(HeldOutViews):
         return hypotheses.contrasts(self._fit, expression, check_level(level))
 
     def margins(self, level: float = 0.95, *, data: Data = None) -> pl.DataFrame:
-        """How the prediction moves with each variable, on average over the training rows.
+        """Each variable's marginal effect on the prediction, averaged over the training rows.
 
         A number has its slope, through every term that uses it. A level has its difference from
         the reference. They are in the target's units, or for classes in probability.
@@ -553,10 +538,8 @@ class Model(HeldOutViews):
         """
         if other is None:
             return hypotheses.term_tests(self._fit)
-        each = (
-            (m._fit, m._training.source_with(data, in_memory=True).sample) for m in (self, other)
-        )
-        return hypotheses.anova(*each)
+        samples = (m._training.source_with(data, in_memory=True).sample for m in (self, other))
+        return hypotheses.anova(*zip((self._fit, other._fit), samples, strict=True))
 
     def at(
         self,
@@ -566,7 +549,7 @@ class Model(HeldOutViews):
         penalty: float | None = None,
         data: Data = None,
     ) -> Model:
-        """The same method, fitted again at another flexibility. Give one of the first three.
+        """The method, fitted again at another flexibility. Give one of the first three.
 
         Args:
             knob: The knob's value.
@@ -631,11 +614,10 @@ class Model(HeldOutViews):
         """
         options = with_defaults(WorkOptions, options)
         source, fit = self._training.source_with(data, in_memory=True), self._fit
-        how = Resampling(
-            replicates, check_level(level), interval, residuals, block, options["seed"]
-        )
+        level = check_level(level)
+        how = Resampling(replicates, level, interval, residuals, block, options["seed"])
         how = how.within(fit, source, strata, group, time)
-        new = Encoded(source.sample.X[:0]) if at is None else self._encode(NewRows(at), every=True)
+        new = Encoded(source.sample.X[:0]) if at is None else self._encode(at, every=True)
         with working(options, stages=1) as stage:
             return bootstrap_model(fit, source, new, how, stage("bootstrap"))
 
@@ -689,8 +671,8 @@ class Model(HeldOutViews):
             >>> model.rating_table(bands=2)["level"].to_list()
             [None, 'up to 100', 'over 100']
         """
-        found, link = self._rating(bands, data)
-        return rating_frame(found, has_factors=not isinstance(link, Identity))
+        rates, link = self._rating(bands, data)
+        return rating_frame(rates, has_factors=not isinstance(link, Identity))
 
     def to_excel(self, path: str | PathLike[str], *, bands: int = BANDS, data: Data = None) -> None:
         """Write the :meth:`rating_table` as a workbook, with a calculator of live formulas.
@@ -706,24 +688,22 @@ class Model(HeldOutViews):
         self._write_workbook(Path(path).expanduser(), bands, data, ())
 
     def _write_workbook(self, path: Path, bands: int, data: Data, inputs: Sequence[Path]) -> str:
-        """It returns a sentence on the largest error."""
+        """Write the workbook, and return a sentence on its largest error."""
         from ucurve.export.workbook import error_in_words, workbook
 
         if path.suffix.lower() != ".xlsx":
             raise InputError(f"A workbook can't be {path.name!r}.", hint="Name it .xlsx.")
-        found, link = self._rating(bands, data)
-        content = workbook(self._fit, found, link)
-        write_files(
-            {path: lambda file: file.write(content)},
-            [*inputs, *self._training.inputs, *paths_of(data)],
-        )
-        return error_in_words(found, link, self._fit.recipe.target)
+        rates, link = self._rating(bands, data)
+        content = workbook(self._fit, rates, link)
+        inputs = [*inputs, *self._training.inputs, *paths_of(data)]
+        write_files({path: lambda file: file.write(content)}, inputs)
+        return error_in_words(rates, link, self._fit.recipe.target)
 
     def _rating(self, bands: int, data: Data) -> tuple[Rating, Link]:
         model = check_rated(self._fit.model, self._fit.method.label)
         is_usual = check_whole("bands", bands, 2, 1000) == BANDS and data is None
-        if is_usual and (found := self._training.rated().rating) is not None:
-            return found, model.link
+        if is_usual and (rates := self._training.rated().rating) is not None:
+            return rates, model.link
         source = self._training.source_with(data)
         return rating(model, source.sample, source.table, bands), model.link
 
@@ -737,12 +717,11 @@ class Model(HeldOutViews):
             >>> model.summary().splitlines()[0]
             'What matters most for price: area.'
         """
-        return sections(
-            [terminal.of_fit(self._training.outlined()), terminal.of_notes(self.warnings)]
-        )
+        fit = self._training.outlined()
+        return sections([terminal.of_fit(fit), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``ucurve fit --json`` prints.
+        """The model as ``ucurve fit --json`` prints it.
 
         Returns:
             Plain values that are valid JSON.
@@ -770,10 +749,8 @@ class Model(HeldOutViews):
                 hint="Give keep_rows=True to allow that. The comparison's own save() writes the "
                 "best model that holds none.",
             )
-        write_files(
-            {Path(path).expanduser(): partial(write_model, self._training.complete())},
-            self._training.inputs,
-        )
+        write = partial(write_model, self._training.complete())
+        write_files({Path(path).expanduser(): write}, self._training.inputs)
 
     def report(
         self, path: str | PathLike[str], *, data: Data = None, keep_rows: bool = False
@@ -788,11 +765,8 @@ class Model(HeldOutViews):
         Example:
             >>> model.report("report.html")
         """
-        write_page(
-            path,
-            self._given(data)._page(keep_rows=keep_rows),
-            self._training.inputs + paths_of(data),
-        )
+        page = self._given(data)._page(keep_rows=keep_rows)
+        write_page(path, page, self._training.inputs + paths_of(data))
 
     def plot(
         self,
@@ -827,42 +801,30 @@ class Model(HeldOutViews):
             if row is None:
                 raise InputError("A waterfall is of one row.", hint="Give it as row=.")
             return plots.waterfall(self._fit, self.explain(row), ax)
-        model = self._given(data)
-        model._training.evaluated()
-        fit = model._training.ranked() if kind == "importance" else model._training.averaged()
-        if kind == "residuals":
-            model._training.source_with(None)
-        return plots.plot(fit, kind, term, model._training.inspected, ax)
+        return plots.plot(self._given(data)._training, kind, term, ax)
 
     def _given(self, data: Data) -> Model:
-        """The same model, with these as its training rows."""
-        return (
-            self
-            if data is None
-            else Model(self._fit, self._training.source_with(data).planned(self._fit))
-        )
+        """The model, with any ``data`` as its training rows."""
+        if data is None:
+            return self
+        return Model(self._fit, self._training.source_with(data).planned(self._fit))
 
     @property
     def _would_disclose(self) -> bool:
-        """Whether its file would hold training rows that the caller did not ask for."""
-        return (
-            self._fit.model.holds_rows
-            and self._training.source is not None
-            and self._training.source.is_chosen
-        )
+        """Whether the model's file would hold training rows that the caller did not ask for."""
+        source = self._training.source
+        return self._fit.model.holds_rows and source is not None and source.is_chosen
 
     def _page(
         self, command: str | None = None, ranking: Ranking | None = None, *, keep_rows: bool
     ) -> bytes:
-        """A ``command`` of the shell made it, or else a call in Python."""
+        """The HTML report, which cites the shell ``command`` or else the call in Python."""
         from ucurve.report.page import render  # Matplotlib is slow to import.
 
         call = self._training.source.call if self._training.source else ""
         self._training.with_noise()
-        fit, seen = (
-            self._training.outlined(),
-            replace(self._training.inspected(), shows_rows=keep_rows),
-        )
+        fit = self._training.outlined()
+        seen = replace(self._training.inspected(), shows_rows=keep_rows)
         return render(fit, ranking, seen, command or call or "uc.load(...)").encode()
 
     def _repr_html_(self) -> str:

@@ -37,7 +37,7 @@ class Resampling:
     times: Floats | None = None
 
     def within(self, fit: Fit, source: Source, strata: Column, group: Column, time: Column) -> Self:
-        """With the strata, groups and times that are given, or else the model's own."""
+        """This resampling, with the given strata, groups and times, or else the model's own."""
         table, rows, plan = source.table, source.sample.table_rows, source.plan
         assert table is not None
         groups = plan.groups if group is None and plan else codes_of(table, group, "group", rows)
@@ -47,9 +47,8 @@ class Resampling:
         if is_forgotten and ((time := fit.recipe.time) is None or time not in table):
             raise InputError("The model's rows are a series in time.", "Give their times as time=.")
         times = plan.times if time is None and plan else times_of(table, time, rows)
-        return replace(
-            self, strata=codes_of(table, strata, "stratum", rows), groups=groups, times=times
-        )
+        codes = codes_of(table, strata, "stratum", rows)
+        return replace(self, strata=codes, groups=groups, times=times)
 
 
 def bootstrap_model(
@@ -97,17 +96,12 @@ def bootstrap_model(
     estimate, replicates = plain.estimate.copy(), np.concatenate(values)
     for part in (estimate, replicates) if len(at.X) else ():
         part[..., -len(at.X) :] = sample.response.floored(part[..., -len(at.X) :])
-    found, notes = Replicates.of(names, estimate, replicates, jackknife, total.why)
+    summary, notes = Replicates.of(names, estimate, replicates, jackknife, total.why)
     terms = fit.design.names if getattr(fit.method, "by_column", False) else fit.design.term_names
-    shares = {term: used[term] / len(found.values) for term in dict.fromkeys([*terms, *used])}
+    shares = {term: used[term] / len(summary.values) for term in dict.fromkeys([*terms, *used])}
     errors = prediction_errors(fit, sample, loss, total.out_loss, total.out_count)
-    return Bootstrap(
-        found,
-        kind,
-        how.level,
-        [*said, *notes],
-        OfModel(len(at.X), shares if selects else None, errors),
-    )
+    extras = OfModel(len(at.X), shares if selects else None, errors)
+    return Bootstrap(summary, kind, how.level, [*said, *notes], extras)
 
 
 def _resampler(sample: Sample, how: Resampling) -> tuple[Resampler, list[Note]]:

@@ -1,6 +1,5 @@
-"""Which figure ``model.plot(kind)`` draws."""
+"""The figure that ``model.plot(kind)`` draws."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,25 +8,26 @@ from matplotlib.axes import Axes
 
 from ucurve.assess.records import Fit
 from ucurve.errors import AbsentError, InputError, check_choice
-from ucurve.explain.inspection import Inspection
 from ucurve.report import phrases, tables
 from ucurve.report.figures import accuracy, choice, effects, model
 from ucurve.report.figures.style import on_axes, short
+from ucurve.results.training import Training
 
 _OF_CLASSES = ("roc", "calibration", "confusion", "gains")
 KINDS = ("curve", "path", "effect", "tree", "importance", "residuals", "waterfall", *_OF_CLASSES)
 
 
-def plot(
-    fit: Fit, kind: str | None, term: str | None, inspect: Callable[[], Inspection], ax: Axes | None
-) -> Axes:
+def plot(training: Training, kind: str | None, term: str | None, ax: Axes | None) -> Axes:
+    training.evaluated()
+    fit = training.ranked() if kind == "importance" else training.averaged()
+    if kind == "residuals":
+        training.source_with(None)
     kind = kind or ("curve" if len(fit.curve) > 1 and term is None else "effect")
     check_choice("plot", kind, KINDS)
-    if not (draw := _drawing(fit, kind, term, inspect)):
+    if not (draw := _drawing(training, kind, term)):
         raise AbsentError(f"This {fit.method.label} model has no {kind} plot.")
-    return on_axes(
-        draw, ax, (6, 1 + 0.22 * len(model.tree_nodes(fit))) if kind == "tree" else (5.5, 3.6)
-    )
+    size = (6, 1 + 0.22 * len(model.tree_nodes(fit))) if kind == "tree" else (5.5, 3.6)
+    return on_axes(draw, ax, size)
 
 
 def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
@@ -36,7 +36,7 @@ def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
     if explained["row"].n_unique() != 1 if "row" in explained else len(explained) != 1:
         raise InputError("A waterfall is of one row.", hint="Give it as row=.")
     label = None
-    if "class" in explained:  # That of the likeliest class.
+    if "class" in explained:  # The likeliest class is shown.
         explained = explained.sort("prediction").tail(1)
         label = str(explained["class"][0])
     parts = explained.drop("row", "class", strict=False).row(0, named=True)
@@ -46,7 +46,8 @@ def waterfall(fit: Fit, explained: pl.DataFrame, ax: Axes | None) -> Axes:
     return on_axes(partial(model.waterfall, parts, short(shown, 50), is_log=is_log), ax, size)
 
 
-def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspection]) -> Any:
+def _drawing(training: Training, kind: str, term: str | None) -> Any:
+    fit = training.fit
     if kind in _OF_CLASSES:
         return fit.evidence and partial(getattr(accuracy, kind), fit.evidence)
     if kind == "effect":
@@ -55,18 +56,17 @@ def _drawing(fit: Fit, kind: str, term: str | None, inspect: Callable[[], Inspec
         ranks = tables.importance(fit)
         return None if ranks is None else partial(model.importance, ranks)
     if kind == "residuals":
-        rows = inspect().some
+        rows = training.inspected().some
         return rows and rows.residuals is not None and partial(accuracy.residuals, rows)
     if kind == "tree":
         return partial(model.tree, fit) if "nodes" in tables.findings(fit) else None
-    possible = fit.method.knob is not None and (
-        kind == "curve" or fit.curve.coefficients is not None
-    )
-    return partial(getattr(choice, kind), fit) if possible else None
+    has_values = kind == "curve" or fit.curve.coefficients is not None
+    is_possible = fit.method.knob is not None and has_values
+    return partial(getattr(choice, kind), fit) if is_possible else None
 
 
 def _effect(fit: Fit, term: str | None) -> Any:
-    """Of a term or a predictor by name, or else the first."""
+    """The drawing of a named term's or predictor's effect, or else of the first."""
     design, drawings = fit.design, dict[str, Any]()
     for curve in fit.effects(200):
         for name in (curve.term, curve.describe(design).name):

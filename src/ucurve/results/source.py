@@ -1,4 +1,4 @@
-"""What a model was fitted from."""
+"""The rows and splits that a model was fitted from."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,14 +30,13 @@ class Source:
     is_chosen: bool = False  # Whether a comparison chose the method, so the caller may not know it.
 
     def planned(self, fit: Fit) -> "Source":
-        """With a loaded model's folds drawn again, if its seed is all that they need."""
+        """This source, with a loaded model's folds drawn again if they need only its seed."""
         if self.plan is not None and self.loss is not None:
             return self
         how = fit.validation
         is_known = self.loss is not None and how.scheme == "k-fold" and not how.grouped
-        plan = make_plan(
-            self.sample, Scheme(how.folds if is_known else None, seed=how.seed), nest=False
-        )
+        scheme = Scheme(how.folds if is_known else None, seed=how.seed)
+        plan = make_plan(self.sample, scheme, nest=False)
         return replace(self, plan=plan, loss=self.loss or self.sample.response.loss())
 
 

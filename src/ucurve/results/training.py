@@ -27,7 +27,7 @@ from ucurve.summaries.unevenness import axis_values
 
 
 class Training:
-    """A loaded model has no ``source``, and only the summaries that were saved with it."""
+    """A fit and its ``source``. A loaded model has none, and only its saved summaries."""
 
     def __init__(self, fit: Fit, source: Source | None = None) -> None:
         self.fit = fit
@@ -38,7 +38,7 @@ class Training:
         return self.source.inputs if self.source else ()
 
     def complete(self) -> Fit:
-        """With all that needs the rows, as it must be before it is parted from them."""
+        """The fit with every summary of the rows, ready to be parted from them."""
         self.portable()
         self.profiled()
         self.smeared()
@@ -48,7 +48,7 @@ class Training:
         return replace(fit, rating=fit.rating and fit.rating.for_saving())
 
     def portable(self) -> Fit:
-        """With what predictions, ranges and effects need of the rows."""
+        """The fit with what predictions, ranges and effects need of the rows."""
         self.evaluated()
         self.with_noise()
         return self.averaged()
@@ -61,8 +61,8 @@ class Training:
             fit, ranks = self.ranked(), tables.importance(self.fit)
             shares = {} if ranks is None else dict(ranks["variable", "share"].iter_rows())
             with threads(None):
-                found = outline(fit, shares, source.sample, source.table, self.held_out())
-            self.fit = replace(self.fit, outline=found)
+                overview = outline(fit, shares, source.sample, source.table, self.held_out())
+            self.fit = replace(self.fit, outline=overview)
         return self.fit
 
     def averaged(self) -> Fit:
@@ -79,13 +79,8 @@ class Training:
 
     def ranked(self) -> Fit:
         fit = self.fit
-        # A tree has an importance of its own.
-        if (
-            tables.importance(fit) is None
-            and (source := self.intact())
-            and source.plan
-            and source.loss
-        ):
+        is_ranked = tables.importance(fit) is not None  # A tree has an importance of its own.
+        if not is_ranked and (source := self.intact()) and source.plan and source.loss:
             with threads(None):
                 rises = importance(fit, source.sample, source.plan, source.loss)
             self.fit = replace(fit, importance=rises)
@@ -98,7 +93,7 @@ class Training:
         return self.fit
 
     def smeared(self) -> Fit:
-        """From the held-out residuals, or without any, from the model's own."""
+        """The fit with its smearing, from the held-out residuals or else the model's own."""
         fit = self.fit
         if fit.smearing is not None or not fit.design.response.is_least_squares:
             return fit
@@ -118,29 +113,22 @@ class Training:
     def rated(self) -> Fit:
         fit = self.fit
         if fit.rating is None and (source := self.intact()):
-            found = rating(check_rated(fit.model, fit.method.label), source.sample, source.table)
-            self.fit = replace(fit, rating=found)
+            rates = rating(check_rated(fit.model, fit.method.label), source.sample, source.table)
+            self.fit = replace(fit, rating=rates)
         return self.fit
 
     def evaluated(self) -> Fit:
         fit = self.fit
-        if (
-            fit.evidence is None
-            and fit.baseline_evidence
-            and self.source
-            and (rows := self.held_out())
-        ):
+        lacks_evidence = fit.evidence is None and fit.baseline_evidence
+        if lacks_evidence and self.source and (rows := self.held_out()):
             self.fit = replace(fit, evidence=rows.evidence(self.source.sample))
         return self.fit
 
     def with_noise(self) -> Fit:
-        """From the held-out residuals; or without any, from those of a model that has tests."""
+        """The fit with its noise, from held-out residuals or else those of a model with tests."""
         fit = self.fit
-        if (
-            fit.noise is not None
-            or not isinstance(fit.design.response, Distribution)
-            or (source := self.intact()) is None
-        ):
+        lacks_noise = fit.noise is None and isinstance(fit.design.response, Distribution)
+        if not lacks_noise or (source := self.intact()) is None:
             return fit
         if self.held_out() is not None or fit.model.statistics():
             groups = source.plan.groups if source.plan else None
@@ -158,14 +146,14 @@ class Training:
         return HeldOut(np.arange(len(fitted)), fitted)
 
     def held_out(self) -> HeldOut | None:
-        """A model from ``at`` is cross-validated only once that is needed."""
+        """The held-out predictions. A model from ``at`` is cross-validated only when asked."""
         if self.source is None or self.fit.validation.scheme == "none":
             return None
         if self.source.held_out is None and self.source.plan and self.source.loss:
             sample = self.source_with(None).sample
             with threads(None):
-                found = fresh_held_out(self.fit, sample, self.source.plan, self.source.loss)
-            self.source = replace(self.source, held_out=found)
+                rows = fresh_held_out(self.fit, sample, self.source.plan, self.source.loss)
+            self.source = replace(self.source, held_out=rows)
         return self.source.held_out
 
     def inspected(self) -> Inspection:
@@ -198,9 +186,7 @@ class Training:
             loss = None if fit.loss == "custom" else fit.design.response.loss(fit.loss)
             source = replace(source or Source(sample, loss, None), sample=sample, table=table)
         if source is None:
-            raise InputError(
-                "A model file does not hold its training rows.", hint="Give them as data=."
-            )
+            raise InputError("A model file does not hold its training rows.", "Give them as data=.")
         if source.sample.fingerprint() != fit.fingerprint:
             raise InputError(
                 "These are not the rows that the model was fitted on, or they have changed since.",

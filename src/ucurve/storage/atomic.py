@@ -83,7 +83,7 @@ def _write_draft(draft: Path, target: Path, write: Writer) -> None:
 
 
 def _turn(targets: list[Path]) -> AbstractContextManager[Any]:
-    """Writers of several files in one folder take turns. This kind of lock leaves no file."""
+    """A lock, so that writers of several files in one folder take turns. It leaves no file."""
     if len(targets) < 2:
         return nullcontext()
     from filelock import SoftFileLock

@@ -53,7 +53,7 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 def decode(cls: type[Record], data: Any, arrays: Mapping[str, np.ndarray]) -> Record:
     """A record from its JSON form, with each field checked against its annotation."""
-    converter = Converter(detailed_validation=False)
+    converter = Converter(detailed_validation=False, forbid_extra_keys=True)
 
     def array(data: Any, hint: Any) -> np.ndarray:
         stored, dtype = arrays[data["array"]], np.dtype(_DTYPES[hint])
@@ -67,9 +67,7 @@ def decode(cls: type[Record], data: Any, arrays: Mapping[str, np.ndarray]) -> Re
             raise ValueError(f"it holds a {kind!r}, which this version does not know")
         return of_fields(hint)(parts, hint)
 
-    of_fields = cache(
-        lambda c: make_dict_structure_fn(c, converter, _cattrs_forbid_extra_keys=True)
-    )
+    of_fields = cache(lambda hint: make_dict_structure_fn(hint, converter))
     converter.register_structure_hook_func(is_dataclass, record)
     converter.register_structure_hook_func(_DTYPES.__contains__, array)
     converter.register_structure_hook(str | Sequence[str], _names)

@@ -1,4 +1,4 @@
-"""From each earlier format to the next. They edit the JSON, and name no class of today's."""
+"""Migrations from each file format to the next. They edit the JSON, and name no class."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def _to_format_2(fit: Record, arrays: Arrays) -> None:
-    """The design has a response, and linear and logistic models are one kind with a link."""
+    """Give the design a response, and make linear and logistic models one kind with a link."""
     design, model = fit["design"], fit["predictor"]
     classes = design.pop("classes", None)
     fit["recipe"]["kinds"] = _kinds(fit["recipe"], design["features"])
@@ -18,9 +18,8 @@ def _to_format_2(fit: Record, arrays: Arrays) -> None:
     if model["kind"] == "smoothing-spline":
         model["link"] = {"kind": "identity"}
     elif model["kind"] == "linear":
-        fit["predictor"] = _linear(
-            {"kind": "identity"}, [model], "least-squares", model["inference"]
-        )
+        link: Record = {"kind": "identity"}
+        fit["predictor"] = _linear(link, [model], "least-squares", model["inference"])
     elif model["kind"] == "logistic":
         link = {"kind": "softmax", "classes": len(classes["labels"]), "modelled": model["modelled"]}
         fit["predictor"] = _linear(link, model["logits"], "likelihood", model["deviances"])
@@ -29,7 +28,7 @@ def _to_format_2(fit: Record, arrays: Arrays) -> None:
 
 
 def _kinds(recipe: Record, features: list[Record]) -> Record:
-    """Format 1 did not say what its columns held, but its features show a little."""
+    """The kinds of the columns, which format 1 omits, as far as its features show them."""
     kinds: Record = {name: {"holds": "unknown"} for name in recipe["predictors"]}
     for feature in (feature for feature in features if feature["name"] in kinds):
         if feature["levels"]:
@@ -40,11 +39,11 @@ def _kinds(recipe: Record, features: list[Record]) -> Record:
 
 
 def _linear(link: Record, predictors: list[Record], kind: str, inference: Record | None) -> Record:
-    own = ("level", "origin", "slopes", "centre", "bands", "column_df")
+    keys = ("level", "origin", "slopes", "centre", "bands", "column_df")
     return {
         "kind": "linear",
         "link": link,
-        "predictors": [{key: each[key] for key in own} for each in predictors],
+        "predictors": [{key: predictor[key] for key in keys} for predictor in predictors],
         "terms": predictors[0]["terms"],
         "dropped": predictors[0]["dropped"],
         "inference": None if inference is None else {"kind": kind, **inference},
@@ -52,7 +51,7 @@ def _linear(link: Record, predictors: list[Record], kind: str, inference: Record
 
 
 def _to_format_3(fit: Record, arrays: Arrays) -> None:
-    """Each old default is spelt out, and terms, noise and robust errors have records."""
+    """Spell out format 2's defaults, and give terms, noise and robust errors their records."""
     fit["model"] = fit.pop("predictor")
     model, recipe = fit["model"], fit["recipe"]
     if model["kind"] == "linear":
@@ -75,7 +74,7 @@ def _to_format_3(fit: Record, arrays: Arrays) -> None:
 
 
 def _term(lookup: Record) -> Record:
-    """A table of a pairwise model is a term whose factors are bins."""
+    """A table of a pairwise model, as a term whose factors are bins."""
     factors = [
         {**axis.pop("covariate"), "basis": {"kind": "bins", **axis}, "full": True}
         for axis in lookup["axes"]
@@ -89,7 +88,7 @@ def _term(lookup: Record) -> Record:
 
 
 def _main_part(main: Record, model: Record, arrays: Arrays) -> Record:
-    """It was of one output, and kept its mean. Any centre that gives that mean will do."""
+    """A main effect of one output, as a term. Any centre that gives its saved mean will do."""
     link, slopes = model["link"], arrays[main["slopes"]["array"]]
     outputs = arrays[link["modelled"]["array"]] if "modelled" in link else np.zeros(1)
     term = {
@@ -106,7 +105,7 @@ def _new_array(array: np.ndarray, arrays: Arrays) -> Record:
 
 
 def _noise(evidence: Record) -> Record | None:
-    """Ranges were even unless asked for, and for a row of weight 1."""
+    """The noise of format 2, whose ranges are even unless asked for, and for a weight of 1."""
     if evidence["residuals"] is None:
         return None
     noise = {"sizes": evidence["residuals"]}
@@ -117,7 +116,7 @@ def _noise(evidence: Record) -> Record | None:
 
 
 def _robust_errors(inference: Record, predictors: list[Record], se: str, arrays: Arrays) -> None:
-    """Least squares kept its sandwich apart from its linear predictor's bands."""
+    """Move a least-squares sandwich into its linear predictor's bands."""
     clusters, root = inference.pop("clusters", 0), inference.pop("robust", None)
     if root is not None:
         spare = inference["rows"] - arrays[inference["hat"]["array"]].shape[1]

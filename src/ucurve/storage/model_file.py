@@ -65,23 +65,20 @@ def read_model(path: Path) -> Fit:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _manifest(archive)
-            arrays = {
-                name: _array(archive, name) for name in archive.namelist() if name.endswith(".npy")
-            }
+            names = (name for name in archive.namelist() if name.endswith(".npy"))
+            arrays = {name: _array(archive, name) for name in names}
         migrate(manifest["format"], manifest["model"], arrays)
         fit: Fit = decode(Fit, manifest["model"], arrays)
         fit.check()
     except _Refused as error:
         raise InputError(f"Can't open {str(path)!r}: {error}") from error
+    except PermissionError as error:
+        raise InputError(f"Can't read {str(path)!r}: {error.strerror}.") from error
     except (*_DAMAGE, OSError) as error:
-        if isinstance(error, PermissionError):
-            raise InputError(f"Can't read {str(path)!r}: {error.strerror}.") from error
         raise InputError(
             f"{str(path)!r} is damaged, or is not a ucurve model ({str(error).rstrip('.')}).",
-            hint=(
-                "The model's file or folder comes first, before any table. If it is the right "
-                "file, copy it again or fit the model again."
-            ),
+            hint="The model's file or folder comes first, before any table. If it is the right "
+            "file, copy it again or fit the model again.",
         ) from error
     return fit
 

@@ -1,15 +1,33 @@
-"""What a model and a comparison both show of their held-out predictions."""
+"""The parts that results share: their warnings, and the views of held-out predictions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import polars as pl
 
-from ucurve.errors import AbsentError
+from ucurve.errors import AbsentError, Note
 from ucurve.report import classification
 from ucurve.responses.evidence import Classified
 
 
-class HeldOutViews(ABC):
+class Result(ABC):
+    """A result with warnings, which prints as its summary."""
+
+    _notes: Sequence[Note]
+
+    @property
+    def warnings(self) -> list[Note]:
+        """The warnings, each with a ``code``, a ``message`` and the ``columns`` it is about."""
+        return list(self._notes)
+
+    @abstractmethod
+    def summary(self) -> str: ...
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+
+class HeldOutViews(Result):
     """The tables of how rows that a model had not seen were classified."""
 
     @abstractmethod
@@ -32,12 +50,12 @@ class HeldOutViews(ABC):
 
     @property
     def calibration(self) -> pl.DataFrame:
-        """For each class and tenth of the rows: the mean probability, and the share observed."""
+        """The mean probability and the share observed, for each class and tenth of the rows."""
         return classification.calibration(self._classified())
 
     @property
     def thresholds(self) -> pl.DataFrame:
-        """On held-out rows, what each cut-off on the positive class's probability would do.
+        """The effect on held-out rows of each cut-off on the positive class's probability.
 
         It has the share of rows ``flagged``, ``precision``, ``recall``, ``lift`` and the mean
         ``cost``, which without costs is the error rate.
