@@ -51,11 +51,8 @@ class Engine(ABC):
 
     @cached_property
     def whole_factor(self) -> CholeskyFactor:
-        """Least squares on all rows and columns."""
-        return self.space.shared.get(
-            (CholeskyFactor, self.design),
-            self.whole.full_factor,
-        )
+        """The least-squares factor of all rows and columns."""
+        return self.space.shared.get((CholeskyFactor, self.design), self.whole.full_factor)
 
     def identified(self, training: TrainingSet) -> Ints:
         """A training set's columns, less those that are redundant on all rows, and so on any."""
@@ -66,8 +63,8 @@ class Engine(ABC):
     def training(self, rows: Rows) -> TrainingSet:
         return self.whole if rows.is_everything else TrainingSet(self.regression, rows)
 
-    def path(self, training: TrainingSet, knobs: Floats, found: Solutions) -> LinearPath:
-        return LinearPath(training, knobs, found)
+    def path(self, training: TrainingSet, knobs: Floats, solutions: Solutions) -> LinearPath:
+        return LinearPath(training, knobs, solutions)
 
     # Fits
 
@@ -114,7 +111,7 @@ class Engine(ABC):
         """AIC and its kin. σ² is the full model's, or else that of a ``flexible`` path's last."""
 
     def smooth_criteria(self, path: Path) -> dict[str, Floats]:
-        """Those that need no full model."""
+        """The criteria that need no full model."""
         return self.criteria(path)
 
     def leave_one_out(self, path: Path, ridge: Penalty | None = None) -> Shortcut | None:
@@ -122,29 +119,29 @@ class Engine(ABC):
         return None
 
     def wants_df(self, training: TrainingSet) -> bool:
-        """Folds need degrees of freedom, which may be dear, only to select by a criterion."""
+        """Whether to find df, which may be dear. Folds need them only to select by a criterion."""
         return training.rows.is_everything or self.space.criterion is not None
 
     # Work, in about nanoseconds for all fits
 
     @abstractmethod
     def work(self, width: float, hessians: float, gradients: float) -> float:
-        """That of fits on so many columns, if Newton's method would take so many of these."""
+        """The work of fits on ``width`` columns that take so many Hessians and gradients."""
 
     def ridge_work(self, penalty: Penalty) -> float:
         n, category = len(self.sample), self.regression.category
         if category is None or not absorbs(self.regression, penalty):
             return self.work(min(self.design.width, n), hessians=20, gradients=170)
         levels, others = len(category.dummies), len(category.others) + 4
-        each = 100_000 + (levels if self.is_exact else 4 * n) * others * (4 + others / 10)
-        return self.space.fits * GRID_SIZE * each
+        per_knob = 100_000 + (levels if self.is_exact else 4 * n) * others * (4 + others / 10)
+        return self.space.fits * GRID_SIZE * per_knob
 
     @abstractmethod
     def smooth_work(self) -> float: ...
 
     @abstractmethod
     def search_work(self, trials: float, size: int, width: float) -> float:
-        """That of weighing so many subsets, of up to this size and of about this width."""
+        """The work of weighing so many subsets, of up to this size and of about this width."""
 
     def is_light(self) -> bool:
         reads_rows = not self.is_exact or self.space.loss != SQUARED or self.regression.is_wide

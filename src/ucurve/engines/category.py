@@ -30,12 +30,12 @@ class Category:
 
     @classmethod
     def of(cls, design: Design, sample: Sample) -> Self | None:
-        """None unless a category is most of a design that has an intercept and is in memory."""
+        """The split, if a category is most of a design that has an intercept and is in memory."""
         spans = zip(design.terms, design.spans, strict=True)
         categories = [(term, span) for term, span in spans if design.is_category(term)]
         if not categories or not design.intercept or sample.stream or design.width >= len(sample):
             return None
-        term, span = max(categories, key=lambda found: len(found[1]))
+        term, span = max(categories, key=lambda pair: len(pair[1]))
         if len(span) < max(_LEAST_LEVELS, _DUMMIES_PER_OTHER * (design.width - len(span))):
             return None
         rest = replace(design, terms=tuple(other for other in design.terms if other is not term))
@@ -47,8 +47,8 @@ class Category:
 
     def times(self, index: Ints, origin: Floats, slopes: Floats) -> Floats:
         """(X − origin) · slopes on these rows, for the whole design."""
-        own = slopes[self.dummies]
-        effects = np.vstack([own, np.zeros(own.shape[1])]) - origin[self.dummies] @ own
+        beta = slopes[self.dummies]
+        effects = np.vstack([beta, np.zeros(beta.shape[1])]) - origin[self.dummies] @ beta
         rest = (self.X[index] - origin[self.others]) @ slopes[self.others]
         return np.asarray(rest + effects[self.codes[index]])
 
@@ -69,15 +69,15 @@ class Category:
         return CategorySums(weight, mean, variance, shares, rest, rows)
 
     def moments(self, index: Ints, y: Floats, w: Floats, origin: Floats) -> Moments:
-        """As from the dense design, without multiplying its zeros."""
-        found = self.summary(index, y, w, origin)
-        weighted, rest = found.rows * w[index, None], found.rest
-        scatter = np.outer(-found.weight * found.shares, found.shares)
-        np.fill_diagonal(scatter, found.weight * found.variance)
-        scatter[np.ix_(rest, rest)] = weighted.T @ found.rows
+        """The dense design's moments on these rows, without multiplying its zeros."""
+        sums = self.summary(index, y, w, origin)
+        weighted, rest = sums.rows * w[index, None], sums.rest
+        scatter = np.outer(-sums.weight * sums.shares, sums.shares)
+        np.fill_diagonal(scatter, sums.weight * sums.variance)
+        scatter[np.ix_(rest, rest)] = weighted.T @ sums.rows
         border = (level_sums(self.codes[index], len(self.dummies) + 1) @ weighted)[:-1]
         scatter[np.ix_(self.dummies, rest)], scatter[np.ix_(rest, self.dummies)] = border, border.T
-        return Moments(found.weight, found.mean, scatter)
+        return Moments(sums.weight, sums.mean, scatter)
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,13 @@ class Constraints:
     inward: Floats
 
     def on(self, columns: Ints, sd: Floats, sign: int = 1) -> "Constraints":
-        """For the coefficients of some standardised columns, times a sign."""
+        """The constraints on the coefficients of some standardised columns, times a sign."""
         rows = sign * self.rows[:, columns] / sd[columns]
         rows = rows[rows.any(axis=1)]
         return Constraints(rows / np.abs(rows).sum(axis=1)[:, None], sign * self.inward[columns])
 
     def nearest(self, beta: Floats, R: Floats) -> Floats:
-        """The b within them of least ‖R(b − β)‖. Its dual is non-negative least squares."""
+        """The feasible b of least ‖R(b − β)‖. The dual is non-negative least squares."""
         from scipy.optimize import nnls  # Slow to import.
 
         if (self.rows @ beta >= 0).all():

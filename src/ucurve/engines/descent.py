@@ -115,7 +115,7 @@ def _admit(
 def _trade(
     factors: Floats, l1: float, beta: Floats, active: Ints, size: int, j: int, mix: Floats
 ) -> int:
-    """Column j is a ``mix`` of the active ones, so weight can move between them at no cost in fit.
+    """Move weight between column j and the active ones, whose ``mix`` it is, at no cost in fit.
 
     Move it the way that lowers the penalty (on a tie, off j) until a coefficient reaches zero.
     Returns that one's position among the active, or -1 for j itself.
@@ -183,7 +183,7 @@ def _remove(L: Floats, active: Ints, size: int, position: int) -> int:
 
 @inner_kernel
 def _gradient(G: Floats, c: Floats, beta: Floats, out: Floats) -> None:
-    """c − Gβ."""
+    """Write c − Gβ into ``out``."""
     for j in range(len(c)):
         out[j] = c[j]
     for j in range(len(c)):

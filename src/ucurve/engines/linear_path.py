@@ -44,7 +44,7 @@ class Solutions:
         return [np.flatnonzero(beta.any(axis=1)) for beta in self.by_knob().transpose(1, 0, 2)]
 
     def blend(self, other: "Solutions", share: float) -> "Solutions":
-        """This share of these coefficients, and the rest of another's, whose df it takes."""
+        """A mix of these coefficients, in this ``share``, and another's, whose df it takes."""
         beta = self.by_knob()
         if beta.shape[2] > 1:  # Adding to every class's logit changes nothing.
             beta = beta - beta.mean(axis=2, keepdims=True)
@@ -58,49 +58,49 @@ class Solutions:
 
 
 class LinearPath(Path):
-    """It keeps no rows, so that many paths can be held."""
+    """A path of linear models. It keeps no rows, so that many paths can be held."""
 
-    def __init__(self, training: TrainingSet, knobs: Floats, found: Solutions) -> None:
-        super().__init__(training.regression.sample, training.rows, knobs, found.df)
-        self.regression, self.mean, self.found = training.regression, training.mean, found
-        self.level, self.slopes = training.in_design_units(found.beta, found.level)
-        self.notes, self.separated = list(found.notes), found.separated
-        self._outputs = len(found.link.outputs)
+    def __init__(self, training: TrainingSet, knobs: Floats, solutions: Solutions) -> None:
+        super().__init__(training.regression.sample, training.rows, knobs, solutions.df)
+        self.regression, self.mean, self.found = training.regression, training.mean, solutions
+        self.level, self.slopes = training.in_design_units(solutions.beta, solutions.level)
+        self.notes, self.separated = list(solutions.notes), solutions.separated
+        self._outputs = len(solutions.link.outputs)
 
     def without_offset(self, index: Ints) -> Floats:
         eta = self.level + self.regression.times(index, self.slopes)
         return self.found.link.predict(eta.reshape(len(index), len(self.knobs), self._outputs))
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
-        own = slice(position * self._outputs, (position + 1) * self._outputs)
-        slopes = self.slopes[:, own].copy()
+        outputs = slice(position * self._outputs, (position + 1) * self._outputs)
+        slopes = self.slopes[:, outputs].copy()
         parts = [self.regression.times(chunk, slopes) for chunk in chunks(index, 512)]
-        return self.found.link.predict(self.level[own] + np.concatenate(parts))
+        return self.found.link.predict(self.level[outputs] + np.concatenate(parts))
 
     def model(self, position: int) -> LinearModel:
         complete = self.found.complete
         return self.plain_model(position) if complete is None else complete(self, position)
 
     def plain_model(self, position: int) -> LinearModel:
-        own = range(position * self._outputs, (position + 1) * self._outputs)
-        return self.model_of([(self.level[k], self.slopes[:, k]) for k in own])
+        outputs = range(position * self._outputs, (position + 1) * self._outputs)
+        return self.model_of([(self.level[k], self.slopes[:, k]) for k in outputs])
 
     def model_of(self, coefficients: Sequence[tuple[Any, Floats]]) -> LinearModel:
-        """From the level and slopes of each linear predictor."""
+        """The model with this level and these slopes for each linear predictor."""
         design, origin = self.regression.design, self.regression.origin[:-1]
         predictors = tuple(
             LinearPredictor(float(level), origin, slopes.copy(), self.mean[:-1])
             for level, slopes in coefficients
         )
-        own_terms = None if design is self.sample.design else design.terms
-        return LinearModel(self.found.link, predictors, own_terms)
+        terms = None if design is self.sample.design else design.terms
+        return LinearModel(self.found.link, predictors, terms)
 
     def coefficients(self) -> Floats | None:
         if self.regression.design is not self.sample.design:
             return None
         intercepts = self.level - self.regression.origin[:-1] @ self.slopes
-        found = np.column_stack([intercepts, self.slopes.T])
-        return found.reshape(len(self.knobs), self._outputs, 1 + len(self.slopes))
+        table = np.column_stack([intercepts, self.slopes.T])
+        return table.reshape(len(self.knobs), self._outputs, 1 + len(self.slopes))
 
     def notes_at(self, position: int) -> list[Note]:
         kept = self.found.kept

@@ -18,10 +18,10 @@ from ucurve.numerics.losses import Loss
 GRID_SIZE = 100
 
 Separated: TypeAlias = dict[int, tuple[str, ...]]
-"""At each position whose likelihood has no maximum, the terms that are to blame."""
+"""The terms to blame at each position whose likelihood has no maximum."""
 
 Shortcut: TypeAlias = Callable[[Ints], Floats]
-"""Rows to their leave-one-out predictions at every knob, with NaN where only a refit will do."""
+"""Takes rows to their leave-one-out predictions at every knob: NaN where only a refit will do."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,14 @@ class Path(ABC):
 
     @abstractmethod
     def without_offset(self, index: Ints) -> Floats:
-        """As :meth:`predict`, if the rows' offsets were zero."""
+        """Predictions at every knob, as if the rows' offsets were zero."""
 
     @abstractmethod
     def model(self, position: int) -> FittedModel:
         """The model at one position on the path."""
 
     def plain_model(self, position: int) -> FittedModel:
-        """Just enough of :meth:`model` to predict with."""
+        """The model at one position, with just enough to predict with."""
         return self.model(position)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:

@@ -42,7 +42,7 @@ class Regression:
     """The one place where linear methods read rows. All is relative to ``origin``, y's last."""
 
     def __init__(self, space: Workspace, design: Design, y: Floats, copies: int) -> None:
-        """The engine will hold so many ``copies`` of the design matrix."""
+        """``copies`` counts the design matrices that the engine will hold."""
         self.sample = sample = space.sample
         self.y, self.groups, self.row_times = y, space.groups, space.times
         self.is_grouped = space.is_grouped
@@ -105,7 +105,7 @@ class Regression:
         return Chunk(self.shifted(index), self.y[index], w, self.sample.offset_of(index))
 
     def rows(self, index: Ints) -> Floats:
-        """These rows of X."""
+        """The design matrix X on these rows."""
         return self.design.matrix(self.sample.X[index]) if self._X is None else self._X[index]
 
     def pivot(self, index: Ints) -> Floats:
@@ -114,12 +114,12 @@ class Regression:
         return np.append(self.rows(row), self.y[row])
 
     def shifted(self, index: Ints) -> Floats:
-        """These rows of X − origin."""
+        """X − origin on these rows."""
         X = self.rows(index)
         return np.subtract(X, self.origin[:-1], out=X if X.flags.writeable else None)
 
     def times(self, index: Ints, slopes: Floats) -> Floats:
-        """These rows of X − origin, times some columns of slopes."""
+        """X − origin on these rows, times some columns of slopes."""
         if self.category is not None:
             return self.category.times(index, self.origin, slopes)
         if self._X is not None and self.is_wide:  # A sparse path uses few of so many columns.
@@ -132,9 +132,8 @@ class Regression:
         """√w·[1, X − origin, y − origin] on these rows."""
         y, w = self.y, self.sample.w
         if self._X is None:
-            return weighted_rows(
-                self.rows(index), y[index], w[index], np.arange(len(index)), origin
-            )
+            X = self.rows(index)
+            return weighted_rows(X, y[index], w[index], np.arange(len(index)), origin)
         return weighted_rows(self._X, y, w, index, origin)
 
     def _moments(self, index: Ints) -> Moments:

@@ -34,12 +34,6 @@ class Penalties:
     block: Ints
     weight: Floats
 
-    @property
-    def members(self) -> Floats:
-        return np.asarray(
-            self.block[:, None] == np.arange(self.block.max(initial=-1) + 1), dtype=float
-        )
-
     def diagonal(self, log_penalties: Floats) -> Floats:
         return np.asarray(self.weight * np.exp(np.append(log_penalties, -np.inf))[self.block])
 
@@ -80,7 +74,8 @@ class Reml:
         self, G: Floats, c: Floats, penalties: Penalties, n: float, known_scale: bool = False
     ) -> None:
         self.G, self.c, self.penalties, self.n, self.known_scale = G, c, penalties, n, known_scale
-        self.members = penalties.members
+        blocks = np.arange(penalties.block.max(initial=-1) + 1)
+        self.members = np.asarray(penalties.block[:, None] == blocks, dtype=float)
         self.sizes = self.members.sum(axis=0)
 
     def by_block(self, values: Floats) -> Any:
@@ -92,9 +87,8 @@ class Reml:
         """Each block's log λ, and whether they converged."""
         if not len(self.sizes):
             return np.empty(0), True
-        here = _Point(
-            self, np.full(len(self.sizes), np.log(10 / self.n)) if start is None else start
-        )
+        first = np.full(len(self.sizes), np.log(10 / self.n)) if start is None else start
+        here = _Point(self, first)
         for _ in range(_FIRST_UPDATES * (start is None)):
             here = _Point(self, here.at + here.fellner_schall())
         for _ in range(_MOST_STEPS):
@@ -132,7 +126,7 @@ class _Point:
         held = np.where(gradient < 0, self.at >= _MOST, self.at <= _LEAST)
         if (np.abs(gradient[~held]) < _TOLERANCE).all():
             return None
-        pulls, weighted = (problem.by_block(each) for each in (self.s * self.beta, self.s))
+        pulls, weighted = problem.by_block(self.s * self.beta), problem.by_block(self.s)
         hessian = np.diag(signal + problem.sizes - df)
         hessian -= 2 * problem.n / self.D * (pulls @ (pulls @ inverse).T)
         hessian -= weighted @ (weighted @ np.square(inverse, out=inverse)).T
@@ -141,10 +135,9 @@ class _Point:
         moving = ~held & (np.abs(gradient) > _TOLERANCE / 100)
         curvatures, axes = np.linalg.eigh(hessian[np.ix_(moving, moving)])
         along = gradient[moving] @ axes
+        curvatures = np.maximum(np.abs(curvatures), np.abs(along) / _LONGEST_STEP)
         step = np.zeros(len(gradient))
-        step[moving] = -axes @ (
-            along / np.maximum(np.abs(curvatures), np.abs(along) / _LONGEST_STEP)
-        )
+        step[moving] = -axes @ (along / curvatures)
         return step
 
     def _balance(self, inverse_diagonal: Floats) -> tuple[Floats, Floats]:

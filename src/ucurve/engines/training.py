@@ -108,10 +108,8 @@ class TrainingSet:
         The last of a dependent set goes, but larger categories come first. What is constant within
         their levels would otherwise get an arbitrary slope, at the cost of some level's own.
         """
-        factor, dummies = (
-            self.least_squares(self.live, by_rows=False),
-            self.regression.design.dummies,
-        )
+        factor = self.least_squares(self.live, by_rows=False)
+        dummies = self.regression.design.dummies
         if len(factor.kept) in (len(self.live), self.n - self.intercept) or not dummies:
             return factor
         levels = np.zeros(self.width)
@@ -119,9 +117,8 @@ class TrainingSet:
             levels[span.start : span.stop] = len(span)
         order = self.live[np.argsort(-levels[self.live], kind="stable")]
         kept = np.sort(self.least_squares(order, by_rows=True).kept)
-        return (
-            factor if np.array_equal(kept, factor.kept) else self.least_squares(kept, by_rows=True)
-        )
+        is_same = np.array_equal(kept, factor.kept)
+        return factor if is_same else self.least_squares(kept, by_rows=True)
 
     def refit(self, sets: Sequence[Ints]) -> tuple[Floats, Floats]:
         """Least squares on each set of columns, and its rank. A growing run shares one factor."""
@@ -140,13 +137,13 @@ class TrainingSet:
         return beta, ranks
 
     def covariance_root(self, root: Floats) -> Floats:
-        """From a root of the covariance of Z's slopes to one for rows [1, X − origin].
+        """A root of the covariance for rows [1, X − origin], from one for Z's slopes.
 
         The mean of y is independent of the slopes, and has variance 1 on that scale.
         """
         slopes = self.unscale(root)
-        found = np.vstack([-self.mean[:-1] @ slopes * self.intercept, slopes])
-        return np.column_stack([np.eye(len(found), 1), found]) if self.intercept else found
+        full = np.vstack([-self.mean[:-1] @ slopes * self.intercept, slopes])
+        return np.column_stack([np.eye(len(full), 1), full]) if self.intercept else full
 
     def unscale(self, beta: Floats) -> Floats:
         """B such that (X − mean) B = Z beta, for ``beta`` with a row a column of Z."""
@@ -156,7 +153,7 @@ class TrainingSet:
         return slopes
 
     def standardised(self) -> Floats:
-        """These rows of [1, Z], stored by column."""
+        """[1, Z] on the training rows, stored by column."""
         self.regression.check_memory()
         out, index = np.ones((self.n, self.width + 1), order="F"), self.rows.index
         for start in range(0, self.n, 2048):
@@ -167,7 +164,7 @@ class TrainingSet:
         return out
 
     def standardise(self, X: Floats, columns: Ints) -> Floats:
-        """Z's values in some columns, from the design's. They hold any that have gaps."""
+        """Z's values in some columns, from the design's. The columns must include all with gaps."""
         Z = X - self.regression.origin[columns] - self.intercept * self.mean[columns]
         gappy = np.searchsorted(columns, self._gappy)
         Z[:, gappy] += self._fill_shift * Z[:, gappy + 1]
@@ -205,15 +202,13 @@ class TrainingSet:
         return before, spread.diagonal()
 
     def _start_from_codes(self, category: Category) -> tuple[Floats, Floats]:
-        """The cross-products are left until a solver asks for them."""
-        regression = self.regression
-        found = category.summary(
-            self.rows.index, regression.y, regression.sample.w, regression.origin
-        )
-        self.weight, self.mean, variance = found.weight, found.mean, found.variance.copy()
+        """Start from a category's codes, leaving the cross-products until a solver asks."""
+        regression, index = self.regression, self.rows.index
+        sums = category.summary(index, regression.y, regression.sample.w, regression.origin)
+        self.weight, self.mean, variance = sums.weight, sums.mean, sums.variance.copy()
         self._find_fills()
         variance[self._gappy] -= self._fill_shift**2 * variance[self._gappy + 1]
-        return found.variance, variance
+        return sums.variance, variance
 
     def _start_from_rows(self) -> tuple[Floats, Floats]:
         regression, index = self.regression, self.rows.index
@@ -238,7 +233,7 @@ class TrainingSet:
         return spread
 
     def _find_fills(self) -> None:
-        """How far the mean of each gappy column's values here is from the design's fill."""
+        """Find how far the mean of each gappy column's values here is from the design's fill."""
         filled, origin = self.regression.design.filled, self.regression.origin
         self._gappy = np.array([column for column, _ in filled], dtype=np.int64)
         fills = np.array([fill for _, fill in filled]) - origin[self._gappy]

@@ -40,7 +40,7 @@ class Workspace:
 
     @classmethod
     def whole(cls, sample: Sample, loss: Loss | None = None) -> "Workspace":
-        """For fits on all rows alone."""
+        """A workspace for fits on all rows alone."""
         stream = sample.stream
         rows = Rows.everything(len(sample)) if stream is None else stream.partition.without()
         return cls(sample, rows, len(sample), loss=loss)
@@ -59,8 +59,8 @@ class Workspace:
         def by_block() -> Floats:
             if sample.stream is not None:
                 return sample.stream.weights
-            each = sample.w, np.log(sample.w)
-            return np.array([np.bincount(partition.block_of_row, part) for part in each])
+            parts = sample.w, np.log(sample.w)
+            return np.array([np.bincount(partition.block_of_row, part) for part in parts])
 
         once = len(partition.sizes) == len(sample)  # Each row that is left out has its own.
         sums = by_block() if once else self.shared.get(partition, by_block)

@@ -22,14 +22,14 @@ _LEAST, _MOST = 1e-30, 1e30
 
 
 class Equations:
-    """For rows with weights w. λ times ``factors`` is the penalty: on A's columns, then levels.
+    """The normal equations of rows with weights w, under a penalty of λ times ``factors``.
 
-    Coefficients are in that order too. The intercept's factor is 0, and no other is. Z is
-    centred on the last level, so that a vast penalty there swamps no small one elsewhere.
+    Factors and coefficients are of A's columns, then the levels. Only the intercept's factor is 0.
+    Z is centred on the last level, so that a vast penalty there swamps no small one elsewhere.
     """
 
     def __init__(self, Z: Floats, codes: Ints, w: Floats, factors: Floats) -> None:
-        own, self.level_factors = np.split(factors, [1 + Z.shape[1]])
+        column_factors, self.level_factors = np.split(factors, [1 + Z.shape[1]])
         self.codes, self.w = codes, w
         self.by_level = level_sums(codes, len(self.level_factors))
         self.weights = np.maximum(self.by_level @ w, 1e-300)
@@ -41,7 +41,7 @@ class Equations:
         self.within = np.column_stack([np.zeros(len(Z)), within @ (axes.T * real)])
         self.means = np.column_stack([np.ones(len(means)), (means - means[-1]) @ axes.T])
         self.axes[0, 1:] = -means[-1] @ axes.T
-        self.penalty = (self.axes.T * own) @ self.axes
+        self.penalty = (self.axes.T * column_factors) @ self.axes
 
     def sums(self, pull: Floats) -> tuple[Floats, Floats]:
         """The right-hand side, from each row's weight times its target."""
@@ -62,7 +62,7 @@ class Equations:
         return np.array([least, self._crossing(self._count_below(high) - 1, low, high)])
 
     def _count_below(self, variance: float) -> int:
-        """Sylvester's law: as many as the equations have negative pivots at λ = −variance."""
+        """Count the smaller variances: by Sylvester's law, the negative pivots at λ = −variance."""
         S = self.complement(-variance)
         scales = np.maximum(np.abs(S.diagonal()), variance) ** -0.5
         pivots = np.linalg.eigvalsh(S * np.outer(scales, scales))
@@ -87,9 +87,9 @@ class Factored:
 
     def solve(self, within: Floats, totals: Floats) -> Floats:
         equations = self.equations
-        own = self.root @ ((within + (self.shrunk * totals) @ equations.means) @ self.root)
-        levels = (totals - equations.weights * (equations.means @ own)) * self.inverse
-        return np.append(equations.axes @ own, levels)
+        on_axes = self.root @ ((within + (self.shrunk * totals) @ equations.means) @ self.root)
+        levels = (totals - equations.weights * (equations.means @ on_axes)) * self.inverse
+        return np.append(equations.axes @ on_axes, levels)
 
     def df(self) -> float:
         """The trace of the hat matrix."""
@@ -101,5 +101,5 @@ class Factored:
     def leverages(self, rows: Ints) -> Floats:
         equations, codes = self.equations, self.equations.codes[rows]
         left = equations.within[rows] + self.shrunk[codes, None] * equations.means[codes]
-        own = np.square(left @ self.root).sum(axis=1)
-        return np.asarray(equations.w[rows] * (own + self.inverse[codes]))
+        of_columns = np.square(left @ self.root).sum(axis=1)
+        return np.asarray(equations.w[rows] * (of_columns + self.inverse[codes]))

@@ -13,7 +13,7 @@ _HELD = 1e100
 
 
 def absorbs(regression: Regression, penalty: Penalty) -> bool:
-    """Whether this module can do the job: one linear predictor, and every column penalised."""
+    """Whether ridge can eliminate the levels: one linear predictor, and all columns penalised."""
     plain = penalty.raw is None and bool(penalty.factors.all())
     return plain and regression.category is not None and regression.sample.response.contrasts == 1
 
@@ -31,9 +31,8 @@ class AbsorbedRidge:
         self.training, live = training, np.isin(np.arange(training.width), training.live)
         self.others = category.others[live[category.others]]
         self.dummies = category.dummies[present := live[category.dummies]]
-        renumbered = np.append(
-            np.where(present, present.cumsum() - 1, present.sum()), present.sum()
-        )
+        reference = present.sum()
+        renumbered = np.append(np.where(present, present.cumsum() - 1, reference), reference)
         self.codes = renumbered[category.codes[index]]
         self.Z = training.standardise(category.X[index], category.others)[:, live[category.others]]
         on_dummies = factors[self.dummies] * training.sd[self.dummies] ** 2
@@ -43,18 +42,16 @@ class AbsorbedRidge:
         return Equations(self.Z, self.codes, w, self.factors)
 
     def fitted(self, theta: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        own, levels = np.split(theta, [1 + len(self.others)])
-        return np.asarray(own[0] + self.Z[rows] @ own[1:] + levels[self.codes[rows]])
+        dense, levels = np.split(theta, [1 + len(self.others)])
+        return np.asarray(dense[0] + self.Z[rows] @ dense[1:] + levels[self.codes[rows]])
 
     def standardised(self, thetas: Floats) -> Floats:
-        """From a θ in each row to coefficients of [1, Z], the whole design standardised."""
-        training, (own, levels) = (
-            self.training,
-            np.split(thetas[:, :-1], [1 + len(self.others)], axis=1),
-        )
+        """The coefficients of [1, Z], the whole design standardised, for the θ in each row."""
+        training = self.training
+        dense, levels = np.split(thetas[:, :-1], [1 + len(self.others)], axis=1)
         shares = (training.mean + training.regression.origin)[self.dummies]
-        found = np.zeros((len(thetas), 1 + training.width))
-        found[:, 0] = own[:, 0] + levels @ shares
-        found[:, 1 + self.others] = own[:, 1:]
-        found[:, 1 + self.dummies] = levels * training.sd[self.dummies]
-        return found
+        beta = np.zeros((len(thetas), 1 + training.width))
+        beta[:, 0] = dense[:, 0] + levels @ shares
+        beta[:, 1 + self.others] = dense[:, 1:]
+        beta[:, 1 + self.dummies] = levels * training.sd[self.dummies]
+        return beta

@@ -9,7 +9,7 @@ from ucurve.numerics.arrays import Floats, Ints
 
 
 class LeastSquaresRidge(AbsorbedRidge):
-    """For the standardised y, with penalties on the mean square's scale."""
+    """Absorbed ridge for the standardised y, with penalties on the mean square's scale."""
 
     def __init__(self, training: TrainingSet, factors: Floats) -> None:
         super().__init__(training, factors)
@@ -20,12 +20,12 @@ class LeastSquaresRidge(AbsorbedRidge):
 
     def solve(self, penalties: Floats) -> tuple[Floats, Floats]:
         """The slopes, with a column a penalty, and their degrees of freedom."""
-        each = [(at.solve(*self.sums), at.df() - 1) for at in map(self.normal.at, penalties)]
-        thetas, df = map(np.array, zip(*each, strict=True))
+        fits = [(at.solve(*self.sums), at.df() - 1) for at in map(self.normal.at, penalties)]
+        thetas, df = map(np.array, zip(*fits, strict=True))
         return self.standardised(thetas)[:, 1:].T, df
 
     def full_model(self) -> tuple[float, int]:
-        """Without a penalty: the mean squared residual, and the rank without the intercept."""
+        """The unpenalised fit's mean squared residual, and its rank without the intercept."""
         at = self.normal.at(0)
         residuals = self.y - self.fitted(at.solve(*self.sums))
         return float(self.normal.w @ residuals**2), round(at.df()) - 1

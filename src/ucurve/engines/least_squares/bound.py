@@ -152,10 +152,8 @@ def _dive(
                 cost = _group_cost(inverse, V, rest - first, b, start, width, block)
             position = k
             while position and sorted_costs[position - 1] < cost:
-                sorted_costs[position], order[position] = (
-                    sorted_costs[position - 1],
-                    order[position - 1],
-                )
+                sorted_costs[position] = sorted_costs[position - 1]
+                order[position] = order[position - 1]
                 position -= 1
             sorted_costs[position], order[position] = cost, i + 1 + k
         # Candidates too dear to drop at any size are as good as fixed.
@@ -222,13 +220,8 @@ def _invert(
 
     Returns the RSS, and a free candidate that the others nearly determine, or −1 if none does.
     """
-    columns, owner, size, fixed, count = (
-        np.empty(len(G), np.int64),
-        np.empty(len(G), np.int64),
-        0,
-        0,
-        0,
-    )
+    columns, owner = np.empty(len(G), np.int64), np.empty(len(G), np.int64)
+    size, fixed, count = 0, 0, 0
     for wanted in (FIXED, FREE):
         fixed = size
         for t in range(len(state)):

@@ -1,5 +1,6 @@
 """The least-squares engine."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -35,33 +36,33 @@ from ucurve.responses.links import Identity
 class LeastSquares(Engine):
     is_exact = True
 
-    def path(self, training: TrainingSet, knobs: Floats, found: Solutions) -> LinearPath:
-        return _MomentsPath(training, knobs, found)
+    def path(self, training: TrainingSet, knobs: Floats, solutions: Solutions) -> LinearPath:
+        return _MomentsPath(training, knobs, solutions)
 
     def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
         factor, beta = self._reduce(training), np.zeros((training.width, 1))
         beta[factor.kept, 0] = factor.solve(factor.qty)
-        found = _solutions(training, beta, np.array([float(len(factor.kept))]))
-        found.kept, found.complete = factor.kept, partial(with_tests, training, factor.kept, se)
-        return found
+        solutions = _solutions(training, beta, np.array([float(len(factor.kept))]))
+        complete = partial(with_tests, training, factor.kept, se)
+        return replace(solutions, kept=factor.kept, complete=complete)
 
     def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
-        found = _solutions(training, *training.refit(sets))
-        found.complete = lambda path, k: refined(training, sets[k], path, tested=False)[0]
-        return found
+        solutions = _solutions(training, *training.refit(sets))
+        solutions.complete = lambda path, k: refined(training, sets[k], path, tested=False)[0]
+        return solutions
 
     def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
         if absorbs(self.regression, penalty):
             ridge = LeastSquaresRidge(training, penalty.factors)
             return _solutions(training, *ridge.solve(knobs / training.n))
         spectrum = self._spectrum(training, penalty, knobs)
-        found = _solutions(training, *spectrum.solve(knobs / training.n))
+        solutions = _solutions(training, *spectrum.solve(knobs / training.n))
         if penalty.raw is not None and training is self.whole:
-            found.complete = partial(with_bands, training, spectrum)
-        return found
+            solutions.complete = partial(with_bands, training, spectrum)
+        return solutions
 
     def ridge_grid(self, penalty: Penalty) -> Floats:
-        """From keeping 0.01% of the strongest component to keeping 99.9% of the weakest."""
+        """Values of λ, from keeping 0.01% of the strongest component to 99.9% of the weakest."""
         if absorbs(self.regression, penalty):
             variances = LeastSquaresRidge(self.whole, penalty.factors).normal.extreme_variances()
         else:
@@ -82,24 +83,26 @@ class LeastSquares(Engine):
             return _solutions(training, *spectrum.solve(penalties))
         beta, converged = sparse_path(training, factors, penalties, l1_ratio)
         l2 = np.minimum(penalties, 1e300) * (1 - l1_ratio) if df and l1_ratio < 1 else np.empty(0)
-        found = _solutions(training, beta, elastic_net_df(training, beta, factors, l2))
-        found.notes = [] if converged else [LASSO_UNSETTLED]
-        return found
+        solutions = _solutions(training, beta, elastic_net_df(training, beta, factors, l2))
+        solutions.notes = [] if converged else [LASSO_UNSETTLED]
+        return solutions
 
     def lasso_top(self, penalty: Penalty) -> float:
         return self.whole.y_sd * max(least_penalty_for_none(self.whole, penalty.factors), 1e-10)
 
     def smooth(self, training: TrainingSet, blocks: Blocks, multipliers: Floats) -> Solutions:
         beta, df = np.zeros((training.width, len(multipliers))), np.zeros(len(multipliers))
-        if (smoothness := Smoothness.of(training, blocks)) is None:
+        columns, free = blocks.usable(training)
+        if not len(columns):
             return _solutions(training, beta, df)
+        smoothness = Smoothness(training, blocks, columns, free)
         for k, multiplier in enumerate(multipliers):
-            beta[smoothness.columns, k] = smoothness.solve(multiplier)
+            beta[columns, k] = smoothness.solve(multiplier)
             df[k] = smoothness.df(multiplier).sum() if self.wants_df(training) else np.nan
-        found = _solutions(training, beta, df)
-        found.notes = [] if smoothness.converged else [REML_UNSETTLED]
-        found.complete = partial(smoothness.complete, training)
-        return found
+        solutions = _solutions(training, beta, df)
+        solutions.notes = [] if smoothness.converged else [REML_UNSETTLED]
+        solutions.complete = smoothness.complete
+        return solutions
 
     def subset_problem(self, training: TrainingSet, candidates: Candidates) -> SubsetProblem:
         return LeastSquaresProblem(training, candidates)
@@ -108,13 +111,13 @@ class LeastSquares(Engine):
         training, df = self.training(path.rows), path.df
         n = training.n
         rss = n * path.training_loss(SQUARED)
-        found = {"gcv": criteria.gcv(rss, df, n)}
+        scores = {"gcv": criteria.gcv(rss, df, n)}
         if (noise := self._noise(training, flexible)) is not None:
             tss = n * training.y_sd**2
-            found["cp"] = criteria.mallows_cp(rss, df, n, noise)
-            found |= criteria.information(rss, df, self.space.weights(path.rows))
-            found["adj_r2"] = criteria.adjusted_r2(rss, df, n, tss, training.intercept)
-        return found
+            scores["cp"] = criteria.mallows_cp(rss, df, n, noise)
+            scores |= criteria.information(rss, df, self.space.weights(path.rows))
+            scores["adj_r2"] = criteria.adjusted_r2(rss, df, n, tss, training.intercept)
+        return scores
 
     def smooth_criteria(self, path: Path) -> dict[str, Floats]:
         rss = len(path.rows) * path.training_loss(SQUARED)
@@ -133,7 +136,7 @@ class LeastSquares(Engine):
         return leverage_shortcut(training, factor.axes(training.width), factor.qty, keep)
 
     def work(self, width: float = 0, hessians: float = 0, gradients: float = 0) -> float:
-        """The moments cost the same, whatever is done with them."""
+        """The work of the moments, which is the same whatever is done with them."""
         n, p = len(self.sample), self.design.width
         making = 0 if self.design.is_plain else 15 * n * p
         return making + (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
@@ -150,7 +153,7 @@ class LeastSquares(Engine):
         return training.least_squares(self.identified(training), by_rows=False)
 
     def _noise(self, training: TrainingSet, flexible: Path | None) -> float | None:
-        """σ². None if the full model fits exactly, which criteria would only reward."""
+        """The estimate of σ². None if the full model fits exactly, which criteria would reward."""
         n = training.n
         if flexible is not None:
             return float(n * flexible.training_loss(SQUARED)[-1] / (n - flexible.df[-1]))
@@ -165,7 +168,7 @@ class LeastSquares(Engine):
         return n * training.y_sd**2 * rss / (n - rank - training.intercept)
 
     def _whole_spectrum(self, penalty: Penalty) -> Spectrum:
-        """Bumps are collinear, and their default grid never needs the weakest components."""
+        """The spectrum of all rows. Bumps' default grid never needs their weakest components."""
         least = 0 if penalty.raw is None else np.inf
         return self._spectra.get(
             penalty, lambda: Spectrum.of(self.whole, penalty.on(self.whole), least)
@@ -185,7 +188,7 @@ class LeastSquares(Engine):
 
 
 def _solutions(training: TrainingSet, beta: Floats, df: Floats) -> Solutions:
-    """From coefficients for the standardised y, and their df without the intercept."""
+    """Solutions from coefficients for the standardised y, and their df without the intercept."""
     return Solutions(Identity(), training.y_level, beta * training.y_sd, df + training.intercept)
 
 

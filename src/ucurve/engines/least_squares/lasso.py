@@ -42,7 +42,7 @@ def sparse_path(
 
 
 def elastic_net_df(training: TrainingSet, beta: Floats, factors: Floats, l2: Floats) -> Floats:
-    """For each l2, the trace of (G + Λ)⁻¹G on the active columns (Zou and Hastie, 2005)."""
+    """The trace of (G + Λ)⁻¹G on the active columns, for each l2 (Zou and Hastie, 2005)."""
     df: Floats = np.count_nonzero(beta, axis=0).astype(np.float64)
     for k, penalty in enumerate(l2):
         active = np.flatnonzero(beta[:, k])
@@ -78,19 +78,19 @@ def _from_columns(
         columns = np.flatnonzero(working)
 
         part = Z[:, columns]
-        found = np.empty((len(l1[batch]), len(columns)))
+        betas = np.empty((len(l1[batch]), len(columns)))
         failed = descend(
-            part.T @ part, y @ part, factors[columns], l1[batch], l2[batch], beta[columns], found
+            part.T @ part, y @ part, factors[columns], l1[batch], l2[batch], beta[columns], betas
         )
-        gradients = (y - found @ part.T) @ Z
-        slack = TOLERANCE * (1 + np.abs(found).sum(axis=1, keepdims=True))
+        gradients = (y - betas @ part.T) @ Z
+        slack = TOLERANCE * (1 + np.abs(betas).sum(axis=1, keepdims=True))
         wrong = ((np.abs(gradients) > l1[batch, None] * factors + slack) & ~working).any(axis=1)
-        right = int(wrong.argmax()) if wrong.any() else len(found)
-        out[done : done + right, columns] = found[:right]
+        right = int(wrong.argmax()) if wrong.any() else len(betas)
+        out[done : done + right, columns] = betas[:right]
         done += right
         # Go on from the first wrong solution, whose gradient points at what it lacks.
-        last = min(right, len(found) - 1)
-        beta[columns], gradient = found[last], gradients[last]
+        last = min(right, len(betas) - 1)
+        beta[columns], gradient = betas[last], gradients[last]
         if right:
             failures += failed
             working = factors == 0

@@ -43,15 +43,13 @@ class Spectrum:
         centred = int(wide and training.intercept)
         variances, vectors = variances[centred:], vectors[:, centred:]
         noise = max(1e-14 * variances[-1], float(np.square(training.rounding[live] * scales).sum()))
-        if max(variances[0], 0) + least_penalty < max(
-            WELL_CONDITIONED * variances[-1], 1e6 * noise
-        ):
+        least_safe = max(WELL_CONDITIONED * variances[-1], 1e6 * noise)
+        if max(variances[0], 0) + least_penalty < least_safe:
             return cls._by_svd(training, factors)
         variances, vectors = variances[variances > noise], vectors[:, variances > noise]
         axes = np.zeros((training.width, len(variances)))
-        axes[live] = scales[:, None] * (
-            Z.T @ (vectors / variances) if wide else vectors / variances**0.5
-        )
+        axes[live] = Z.T @ (vectors / variances) if wide else vectors / variances**0.5
+        axes[live] *= scales[:, None]
         qty = training.root()[:, -1] @ vectors if wide else training.gram()[-1, :-1] @ axes
         return cls(variances, axes, qty)
 
@@ -89,7 +87,7 @@ class Spectrum:
 def with_bands(
     training: TrainingSet, spectrum: Spectrum, path: LinearPath, position: int
 ) -> LinearModel:
-    """For curves: the penalty is a prior, and its posterior gives bands."""
+    """A curve's model, with the posterior bands that come of taking the penalty as a prior."""
     root = spectrum.axes * np.sqrt(spectrum.keep(path.knobs / training.n)[:, position])
     bands = posterior_bands(training, root, path.df[position], path, position)
     return path.plain_model(position).with_each(bands=[bands])
@@ -98,7 +96,7 @@ def with_bands(
 def posterior_bands(
     training: TrainingSet, root: Floats, df: float, path: LinearPath, position: int
 ) -> Bands:
-    """From a root of the slopes' covariance over σ²/n, and the residuals of a model of this df."""
+    """Bands from a root of the slopes' covariance over σ²/n, and the residuals at this df."""
     spare = max(training.n - df, 1e-3)
     scale = np.sqrt(path.training_loss(SQUARED)[position] / spare)
     return Bands(training.covariance_root(root) * scale, float(spare))

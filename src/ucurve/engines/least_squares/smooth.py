@@ -1,11 +1,8 @@
 """Smoothing by REML on a training set's moments, and then a solve for each multiplier."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from ucurve.engines.constraints import Constraints
 from ucurve.engines.least_squares.ridge import posterior_bands
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.penalty import Blocks
@@ -15,28 +12,17 @@ from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
 class Smoothness:
     """A training set's usable columns, their cross-products, and REML's penalty on each."""
 
-    columns: Ints
-    G: Floats
-    c: Floats
-    penalty: Floats
-    converged: bool
-    constraints: Constraints | None
-
-    @classmethod
-    def of(cls, training: TrainingSet, blocks: Blocks) -> "Smoothness | None":
-        columns, free = blocks.usable(training)
-        if not len(columns):
-            return None
-        G, c = training.gram_of(columns), training.gram_row(training.width)[columns]
+    def __init__(self, training: TrainingSet, blocks: Blocks, columns: Ints, free: int) -> None:
+        self.training, self.columns = training, columns
+        self.G, self.c = training.gram_of(columns), training.gram_row(training.width)[columns]
         penalties = blocks.penalties(columns, training.sd)
         contrasts = blocks.discount(training.n - training.intercept - free, penalties)
-        found, converged = Reml(G, c, penalties, contrasts).minimise()
-        constraints = blocks.constraints and blocks.constraints.on(columns, training.sd)
-        return cls(columns, G, c, penalties.diagonal(found), converged, constraints)
+        log_penalties, self.converged = Reml(self.G, self.c, penalties, contrasts).minimise()
+        self.penalty = penalties.diagonal(log_penalties)
+        self.constraints = blocks.constraints and blocks.constraints.on(columns, training.sd)
 
     def solve(self, multiplier: float) -> Floats:
         beta = (ridged := self.at(multiplier)[0]).solve(self.c)
@@ -51,8 +37,9 @@ class Smoothness:
         ridged, penalty = self.at(multiplier)
         return 1 - penalty * ridged.inverse_diagonal()
 
-    def complete(self, training: TrainingSet, path: LinearPath, position: int) -> LinearModel:
-        """With the Bayesian covariance σ²A⁻¹/n, which allows for smoothing's bias (Wahba, 1983)."""
+    def complete(self, path: LinearPath, position: int) -> LinearModel:
+        """The model with Wahba's (1983) covariance σ²A⁻¹/n, which allows for smoothing's bias."""
+        training = self.training
         df, inverse = np.zeros(training.width), np.zeros((training.width, len(self.columns)))
         df[self.columns] = self.df(path.knobs[position])
         inverse[self.columns] = dtrtri(self.at(path.knobs[position])[0].R)[0]

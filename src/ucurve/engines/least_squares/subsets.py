@@ -91,12 +91,12 @@ class _Proof:
         share = _FIRST_SLICE
 
         def run(lane: int) -> tuple[Floats, Flags, bound.States, Floats, int]:
-            own = len(bounds[lane::_LANES])
-            stack = np.empty((own + count * count + 2 * count + 8, count), dtype=np.int8)
+            assigned = len(bounds[lane::_LANES])
+            stack = np.empty((assigned + count * count + 2 * count + 8, count), dtype=np.int8)
             limits, best, sets = np.empty(len(stack)), self.best.copy(), self.sets.copy()
-            stack[:own], limits[:own] = tasks[lane::_LANES], bounds[lane::_LANES]
+            stack[:assigned], limits[:assigned] = tasks[lane::_LANES], bounds[lane::_LANES]
             waiting, nodes = bound.explore(
-                self.G, self.starts, stack, limits, own, least, most, best, sets, share
+                self.G, self.starts, stack, limits, assigned, least, most, best, sets, share
             )
             return best, sets, stack[:waiting], limits[:waiting], nodes
 
@@ -139,9 +139,9 @@ class _Proof:
         self.lower[: len(self.lower) if most == count else most + 1] = np.inf
 
     def _merge(self, bests: tuple[Floats, ...], sets: tuple[Flags, ...]) -> None:
-        for best, found in zip(bests, sets, strict=True):
+        for best, lane_sets in zip(bests, sets, strict=True):
             better = best < self.best - MARGIN
-            self.best[better], self.sets[better] = best[better], found[better]
+            self.best[better], self.sets[better] = best[better], lane_sets[better]
 
 
 def _reduce(problem: CrossProducts) -> tuple[Ints, Floats, Ints]:

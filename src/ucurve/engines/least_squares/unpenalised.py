@@ -98,7 +98,7 @@ def _residual_sums(training: TrainingSet, level: Floats, slopes: Floats, exact: 
 
 
 def _sums_of_squares(training: TrainingSet, factor: CholeskyFactor, rss: float) -> SumsOfSquares:
-    """``rss`` is for weights of mean 1."""
+    """A fit's sums of squares, from its ``rss`` for weights of mean 1."""
     regression, inverse = training.regression, factor.axes(training.width)
     w, scale = regression.weights(training.rows), regression.sample.mean_weight
     vif = np.square(inverse).sum(axis=1)

@@ -5,7 +5,7 @@ import numpy as np
 from ucurve.engines.absorbed.equations import Equations
 from ucurve.engines.absorbed.ridge import AbsorbedRidge
 from ucurve.engines.linear_path import Solutions
-from ucurve.engines.newton.problem import NEWTON_UNSETTLED
+from ucurve.engines.newton.problem import solutions_of
 from ucurve.engines.newton.solver import TRUSTED
 from ucurve.engines.training import TrainingSet
 from ucurve.numerics.arrays import Floats
@@ -26,11 +26,8 @@ class NewtonRidge(AbsorbedRidge):
         for penalty in np.clip(penalties, 1e-12, 1e30):
             thetas.append(self._minimise(thetas[-1], penalty))
             df.append(self._linearised(thetas[-1])[0].at(penalty).df() if wants_df else np.nan)
-        found = self.standardised(np.array(thetas[1:]))[:, None]
-        link, each = self.likelihood.outputs(found, symmetric=True)
-        beta = each.reshape(-1, self.training.width + 1).T
-        notes = [] if self.converged else [NEWTON_UNSETTLED]
-        return Solutions(link, beta[0], beta[1:], np.array(df), notes)
+        theta = self.standardised(np.array(thetas[1:]))[:, None]
+        return solutions_of(self.likelihood, theta, df, self.converged, symmetric=True)
 
     def _linearised(self, theta: Floats) -> tuple[Equations, Floats]:
         """A Newton step's weighted least squares, and its weights times its working targets."""

@@ -27,10 +27,10 @@ class Newton(Engine):
     def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
         problem = NewtonProblem(training)
         columns = self.identified(training)
-        found = problem.unpenalised(problem.maximise(columns))
+        solutions = problem.unpenalised(problem.maximise(columns))
         if training is self.whole:
-            found.complete = partial(_refitted_with_tests, training, columns, se)
-        return found
+            solutions.complete = partial(_refitted_with_tests, training, columns, se)
+        return solutions
 
     def refit(self, training: TrainingSet, sets: list[Ints], *, symmetric: bool) -> Solutions:
         return NewtonProblem(training).maximise_each(sets, symmetric=symmetric)
@@ -44,7 +44,7 @@ class Newton(Engine):
         return ridge_path(problem, penalty.on(training), penalties, self.wants_df(training))
 
     def ridge_grid(self, penalty: Penalty) -> Floats:
-        """From a penalty that leaves next to nothing of the strongest direction, down by 10⁹."""
+        """Values of λ, down by 10⁹ from one that all but removes the strongest direction."""
         factors = penalty.on(self.whole)[self.whole.live]
         top = 100 * max(float((1 / factors[factors > 0]).sum()), 1e-10)
         least = 1e-9 if penalty.raw is None else 1e-7
@@ -87,7 +87,7 @@ class Newton(Engine):
         return self.work(self.design.width, 20, 60) + self.space.fits * 3 * size**3
 
     def search_work(self, trials: float, size: int, width: float) -> float:
-        """A race has a tight budget, so it allows for the trials that near separation."""
+        """The work of a search. A race's tight budget allows for trials that near separation."""
         trials *= 4 if self.space.races else 1
         return self.work(width, hessians=2 * trials, gradients=5 * trials)
 
@@ -95,7 +95,7 @@ class Newton(Engine):
 def _refitted_with_tests(
     training: TrainingSet, columns: Ints, se: str, path: LinearPath, position: int
 ) -> LinearModel:
-    """A path keeps no rows, so the one model that is shown is fitted again."""
+    """The model that is shown, with Wald tests. A path keeps no rows, so it is fitted again."""
     problem = NewtonProblem(training)
     fit, null_loss = problem.maximise(columns), problem.objective.at(problem.null()).loss
     return with_wald_tests(problem, fit, null_loss, se, path, position)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ucurve.engines.linear_path import Solutions
-from ucurve.engines.newton.problem import NewtonProblem, Problem
+from ucurve.engines.newton.problem import NewtonProblem, Problem, solutions_of
 from ucurve.engines.newton.proximal import SparseSolver
 from ucurve.engines.newton.solver import Objective, newton, ridged_df
 from ucurve.engines.penalty import with_warm_starts
@@ -22,7 +22,7 @@ def free_and_penalised(problem: Problem, factors: Floats) -> tuple[Ints, Ints]:
 
 
 def usable_parameters(problem: Problem, factors: Floats, outputs: int) -> Flags:
-    """Those that the elastic net may move. The ``factors`` are of Z's columns."""
+    """The parameters that the elastic net may move. The ``factors`` are of Z's columns."""
     usable = np.zeros((outputs, len(factors)), dtype=np.bool_)
     usable[:, problem.with_ones(problem.training.live)] = True
     if outputs > 1:  # Adding to every class's logit changes nothing.
@@ -32,17 +32,16 @@ def usable_parameters(problem: Problem, factors: Floats, outputs: int) -> Flags:
 
 def least_l1(gradient: Floats, factors: Floats) -> float:
     """The l1 from which no penalised term enters, given the gradient without them."""
-    return float(
-        (np.abs(gradient[:, 1:]) / np.where(factors > 0, factors, np.inf)).max(initial=1e-10)
-    )
+    pull = np.abs(gradient[:, 1:]) / np.where(factors > 0, factors, np.inf)
+    return float(pull.max(initial=1e-10))
 
 
 def elastic_net_df(objective: Objective, theta: Floats, active: Flags, l2: Floats) -> float:
-    """``l2`` is the ridge penalty on each column."""
+    """The active parameters' degrees of freedom, with a ridge penalty ``l2`` on each column."""
     columns = np.flatnonzero(active.any(axis=0))
-    own = active[:, columns].ravel()
-    H = objective.hessian(objective.at(theta), columns)[np.ix_(own, own)]
-    return float(ridged_df(H, np.resize(l2[columns], len(own))[own]).sum()) if len(H) else 0.0
+    used = active[:, columns].ravel()
+    H = objective.hessian(objective.at(theta), columns)[np.ix_(used, used)]
+    return float(ridged_df(H, np.resize(l2[columns], len(used))[used]).sum()) if len(H) else 0.0
 
 
 def ridge_path(
@@ -61,26 +60,26 @@ def ridge_path(
         scaled, back = vectors[:, real] * sizes, (vectors[:, real] / sizes).T @ scaled
     objective = problem.objective.on(np.hstack([Z[:, free], scaled]))
     unit = np.append(np.zeros(len(free)), np.ones(scaled.shape[1]))
-    found = [np.hstack([null[:, free], np.zeros((len(null), scaled.shape[1]))])]
+    minima = [np.hstack([null[:, free], np.zeros((len(null), scaled.shape[1]))])]
     theta, df = np.zeros((len(penalties), *null.shape)), np.full(len(penalties), np.nan)
     hessian, converged = None, True
-    for k, penalty in enumerate(np.clip(penalties, 1e-12, 1e30) if found[0].size else ()):
+    for k, penalty in enumerate(np.clip(penalties, 1e-12, 1e30) if minima[0].size else ()):
         even = k > 2 and np.isclose(penalties[k] * penalties[k - 2], penalties[k - 1] ** 2, atol=0)
-        guess = 3 * (found[-1] - found[-2]) + found[-3] if even else found[-1]
+        guess = 3 * (minima[-1] - minima[-2]) + minima[-3] if even else minima[-1]
         minimum = newton(objective, guess, penalty * unit, 1e-16, hessian)
         hessian, converged = minimum.hessian, converged and minimum.converged
-        found.append(minimum.theta)
-        slopes = found[-1][:, len(free) :]
-        theta[k][:, free] = found[-1][:, : len(free)]
+        minima.append(minimum.theta)
+        slopes = minima[-1][:, len(free) :]
+        theta[k][:, free] = minima[-1][:, : len(free)]
         theta[k][:, live + 1] = (slopes if back is None else slopes @ back) * scales
         if wants_df:
-            hessian = objective.hessian(objective.at(found[-1]))
+            hessian = objective.hessian(objective.at(minima[-1]))
             df[k] = ridged_df(hessian, penalty * unit).sum()
-    return problem.solutions(theta, df, symmetric=True, converged=converged)
+    return solutions_of(problem.likelihood, theta, df, converged, symmetric=True)
 
 
 def _in_least_precision(problem: NewtonProblem) -> Floats:
-    """Memory sets the pace on a large Z, which is halved if its columns are far from collinear."""
+    """Z, in single precision if it is far from collinear and so large that memory sets the pace."""
     Z, training = problem.objective.Z, problem.training
     if Z.size < _LARGE or training.n < 20 * Z.shape[1]:
         return Z
@@ -89,10 +88,10 @@ def _in_least_precision(problem: NewtonProblem) -> Floats:
 
 
 class ElasticNetPath:
-    """It starts from the fit without penalised terms, which is the lasso's from l1 = ``top`` on."""
+    """The elastic net, from the fit without penalised terms: the lasso's from l1 = ``top`` on."""
 
     def __init__(self, problem: NewtonProblem, factors: Floats) -> None:
-        self.problem, self.factors, live = problem, np.append(0, factors), problem.training.live
+        self.factors, live = np.append(0, factors), problem.training.live
         likelihood, from_contrasts = problem.likelihood.uncontrasted()
         self.objective = Objective(_in_least_precision(problem), likelihood)
         self.start = from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
@@ -110,10 +109,4 @@ class ElasticNetPath:
         if l1_ratio < 1 and wants_df:
             l2 = np.outer(steps[wanted] * (1 - l1_ratio), self.factors)
             df = np.array(list(map(partial(elastic_net_df, self.objective), theta, active, l2)))
-        return self.problem.solutions(
-            theta,
-            df,
-            symmetric=True,
-            converged=solver.converged,
-            likelihood=self.objective.likelihood,
-        )
+        return solutions_of(self.objective.likelihood, theta, df, solver.converged, symmetric=True)

@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dtrtri
 
 from ucurve.engines.linear_path import Solutions
 from ucurve.engines.newton.solver import Minimum, Objective, Point, newton
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
-from ucurve.models.inference import Bands
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.factor import CholeskyFactor, cholesky
 from ucurve.responses.likelihood import Likelihood
@@ -67,9 +67,7 @@ class Problem(ABC):
         return np.vstack(self.training.in_design_units(identity[1:], identity[0]))
 
     @abstractmethod
-    def total(
-        self, fit: MaximumLikelihood, of: Callable[[Objective], Floats], purpose: str
-    ) -> Floats:
+    def total(self, fit: MaximumLikelihood, of: Callable[[Objective], Floats]) -> Floats:
         """A function's sum over the rows, which come in parts, in a fit's own parameters."""
 
     def null(self) -> Floats:
@@ -83,38 +81,16 @@ class Problem(ABC):
         """The columns of Z for these columns of the design, and for any intercept."""
         return np.append(0, columns + 1) if self.training.intercept else columns + 1
 
-    def solutions(
-        self,
-        theta: Floats,
-        df: Floats,
-        *,
-        symmetric: bool,
-        converged: bool = True,
-        likelihood: Likelihood | None = None,
-    ) -> Solutions:
-        """From θ by knob, contrast and column, in the contrasts of this or another likelihood."""
-        link, each = (likelihood or self.likelihood).outputs(theta, symmetric=symmetric)
-        beta = each.reshape(-1, self.training.width + 1).T
-        return Solutions(link, beta[0], beta[1:], df, [] if converged else [NEWTON_UNSETTLED])
-
-    def bands(
-        self, axes: Floats, information: Floats, df: float, *, symmetric: bool
-    ) -> list[Bands]:
-        """Each linear predictor's, from the information on what ``axes`` takes to θ."""
-        return self.bands_of_root(axes, inverse_root(information), df, symmetric=symmetric)
-
-    def bands_of_root(
-        self, axes: Floats, inverse: Floats, df: float, *, symmetric: bool
-    ) -> list[Bands]:
-        """The same, from a root of the covariance."""
+    def covariance_roots(self, axes: Floats, inverse: Floats, *, symmetric: bool) -> list[Floats]:
+        """Each linear predictor's covariance root, from that of what ``axes`` takes to θ."""
         training, m = self.training, len(self._null)
         theta = (axes @ inverse.reshape(m, axes.shape[1], -1)).transpose(2, 0, 1)
-        found = []
+        roots = []
         for root in self.likelihood.outputs(theta, symmetric=symmetric)[1].transpose(1, 2, 0):
             slopes = training.unscale(root[1:])
             level = root[0] - training.intercept * training.mean[:-1] @ slopes
-            found.append(Bands(np.ascontiguousarray(np.vstack([level, slopes])), df))
-        return found
+            roots.append(np.ascontiguousarray(np.vstack([level, slopes])))
+        return roots
 
     def whitening(self, columns: Ints) -> tuple[CholeskyFactor, Floats]:
         """Some columns' factor; and the axes that take parameters on orthonormal columns to θ.
@@ -135,12 +111,12 @@ class Problem(ABC):
         return (np.arange(rank) >= self.training.intercept) * _WEAK_PRIOR / self.training.n
 
     def unpenalised(self, fit: MaximumLikelihood) -> Solutions:
-        df, converged = np.array([float(fit.rank * len(fit.theta))]), fit.minimum.converged
-        found = self.solutions(fit.theta[None], df, symmetric=False, converged=converged)
-        found.kept = fit.kept
+        df, converged = [fit.rank * len(fit.theta)], fit.minimum.converged
+        solutions = solutions_of(self.likelihood, fit.theta[None], df, converged, symmetric=False)
+        solutions.kept = fit.kept
         if blamed := self.separating_terms(fit):
-            found.separated = {0: blamed}
-        return found
+            solutions.separated = {0: blamed}
+        return solutions
 
     def separating_terms(self, fit: MaximumLikelihood) -> tuple[str, ...]:
         """The terms to blame if there is no maximum: those that do it alone, or all that help."""
@@ -158,7 +134,7 @@ class Problem(ABC):
 
 
 class NewtonProblem(Problem):
-    """With its rows in memory."""
+    """A problem whose rows are in memory."""
 
     def __init__(self, training: TrainingSet) -> None:
         super().__init__(training)
@@ -167,9 +143,7 @@ class NewtonProblem(Problem):
             ones = self.objective.on(self.objective.Z[:, :1])
             self._null = newton(ones, self._null[:, None]).theta[:, 0]
 
-    def total(
-        self, fit: MaximumLikelihood, of: Callable[[Objective], Floats], purpose: str
-    ) -> Floats:
+    def total(self, fit: MaximumLikelihood, of: Callable[[Objective], Floats]) -> Floats:
         return of(fit.objective)
 
     def separate_alone(self, columns: Ints) -> Flags:
@@ -184,26 +158,26 @@ class NewtonProblem(Problem):
         objective = self.objective.on((axes[used].T @ self.objective.Z.T[used]).T)
         null, flat = self.null()[:, used], np.empty((rank, 0))
         if not null.size:
-            found = Minimum(objective.at(null), np.empty((0, 0)), null, True)
-            return MaximumLikelihood(self.null(), rank, factor.kept, axes, found, objective, flat)
+            minimum = Minimum(objective.at(null), np.empty((0, 0)), null, True)
+            return MaximumLikelihood(self.null(), rank, factor.kept, axes, minimum, objective, flat)
         start = null if start is None else start[:, used] @ root.T
-        found = newton(objective, start, 0, 1e-10, until_separated=True)
-        if objective.is_separated(found.point):
+        minimum = newton(objective, start, 0, 1e-10, until_separated=True)
+        if objective.is_separated(minimum.point):
             flat = np.eye(rank)
         # Near a maximum the steps vanish. Toward infinity they stay long as the loss stops falling.
-        elif np.abs(objective.Z @ found.step.T).max() > 0.05:
-            found = newton(objective, found.point.theta, 0, 1e-13)
-            if np.abs(objective.Z @ found.step.T).max() > 0.01:
-                flat = flat_directions(objective, found.point)
+        elif np.abs(objective.Z @ minimum.step.T).max() > 0.05:
+            minimum = newton(objective, minimum.point.theta, 0, 1e-13)
+            if np.abs(objective.Z @ minimum.step.T).max() > 0.01:
+                flat = flat_directions(objective, minimum.point)
         if flat.size:
-            found = newton(objective, start, self.weak_prior(rank))
+            minimum = newton(objective, start, self.weak_prior(rank))
         else:
-            found = newton(objective, found.theta, hessian=found.hessian)
-        theta = found.theta @ axes.T
-        return MaximumLikelihood(theta, rank, factor.kept, axes, found, objective, flat)
+            minimum = newton(objective, minimum.theta, hessian=minimum.hessian)
+        theta = minimum.theta @ axes.T
+        return MaximumLikelihood(theta, rank, factor.kept, axes, minimum, objective, flat)
 
     def maximise_each(self, sets: Sequence[Ints], *, symmetric: bool) -> Solutions:
-        """On each set of columns, starting from the one before if it holds that."""
+        """Maximum likelihood on each set of columns, from the previous fit if the set has grown."""
         theta, df, separated, converged = [], [], {}, True
         fit = None
         for k, columns in enumerate(sets):
@@ -213,15 +187,22 @@ class NewtonProblem(Problem):
             elif len(columns) > len(sets[k - 1]):
                 fit = self.maximise(columns, fit.theta)
             theta.append(fit.theta)
-            df.append(float(fit.rank * len(fit.theta)))
+            df.append(fit.rank * len(fit.theta))
             converged &= fit.minimum.converged
             if blamed := self.separating_terms(fit):
                 separated[k] = blamed
-        found = self.solutions(
-            np.array(theta), np.array(df), symmetric=symmetric, converged=converged
-        )
-        found.separated = separated
-        return found
+        fits = solutions_of(self.likelihood, np.array(theta), df, converged, symmetric=symmetric)
+        return replace(fits, separated=separated)
+
+
+def solutions_of(
+    likelihood: Likelihood, theta: Floats, df: ArrayLike, converged: bool, *, symmetric: bool
+) -> Solutions:
+    """Solutions from θ by knob, contrast and column, in a likelihood's contrasts."""
+    link, by_output = likelihood.outputs(theta, symmetric=symmetric)
+    beta = by_output.reshape(-1, theta.shape[2]).T
+    notes = [] if converged else [NEWTON_UNSETTLED]
+    return Solutions(link, beta[0], beta[1:], np.asarray(df, dtype=np.float64), notes)
 
 
 def inverse_root(information: Floats) -> Floats:
@@ -232,7 +213,7 @@ def inverse_root(information: Floats) -> Floats:
 
 
 def flat_directions(objective: Objective, point: Point, least: float = 1e-9) -> Floats:
-    """Where the likelihood has no curvature left: a column for each contrast's part in each."""
+    """The directions with no curvature left: a column for each contrast's part in each."""
     curvatures, directions = np.linalg.eigh(objective.hessian(point))
     flat = directions[:, curvatures < max(least, min(curvatures[0] * 2, 1e-7))]
     return np.hstack(np.split(flat, len(point.theta)))

@@ -38,9 +38,9 @@ class SparseSolver:
         return theta
 
     def _start(self, l1: float) -> Point:
-        """On a geometric path, a parabola through the last three θ, unless a sign would change.
+        """The point to start from: the last one, whose gradient is known.
 
-        Otherwise it is the last point, whose gradient is known.
+        On a geometric path it is on a parabola through the last three θ, unless a sign changes.
         """
         penalties = np.log([*(penalty for penalty, _ in self._path), l1])
         if len(penalties) < 4 or np.ptp(np.diff(penalties)) > 1e-9:
@@ -57,20 +57,12 @@ class SparseSolver:
             outside[self._working] = False
             if self._H is None or outside.any():
                 self._H, stale = self._model(point), False
-            H, own = self._H, self._working
-            moved, factors = theta.copy(), self.factors[own]
-            out = np.empty((1, len(own)))
-            descend(
-                H,
-                H @ theta[own] - gradient[own],
-                factors,
-                np.array([l1]),
-                np.array([l2]),
-                theta[own],
-                out,
-            )
-            moved[own] = out[0]
-            step = out[0] - theta[own]
+            H, working = self._H, self._working
+            moved, factors = theta.copy(), self.factors[working]
+            c, out = H @ theta[working] - gradient[working], np.empty((1, len(working)))
+            descend(H, c, factors, np.array([l1]), np.array([l2]), theta[working], out)
+            moved[working] = out[0]
+            step = out[0] - theta[working]
             before, promised = promised, float(step @ H @ step + l2 * factors @ step**2)
             if promised < self._converged:
                 self._point = point
@@ -79,17 +71,11 @@ class SparseSolver:
                 self._H = None
                 continue
             trial = self._search(point, moved, l1, l2, promised)
-            _secant(
-                H,
-                (trial.theta - point.theta).ravel()[own],
-                trial.gradient.ravel()[own] - gradient[own],
-            )
+            taken = (trial.theta - point.theta).ravel()[working]
+            _secant(H, taken, trial.gradient.ravel()[working] - gradient[working])
             point, stale = trial, True
         self._point, self.converged = point, False
         return point.theta
-
-    def _at(self, theta: Floats) -> Point:
-        return self.objective.at(theta.reshape(self.shape))
 
     def _model(self, point: Point) -> Floats:
         """Choose the working parameters, and return their Hessian."""
@@ -111,7 +97,7 @@ class SparseSolver:
             return point.loss + float(self.factors @ (l1 * np.abs(theta) + l2 * theta**2 / 2))
 
         for _ in range(30):
-            trial = self._at(moved)
+            trial = self.objective.at(moved.reshape(self.shape))
             if promised < self._trusted or value(trial) <= value(point):
                 break
             moved = (moved + point.theta.ravel()) / 2

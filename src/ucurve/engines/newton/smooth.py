@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 
 from ucurve.engines.linear_path import LinearPath, Solutions
-from ucurve.engines.newton.problem import NewtonProblem
+from ucurve.engines.newton.problem import NewtonProblem, inverse_root, solutions_of
 from ucurve.engines.newton.solver import Objective, Point, constrained_newton, newton, ridged_df
 from ucurve.engines.penalty import Blocks
 from ucurve.engines.reml import REML_UNSETTLED, Penalties, Reml
 from ucurve.engines.training import TrainingSet
+from ucurve.models.inference import Bands
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
 
@@ -33,18 +34,18 @@ def smooth_path(
         minimum = newton(objective, start, penalty * multiplier, 1e-16, hessian)
         start, hessian = minimum.theta, minimum.hessian
         if blocks.constraints is not None and len(columns):
-            own = blocks.constraints.on(columns, training.sd, problem.likelihood.direction)
-            start = constrained_newton(objective, null[:, used], penalty * multiplier, own)
+            monotone = blocks.constraints.on(columns, training.sd, problem.likelihood.direction)
+            start = constrained_newton(objective, null[:, used], penalty * multiplier, monotone)
         theta[k][:, used] = start
         if wants_df:
             df[k] = ridged_df(objective.hessian(objective.at(start)), penalty * multiplier).sum()
-    found = problem.solutions(theta, df, symmetric=True)
-    found.notes = [] if converged else [REML_UNSETTLED]
-    found.complete = partial(_with_bands, training, blocks, used, theta, penalty)
+    solutions = solutions_of(problem.likelihood, theta, df, converged=True, symmetric=True)
+    solutions.notes = [] if converged else [REML_UNSETTLED]
+    solutions.complete = partial(_with_bands, training, blocks, used, theta, penalty)
     free = blocks.free(training.live)
     if len(free) and (blamed := problem.separating_terms(problem.maximise(free))):
-        found.separated = dict.fromkeys(range(len(multipliers)), blamed)
-    return found
+        solutions.separated = dict.fromkeys(range(len(multipliers)), blamed)
+    return solutions
 
 
 def _settle(
@@ -52,21 +53,20 @@ def _settle(
 ) -> tuple[Floats, Floats, bool]:
     """θ, each column's penalty, and whether those settled."""
     training, first = problem.training, int(problem.training.intercept)
-    own = blocks.penalties(columns, training.sd)
-    own = Penalties(
-        np.append([-1] * first, own.block).astype(int), np.append([1] * first, own.weight)
-    )
-    tiled = Penalties(np.tile(own.block, len(theta)), np.tile(own.weight, len(theta)))
+    on_slopes = blocks.penalties(columns, training.sd)
+    block = np.append([-1] * first, on_slopes.block).astype(int)
+    penalties = Penalties(block, np.append([1] * first, on_slopes.weight))
+    tiled = Penalties(np.tile(penalties.block, len(theta)), np.tile(penalties.weight, len(theta)))
     floor = np.append([0] * first, np.full(len(columns), _LEAST_PRECISION / training.n))
-    share = blocks.discount(training.n, own) / training.n
-    found, point, penalty = None, objective.at(theta), None
+    share = blocks.discount(training.n, penalties) / training.n
+    log_sizes, point, penalty = None, objective.at(theta), None
     for _ in range(_MOST_ROUNDS):
         H = objective.hessian(point)
         precision = _precision(problem, blocks, point, H, penalty)
         c = H @ point.theta.ravel() - point.gradient.ravel()
         G = H + np.diag(np.resize(floor, len(H)))
-        found, _ = Reml(G, c, tiled, share * precision, known_scale=True).minimise(found)
-        penalty = floor + own.diagonal(found)
+        log_sizes, _ = Reml(G, c, tiled, share * precision, known_scale=True).minimise(log_sizes)
+        penalty = floor + penalties.diagonal(log_sizes)
         before, point = point, newton(objective, point.theta, penalty, 1e-8, H).point
         if abs(point.loss - before.loss) * precision < 0.01:
             return point.theta, penalty, True
@@ -103,8 +103,7 @@ def _with_bands(
     H = problem.objective.hessian(point, used, expected=True)
     axes = np.eye(training.width + 1)[:, used]
     df = axes @ ridged_df(H, penalty).reshape(-1, len(used)).sum(axis=0)
-    information = _precision(problem, blocks, point, H, penalty) * (
-        H + np.diag(np.resize(penalty, len(H)))
-    )
-    bands = problem.bands(axes, information, np.inf, symmetric=True)
+    ridged = H + np.diag(np.resize(penalty, len(H)))
+    inverse = inverse_root(_precision(problem, blocks, point, H, penalty) * ridged)
+    bands = [Bands(r, np.inf) for r in problem.covariance_roots(axes, inverse, symmetric=True)]
     return path.plain_model(position).with_each(bands=bands, column_df=[df[1:]] * len(bands))

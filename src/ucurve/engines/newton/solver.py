@@ -74,7 +74,7 @@ class Objective:
 
 
 def _product(Z: Floats, x: Floats) -> Floats:
-    """In Z's precision. Unlike @, np.dot frees the GIL for a small result."""
+    """Z·x in Z's precision. Unlike @, np.dot frees the GIL for a small result."""
     return np.asarray(np.dot(Z, x.astype(Z.dtype, copy=False)), dtype=np.float64)
 
 
@@ -136,7 +136,7 @@ def newton(
 def constrained_newton(
     objective: Objective, start: Floats, penalty: Floats, constraints: Constraints
 ) -> Floats:
-    """As :func:`newton`, for one linear predictor, from a start within the constraints.
+    """Minimise as :func:`newton` does, for one linear predictor, from within some constraints.
 
     They are on the last columns. Each step goes toward the quadratic model's constrained minimum.
     """

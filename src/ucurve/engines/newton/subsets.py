@@ -38,10 +38,8 @@ class DevianceProblem:
                 # A neighbour that has run off to infinity is a worse start than none.
                 start = (near if np.abs(near - theta).max() < 5 else theta)[:, used]
                 point = newton(objective, start, 1e-14, _TOLERANCE, until_separated=True).point
-                theta[:, used], loss = (
-                    point.theta,
-                    0.0 if objective.is_separated(point) else point.loss,
-                )
+                theta[:, used] = point.theta
+                loss = 0.0 if objective.is_separated(point) else point.loss
             self._known[key] = round(loss / self.null, 9), theta
         return self._known[key]
 
@@ -52,11 +50,10 @@ class DevianceProblem:
         best = greedy.forward(greedy.start_at(self.search(), forced), most, None)
         lower = np.where(np.arange(most + 1) <= base + 1, np.inf, 0)
         if len(training.live) + training.intercept < self.n:
-            for size, found in greedy.backward(
-                greedy.start_at(self.search(), everything), forced, None
-            ).items():
-                if size <= most and found[1] < best[size][1] - _MARGIN:
-                    best[size] = found
+            full = greedy.start_at(self.search(), everything)
+            for size, (inside, misfit) in greedy.backward(full, forced, None).items():
+                if size <= most and misfit < best[size][1] - _MARGIN:
+                    best[size] = inside, misfit
             fits = budget // (300 + self.n * training.width // 20)
             lower = np.maximum(lower, self._branch(best, int(sizes.min()), most, fits))
         misfits = np.array([best[size][1] for size in sizes])
@@ -69,9 +66,8 @@ class DevianceProblem:
         """Improve on the best sets. Returns a bound, by size, on those that were not reached."""
         forced = self.candidates.forced
         whole = np.ones(len(forced), dtype=np.bool_)
-        stack: list[tuple[Any, ...]] = [
-            (whole, np.flatnonzero(~forced), *self.fit(whole, self.data.null()))
-        ]
+        root = whole, np.flatnonzero(~forced), *self.fit(whole, self.data.null())
+        stack: list[tuple[Any, ...]] = [root]
         while stack and fits > 0:
             inside, free, misfit, theta = stack.pop()
             size = int(inside.sum())
@@ -79,7 +75,7 @@ class DevianceProblem:
             if not any(misfit < best[s][1] - _MARGIN for s in open_sizes):
                 continue
             sets = [inside & (np.arange(len(inside)) != term) for term in free]
-            trials, fits = [self.fit(each, theta) for each in sets], fits - len(free)
+            trials, fits = [self.fit(subset, theta) for subset in sets], fits - len(free)
             order = np.argsort([-trial[0] for trial in trials], kind="stable")
             for position, k in enumerate(order.tolist()):
                 if size - 1 in best and trials[k][0] < best[size - 1][1] - _MARGIN:
@@ -93,15 +89,15 @@ class DevianceProblem:
 
 
 class DevianceSearch:
-    """Ranks depend on the columns alone, so a least-squares search keeps them."""
+    """A search by deviance. Ranks depend on the columns alone, so least squares keeps them."""
 
     def __init__(self, problem: DevianceProblem) -> None:
         self.problem, self._linear = problem, problem.linear.search()
         self._theta = problem.data.null()
-        self._each = len(self._theta)
+        self._contrasts = len(self._theta)
         self.inside = self._linear.inside
         training = problem.data.training
-        self.intercepts = self._each * training.intercept
+        self.intercepts = self._contrasts * training.intercept
         self.spare = self.intercepts + (not training.regression.sample.response.has_unit_dispersion)
 
     @property
@@ -111,7 +107,7 @@ class DevianceSearch:
 
     @property
     def rank(self) -> int:
-        return self._each * self._linear.rank
+        return self._contrasts * self._linear.rank
 
     def deviance(self, misfit: Floats) -> Floats:
         likelihood = self.problem.data.likelihood
@@ -131,4 +127,4 @@ class DevianceSearch:
             other = self.inside ^ (np.arange(len(allowed)) == candidate)
             same = ranks[candidate] == self._linear.rank
             misfits[candidate] = now if same else self.problem.fit(other, self._theta)[0]
-        return misfits, self._each * ranks
+        return misfits, self._contrasts * ranks

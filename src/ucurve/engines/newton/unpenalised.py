@@ -28,11 +28,10 @@ def with_wald_tests(
 ) -> LinearModel:
     training, response, likelihood = problem.training, path.sample.response, problem.likelihood
     theta, n, m = fit.minimum.theta, training.n, len(fit.theta)
-    sums = problem.total(fit, partial(_misfit_and_information, theta), "for standard errors")
+    sums = problem.total(fit, partial(_misfit_and_information, theta))
     (loss, pearson), information = sums[:2], sums[2:].reshape(theta.size, theta.size)
-    model = replace(
-        path.plain_model(position), dropped=np.setdiff1d(np.arange(training.width), fit.kept)
-    )
+    dropped = np.setdiff1d(np.arange(training.width), fit.kept)
+    model = replace(path.plain_model(position), dropped=dropped)
     dispersion, spare = None, np.inf
     if se == "quasi" or not response.has_unit_dispersion:
         if (spare := n - fit.rank) < 1:
@@ -53,9 +52,7 @@ def with_wald_tests(
         has_scale=not response.has_unit_dispersion,
     )
     inverse = inverse_root(likelihood.total * information)
-    roots = [
-        bands.root for bands in problem.bands_of_root(fit.axes, inverse, spare, symmetric=False)
-    ]
+    roots = problem.covariance_roots(fit.axes, inverse, symmetric=False)
     sigma = 1.0 if dispersion is None else float(np.sqrt(dispersion))
     model = model.with_each(bands=[Bands(sigma * root, spare) for root in roots])
     regression, axes = training.regression, problem.to_points @ fit.axes
@@ -75,12 +72,12 @@ def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
 def _whiten(
     response: Response, totals: Floats, axes: Floats, theta: Floats, inverse: Floats, chunk: Chunk
 ) -> Whitened:
-    """``axes`` takes θ to the coefficients of [1, X − origin], and ``inverse`` whitens θ."""
+    """A chunk, whitened by ``inverse``. ``axes`` takes θ to the coefficients of [1, X − origin]."""
     likelihood = response.likelihood(chunk.y, chunk.w, chunk.offset, totals)
     Z, m = axes[0] + chunk.X @ axes[1:], len(theta)
-    found = likelihood.at(Z @ (theta[0] if m == 1 else (likelihood.Q @ theta).T))
-    slopes = found.slope[:, None] if m == 1 else found.slope @ likelihood.Q
-    information = likelihood.information(found.state, slice(None)).reshape(-1, m, m)
+    evaluated = likelihood.at(Z @ (theta[0] if m == 1 else (likelihood.Q @ theta).T))
+    slopes = evaluated.slope[:, None] if m == 1 else evaluated.slope @ likelihood.Q
+    information = likelihood.information(evaluated.state, slice(None)).reshape(-1, m, m)
     weights, turn = np.linalg.eigh(likelihood.total * information)
     root_w = np.sqrt(np.maximum(weights, 1e-200))
     rows = turn.mT @ (Z @ inverse.reshape(m, Z.shape[1], -1)).swapaxes(0, 1)
@@ -89,7 +86,7 @@ def _whiten(
 
 
 def _runaway(training: TrainingSet, fit: MaximumLikelihood) -> Flags:
-    """The intercept is η where every column is 0, not at their means as in Z."""
+    """The coefficients with no finite estimate. The intercept is η at 0, not at the means."""
     if not fit.runaway.any():
         return fit.runaway
     means = (training.mean + training.regression.origin)[:-1]

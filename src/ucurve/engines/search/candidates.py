@@ -91,11 +91,9 @@ class Search(Protocol):
 
     def try_each(self, allowed: Flags) -> tuple[Floats, Ints]:
         """The misfit and rank if each allowed candidate alone came or went; else infinity."""
-        ...
 
     def deviance(self, misfit: Floats) -> Floats:
         """−2 log-likelihood, of a model with ``spare`` + rank parameters."""
-        ...
 
 
 @dataclass

@@ -19,12 +19,12 @@ def start_at(search: Search, inside: Flags) -> Search:
 def forward(search: Search, most: int, rules: Candidates | None) -> dict[int, tuple[Flags, float]]:
     """The set and its misfit at each size, adding what fits best. ``rules`` keep main effects."""
     least = int(search.inside.sum())
-    found = {least: (search.inside.copy(), search.misfit)}
+    by_size = {least: (search.inside.copy(), search.misfit)}
     for size in range(least + 1, most + 1):
         allowed = rules.may_enter(search.inside) if rules else ~search.inside
         search.enter(_first_best(search.try_each(allowed)[0]))
-        found[size] = search.inside.copy(), search.misfit
-    return found
+        by_size[size] = search.inside.copy(), search.misfit
+    return by_size
 
 
 def backward(
@@ -32,12 +32,12 @@ def backward(
 ) -> dict[int, tuple[Flags, float]]:
     """The set and its misfit at each size, dropping what is missed least."""
     most = int(search.inside.sum())
-    found = {most: (search.inside.copy(), search.misfit)}
+    by_size = {most: (search.inside.copy(), search.misfit)}
     for size in range(most - 1, int(forced.sum()) - 1, -1):
         allowed = search.inside & ~forced & (rules.may_leave(search.inside) if rules else True)
         search.leave(len(forced) - 1 - _first_best(search.try_each(allowed)[0][::-1]))
-        found[size] = search.inside.copy(), search.misfit
-    return found
+        by_size[size] = search.inside.copy(), search.misfit
+    return by_size
 
 
 def stepwise(
@@ -54,9 +54,8 @@ def stepwise(
 
     while True:
         inside, now = search.inside, score(search.misfit, search.rank)
-        misfits, ranks = search.try_each(
-            candidates.may_enter(inside) | candidates.may_leave(inside)
-        )
+        allowed = candidates.may_enter(inside) | candidates.may_leave(inside)
+        misfits, ranks = search.try_each(allowed)
         change = np.where(np.isfinite(misfits), score(misfits, ranks) - now, np.inf)
         change[~inside & (inside.sum() >= most_size)] = np.inf
         too_large = ~inside & (ranks > most_rank)
@@ -70,14 +69,8 @@ def stepwise(
             return tuple(steps), capped
         enters = not inside[move]
         (search.enter if enters else search.leave)(move)
-        steps.append(
-            Move(
-                enters,
-                candidates.names[move],
-                search.rank + search.intercepts,
-                float(score(search.misfit, search.rank)),
-            )
-        )
+        after = float(score(search.misfit, search.rank))
+        steps.append(Move(enters, candidates.names[move], search.rank + search.intercepts, after))
 
 
 def swap(search: Search, forced: Flags) -> None:

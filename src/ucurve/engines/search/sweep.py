@@ -92,8 +92,8 @@ class Sweep:
 
     @property
     def _state(self) -> tuple[Floats, Floats, Ints, Floats, Floats, Ints, Ints]:
-        own = self._B, self._H, self._active, self._blocks, self._with_y
-        return *own, self.problem.starts, self.problem.offsets
+        arrays = self._B, self._H, self._active, self._blocks, self._with_y
+        return *arrays, self.problem.starts, self.problem.offsets
 
     def _admit(self, column: int) -> None:
         row = self.problem.training.gram_row(column)
@@ -211,11 +211,11 @@ def try_each(
                 else:
                     A[a, b] = blocks[offsets[t] + a * width + b]
             A[a, width] = B[i, -1] if inside[t] and i >= 0 else with_y[first + a]
-        total, found = _quadratic_form(A, width)
+        total, block_rank = _quadratic_form(A, width)
         if inside[t]:
-            misfits[t], ranks[t] = rss + total, rank - found
+            misfits[t], ranks[t] = rss + total, rank - block_rank
         else:
-            misfits[t], ranks[t] = max(rss - total, 0.0), rank + found
+            misfits[t], ranks[t] = max(rss - total, 0.0), rank + block_rank
 
 
 @inner_kernel

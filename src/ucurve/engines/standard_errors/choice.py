@@ -34,18 +34,18 @@ def with_errors(model: LinearModel, roots: list[Floats], fit: Linearised, se: st
     kind, reason = _choose(model, fit) if se == "auto" else (se, "")
     if kind == "classical":
         return model
-    found = _sandwich(fit, kind)
+    robust = _sandwich(fit, kind)
     inference = model.inference
     assert inference is not None
     classical = model.covariance(model.predictors[0])
     assert classical is not None
-    own_df, df = None if se == "hc3" else found.df, classical.df
+    own_df, df = None if se == "hc3" else robust.df, classical.df
     if own_df is not None and np.isfinite(own_df).any():
         df = float(np.nanmedian(own_df))
-    elif found.clusters and np.isfinite(df):
-        df = found.clusters - 1
-    errors, root = RobustErrors(kind, reason, found.clusters, own_df), found.root()
-    model = model.with_each(bands=[Bands(each @ root, df) for each in roots])
+    elif robust.clusters and np.isfinite(df):
+        df = robust.clusters - 1
+    errors, root = RobustErrors(kind, reason, robust.clusters, own_df), robust.root()
+    model = model.with_each(bands=[Bands(to_output @ root, df) for to_output in roots])
     model = replace(model, inference=replace(inference, robust=errors))
     errors = replace(errors, overall=Estimates.of(model, fit.regression.design).overall_test())
     return replace(model, inference=replace(inference, robust=errors))

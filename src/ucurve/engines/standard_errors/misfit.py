@@ -14,7 +14,7 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_SPARE = 50_000, 5_000_000, 8
 
 
 def misfit(fit: Linearised, predicted: Floats) -> str:
-    """In words, what makes classical errors wrong; empty if nothing does.
+    """The reason that classical errors are wrong, in words; empty if there is none.
 
     ``predicted`` has the predictions for the rows at hand.
     """
@@ -49,7 +49,10 @@ def misfit(fit: Linearised, predicted: Floats) -> str:
 
 
 def _dispersion(squares: Floats, room: Floats, information: Floats, noun: str) -> str:
-    """A squared Pearson residual has a variance of about 2 + 1 / information, and counts so."""
+    """Any plain over- or underdispersion, in words.
+
+    A squared Pearson residual has a variance of about 2 + 1 / information, and counts so.
+    """
     counts = room * 2 * information / (2 * information + 1)
     df, chi2 = counts.sum(), counts @ squares
     is_over = chi2 > _MATERIAL * df and chdtrc(df, chi2) < _FALSE_ALARMS

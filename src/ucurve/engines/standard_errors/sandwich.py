@@ -65,14 +65,14 @@ class _Clusters(NamedTuple):
 
 
 def hc1(fit: Linearised) -> Sandwich:
-    """As R's vcovHC with type HC1."""
+    """The HC1 covariance, as R's vcovHC gives it."""
     rows, parameters = len(fit.regression.sample), fit.contrasts.shape[1]
     products = fit.regression.total(partial(_score_products, fit.whiten), "for standard errors")
     return Sandwich(products * rows / max(rows - parameters, 1))
 
 
 def hc3(fit: Linearised) -> Sandwich:
-    """Each residual is that of its row when left out.
+    """The HC3 covariance, in which each residual is that of its row when left out.
 
     A coefficient that gives the rows weights a rests on (Σa²)² / Σa⁴ of them, less 1 for its df.
     """
@@ -84,7 +84,7 @@ def hc3(fit: Linearised) -> Sandwich:
 
 
 def cr1(fit: Linearised, groups: Ints) -> Sandwich:
-    """As Stata's regress, and R's vcovCL with type HC1."""
+    """The CR1 clustered covariance, as Stata's regress, and R's vcovCL with type HC1, give it."""
     rows, parameters, clusters = len(groups), fit.contrasts.shape[1], int(groups.max()) + 1
     scores = np.zeros((clusters, parameters))
     for index in chunks(np.arange(rows)):
@@ -129,31 +129,31 @@ def _left_out_sums(
 
 
 def _cluster_sums(whiten: Callable[[Chunk], Whitened], clusters: int, chunk: Chunk) -> Floats:
-    """For each cluster, its score and then the rows of its information."""
+    """Each cluster's score, and then the rows of its information."""
     assert chunk.groups is not None
     (rows, residuals), cluster = whiten(chunk), chunk.groups % clusters
     parameters, ends = rows.shape[2], np.bincount(cluster).cumsum()
     sums = np.zeros((clusters, 1 + parameters, parameters))
     for k, index in enumerate(np.split(np.argsort(cluster, kind="stable"), ends[:-1])):
-        own = rows[index].reshape(-1, parameters)
-        sums[k] = np.column_stack([residuals[index].ravel(), own]).T @ own
+        stacked = rows[index].reshape(-1, parameters)
+        sums[k] = np.column_stack([residuals[index].ravel(), stacked]).T @ stacked
     return sums
 
 
 def _clusters_of(fit: Linearised, groups: Ints) -> Iterator[_Clusters]:
-    """Clusters of one size are taken together."""
+    """The clusters' scores and information, with clusters of one size taken together."""
     sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
     starts, parameters = np.cumsum(sizes) - sizes, fit.contrasts.shape[1]
     for size in np.unique(sizes).tolist():
         for some in chunks(starts[sizes == size], max(_BLOCK_CELLS // (size * parameters), 1)):
-            found = fit.at(order[(some[:, None] + np.arange(size)).ravel()])
-            stacked = found.rows.reshape(len(some), -1, parameters)
+            white = fit.at(order[(some[:, None] + np.arange(size)).ravel()])
+            stacked = white.rows.reshape(len(some), -1, parameters)
             _, lengths, axes = np.linalg.svd(stacked, full_matrices=False)
-            yield _Clusters(found.scores.reshape(len(some), size, -1).sum(axis=1), lengths**2, axes)
+            yield _Clusters(white.scores.reshape(len(some), size, -1).sum(axis=1), lengths**2, axes)
 
 
 def _bias_reduced(fit: Linearised, parts: Iterable[_Clusters], clusters: int) -> Sandwich:
-    """A score is scaled by (1 − share)^-½ along each axis, which undoes the fit's pull on it.
+    """CR2: each score is scaled by (1 − share)^-½ along each axis, to undo the fit's pull on it.
 
     A coefficient's variance is then a quadratic form P in the noise, with (tr P)² / tr P² degrees
     of freedom. P's diagonal is Σ share·c², for its contrast c along a cluster's axes. Its other
@@ -175,9 +175,9 @@ def _bias_reduced(fit: Linearised, parts: Iterable[_Clusters], clusters: int) ->
         trace, squares = trace + diagonal.sum(axis=0), squares + np.square(diagonal).sum(axis=0)
         if is_small:
             pulls.append(((shares * scales)[..., None] * along).mT @ axes)
-    for j, own in enumerate(np.concatenate(pulls).swapaxes(0, 1) if pulls else ()):
-        products = own.T @ own if clusters > parameters else own @ own.T
-        squares[j] += np.square(products).sum() - np.square(np.square(own).sum(axis=1)).sum()
+    for j, pull in enumerate(np.concatenate(pulls).swapaxes(0, 1) if pulls else ()):
+        products = pull.T @ pull if clusters > parameters else pull @ pull.T
+        squares[j] += np.square(products).sum() - np.square(np.square(pull).sum(axis=1)).sum()
     df = np.clip(ratio(trace**2, squares), 1, max(clusters - 1, 1))
     df[hidden > 1e-6 * np.square(contrasts).sum(axis=1)] = np.nan
     return Sandwich(covariance, df, clusters)

@@ -38,8 +38,8 @@ def descend(
             break
         anchors = 2 * anchors if any(fit.is_slow for fit in moving) else _ANCHORS
         expansions = _expand(source, moving, anchors, f"for {name}")
-        for form, own in groupby(zip(moving, expansions, strict=True), lambda pair: pair[0].form):
-            for fit, expansion in own:
+        for form, steps in groupby(zip(moving, expansions, strict=True), lambda pair: pair[0].form):
+            for fit, expansion in steps:
                 fit.step(expansion)
             form.forget_rows()
         if max(fit.reach for fit in whole) < _SETTLED:
@@ -51,15 +51,14 @@ def descend(
 def _start_on_sketch(path: Sequence[StreamedFit]) -> None:
     form, theta, hessian = path[0].form, path[0].theta, None
     objective = form.on_sketch()
-    sparse = (
-        None if form.usable is None else SparseSolver(objective, form.factors, form.usable, theta)
-    )
-    for fit in path:
-        if sparse is None:
-            found = newton(objective, theta, fit.l2 * form.factors, 1e-8, hessian)
-            fit.theta, theta, hessian = found.theta, found.theta, found.hessian
-        else:
-            fit.theta = sparse.solve(fit.l1, fit.l2)
+    if form.usable is None:
+        for fit in path:
+            minimum = newton(objective, theta, fit.l2 * form.factors, 1e-8, hessian)
+            fit.theta, theta, hessian = minimum.theta, minimum.theta, minimum.hessian
+    else:
+        solver = SparseSolver(objective, form.factors, form.usable, theta)
+        for fit in path:
+            fit.theta = solver.solve(fit.l1, fit.l2)
 
 
 def _follow(
@@ -85,14 +84,14 @@ def _expand(
     wanting = np.flatnonzero([fit.wants_hessian for fit in fits])
     anchors = wanting[_far_apart(eta[wanting], min(most, room))].tolist()
     anchors += [k for k, fit in enumerate(fits) if fit.wants_own_hessian and k not in anchors]
-    sums, found = source.sums(points, points[anchors], purpose), []
+    sums, expansions = source.sums(points, points[anchors], purpose), []
     for k, fit in enumerate(fits):
         if fit.expansion is None or fit.wants_hessian or k in anchors:
             blend = tuple((share, sums.hessians[a]) for a, share in _blend(eta[k], eta[anchors]))
         else:
             blend = fit.expansion.anchors
-        found.append(Expansion(points[k], sums.losses[k], sums.gradients[k], blend))
-    return found
+        expansions.append(Expansion(points[k], sums.losses[k], sums.gradients[k], blend))
+    return expansions
 
 
 def _far_apart(eta: Floats, most: int) -> list[int]:

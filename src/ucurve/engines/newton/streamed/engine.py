@@ -15,6 +15,7 @@ from ucurve.engines.newton.penalised import (
     least_l1,
     usable_parameters,
 )
+from ucurve.engines.newton.problem import solutions_of
 from ucurve.engines.newton.streamed.descent import descend
 from ucurve.engines.newton.streamed.fits import StreamedFit, UnpenalisedFit
 from ucurve.engines.newton.streamed.problem import Form, RowSource, StreamedProblem
@@ -28,24 +29,24 @@ from ucurve.numerics.losses import Loss
 _NO_COLUMNS = np.empty(0, dtype=np.int64)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Scored(Solutions):
-    """With each knob's loss in each fold, as its part of the mean loss of all rows."""
+    """Solutions with each knob's loss in each fold, as its part of the mean loss of all rows."""
 
-    losses: Floats | None = None
+    losses: Floats
 
 
 class StreamedNewton(Newton):
     def unpenalised(self, training: TrainingSet, se: str) -> Solutions:
         fit = self._maxima(self.identified(self.whole))[training.rows]
-        found = self._scored([fit], fit.form.problem.unpenalised(fit.found()))
+        solutions = self._scored([fit], fit.form.problem.unpenalised(fit.estimate()))
         if training is self.whole:
-            found.complete = partial(self._with_tests, fit, se)
-        return found
+            solutions.complete = partial(self._with_tests, fit, se)
+        return solutions
 
     def null(self, training: TrainingSet) -> Solutions:
         fit = self._maxima(_NO_COLUMNS)[training.rows]
-        return self._scored([fit], fit.form.problem.unpenalised(fit.found()))
+        return self._scored([fit], fit.form.problem.unpenalised(fit.estimate()))
 
     def ridge(self, training: TrainingSet, penalty: Penalty, knobs: Floats) -> Solutions:
         return self._penalised(training, penalty, knobs, 0, per_row=True)
@@ -58,16 +59,16 @@ class StreamedNewton(Newton):
     def lasso_top(self, penalty: Penalty) -> float:
         fit = self._maxima(np.flatnonzero(penalty.factors == 0))[self.space.everything]
         problem, form = fit.form.problem, self._form(fit.form.problem, penalty, 1)
-        theta = problem.likelihood.uncontrasted()[1] @ fit.found().theta
+        theta = problem.likelihood.uncontrasted()[1] @ fit.estimate().theta
         assert fit.expansion is not None
         gradient = form.surrogate(fit.expansion).at(theta).gradient
         return problem.likelihood.scale * least_l1(gradient, penalty.factors)
 
-    def path(self, training: TrainingSet, knobs: Floats, found: Solutions) -> LinearPath:
-        return _StreamedPath(training, knobs, found)
+    def path(self, training: TrainingSet, knobs: Floats, solutions: Solutions) -> LinearPath:
+        return _StreamedPath(training, knobs, solutions)
 
     def work(self, width: float, hessians: float, gradients: float) -> float:
-        """Fits share their Hessians, and take their steps as matrix products."""
+        """The work of fits that share their Hessians, and take their steps as matrix products."""
         return super().work(width, hessians / 20, gradients / 4)
 
     def is_light(self) -> bool:
@@ -77,36 +78,30 @@ class StreamedNewton(Newton):
     def _source(self) -> RowSource:
         stream = self.sample.stream
         assert stream is not None
-        return self.space.shared.get(
-            (RowSource, self.design), lambda: RowSource(self.whole, stream)
-        )
+        key = RowSource, self.design
+        return self.space.shared.get(key, lambda: RowSource(self.whole, stream))
 
     @cached_property
     def _problems(self) -> list[StreamedProblem]:
-        """That of all rows comes first."""
+        """Each training set's problem, with that of all rows first."""
+        source = self._source
         sets = (rows for rows in self.space.training_sets if not rows.is_everything)
-        return [
-            self._source.whole,
-            *(StreamedProblem(self.training(r), self._source) for r in sets),
-        ]
+        return [source.whole, *(StreamedProblem(self.training(rows), source) for rows in sets)]
 
     def _maxima(self, columns: Ints) -> dict[Rows, UnpenalisedFit]:
         """Each training set's maximum likelihood on some columns."""
 
-        def fit() -> dict[Rows, UnpenalisedFit]:
-            whole, *folds = (
-                UnpenalisedFit(each, np.intersect1d(columns, each.training.live))
-                for each in self._problems
-            )
+        def maximise() -> dict[Rows, UnpenalisedFit]:
+            whole, *folds = (UnpenalisedFit(problem, columns) for problem in self._problems)
             name = "maximum likelihood" if len(columns) else "the baseline"
-            descend(self._source, [whole], [[each] for each in folds], name)
-            return {each.form.problem.training.rows: each for each in (whole, *folds)}
+            descend(self._source, [whole], [[fold] for fold in folds], name)
+            return {fit.form.problem.training.rows: fit for fit in (whole, *folds)}
 
-        return self.space.shared.get((UnpenalisedFit, self.design, columns.tobytes()), fit)
+        return self.space.shared.get((UnpenalisedFit, self.design, columns.tobytes()), maximise)
 
     def _with_tests(self, fit: UnpenalisedFit, se: str, path: LinearPath, at: int) -> LinearModel:
-        null = self._maxima(_NO_COLUMNS)[self.space.everything].found().minimum.point.loss
-        return with_wald_tests(fit.form.problem, fit.found(), null, se, path, at)
+        null = self._maxima(_NO_COLUMNS)[self.space.everything].estimate().minimum.point.loss
+        return with_wald_tests(fit.form.problem, fit.estimate(), null, se, path, at)
 
     @cached_property
     def _fits(self) -> dict[tuple[Rows, float], StreamedFit]:
@@ -119,11 +114,9 @@ class StreamedNewton(Newton):
         def path_of(problem: StreamedProblem, knobs: Floats) -> list[StreamedFit]:
             form, rows = self._form(problem, penalty, ratio), problem.training.rows
             sizes = knobs / problem.likelihood.scale / (len(rows) if per_row else 1)
+            sizes = sizes.clip(1e-12, 1e30)
             exact = ratio < 1 and rows.is_everything
-            path = [
-                StreamedFit(form, ratio * s, (1 - ratio) * s, exact=exact)
-                for s in sizes.clip(1e-12, 1e30)
-            ]
+            path = [StreamedFit(form, ratio * s, (1 - ratio) * s, exact=exact) for s in sizes]
             self._fits.update({(rows, knob): fit for knob, fit in zip(knobs, path, strict=True)})
             return path
 
@@ -131,19 +124,16 @@ class StreamedNewton(Newton):
             # A knob at the grid's edge will be judged by the fit that is ten times farther out.
             beyond = [knobs[-1] * 0.1, knobs[0] * 10] if len(knobs) > 1 else []
             whole = path_of(self._problems[0], np.append(knobs, beyond))
-            folds = [path_of(each, knobs) for each in self._problems[1:]]
+            folds = [path_of(problem, knobs) for problem in self._problems[1:]]
             descend(self._source, whole, folds, "a path of penalties")
         fits = [self._fits[training.rows, knob] for knob in knobs]
         form, wants_df = fits[0].form, self.wants_df(training)
-        found = form.problem.solutions(
-            np.array([fit.theta @ form.axes.T for fit in fits]),
-            np.array([_df(fit) if wants_df or ratio == 1 else np.nan for fit in fits]),
-            symmetric=True,
-            converged=all(fit.converged for fit in fits),
-            likelihood=form.likelihood,
-        )
+        theta = np.array([fit.theta @ form.axes.T for fit in fits])
+        df = [_df(fit) if wants_df or ratio == 1 else np.nan for fit in fits]
+        converged = all(fit.converged for fit in fits)
+        solutions = solutions_of(form.likelihood, theta, df, converged, symmetric=True)
         form.forget_rows()
-        return self._scored(fits, found)
+        return self._scored(fits, solutions)
 
     def _form(self, problem: StreamedProblem, penalty: Penalty, l1_ratio: float) -> Form:
         factors, axes = np.append(0, penalty.factors), np.eye(self.design.width + 1)
@@ -154,14 +144,14 @@ class StreamedNewton(Newton):
         used = np.append(free, penalised + 1)
         return Form(problem, axes[:, used], factors[used])
 
-    def _scored(self, fits: Sequence[StreamedFit], found: Solutions) -> _Scored:
+    def _scored(self, fits: Sequence[StreamedFit], solutions: Solutions) -> _Scored:
         source, points = self._source, np.array([fit.point for fit in fits])
         assert source.rare is not None
         losses = source.reader.losses(source.rare, points)
-        for own, fit, point in zip(losses, fits, points, strict=True):
+        for by_fold, fit, point in zip(losses, fits, points, strict=True):
             assert fit.expansion is not None
-            own += fit.expansion.losses_at(point)
-        return _Scored(**vars(found), losses=source.whole.likelihood.mean_loss(losses))
+            by_fold += fit.expansion.losses_at(point)
+        return _Scored(**vars(solutions), losses=source.whole.likelihood.mean_loss(losses))
 
 
 def _df(fit: StreamedFit) -> float:
@@ -177,7 +167,6 @@ def _df(fit: StreamedFit) -> float:
 class _StreamedPath(LinearPath):
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         assert isinstance(self.found, _Scored)
-        assert self.found.losses is not None
         weights = self.regression.weights
         share = weights(rows).total / weights(rows.partition.without()).total
         return np.asarray(self.found.losses @ rows.chosen / share)

@@ -18,7 +18,7 @@ _TOLERANCE = 3e-8
 
 
 class StreamedFit:
-    """It minimises loss + Σ factor·(l1·|θ| + l2·θ²/2). ``exact`` asks for its own last Hessian."""
+    """A minimiser of loss + Σ factor·(l1·|θ| + l2·θ²/2), ending on its own Hessian if ``exact``."""
 
     def __init__(self, form: Form, l1: float, l2: float, *, exact: bool = False) -> None:
         self.form, self.l1, self.l2, self.exact = form, l1, l2, exact
@@ -74,9 +74,8 @@ class StreamedFit:
         self._before, self._value, before = theta, value, self._size
         self.theta = self.minimum(objective, theta)
         self._measure()
-        if (
-            self.reach > _FAR
-        ):  # The safe step of Sun and Tran-Dinh (2019), exact for a Poisson mean.
+        # The safe step of Sun and Tran-Dinh (2019), exact for a Poisson mean.
+        if self.reach > _FAR:
             self.theta = theta + (self.theta - theta) * np.log1p(self.reach) / self.reach
         rate = self._size / max(before, 1e-300) if before < np.inf else 1
         self.is_slow = rate > _SLOW and before < _NEAR
@@ -92,10 +91,10 @@ class StreamedFit:
 
 
 class UnpenalisedFit(StreamedFit):
-    """It keeps the weak prior until it can see whether the likelihood has a maximum."""
+    """Maximum likelihood, with the weak prior until it can see whether there is a maximum."""
 
     def __init__(self, problem: StreamedProblem, columns: Ints) -> None:
-        self.factor, axes = problem.whitening(columns)
+        self.factor, axes = problem.whitening(np.intersect1d(columns, problem.training.live))
         super().__init__(Form(problem, axes, problem.weak_prior(axes.shape[1])), 0, 1)
         self._is_decided = not self.theta.size
 
@@ -113,7 +112,7 @@ class UnpenalisedFit(StreamedFit):
             self.converged &= np.abs(common).max() < self._tolerance
         self._is_decided = True
 
-    def found(self) -> MaximumLikelihood:
+    def estimate(self) -> MaximumLikelihood:
         objective, axes, rank = self.surrogate(), self.form.axes, self.theta.shape[1]
         point, flat = objective.at(self.theta), np.empty((rank, 0))
         # Where the rows in the files are separated, the prior leaves them a little curvature.

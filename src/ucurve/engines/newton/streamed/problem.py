@@ -64,15 +64,14 @@ class RowSource:
         return np.vstack([Z[:: 1 + len(Z) // _PROBES], Z[np.unique(unusual)]])
 
     def sums(self, points: Floats, anchors: Floats, purpose: str) -> Sums:
-        """It takes a pass."""
-        found = self.stream.total(
-            partial(self.reader.sums, points, anchors, self.rare is None), purpose
-        )
+        """The sums at some points and anchors, from one pass."""
+        of_batch = partial(self.reader.sums, points, anchors, self.rare is None)
+        sums = self.stream.total(of_batch, purpose)
         if self.rare is None:
-            self.rare = Cases.joined(found.rare)
+            self.rare = Cases.joined(sums.rare)
             if not len(self.rare.y):  # Later passes need not look for any.
                 self.reader = replace(self.reader, leverage=self.reader.leverage[:, :0])
-        return found
+        return sums
 
 
 class StreamedProblem(Problem):
@@ -88,14 +87,12 @@ class StreamedProblem(Problem):
                 hint="Merge it with another class, or leave its rows out.",
             )
 
-    def total(
-        self, fit: MaximumLikelihood, of: Callable[[Objective], Floats], purpose: str
-    ) -> Floats:
+    def total(self, fit: MaximumLikelihood, of: Callable[[Objective], Floats]) -> Floats:
         of_batch = partial(self.source.reader.total, of, self.to_points @ fit.axes)
-        return self.source.stream.total(of_batch, purpose)
+        return self.source.stream.total(of_batch, "for standard errors")
 
     def separate_alone(self, columns: Ints) -> Flags:
-        """As far as the sketch shows."""
+        """Whether each column alone separates the rows, as far as the sketch shows."""
         sketch, response = self.source.sketch(), self.training.regression.design.response
         likelihood = sketch.likelihood(response, self.source.reader.totals)
         return likelihood.separating(sketch.Z[:, columns + 1])
@@ -115,7 +112,7 @@ class Form:
 
     @property
     def likelihood(self) -> Likelihood:
-        return self._own(self.problem.likelihood)
+        return self._for_parameters(self.problem.likelihood)
 
     def null(self) -> Floats:
         theta: Floats = self.problem.null()[:, :1] * self.axes[0]
@@ -135,12 +132,10 @@ class Form:
         return Surrogate(rare.Z, rare.likelihood, level, (gradient - H @ centre) @ J, J.T @ H @ J)
 
     def on_sketch(self) -> Surrogate:
-        """With a prior of sd 2 on each column's range of effect, as a level may be thin there."""
-        sketch, response = (
-            self.problem.source.sketch(),
-            self.problem.training.regression.design.response,
-        )
-        likelihood = self._own(response.likelihood(sketch.y, sketch.w, sketch.offset))
+        """The sketch's loss, with a prior of sd 2 on each effect's range: a level may be thin."""
+        sketch = self.problem.source.sketch()
+        response = self.problem.training.regression.design.response
+        likelihood = self._for_parameters(response.likelihood(sketch.y, sketch.w, sketch.offset))
         J = np.kron(self._contrasts, self._to_points)
         total = len(sketch.y) * self.problem.likelihood.total / self.problem.training.n
         precision = np.resize(np.ptp(sketch.Z, axis=0) ** 2 / (4 * total), len(J))
@@ -148,17 +143,18 @@ class Form:
         return Surrogate(Z, likelihood, 0, np.zeros(J.shape[1]), (J.T * precision) @ J)
 
     def forget_rows(self) -> None:
-        """Each training set's copy of the rare rows is kept only while it takes its steps."""
+        """Drop this training set's copy of the rare rows, which it needs only to take its steps."""
         vars(self).pop("_rare", None)
 
     @cached_property
     def _rare(self) -> Objective:
         source, training = self.problem.source, self.problem.training
         assert source.rare is not None
-        own = source.rare[training.rows.chosen[source.rare.folds]]
+        cases = source.rare[training.rows.chosen[source.rare.folds]]
         totals = source.stream.totals(training.rows)
-        likelihood = own.likelihood(training.regression.design.response, totals)
-        return Objective(np.asfortranarray(own.Z @ self._to_points), self._own(likelihood))
+        likelihood = cases.likelihood(training.regression.design.response, totals)
+        Z = np.asfortranarray(cases.Z @ self._to_points)
+        return Objective(Z, self._for_parameters(likelihood))
 
     @cached_property
     def _to_points(self) -> Floats:
@@ -166,8 +162,8 @@ class Form:
 
     @cached_property
     def _contrasts(self) -> Floats:
-        """From the rows of θ to the linear predictors, of which two classes have one."""
+        """The map from the rows of θ to the linear predictors, of which two classes have one."""
         return Q if len(Q := self.likelihood.Q) > 2 else np.ones((1, 1))
 
-    def _own(self, likelihood: Likelihood) -> Likelihood:
+    def _for_parameters(self, likelihood: Likelihood) -> Likelihood:
         return likelihood if self.usable is None else likelihood.uncontrasted()[0]

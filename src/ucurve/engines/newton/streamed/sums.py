@@ -1,7 +1,7 @@
 """What a pass sums. A point is the coefficients of [1, X − origin], for each linear predictor."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Cases:
 
 @dataclass(frozen=True)
 class Sums:
-    """By point and fold, the ``losses`` and ``gradients``; by anchor and fold, the ``hessians``.
+    """The ``losses`` and ``gradients`` by point and fold, and ``hessians`` by anchor and fold.
 
     They leave out the rare rows, which the first pass brings back as they are.
     """
@@ -63,7 +63,7 @@ class Sums:
 
 @dataclass(frozen=True)
 class Reader:
-    """From a batch to its part of the likelihood of all rows, which have these ``totals``.
+    """A reader of each batch's part of the likelihood of all rows, which have these ``totals``.
 
     A row is rare if w·|z·``leverage``|² is above 1, as it is in a level that has few rows.
     """
@@ -87,29 +87,28 @@ class Reader:
         self, of: Callable[[Objective], Floats], axes: Floats, blocks: Sequence[Block]
     ) -> Floats:
         """A function's sum over all rows, rare or not, in the parameters of some ``axes``."""
-        parts = (Objective(each.Z @ axes, self._likelihood(each)) for each in self._chunks(blocks))
+        parts = (Objective(rows.Z @ axes, self._likelihood(rows)) for rows in self._chunks(blocks))
         return np.asarray(sum(map(of, parts)))
 
     def sums(self, points: Floats, anchors: Floats, keep: bool, blocks: Sequence[Block]) -> Sums:
-        """Hessians are at the ``anchors``. The rare rows come too if it is to ``keep`` them."""
-        found, rare = self._zeros(points, anchors), []
+        """A batch's sums, with Hessians at the ``anchors``, and its rare rows if ``keep``."""
+        sums, rare = self._zeros(points, anchors), []
         for cases in self._chunks(blocks):
             is_rare = self.leverages(cases) > 1
             rare.append(cases[is_rare])
-            self._add(found, cases[~is_rare] if is_rare.any() else cases, points, anchors)
-        return Sums(found.losses, found.gradients, found.hessians, (Cases.joined(rare),) * keep)
+            self._add(sums, cases[~is_rare] if is_rare.any() else cases, points, anchors)
+        return replace(sums, rare=(Cases.joined(rare),) * keep)
 
     def losses(self, cases: Cases, points: Floats) -> Floats:
-        """Of rows in memory, by point and fold."""
-        found = self._zeros(points, points[:0])
+        """The losses of rows in memory, by point and fold."""
+        sums = self._zeros(points, points[:0])
         for fold in np.unique(cases.folds):
-            self._add(found, cases[cases.folds == fold], points, points[:0])
-        return found.losses
+            self._add(sums, cases[cases.folds == fold], points, points[:0])
+        return sums.losses
 
     def _chunks(self, blocks: Sequence[Block]) -> Iterator[Cases]:
-        return (
-            self.cases(block, index) for block in blocks for index in chunks(block.index, _ROWS)
-        )
+        for block in blocks:
+            yield from (self.cases(block, index) for index in chunks(block.index, _ROWS))
 
     def _likelihood(self, cases: Cases) -> Likelihood:
         return cases.likelihood(self.design.response, self.totals)
@@ -126,13 +125,12 @@ class Reader:
             return
         fold, likelihood = cases.folds[0], self._likelihood(cases).uncontrasted()[0]
         for start in range(0, len(points), _POINTS):
-            some = points[own := slice(start, start + _POINTS)]
+            some = points[span := slice(start, start + _POINTS)]
             eta = np.dot(some.reshape(-1, Z.shape[1]), Z.T).reshape(len(some), -1, len(Z))
             losses, slopes = likelihood.at_each(eta)
-            sums.losses[own, fold] += losses
-            sums.gradients[own, fold] += np.dot(slopes.reshape(-1, len(Z)), Z).reshape(
-                len(some), -1
-            )
+            sums.losses[span, fold] += losses
+            gradients = np.dot(slopes.reshape(-1, len(Z)), Z)
+            sums.gradients[span, fold] += gradients.reshape(len(some), -1)
         objective = Objective(Z, likelihood)
         for hessian, anchor in zip(sums.hessians, anchors, strict=True):
             hessian[fold] += objective.hessian(objective.at(anchor))

@@ -18,12 +18,12 @@ class Expansion:
     anchors: tuple[tuple[float, Floats], ...]
 
     def hessian(self, folds: Flags) -> Floats:
-        return np.asarray(sum(np.tensordot(share * folds, each, 1) for share, each in self.anchors))
+        return np.asarray(sum(np.tensordot(share * folds, H, 1) for share, H in self.anchors))
 
     def losses_at(self, point: Floats) -> Floats:
-        """Each fold's, at a point that is near."""
+        """Each fold's loss at a point that is near."""
         step = (point - self.centre).ravel()
-        curvature = sum(share * (each @ step) for share, each in self.anchors)
+        curvature = sum(share * (H @ step) for share, H in self.anchors)
         return np.asarray(self.losses + (self.gradients + curvature / 2) @ step)
 
 
@@ -46,6 +46,6 @@ class Surrogate(Objective):
         self, point: Point, columns: Ints | None = None, *, expected: bool = False
     ) -> Floats:
         places = np.arange(point.theta.size).reshape(len(point.theta), -1)
-        own = (places if columns is None else places[:, columns]).ravel()
+        used = (places if columns is None else places[:, columns]).ravel()
         rows = super().hessian(point, columns, expected=expected)
-        return np.asarray(rows + self.curvature.take(own, 0).take(own, 1))
+        return np.asarray(rows + self.curvature.take(used, 0).take(used, 1))
