@@ -10,6 +10,7 @@ from sources import ROW, as_csv, as_workbook, line
 from support import TESTS, codes, mixed
 
 import ucurve as uc
+from ucurve.results import training
 
 
 def text_of(folder, pattern):
@@ -78,7 +79,8 @@ def test_what_weakens_a_bootstrap():
     assert "blocks" in codes(uc.fit(line(), "y", time=ROW, cv=2).bootstrap(20))
 
 
-def test_an_interaction_whose_averages_were_not_saved_is_warned_of():
+def test_an_interaction_whose_averages_were_not_saved_is_warned_of(monkeypatch):
     without_rows = uc.Model(uc.fit(mixed(), "y ~ a * colour")._fit)
-    with pytest.warns(uc.UcurveWarning, match="each term apart"):
-        without_rows.effects()  # Its code is "terms-apart".
+    monkeypatch.setattr(training, "warn", (notes := []).extend)
+    without_rows.effects()
+    assert [note.code for note in notes] == ["terms-apart"]

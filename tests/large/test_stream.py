@@ -205,7 +205,7 @@ def test_methods_that_need_the_rows_are_skipped_or_run_on_a_stated_sample(tmp_pa
 def test_a_sample_is_uniform_and_knows_its_rows(tmp_path):
     row = np.arange(3_000.0)
     write(pl.DataFrame({"x": row % 17, "y": row}), tmp_path, "csv")
-    drawn = uc.fit(tmp_path, "y", sample=600)._source.sample
+    drawn = uc.fit(tmp_path, "y", sample=600)._training.source.sample
     assert drawn.row_numbers.tolist() == drawn.y.tolist()
     assert np.abs(np.histogram(drawn.y, 6)[0] - 100).max() < 35
 

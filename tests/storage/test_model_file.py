@@ -147,3 +147,9 @@ def test_any_edit_to_a_file_gives_a_working_model_or_an_input_error(name, tmp_pa
         except uc.InputError:
             refused += 1
     assert refused > 25
+
+
+def test_a_field_that_no_format_has_is_refused(saved):
+    rewrite(saved, lambda manifest, _: manifest["model"]["design"].update(colour="red"))
+    with pytest.raises(uc.InputError, match="damaged"):
+        uc.load(saved)

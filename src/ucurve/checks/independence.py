@@ -12,7 +12,7 @@ from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.errors import Note, count, listing
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, numbered
 
 CODES = ("duplicates", "entities", "time-order")
 _OPT_OUT = 'cv="shuffled" takes all rows as independent.'
@@ -43,7 +43,7 @@ def entities(sample: Sample, table: Table) -> tuple[Ints, Note] | None:
         first, second = _pairs(key[rows.index])
         if len(first) < _FEWEST_ENTITIES or not (is_known or rows.give_away(key, first, second)):
             continue
-        groups = _numbered(key)
+        groups = numbered(key)
         if _FEWEST_ENTITIES <= groups.max() + 1 <= 0.6 * n and rows.are_alike(first, second):
             message = (
                 f"Rows with the same {listing(names) or 'predictors'} are alike, as those of one "
@@ -163,11 +163,11 @@ def _repeats(columns: list[Floats], least: int) -> Ints | None:
 
     if repeated(columns[:2]) < least or (repeats := repeated(columns)) < least:
         return None
-    groups = _numbered(_hashed(columns))
+    groups = numbered(_hashed(columns))
     sizes = np.bincount(groups)
     usual = np.median(np.append(sizes[sizes > 1], [2] * 5))  # A lone pattern is not what is usual.
     is_common = (sizes > _COMMON * usual)[groups]
-    groups = _numbered(np.where(is_common, -1 - np.arange(len(groups)), groups))
+    groups = numbered(np.where(is_common, -1 - np.arange(len(groups)), groups))
     # Columns with few values repeat by chance, and do so when each is shuffled too.
     rng = np.random.default_rng(0)
     shuffled = [rng.permutation(column) for column in columns]
@@ -181,12 +181,6 @@ def _hashed(columns: Iterable[Floats]) -> np.ndarray:
         mixed = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
         key = mixed + column.view(np.uint64)
     return key
-
-
-def _numbered(key: np.ndarray) -> Ints:
-    """A number for each key, in the order that they first come. Each gap is on its own."""
-    _, first, position = np.unique(key, return_index=True, return_inverse=True, equal_nan=False)
-    return np.asarray(np.argsort(np.argsort(first))[position])
 
 
 def _pairs(key: Floats) -> tuple[Ints, Ints]:

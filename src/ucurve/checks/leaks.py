@@ -16,7 +16,7 @@ _FEWEST_ROWS, _MOST_COLUMNS = 20, 500
 _ADVICE = "If that is not known when a prediction is needed, every error here is far too low. Use"
 
 
-def some_rows(sample: Sample) -> Ints:
+def runs_of_rows(sample: Sample) -> Ints:
     """All rows of a small sample, and of a large one some runs of neighbours."""
     if len(sample) <= _ROWS:
         return np.arange(len(sample))
@@ -37,7 +37,7 @@ class Probe:
 
     @classmethod
     def of(cls, sample: Sample, without: Sequence[str]) -> "Probe | None":
-        design, index = sample.design, some_rows(sample)
+        design, index = sample.design, runs_of_rows(sample)
         if design.width > _MOST_COLUMNS:
             return None
         y, w = sample.rates if absorbs_offset(sample.response) else (sample.y, sample.w)
@@ -88,7 +88,7 @@ def exact_sum(sample: Sample, probe: Probe) -> Note | None:
 
 def single_leaks(sample: Sample) -> list[Note]:
     """A predictor from which alone the target follows."""
-    index = some_rows(sample)
+    index = runs_of_rows(sample)
     if len(index) < _FEWEST_ROWS or not np.ptp(sample.y[index]):
         return []
     index = index[np.argsort(sample.y[index], kind="stable")]

@@ -46,6 +46,6 @@ def evaluate(
             out / "evaluation.html": lambda file: file.write(evaluation._page(as_flags)),
         }
         write_files(writers, [model, *evaluation._inputs, *filter(None, [flags["costs"]])])
-    show(result if as_json else f"{to_text(evaluation._found)}\n")
+    show(result if as_json else f"{to_text(evaluation._checkup)}\n")
     if out is not None:
         tell(f"Saved evaluation.json and evaluation.html in {out}")

@@ -62,23 +62,23 @@ class LinearPath(Path):
 
     def __init__(self, training: TrainingSet, knobs: Floats, solutions: Solutions) -> None:
         super().__init__(training.regression.sample, training.rows, knobs, solutions.df)
-        self.regression, self.mean, self.found = training.regression, training.mean, solutions
+        self.regression, self.mean, self.solutions = training.regression, training.mean, solutions
         self.level, self.slopes = training.in_design_units(solutions.beta, solutions.level)
         self.notes, self.separated = list(solutions.notes), solutions.separated
         self._outputs = len(solutions.link.outputs)
 
     def without_offset(self, index: Ints) -> Floats:
         eta = self.level + self.regression.times(index, self.slopes)
-        return self.found.link.predict(eta.reshape(len(index), len(self.knobs), self._outputs))
+        return self.solutions.link.predict(eta.reshape(len(index), len(self.knobs), self._outputs))
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
         outputs = slice(position * self._outputs, (position + 1) * self._outputs)
         slopes = self.slopes[:, outputs].copy()
         parts = [self.regression.times(chunk, slopes) for chunk in chunks(index, 512)]
-        return self.found.link.predict(self.level[outputs] + np.concatenate(parts))
+        return self.solutions.link.predict(self.level[outputs] + np.concatenate(parts))
 
     def model(self, position: int) -> LinearModel:
-        complete = self.found.complete
+        complete = self.solutions.complete
         return self.plain_model(position) if complete is None else complete(self, position)
 
     def plain_model(self, position: int) -> LinearModel:
@@ -93,7 +93,7 @@ class LinearPath(Path):
             for level, slopes in coefficients
         )
         terms = None if design is self.sample.design else design.terms
-        return LinearModel(self.found.link, predictors, terms)
+        return LinearModel(self.solutions.link, predictors, terms)
 
     def coefficients(self) -> Floats | None:
         if self.regression.design is not self.sample.design:
@@ -103,7 +103,7 @@ class LinearPath(Path):
         return table.reshape(len(self.knobs), self._outputs, 1 + len(self.slopes))
 
     def notes_at(self, position: int) -> list[Note]:
-        kept = self.found.kept
+        kept = self.solutions.kept
         return [] if kept is None else _redundancy(self.regression.design, kept, len(self.sample))
 
 

@@ -143,5 +143,5 @@ class PreparedPenalised(PreparedOnDesign):
     def _norm(self, path: Path) -> Floats:
         """The coefficients' size as the penalty sees it: on unit columns, in y's units."""
         assert isinstance(path, LinearPath)
-        budget = self.penalty.on(self.engine.whole) @ np.abs(path.found.beta) ** self.q
+        budget = self.penalty.on(self.engine.whole) @ np.abs(path.solutions.beta) ** self.q
         return np.asarray(budget ** (1 / self.q))

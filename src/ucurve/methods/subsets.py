@@ -10,7 +10,7 @@ import numpy as np
 from ucurve.data.rows import Rows
 from ucurve.engines.path import GRID_SIZE, Path, Selection
 from ucurve.engines.search import greedy
-from ucurve.engines.search.candidates import Candidates, Found, SubsetProblem
+from ucurve.engines.search.candidates import Candidates, SubsetProblem, Subsets
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import (
     InputError,
@@ -66,7 +66,7 @@ class Subset(Method):
         return False
 
     @abstractmethod
-    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Subsets:
         """A set of candidates for each knob."""
 
     def trials(self, candidates: int, most: int) -> float:
@@ -100,7 +100,7 @@ class BestSubset(Subset, Tunable):
         budget = check_whole("budget", int(self.budget) if whole else self.budget, 1)
         object.__setattr__(self, "budget", budget)
 
-    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Subsets:
         return problem.best(knobs.astype(np.int64), self.budget)
 
     def trials(self, candidates: int, most: int) -> float:
@@ -121,11 +121,11 @@ class Forward(Subset, Tunable):
     kind = "forward"
     knob = SIZE
 
-    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Subsets:
         candidates = problem.candidates
         search = greedy.start_at(problem.search(), candidates.forced)
         sets = greedy.forward(search, int(knobs[-1]), candidates)
-        return Found([sets[int(size)][0] for size in knobs])
+        return Subsets([sets[int(size)][0] for size in knobs])
 
 
 @with_inherited_help
@@ -143,11 +143,11 @@ class Backward(Subset, Tunable):
     knob = SIZE
     starts_full = True
 
-    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Subsets:
         candidates = problem.candidates
         search = greedy.start_at(problem.search(), np.ones(len(candidates), dtype=np.bool_))
         sets = greedy.backward(search, candidates.forced, candidates)
-        return Found([sets[int(size)][0] for size in knobs])
+        return Subsets([sets[int(size)][0] for size in knobs])
 
 
 @with_inherited_help
@@ -181,7 +181,7 @@ class Stepwise(Subset):
     def starts_full(self) -> bool:
         return self.start == "full"
 
-    def find(self, problem: SubsetProblem, knobs: Floats) -> Found:
+    def find(self, problem: SubsetProblem, knobs: Floats) -> Subsets:
         candidates, n = problem.candidates, problem.n
         search = greedy.start_at(problem.search(), candidates.forced | self.starts_full)
         # Near an exact fit, both criteria reward every further term.
@@ -195,7 +195,7 @@ class Stepwise(Subset):
             "rewards chance; forward selection by cross-validation does not."
         )
         notes = [Note("cut-short", message)] if capped and problem.is_whole else []
-        return Found([search.inside], moves=steps, notes=notes)
+        return Subsets([search.inside], moves=steps, notes=notes)
 
 
 class PreparedSubset(PreparedOnDesign):
@@ -272,7 +272,7 @@ class PreparedSubset(PreparedOnDesign):
         return bool(path.knobs[position] in (self.least, len(self.candidates)))
 
 
-def _unproven(subsets: Found, knobs: Floats, rows: Rows) -> list[Note]:
+def _unproven(subsets: Subsets, knobs: Floats, rows: Rows) -> list[Note]:
     if subsets.gaps is None or not subsets.gaps.any():
         return []
     if not rows.is_everything:

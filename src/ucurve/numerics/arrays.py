@@ -61,3 +61,9 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """``top / bottom``, and NaN where the bottom is not positive."""
     bottom = np.asarray(bottom, dtype=np.float64)
     return np.asarray(np.asarray(top) / np.where(bottom > 0, bottom, np.nan))
+
+
+def numbered(key: np.ndarray) -> Ints:
+    """A number for each key, in the order that they first come. Each gap is on its own."""
+    _, first, position = np.unique(key, return_index=True, return_inverse=True, equal_nan=False)
+    return np.asarray(np.argsort(np.argsort(first))[position])

@@ -43,7 +43,7 @@ def per_class(classified: Classified) -> pl.DataFrame:
         "rows": counts.sum(axis=1),
         "recall": ratio(counts.diagonal(), counts.sum(axis=1)),
         "precision": ratio(counts.diagonal(), counts.sum(axis=0)),
-        "auc": [one.auc for one in classified.each],
+        "auc": [one.auc for one in classified.by_class],
     }
     return pl.DataFrame(columns).fill_nan(None)
 
@@ -51,7 +51,7 @@ def per_class(classified: Classified) -> pl.DataFrame:
 def calibration(classified: Classified) -> pl.DataFrame:
     classes, names = classified.classes, ["rows", "predicted", "observed"]
     return pl.concat(
-        pl.DataFrame(classified.each[c].calibration, names, orient="row")
+        pl.DataFrame(classified.by_class[c].calibration, names, orient="row")
         .cast({"rows": pl.Int64})
         .select(pl.lit(classes.values[c].item()).alias("class"), pl.all())
         for c in classes.shown.entries
@@ -63,7 +63,7 @@ def thresholds(classified: Classified) -> pl.DataFrame:
     classes = classified.classes
     tables = []
     for c in classes.shown.entries:
-        if (cutoffs := classified.each[c].cutoffs) is None:
+        if (cutoffs := classified.by_class[c].cutoffs) is None:
             raise AbsentError("This model's file does not hold its cut-offs.", "Fit it again.")
         threshold, hits, alarms = cutoffs.T
         members, others = hits[0], alarms[0]

@@ -42,11 +42,15 @@ class Classified:
     confusion: Floats
     log_loss: float
     brier: float
-    each: tuple[OneClass, ...]
+    by_class: tuple[OneClass, ...]
 
     def __post_init__(self) -> None:
         n = len(self.classes)
-        if len(self.each) != n or self.confusion.shape != (n, n) or not self.confusion.sum() > 0:
+        if (
+            len(self.by_class) != n
+            or self.confusion.shape != (n, n)
+            or not self.confusion.sum() > 0
+        ):
             raise ValueError("the confusion matrix does not match the classes")
 
     @classmethod
@@ -64,11 +68,11 @@ class Classified:
 
     def metrics(self) -> dict[str, float]:
         """The scores. AUC is the positive class's, or else the mean of each against the rest."""
-        aucs = [one.auc for one in self.each if not np.isnan(one.auc)] or [np.nan]
+        aucs = [one.auc for one in self.by_class if not np.isnan(one.auc)] or [np.nan]
         total, positive, costs = self.confusion.sum(), self.classes.positive, self.classes.costs
         metrics = {
             "error_rate": float(1 - self.confusion.trace() / total),
-            "auc": float(np.mean(aucs)) if positive is None else self.each[positive].auc,
+            "auc": float(np.mean(aucs)) if positive is None else self.by_class[positive].auc,
             "log_loss": self.log_loss,
             "brier": self.brier,
         }

@@ -1,6 +1,7 @@
 """The responses that ``family=`` names."""
 
 from ucurve.errors import InputError, check_choice
+from ucurve.responses.base import Response
 from ucurve.responses.binomial import Binomial
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.gamma import Gamma
@@ -13,13 +14,13 @@ FAMILIES: dict[str, type[Distribution]] = {
 }
 
 
-def resolve_family(family: str | Distribution | None, power: float | None) -> Distribution | None:
+def resolve_family(family: str | Response | None, power: float | None) -> Distribution | None:
     """A response from its name, or as it is. With none, the target will decide."""
     if power is not None:
         if str(family).lower() != Tweedie.kind:
             raise InputError("Only the Tweedie family has a power.", hint='Add family="tweedie".')
         return Tweedie(power)
-    if family is None or isinstance(family, Distribution):
-        return family
+    if family is None or isinstance(family, Response):
+        return family if isinstance(family, Distribution) else None
     check_choice("family", str(family).lower(), FAMILIES)
     return FAMILIES[family.lower()]()

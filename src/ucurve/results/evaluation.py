@@ -29,23 +29,23 @@ class Evaluation(HeldOutViews):
     """
 
     def __init__(self, results: Checkup, inputs: tuple[Path, ...] = ()) -> None:
-        self._found, self._inputs, self._notes = results, inputs, results.notes
+        self._checkup, self._inputs, self._notes = results, inputs, results.notes
 
     @property
     def error(self) -> float | None:
         """The mean loss on the new rows; ``None`` if they have no targets."""
-        return self._found.score.estimate.error if self._found.score else None
+        return self._checkup.score.estimate.error if self._checkup.score else None
 
     @property
     def interval(self) -> tuple[float, float] | None:
         """A 95% interval for the model's loss on rows like these."""
-        score = self._found.score
+        score = self._checkup.score
         return (score.estimate.low, score.estimate.high) if score else None
 
     @property
     def expected(self) -> float | None:
         """The loss that cross-validation promised; ``None`` if there was none."""
-        return self._found.expected.error if self._found.expected else None
+        return self._checkup.expected.error if self._checkup.expected else None
 
     @property
     def drift(self) -> pl.DataFrame | None:
@@ -54,12 +54,12 @@ class Evaluation(HeldOutViews):
         Those are means, or the shares of the ``level`` that changed most. ``psi`` is the size of
         the change, and ``p`` its p-value. It is ``None`` if drift can't be checked.
         """
-        return checkup.drift(self._found)
+        return checkup.drift(self._checkup)
 
     @property
     def calibration(self) -> pl.DataFrame:
         """The mean prediction and the mean observed, in each tenth of the predictions."""
-        return checkup.calibration(self._found, self._score())
+        return checkup.calibration(self._checkup, self._score())
 
     def summary(self) -> str:
         """The verdict, its tables and the warnings, as text.
@@ -71,7 +71,7 @@ class Evaluation(HeldOutViews):
             >>> evaluation.summary().split(",")[0]
             'On 2 new rows'
         """
-        return sections([checkup.to_text(self._found), terminal.of_notes(self.warnings)])
+        return sections([checkup.to_text(self._checkup), terminal.of_notes(self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
         """The evaluation as ``ucurve evaluate --json`` prints it.
@@ -83,7 +83,7 @@ class Evaluation(HeldOutViews):
             >>> evaluation.to_dict()["rows"]
             2
         """
-        return checkup.to_dict(self._found)
+        return checkup.to_dict(self._checkup)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the report, as one HTML file.
@@ -99,12 +99,12 @@ class Evaluation(HeldOutViews):
     def _page(self, spelt: Spelling = str) -> bytes:
         from ucurve.report.page.checkup import render  # Matplotlib is slow to import.
 
-        return render(self._found, spelt).encode()
+        return render(self._checkup, spelt).encode()
 
     def _score(self) -> NewScore:
-        if self._found.score is None:
+        if self._checkup.score is None:
             raise AbsentError("The rows had no targets, so only drift was checked.")
-        return self._found.score
+        return self._checkup.score
 
     def _evidence(self) -> Classified | None:
         return self._score().classified

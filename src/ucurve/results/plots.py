@@ -75,7 +75,7 @@ def _effect(fit: Fit, term: str | None) -> Any:
         names = [covariate.describe(design).name for covariate in surface.covariates]
         for name in (surface.term, ":".join(names[::-1])):
             drawings.setdefault(name, partial(effects.surface, fit, surface))
-    if term is None:
+    if term is None or not drawings:
         return next(iter(drawings.values()), None)
     check_choice("effect", term, drawings)
     return drawings[term]

@@ -12,7 +12,6 @@ from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample, make_sample
 from ucurve.numerics.losses import Loss
 from ucurve.options import Data
-from ucurve.responses.distribution import Distribution
 from ucurve.summaries.held_out import HeldOut
 
 
@@ -48,8 +47,7 @@ def read_again(recipe: Recipe, design: Design, data: Data) -> tuple[Table, Sampl
         table.name_columns(recipe.predictors)
     table.provide(recipe.predictors)
     given = dict(zip(("target", "weights"), rest, strict=False))
-    family = design.response if isinstance(design.response, Distribution) else None
-    sample = make_sample(table, recipe, given, {"family": family})
+    sample = make_sample(table, recipe, given, {"family": design.response})
     if sample.response.shape != design.response.shape:
         return table, sample
     return table, replace(sample, design=replace(sample.design, response=design.response))

@@ -61,7 +61,7 @@ def _to_format_3(fit: Record, arrays: Arrays) -> None:
     if (evidence := fit.get("evidence")) is not None:
         fit["evidence"], fit["noise"] = evidence["classified"], _noise(evidence)
     for classified in filter(None, (fit.get("evidence"), fit.get("baseline_evidence"))):
-        classified["classes"] = fit["design"]["response"]
+        classified |= {"classes": fit["design"]["response"], "by_class": classified.pop("each")}
     if inference := model.get("inference"):
         _robust_errors(inference, model["predictors"], fit["method"]["se"], arrays)
     if model["kind"] == "lookup":

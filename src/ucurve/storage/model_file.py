@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from cattrs.errors import ForbiddenExtraKeysError
 
 # The codec finds methods and families by their kind.
 import ucurve.methods.registry
@@ -29,6 +30,7 @@ _DAMAGE = (
     zlib.error,
     EOFError,
     AttributeError,
+    ForbiddenExtraKeysError,
     KeyError,
     TypeError,
     ValueError,

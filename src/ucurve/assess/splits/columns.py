@@ -10,18 +10,14 @@ from ucurve.data.reading.frames import as_cells
 from ucurve.data.reading.sources import as_table
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, count
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, numbered
 from ucurve.options import Column
 
 
 def codes_of(table: Table, given: Column, role: str, rows: Ints) -> Ints | None:
     """A number for the group or stratum of each of these rows."""
-    if given is None:
-        return None
     # They are numbered as they first appear, so that their names do not decide the folds.
-    codes = labels_of(table, given, role, rows).codes
-    first = np.unique(codes, return_index=True)[1]
-    return np.argsort(np.argsort(first))[codes]
+    return None if given is None else numbered(labels_of(table, given, role, rows).codes)
 
 
 def times_of(table: Table, given: Column, rows: Ints) -> Floats | None:

@@ -7,7 +7,7 @@ import numpy as np
 from ucurve.engines.least_squares import bound
 from ucurve.engines.least_squares.bound import FIXED, FREE, MARGIN
 from ucurve.engines.search import greedy
-from ucurve.engines.search.candidates import Found
+from ucurve.engines.search.candidates import Subsets
 from ucurve.engines.search.sweep import ALIASED, CrossProducts
 from ucurve.numerics.arrays import Flags, Floats, Ints, ratio
 from ucurve.numerics.threads import parallel_map
@@ -21,11 +21,11 @@ _MOST_BOUNDED, _MOST_ENUMERATED = 200, 4_000  # Columns.
 
 
 class LeastSquaresProblem(CrossProducts):
-    def best(self, sizes: Ints, budget: int) -> Found:
+    def best(self, sizes: Ints, budget: int) -> Subsets:
         return _best_subsets(self, sizes, budget)
 
 
-def _best_subsets(problem: CrossProducts, sizes: Ints, budget: int) -> Found:
+def _best_subsets(problem: CrossProducts, sizes: Ints, budget: int) -> Subsets:
     training, forced = problem.training, problem.candidates.forced
     most, least = int(sizes.max()), int(sizes.min())
     tall = len(training.live) + training.intercept < training.n
@@ -49,7 +49,7 @@ def _best_subsets(problem: CrossProducts, sizes: Ints, budget: int) -> Found:
         greedy.swap(trial, forced)
         search.offer(trial.inside, trial.misfit)
     gaps = np.where(search.is_open, np.nan_to_num(1 - ratio(search.lower, search.best)), 0)
-    return Found([search.chosen(size) for size in sizes], gaps[sizes - search.base])
+    return Subsets([search.chosen(size) for size in sizes], gaps[sizes - search.base])
 
 
 class _Proof:

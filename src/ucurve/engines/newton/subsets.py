@@ -7,7 +7,7 @@ import numpy as np
 from ucurve.engines.newton.problem import NewtonProblem
 from ucurve.engines.newton.solver import newton
 from ucurve.engines.search import greedy
-from ucurve.engines.search.candidates import Candidates, Found
+from ucurve.engines.search.candidates import Candidates, Subsets
 from ucurve.engines.search.sweep import CrossProducts
 from ucurve.numerics.arrays import Flags, Floats, Ints, ratio
 
@@ -43,7 +43,7 @@ class DevianceProblem:
             self._known[key] = round(loss / self.null, 9), theta
         return self._known[key]
 
-    def best(self, sizes: Ints, budget: int) -> Found:
+    def best(self, sizes: Ints, budget: int) -> Subsets:
         """Branch and bound, as for least squares. A fit costs as many nodes as it takes time."""
         training, forced, most = self.data.training, self.candidates.forced, int(sizes.max())
         base, everything = int(forced.sum()), np.ones(len(forced), dtype=np.bool_)
@@ -58,7 +58,7 @@ class DevianceProblem:
             lower = np.maximum(lower, self._branch(best, int(sizes.min()), most, fits))
         misfits = np.array([best[size][1] for size in sizes])
         gaps = np.where(lower[sizes] < misfits - 2 * _MARGIN, 1 - ratio(lower[sizes], misfits), 0)
-        return Found([best[size][0] for size in sizes], gaps)
+        return Subsets([best[size][0] for size in sizes], gaps)
 
     def _branch(
         self, best: dict[int, tuple[Flags, float]], least: int, most: int, fits: int

@@ -97,7 +97,7 @@ class Search(Protocol):
 
 
 @dataclass
-class Found:
+class Subsets:
     """A set of candidates for each knob. ``gaps`` says by what share a better one might fit."""
 
     sets: list[Flags]
@@ -115,4 +115,4 @@ class SubsetProblem(Protocol):
 
     def search(self) -> Search: ...
 
-    def best(self, sizes: Ints, budget: int) -> Found: ...
+    def best(self, sizes: Ints, budget: int) -> Subsets: ...

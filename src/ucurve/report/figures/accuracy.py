@@ -43,7 +43,7 @@ def against_time(timeline: Timeline, name: str, ax: Axes) -> None:
 def gains(classified: Classified, ax: Axes) -> None:
     shares = classified.confusion.sum(axis=1) / classified.confusion.sum()
     for c in list(classified.classes.shown.entries)[: len(COLOURS)]:
-        alarms, hits = classified.each[c].roc.T
+        alarms, hits = classified.by_class[c].roc.T
         flagged = shares[c] * hits + (1 - shares[c]) * alarms
         ax.plot(flagged, hits, label=short(classified.classes.labels[c], 14))
     _unit_square(ax, "share of all rows, likeliest first", "share of the class found", 1)
@@ -59,7 +59,7 @@ def residuals(rows: Predicted, ax: Axes) -> None:
 
 def roc(classified: Classified, ax: Axes) -> None:
     for c in list(classified.classes.shown.entries)[: len(COLOURS)]:
-        one = classified.each[c]
+        one = classified.by_class[c]
         ax.plot(*one.roc.T, label=f"{short(classified.classes.labels[c], 14)}: AUC {one.auc:.3f}")
     _unit_square(ax, "false positive rate", "true positive rate", 1)
 
@@ -68,8 +68,8 @@ def calibration(classified: Classified, ax: Axes) -> None:
     shown = list(classified.classes.shown.entries)[: len(COLOURS)]
     for c in shown:
         label = short(classified.classes.labels[c], 14)
-        ax.plot(*classified.each[c].calibration[:, 1:].T, "o-", ms=4, label=label)
-    top = max(np.nanmax(classified.each[c].calibration[:, 1:]) for c in shown)
+        ax.plot(*classified.by_class[c].calibration[:, 1:].T, "o-", ms=4, label=label)
+    top = max(np.nanmax(classified.by_class[c].calibration[:, 1:]) for c in shown)
     _unit_square(ax, "predicted probability", "observed share", min(1, 1.1 * top) or 1)
 
 

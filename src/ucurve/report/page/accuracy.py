@@ -48,7 +48,7 @@ def section(fit: Fit, seen: Inspection) -> Section:
     part.blocks += [_HELD_OUT, Gallery(pictures)]
     if fit.evidence is not None:
         part.blocks += class_grids(fit.evidence, fit.baseline_evidence, "held out")
-        if len(fit.evidence.classes) == 2 and fit.evidence.each[0].cutoffs is not None:
+        if len(fit.evidence.classes) == 2 and fit.evidence.by_class[0].cutoffs is not None:
             words = "A cut-off turns probabilities into decisions. Here is what some would do."
             part.blocks += [words, _cutoffs(fit.evidence)]
     if seen.worst is not None and not seen.shows_rows:

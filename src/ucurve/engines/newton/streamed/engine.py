@@ -166,7 +166,7 @@ def _df(fit: StreamedFit) -> float:
 
 class _StreamedPath(LinearPath):
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
-        assert isinstance(self.found, _Scored)
+        assert isinstance(self.solutions, _Scored)
         weights = self.regression.weights
         share = weights(rows).total / weights(rows.partition.without()).total
-        return np.asarray(self.found.losses @ rows.chosen / share)
+        return np.asarray(self.solutions.losses @ rows.chosen / share)
