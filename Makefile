@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all test-postgres test-workbook lint bench arena
+.PHONY: demo kernels test test-all test-postgres test-workbook lint bench arena
 
 demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
@@ -11,10 +11,14 @@ demo: $(VENV)/.ucurve
 # Each core has a worker, so a worker's libraries get one thread unless a test asks for more.
 PYTEST := LOKY_MAX_CPU_COUNT=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-test: $(VENV)/.dev
+# A comparison compiles most kernels into Numba's cache, sharing them among the cores.
+kernels: $(VENV)/.ucurve
+	$(BIN)/ucurve compare --example diabetes --cv 2 >/dev/null 2>&1
+
+test: $(VENV)/.dev kernels
 	$(PYTEST)
 
-test-all: $(VENV)/.dev
+test-all: $(VENV)/.dev kernels
 	$(PYTEST) --all
 
 # These two need Debian's postgresql and libreoffice-calc, or the same programs on the PATH.

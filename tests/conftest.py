@@ -23,7 +23,10 @@ def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         if needs := item.get_closest_marker("needs"):
             return needs.args[0] in os.environ
-        return config.getoption("--all") or not item.get_closest_marker("exhaustive")
+        is_quick = not item.get_closest_marker("exhaustive") or item.get_closest_marker(
+            "every_case"
+        )
+        return config.getoption("--all") or is_quick
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, list(items))

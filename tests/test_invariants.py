@@ -27,8 +27,8 @@ ONLY = {"smoothing-spline": ("gaussian", *FAMILIES), "pairwise-log": ("gaussian"
 
 
 def pair_of(k, name, response):
-    """Every run gives each method numbers, and one of the other responses in turn."""
-    usual = "gaussian", RESPONSES[1 + k % 6]
+    """Every run has all invariants on numbers and one more response, and two on the others."""
+    usual = "gaussian", "2-classes" if name == "pairwise" else RESPONSES[1 + k % 6]
     marks = () if response in usual else pytest.mark.exhaustive
     return pytest.param((name, response), marks=marks, id=f"{name}-{response}")
 
@@ -145,6 +145,7 @@ def plain_loss(family, y, predicted):
     return 2 * (kl_div(y, mean) if family == "poisson" else y / mean - 1 - np.log(y / mean))
 
 
+@pytest.mark.every_case
 def test_1_shared_folds_equal_plain_refits(fit, table, method, tolerance):
     model, w = fit(table, method), table["w"].to_numpy()
     for fold, knob, error in model.fold_errors.select("fold", "knob", "error").iter_rows():
@@ -274,6 +275,7 @@ def test_6_a_saved_model_is_the_same_model(default, tmp_path):
         assert copy.fold_errors.equals(model.fold_errors)
 
 
+@pytest.mark.every_case
 def test_7_a_model_is_the_sum_of_its_terms(table, name, default):
     model, design, X = default._fit.model, default._fit.design, default._training.source.sample.X
     assert isinstance(model, SumOfTerms) == (name not in ("knn", "tree"))

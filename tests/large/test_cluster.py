@@ -143,14 +143,9 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(own_client, tmp_path, s
     assert_same_comparison(found, uc.compare(table, "y", **how), table)
 
 
-@pytest.mark.parametrize(
-    "response",
-    [
-        name if name == "poisson" else pytest.param(name, marks=pytest.mark.exhaustive)
-        for name in RESPONSES
-    ],
-)
-@pytest.mark.parametrize("task", [12, pytest.param(5, marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("response", RESPONSES)
+@pytest.mark.parametrize("task", [12, 5])
 def test_a_worker_that_is_killed_in_a_pass_changes_no_likelihood(
     own_client, tmp_path, response, task
 ):

@@ -14,7 +14,6 @@ from ucurve.engines.newton.streamed.surrogate import Expansion, Surrogate
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import InputError, listing
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.responses.classes import Classes
 from ucurve.responses.likelihood import Likelihood
 
 # A level is rare if it has the rows for so few events. Rare rows take at most so many cells, and
@@ -79,9 +78,11 @@ class StreamedProblem(Problem):
         super().__init__(training)
         self.source = source
         response = training.regression.design.response
-        if isinstance(response, Classes) and self.likelihood.contrasts < response.contrasts:
-            weights = source.stream.totals(training.rows)[-len(response) :]
-            absent = listing(response.labels[k] for k in np.flatnonzero(weights == 0))
+        if self.likelihood.contrasts < response.contrasts:
+            weights = source.stream.totals(training.rows)[-response.shape[0] :]
+            absent = listing(
+                response.shown.actual(np.flatnonzero(weights == 0).astype(float)).tolist()
+            )
             raise InputError(
                 f"The class {absent} has so few rows that a streamed training set has none.",
                 hint="Merge it with another class, or leave its rows out.",
