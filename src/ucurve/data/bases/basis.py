@@ -19,7 +19,7 @@ MOST_COLUMNS = 500
 
 @dataclass(frozen=True, eq=False)
 class Basis(ABC):
-    """Its fields are its saved form. ``beyond`` says what it does outside the training range."""
+    """A basis, saved as its fields. ``beyond`` says what it does outside the training range."""
 
     kind: ClassVar[str]
 
@@ -39,7 +39,7 @@ class Basis(ABC):
         return [f"[{k + 1}]" for k in range(self.width)]
 
     def check(self, levels: int) -> None:
-        """Raise ``ValueError`` unless it suits a category of so many levels, or with 0 a number."""
+        """Raise ``ValueError`` unless the basis suits so many levels, of which a number has 0."""
         if levels:
             raise ValueError("a category has a number's basis")
 
@@ -52,6 +52,7 @@ class Poly(Basis):
     """
 
     kind = "poly"
+    beyond = "the polynomial goes on, and soon runs wild"
 
     raw: bool
     centre: float
@@ -85,10 +86,6 @@ class Poly(Basis):
     def width(self) -> int:
         return len(self.a)
 
-    @property
-    def beyond(self) -> str:
-        return "the polynomial goes on, and soon runs wild"
-
     def columns(self, x: Floats) -> Floats:
         if self.raw:
             return np.asarray(x[:, None] ** np.arange(1, self.width + 1))
@@ -103,6 +100,8 @@ class Poly(Basis):
 class Custom(Basis):
     """The caller's function of a vector. It is code, so a model that has one can't be saved."""
 
+    beyond = "your basis functions go on"
+
     function: BasisFunction
     args: list[Any]
     named: dict[str, Any]
@@ -110,28 +109,24 @@ class Custom(Basis):
 
     @classmethod
     def learn(cls, x: Floats, function: BasisFunction, args: Any, named: Any) -> "Custom":
-        found = _call(function, x, args, named)
+        columns = _call(function, x, args, named)
         # A basis that looked at the other rows would differ from fold to fold, and at predict.
         few = slice(0, len(x) // 2 + 1)
-        if not np.allclose(_call(function, x[few], args, named), found[few], rtol=1e-9, atol=0):
+        if not np.allclose(_call(function, x[few], args, named), columns[few], rtol=1e-9, atol=0):
             raise InputError(
                 "A row's columns depend on the other rows.",
                 hint="Compute any mean, range or knots beforehand, outside the function.",
             )
-        return cls(function, args, named, found.shape[1])
+        return cls(function, args, named, columns.shape[1])
 
     @property
     def width(self) -> int:
         return self.size
 
-    @property
-    def beyond(self) -> str:
-        return "your basis functions go on"
-
     def columns(self, x: Floats) -> Floats:
-        return (
-            _call(self.function, x, self.args, self.named) if len(x) else np.empty((0, self.size))
-        )
+        if not len(x):
+            return np.empty((0, self.size))
+        return _call(self.function, x, self.args, self.named)
 
 
 def _call(function: BasisFunction, x: Floats, args: list[Any], named: dict[str, Any]) -> Floats:

@@ -32,6 +32,7 @@ class Steps(Dummies):
     """The pieces between ``breaks`` that a formula's ``cut`` gives."""
 
     kind = "steps"
+    beyond = "the end steps go on level"
     has_gap_bin = False
 
     breaks: Floats
@@ -68,10 +69,6 @@ class Steps(Dummies):
         return len(self.breaks) - 1
 
     @property
-    def beyond(self) -> str:
-        return "the end steps go on level"
-
-    @property
     def labels(self) -> list[str]:
         finite = self.breaks[np.isfinite(self.breaks)]
         # Enough digits to tell the breaks apart.
@@ -95,13 +92,14 @@ class Steps(Dummies):
 
 @dataclass(frozen=True, eq=False)
 class Bins(Dummies):
-    """So many bins, of which the last is for gaps and for levels that have no other.
+    """A basis of ``size`` bins, of which the last is for gaps and for levels that have no other.
 
     Of a number, bin k holds the values above ``cuts[k − 1]`` and up to ``cuts[k]``. Of a category,
     ``groups`` gives each level's bin.
     """
 
     kind = "bins"
+    beyond = "the curve goes on level"
 
     size: int
     cuts: Floats | None = None
@@ -110,10 +108,6 @@ class Bins(Dummies):
     @property
     def width(self) -> int:
         return self.size
-
-    @property
-    def beyond(self) -> str:
-        return "the curve goes on level"
 
     def positions(self, x: Floats) -> Ints:
         last = self.size - 1
@@ -135,7 +129,7 @@ class Bins(Dummies):
 
 @dataclass(frozen=True)
 class Gaps(Dummies):
-    """Whether a number is known or missing."""
+    """Two bins: one for known numbers, and one for missing ones."""
 
     kind = "gaps"
     width = 2

@@ -19,8 +19,9 @@ _CONTINUITY = {"none": -1, "value": 0, "slope": 1}
 
 @dataclass(frozen=True, eq=False)
 class Piecewise(Basis):
-    """``table[piece, power, column]`` multiplies ((x − the piece's left edge) / range)^power.
+    """A basis with a polynomial on each piece.
 
+    ``table[piece, power, column]`` multiplies ((x − the piece's left edge) / range)^power.
     The first and last pieces lie outside the ``edges``, and both start from the nearer one.
     """
 
@@ -44,9 +45,8 @@ class Piecewise(Basis):
     def beyond(self) -> str:
         if self.table[[0, -1], 2:].any():
             return "the spline's end polynomials go on, and soon run wild"
-        return (
-            f"the curve goes on {'as a straight line' if self.table[[0, -1], 1].any() else 'level'}"
-        )
+        is_sloped = self.table[[0, -1], 1].any()
+        return "the curve goes on as a straight line" if is_sloped else "the curve goes on level"
 
     def columns(self, x: Floats) -> Floats:
         out = np.empty((len(x), self.width))
@@ -71,9 +71,10 @@ class Smooth(Piecewise):
 
 @dataclass(frozen=True, eq=False)
 class Ramps(Piecewise):
-    """How far x is below its second edge, as far as the first; and above its third, to the last."""
+    """Two ramps: x below the second edge, down to the first; and above the third, to the last."""
 
     kind = "ramps"
+    beyond = "any steady trend goes on for some way"
 
     @classmethod
     def beside(cls, low: float, high: float, reach: float) -> "Ramps":
@@ -81,10 +82,6 @@ class Ramps(Piecewise):
         table[:2, 0, 0], table[4, 0, 1] = edges[0] - low, edges[3] - high
         table[1, 1, 0] = table[3, 1, 1] = np.ptp(edges)
         return cls(edges, table)
-
-    @property
-    def beyond(self) -> str:
-        return "any steady trend goes on for some way"
 
     def columns(self, x: Floats) -> Floats:
         return np.asarray(np.clip(x[:, None], self.edges[::2], self.edges[1::2]) - self.edges[1:3])
@@ -105,15 +102,15 @@ def b_spline(
         check_choice("continuity", continuity, _CONTINUITY)
         continuity = _CONTINUITY[continuity]
     order = degree - 1 if continuity is None else continuity
-    each = degree - check_whole("The continuity", order, -1, degree - 1)
+    per_knot = degree - check_whole("The continuity", order, -1, degree - 1)
     inner = None
     if df is not None:
-        inner, spare = divmod(check_whole("df", df, degree, MOST_COLUMNS) - degree, each)
+        inner, spare = divmod(check_whole("df", df, degree, MOST_COLUMNS) - degree, per_knot)
         if spare:
-            raise InputError(f"df must be {degree} and {each} more for each knot, not {df}.")
+            raise InputError(f"df must be {degree} and {per_knot} more for each knot, not {df}.")
     edges = _edges(x, inner, knots, boundary_knots)
     positions, times = np.unique(edges[1:-1], return_counts=True)
-    inside = np.repeat(positions, np.minimum(times * each, degree + 1))
+    inside = np.repeat(positions, np.minimum(times * per_knot, degree + 1))
     basis = _b_splines(np.concatenate([edges[:1], inside, edges[-1:]]), degree)
     return replace(basis, table=basis.table[:, :, 1:].copy())
 
@@ -133,11 +130,8 @@ def smooth(x: Floats, k: int | None = None, *, bs: str = "cr") -> Smooth:
     """The span of mgcv's ``cr`` basis: k knots, evenly among the distinct values."""
     check_choice("smooth", bs, ["cr"])
     values = distinct(x)
-    k = (
-        min(SMOOTH_KNOTS, max(len(values), 3))
-        if k is None
-        else check_whole("k", k, 3, MOST_COLUMNS)
-    )
+    default = min(SMOOTH_KNOTS, max(len(values), 3))
+    k = default if k is None else check_whole("k", k, 3, MOST_COLUMNS)
     if len(values) < k:
         raise InputError(f"{k} knots are more than its {count(len(values), 'distinct value')}.")
     edges = np.quantile(values, np.linspace(0, 1, k))

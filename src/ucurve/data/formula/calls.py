@@ -22,7 +22,7 @@ BASES: dict[str, Callable[..., Basis]] = {
 
 
 def basis_of(
-    call: Expression, own: Mapping[str, BasisFunction]
+    call: Expression, custom: Mapping[str, BasisFunction]
 ) -> tuple[Expression, Callable[[Floats], Basis]]:
     """The call's first argument, and how to learn its basis from that argument's values."""
     if not call.args or call.args[0].op == "=":
@@ -34,7 +34,7 @@ def basis_of(
         for node in rest
         if node.op == "="
     }
-    if call.name not in own:
+    if call.name not in custom:
         signature = inspect.signature(BASES[call.name])
         try:
             signature.bind(None, *args, **named)
@@ -46,8 +46,8 @@ def basis_of(
 
     def learn(x: Floats) -> Basis:
         try:
-            if call.name in own:
-                return Custom.learn(x, own[call.name], args, named)
+            if call.name in custom:
+                return Custom.learn(x, custom[call.name], args, named)
             return BASES[call.name](x, *args, **named)
         except InputError as error:
             raise InputError(f"In {call}: {error.message}", hint=error.hint) from error

@@ -44,7 +44,7 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
             )
         is_learnt = node.is_call("scale") and arity == 3 and not node.args[1].source
         wanted = 3 if is_learnt or node.is_call("ifelse") else 1
-        if op == "call" and (arity != wanted or any(each.op == "=" for each in node.args)):
+        if op == "call" and (arity != wanted or any(arg.op == "=" for arg in node.args)):
             takes = "three arguments" if wanted == 3 else "one argument"
             raise InputError(f"{node.name}() takes {takes}, unlike {node}.")
         if node.is_call(*calendar.PARTS) and node.args[0].op != "column":
@@ -56,7 +56,7 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
 
 
 def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -> pl.Series:
-    """A column as it is, a condition as booleans, and all else as floats.
+    """An expression's value: a column as it is, a condition as booleans, and all else as floats.
 
     As labels, weekdays and months have their names.
     A row with a gap in any input is missing. One whose result is undefined is infinite, so that it
@@ -84,14 +84,14 @@ def gives_text(node: Expression) -> bool:
 
 
 def is_smooth(expression: Expression) -> bool:
-    """Whether it has a derivative in its columns: it holds no condition and no part of a date."""
+    """Whether an expression is differentiable: it holds no condition and no part of a date."""
     return not any(
         is_condition(node) or node.is_call("ifelse", *calendar.PARTS) for node in expression.walk()
     )
 
 
 def with_scales(node: Expression, table: Table) -> Expression:
-    """With each scale(x) as scale(x, mean, sd), so that new rows are scaled as these are."""
+    """The expression with each scale(x) as scale(x, mean, sd), so that new rows scale alike."""
     node = replace(node, args=tuple(with_scales(argument, table) for argument in node.args))
     if not node.is_call("scale") or len(node.args) > 1:
         return node
@@ -99,12 +99,12 @@ def with_scales(node: Expression, table: Table) -> Expression:
     x = x[np.isfinite(x) & ~table.ignored]
     if len(x) < 2 or not np.ptp(x):
         raise InputError(f"{node} needs a column that varies.")
-    figures = (Expression("number", number=float(each)) for each in (x.mean(), x.std(ddof=1)))
+    figures = (Expression("number", number=float(figure)) for figure in (x.mean(), x.std(ddof=1)))
     return replace(node, args=(node.args[0], *figures))
 
 
 def _value(node: Expression, table: Table) -> tuple[Floats, Flags]:
-    """Its numbers, with NaN where they are undefined; and the rows where an input is missing."""
+    """A node's numbers, with NaN where undefined; and the rows where an input is missing."""
     if node.op == "number":
         return np.full(table.height, node.number), np.zeros(table.height, dtype=np.bool_)
     if node.op == "column" or node.is_call(*calendar.PARTS):
@@ -123,7 +123,7 @@ def _value(node: Expression, table: Table) -> tuple[Floats, Flags]:
         node = with_scales(node, table)
     inputs, missing = zip(*(_value(argument, table) for argument in node.args), strict=True)
     if node.is_call("ifelse"):  # Only the branch that is taken matters.
-        chosen, gaps = (np.where(inputs[0] != 0, *each[1:]) for each in (inputs, missing))
+        chosen, gaps = (np.where(inputs[0] != 0, *parts[1:]) for parts in (inputs, missing))
         return np.where(np.isnan(inputs[0]), np.nan, chosen), gaps | missing[0]
     if node.is_call("scale"):
         result = (inputs[0] - inputs[1]) / inputs[2]

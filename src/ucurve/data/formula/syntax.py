@@ -1,4 +1,4 @@
-"""Text to a tree of expressions, with R's precedence."""
+"""Parsing text into a tree of expressions, with R's precedence."""
 
 import re
 from collections.abc import Iterator
@@ -60,22 +60,15 @@ class Expression:
 def parse_formula(text: str) -> tuple[Expression, Expression]:
     """The two sides of ``y ~ ...``."""
     parser = _Parser(text)
-    left = parser.expression(0, 0)
-    parser.expect("~")
-    right = parser.expression(0, 0)
-    parser.expect("")
-    return left, right
+    return parser.up_to("~"), parser.up_to("")
 
 
 def parse_expression(text: str) -> Expression:
-    parser = _Parser(text)
-    expression = parser.expression(0, 0)
-    parser.expect("")
-    return expression
+    return _Parser(text).up_to("")
 
 
 class _Parser:
-    """Precedence climbing."""
+    """A parser that works by precedence climbing."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MOST_CHARACTERS:
@@ -104,10 +97,13 @@ class _Parser:
                 left = self._node(first, op, left, self.expression(power - (op == "^"), depth))
         return left
 
-    def expect(self, symbol: str) -> None:
+    def up_to(self, symbol: str) -> Expression:
+        """The expression before a symbol, or for "" before the end of the text."""
+        expression = self.expression(0, 0)
         if self._peek() != symbol:
             self._fail(repr(symbol) if symbol else "an operator")
         self.position += 1
+        return expression
 
     def _operand(self, depth: int) -> Expression:
         if depth > MOST_DEPTH:

@@ -41,7 +41,7 @@ class FactorSpec:
 
 @dataclass(frozen=True)
 class Formula:
-    """The ``response`` is an expression, or cbind of two. ``offsets`` have a coefficient of 1."""
+    """A formula, whose ``response`` may be cbind of two. ``offsets`` have a coefficient of 1."""
 
     response: Expression | None
     variables: tuple[Variable, ...]
@@ -56,22 +56,20 @@ class Formula:
     @property
     def has_scale(self) -> bool:
         expressions = [self.response, *(variable.expression for variable in self.variables)]
-        return any(node.is_call("scale") for each in expressions if each for node in each.walk())
+        return any(node.is_call("scale") for root in expressions if root for node in root.walk())
 
     def scaled_on(self, table: Table) -> "Formula":
-        """With the mean and sd that each scale() has on this table."""
+        """This formula, with the mean and sd that each scale() has on this table."""
         variables = tuple(
-            replace(each, expression=evaluate.with_scales(each.expression, table))
-            if each.expression
-            else each
-            for each in self.variables
+            replace(v, expression=evaluate.with_scales(v.expression, table)) if v.expression else v
+            for v in self.variables
         )
         offsets = tuple(evaluate.with_scales(offset, table) for offset in self.offsets)
         return replace(self, variables=variables, offsets=offsets)
 
     @classmethod
     def additive(cls, names: Sequence[str], cycles: Sequence[tuple[str, str]] = ()) -> "Formula":
-        """Each of these columns as it is, and some ``cycles``, such as ("weekday", "date")."""
+        """The formula of these plain columns, and of ``cycles`` such as ("weekday", "date")."""
         calls = (
             Expression("call", (Expression("column", name=name),), part, source=f"{part}({name})")
             for part, name in cycles
@@ -82,7 +80,7 @@ class Formula:
 
     @classmethod
     def parse(cls, text: str, dot: Sequence[str], bases: Mapping[str, BasisFunction]) -> "Formula":
-        """``dot`` lists the columns that a dot stands for, and ``bases`` the caller's own."""
+        """Parse a formula. A dot stands for the columns in ``dot``; ``bases`` are the caller's."""
         left, right = parse_formula(text)
         whole_terms = (*_CATEGORY, *BASES, *bases, "offset", "cbind")
         for side in _arguments(left, 2, "successes, failures") if left.is_call("cbind") else [left]:
@@ -182,9 +180,8 @@ class _Algebra:
             return [frozenset([factor]) for factor in factors]
         if node.op == "^":
             return self._power(node)
-        if node.op not in (":", "*", "/") or any(
-            side.op in ("number", "neg") for side in node.args
-        ):
+        has_arithmetic = any(side.op in ("number", "neg") for side in node.args)
+        if node.op not in (":", "*", "/") or has_arithmetic:
             raise InputError(f"{node} is not a term.", hint=f"For arithmetic, write I({node}).")
         left, right = map(self.expand, node.args)
         if node.op == "/":  # Nesting: b within each a.
@@ -192,7 +189,7 @@ class _Algebra:
         return _union(left, right, _cross(left, right)) if node.op == "*" else _cross(left, right)
 
     def _sum(self, parts: Sequence[Expression]) -> list[_Product]:
-        found: dict[_Product, None] = {}
+        products: dict[_Product, None] = {}
         for part in parts:
             removed = part.op == "neg"
             node = part.args[0] if removed else part
@@ -203,10 +200,10 @@ class _Algebra:
                 continue
             for product in self.expand(node):
                 if removed:
-                    found.pop(product, None)
+                    products.pop(product, None)
                 else:
-                    found[product] = None
-        return list(found)
+                    products[product] = None
+        return list(products)
 
     def _power(self, node: Expression) -> list[_Product]:
         base, order = self.expand(node.args[0]), node.args[1].number

@@ -1,1 +1,1 @@
-"""From a file, or any kind of data frame, to a table."""
+"""Reading a table from a file, or from any kind of data frame."""

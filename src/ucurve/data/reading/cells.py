@@ -1,6 +1,7 @@
 """Columns as they were given, before anything is decided of their text."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -15,6 +16,8 @@ from ucurve.errors import Note
 # What people and programs write for "no value", and what spreadsheets show for a failed formula.
 BLANKS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
 ERRORS = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"]
+
+TEXT_TYPES = pl.String, pl.Categorical, pl.Enum
 
 _KINDS: dict[type, str] = {bool: "number", int: "number", float: "number"}
 _KINDS |= {date: "date", datetime: "date", time: "duration", timedelta: "duration"}
@@ -44,16 +47,15 @@ class Cells:
 
     @classmethod
     def of(cls, cells: list[Any]) -> "Cells":
-        """From Python objects, of one type or several."""
+        """A column of Python objects, of one type or several."""
         if (types := set(map(type, cells))) <= {str, type(None)}:
             return cls(pl.Series(cells, dtype=pl.String if str in types else pl.Null))
         if types <= {float, type(None)}:
             return cls(pl.Series(np.array(cells, dtype=np.float64), nan_to_null=True))
         if types <= {bytes, type(None)}:
             return cls(pl.Series(cells, dtype=pl.Binary))
-        zones = {
-            cell.tzinfo is None for cell in cells if isinstance(cell, datetime) and cell == cell
-        }
+        times = (cell for cell in cells if isinstance(cell, datetime) and cell == cell)
+        zones = {moment.tzinfo is None for moment in times}
         if len(zones) > 1 or any(isinstance(cell, _NESTED) for cell in cells):
             return cls(unusable(len(cells)))
         cells = list(map(_plain, cells))
@@ -67,27 +69,21 @@ class Cells:
         text = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
         return cls(text, typed)
 
-    def filter(self, kept: pl.Series) -> "Cells":
-        return Cells(
-            self.values.filter(kept), None if self.typed is None else self.typed.filter(kept)
-        )
+    def transformed(self, change: Callable[[pl.Series], pl.Series]) -> "Cells":
+        """These cells, with the same change made to their values and to their typed ones."""
+        return Cells(change(self.values), None if self.typed is None else change(self.typed))
 
     def without(self, rows: Any) -> "Cells":
-        """With the rows that are flagged made missing."""
+        """These cells, with the flagged rows made missing."""
         if not len(index := np.flatnonzero(rows)):
             return self
-        typed = None if self.typed is None else blanked(self.typed, index)
-        return Cells(blanked(self.values, index), typed)
+        positions = pl.Series(np.arange(len(self.values))).scatter(index, None)
+        return self.transformed(lambda column: column.gather(positions))
 
 
 def unusable(rows: int) -> pl.Series:
     """A column that is refused if it is used, and only then."""
     return pl.Series([object()] * rows, dtype=pl.Object)
-
-
-def blanked(column: pl.Series, index: Any) -> pl.Series:
-    positions = pl.Series(np.arange(len(column))).scatter(index, None)
-    return column.gather(positions)
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -97,7 +93,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def _plain(cell: Any) -> Any:
-    """None, a value of one of the plain types, or else text."""
+    """A cell as None, a value of one of the plain types, or else text."""
     if type(cell).__name__ in ("NAType", "NaTType") or cell is None or cell != cell:
         return None
     if type(cell) in _KINDS:

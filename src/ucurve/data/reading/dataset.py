@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from ucurve.data.reading.cells import Contents
+from ucurve.data.reading.cells import TEXT_TYPES, Contents
 from ucurve.data.reading.files import without_row_names
 from ucurve.data.reading.formats import (
     check_exists,
@@ -120,18 +120,17 @@ class Dataset:
                 )
 
     def without_files(self) -> "Dataset":
-        """What a worker needs to read a part."""
+        """This dataset, with only what a worker needs to read a part."""
         return replace(self, parts=(), stamps={})
 
     def select(self, names: set[str | None]) -> "Dataset":
         return replace(self, columns=tuple(name for name in self.columns if name in names))
 
     def batches(self, part: FilePart) -> Iterator[Batch]:
+        read = self._of_parquet if is_parquet(part.path) else self._of_text
         start = part.start
         with reading_errors(part.path):
-            for contents in (
-                self._of_parquet(part) if is_parquet(part.path) else self._of_text(part)
-            ):
+            for contents in read(part):
                 yield Batch(part, start, contents)
                 start += len(contents.frame)
 
@@ -149,17 +148,17 @@ class Dataset:
     def whole(self) -> Contents:
         hint = "fit and compare take stream=True or sample=N. Otherwise name fewer files."
         check_memory(16 * self.rows * len(self.columns), "Reading these files at once", hint)
-        found = [batch.contents for batch in self]
-        frame = pl.concat([contents.frame for contents in found], how="vertical_relaxed")
-        notes = dict.fromkeys(note for contents in found for note in contents.notes)
-        return replace(found[0], frame=frame, notes=list(notes))
+        pieces = [batch.contents for batch in self]
+        frame = pl.concat([contents.frame for contents in pieces], how="vertical_relaxed")
+        notes = dict.fromkeys(note for contents in pieces for note in contents.notes)
+        return replace(pieces[0], frame=frame, notes=list(notes))
 
     def _of_parquet(self, part: FilePart) -> Iterator[Contents]:
         scan = pl.scan_parquet(part.path, glob=False)
         # By position, since Polars takes a name such as ^a$ for a pattern.
-        own = {name: pl.nth(j) for j, name in enumerate(scan.collect_schema())}
-        own |= {name: own[name].cast(dtype) for name, dtype in self.casts.items()}
-        scan = scan.select(own[name] for name in self.columns).slice(part.start, part.rows)
+        columns = {name: pl.nth(j) for j, name in enumerate(scan.collect_schema())}
+        columns |= {name: columns[name].cast(dtype) for name, dtype in self.casts.items()}
+        scan = scan.select(columns[name] for name in self.columns).slice(part.start, part.rows)
         size = max(1, BATCH_CELLS // len(self.columns))
         frames = scan.collect_batches(chunk_size=size) if part.rows else [scan.collect()]
         return (Contents(frame, typed=True) for frame in frames)
@@ -167,10 +166,10 @@ class Dataset:
     def _of_text(self, part: FilePart) -> Iterator[Contents]:
         with text_file(part.path, self.reading) as text:
             for contents in text.batches(BATCH_CELLS):
-                own = {column.name: column for column in contents.frame}
+                by_name = {column.name: column for column in contents.frame}
                 # A column with no name may be empty here, and not at the start.
                 empty = pl.Series(dtype=pl.String).clear(len(contents.frame))
-                columns = [own.get(name, empty).alias(name) for name in self.columns]
+                columns = [by_name.get(name, empty).alias(name) for name in self.columns]
                 yield replace(contents, frame=pl.DataFrame(columns))
 
 
@@ -183,10 +182,10 @@ def files_of(data: Any) -> list[Path]:
         # A folder that exists is no pattern, whatever signs its name has.
         root = next(folder for folder in path.parents if os.path.isdir(folder))  # noqa: PTH112
         names = glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-        found = [root / name for name in names]
+        candidates = [root / name for name in names]
     elif os.path.isdir(path):  # noqa: PTH112
         # Spark and its like keep their bookkeeping under names with a dot or an underscore first.
-        found = [
+        candidates = [
             file
             for file in path.rglob("*")
             if (suffix_of(file) in _SUFFIXES or is_compressed(file))
@@ -195,7 +194,7 @@ def files_of(data: Any) -> list[Path]:
     else:
         check_exists(path)
         return [path] if _has_batches(path) else []
-    if not (files := sorted(file for file in found if _has_batches(file))):
+    if not (files := sorted(file for file in candidates if _has_batches(file))):
         raise InputError(f"There is no CSV or Parquet file in {str(path)!r}.")
     return files
 
@@ -210,10 +209,10 @@ def is_parquet(path: Path) -> bool:
 
 def _stamp(path: Path) -> tuple[int, int] | None:
     try:
-        found = path.stat()
+        status = path.stat()
     except OSError:
         return None
-    return found.st_size, found.st_mtime_ns
+    return status.st_size, status.st_mtime_ns
 
 
 def _has_batches(path: Path) -> bool:
@@ -235,7 +234,7 @@ def _look_at(path: Path, reading: Reading) -> tuple[pl.Schema, float]:
 
 
 def _casts(schemas: Sequence[pl.Schema]) -> dict[str, Any]:
-    """Categories are text unless all files declare the same. Times take the first file's zone."""
+    """Types to read as: text for categories not declared alike, and the first file's for times."""
     casts: dict[str, Any] = {}
     for name in schemas[0]:
         dtypes = list(dict.fromkeys(schema[name] for schema in schemas if schema[name] != pl.Null))
@@ -256,23 +255,20 @@ def _parts(path: Path, file: int, rows: int, width: int) -> list[FilePart]:
 def _check_schema(
     file: Path, schema: pl.Schema, first: Path, usual: pl.Schema, kinds: dict[str, tuple[str, Path]]
 ) -> None:
-    """``kinds`` holds what each column was first seen to hold, and where."""
+    """Refuse columns unlike the first file's. ``kinds`` has what each first held, and where."""
     hint = "Every file needs the same columns. Correct it, or leave it out with a glob."
     for what, one, other in (("lacks", usual, schema), ("also has", schema, usual)):
         if names := [name for name in one if name not in other]:
-            raise InputError(
-                f"Unlike {str(first)!r}, {str(file)!r} {what} {listing(names)}.", hint=hint
-            )
+            fault = f"Unlike {str(first)!r}, {str(file)!r} {what} {listing(names)}."
+            raise InputError(fault, hint=hint)
     for name, dtype in schema.items():
         if dtype == pl.Null:
             continue
-        is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+        is_text = dtype in TEXT_TYPES
         kind = "numbers" if dtype.is_numeric() else "text" if is_text else str(dtype.base_type())
         if isinstance(dtype, pl.Datetime):
             kind = "times with no time zone" if dtype.time_zone is None else "times in a time zone"
         before, where = kinds.setdefault(name, (kind, file))
         if kind != before:
-            raise InputError(
-                f"{name!r} holds {before} in {str(where)!r}, but {kind} in {str(file)!r}.",
-                hint=hint,
-            )
+            fault = f"{name!r} holds {before} in {str(where)!r}, but {kind} in {str(file)!r}."
+            raise InputError(fault, hint=hint)

@@ -1,4 +1,4 @@
-"""One whole file to its table."""
+"""Reading one whole file as a table."""
 
 import sys
 from dataclasses import replace
@@ -20,14 +20,14 @@ def read_file(path: Path, reading: Reading, row_names: bool = False) -> Contents
     if str(path) != "-":
         check_exists(path)
     with reading_errors(path):
-        found = _contents(path, reading)
-    if found.typed or row_names:
-        return found
-    return replace(found, frame=without_row_names(found.frame))
+        contents = _contents(path, reading)
+    if contents.typed or row_names:
+        return contents
+    return replace(contents, frame=without_row_names(contents.frame))
 
 
 def without_row_names(frame: pl.DataFrame) -> pl.DataFrame:
-    """A first column with no name holds the row names of R or pandas."""
+    """The frame without a nameless first column that holds the row names of R or pandas."""
     if frame.width < 2 or frame.columns[0] not in ("column 1", "Unnamed: 0"):
         return frame
     first, *rest = frame.get_columns()

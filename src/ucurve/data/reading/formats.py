@@ -18,6 +18,7 @@ from ucurve.errors import InputError, suggest
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".gzip": gzip, ".bz2": bz2, ".xz": lzma}
 
+_FAILURES = OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error, pl.exceptions.PolarsError
 _FORMATS = {
     "Parquet": ".parquet .pq",
     "Arrow": ".arrow .feather .ipc",
@@ -62,7 +63,7 @@ def is_compressed(path: Path) -> bool:
 
 
 def opened(path: Path) -> IO[bytes]:
-    """The path "-" is standard input. Parquet's compression is inside it, whatever its name."""
+    """A file's bytes, or for "-" standard input's. Parquet's compression is inside the file."""
     if str(path) == "-":
         return BytesIO(sys.stdin.buffer.read())
     if is_compressed(path) and format_of(path) != "Parquet":
@@ -75,10 +76,8 @@ def write_as_named(path: Path, write: Callable[[IO[bytes]], object], file: IO[by
     if not is_compressed(path) or format_of(path) == "Parquet":
         write(file)
         return
-    module = COMPRESSIONS[path.suffix.lower()]
-    packed: Any = (
-        gzip.GzipFile("", "wb", fileobj=file) if module is gzip else module.open(file, "wb")
-    )
+    codec = COMPRESSIONS[path.suffix.lower()]
+    packed: Any = gzip.GzipFile("", "wb", fileobj=file) if codec is gzip else codec.open(file, "wb")
     with packed:  # With no name, gzip can't record that of the draft.
         write(packed)
 
@@ -106,13 +105,6 @@ def reading_errors(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"Can't read {str(path)!r}: {error.message}", hint=error.hint) from error
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        lzma.LZMAError,
-        csv.Error,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except _FAILURES as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"Can't read {str(path)!r}: {reason}.") from error

@@ -25,9 +25,7 @@ def named_columns(data: Any) -> dict[str, Cells] | None:
     elif isinstance(data, np.ndarray | np.void) and data.dtype.names:
         data = {name: np.atleast_1d(data[name]) for name in data.dtype.names}
     if isinstance(data, Mapping):
-        is_one_row = all(
-            np.isscalar(cell) or not hasattr(cell, "__len__") for cell in data.values()
-        )
+        is_one_row = all(np.isscalar(v) or not hasattr(v, "__len__") for v in data.values())
         columns = [(name, [cells] if is_one_row else cells) for name, cells in data.items()]
     elif (frame := _frame(data)) is not None:
         columns = [(column.name, column.to_native()) for column in frame.iter_columns()]
@@ -35,14 +33,14 @@ def named_columns(data: Any) -> dict[str, Cells] | None:
         return None
     if twice := [name for name, n in Counter(str(name) for name, _ in columns).items() if n > 1]:
         raise InputError(f"Two columns of the table have the same name: {listing(twice)}.")
-    found = {str(name): as_cells(cells, str(name)) for name, cells in columns}
-    if len(lengths := {len(cells.values) for cells in found.values()}) > 1:
+    by_name = {str(name): as_cells(cells, str(name)) for name, cells in columns}
+    if len(lengths := {len(cells.values) for cells in by_name.values()}) > 1:
         raise InputError(f"The columns differ in length: {listing(sorted(lengths))}.")
-    return found
+    return by_name
 
 
 def as_cells(cells: Any, name: str) -> Cells:
-    """A series, an array or a list."""
+    """The cells of a series, an array or a list."""
     if isinstance(cells, pl.Series):
         return Cells(from_polars(cells))
     series = nw.from_native(cells, series_only=True, pass_through=True)
@@ -78,7 +76,7 @@ def as_array(cells: Any) -> np.ndarray:
 
 
 def from_polars(column: pl.Series) -> pl.Series:
-    """Periods that pandas saved become their starts."""
+    """A column with no extension type. Periods that pandas saved become their starts."""
     if not isinstance(dtype := column.dtype, pl.BaseExtension):
         return column
     stored = column.ext.storage()
@@ -87,10 +85,8 @@ def from_polars(column: pl.Series) -> pl.Series:
     if (frequency := json.loads(dtype.ext_metadata() or "{}").get("freq")) not in _PERIODS:
         return unusable(len(stored))
     unit, times, zero = _PERIODS[frequency]
-    starts = (
-        (stored * times + zero).fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{unit}]")
-    )
-    return pl.Series(column.name, starts.astype("M8[us]"))
+    starts = (stored * times + zero).fill_null(np.iinfo(np.int64).min).to_numpy()
+    return pl.Series(column.name, starts.view(f"M8[{unit}]").astype("M8[us]"))
 
 
 def index_of(data: Any) -> Any:
@@ -100,7 +96,7 @@ def index_of(data: Any) -> Any:
 
 
 def check_indexes(data: Any, given: Mapping[str, Any]) -> list[Note]:
-    """Rows are matched by position, so pandas' labels must not say otherwise."""
+    """Refuse or note pandas' row labels that disagree, since rows are matched by position."""
     parts = {f"the column {k!r}": v for k, v in data.items()} if isinstance(data, Mapping) else {}
     parts = (parts or {"the data": data}) | {f"the {role}": part for role, part in given.items()}
     indexes = [(name, i) for name, part in parts.items() if (i := index_of(part)) is not None]
@@ -110,7 +106,7 @@ def check_indexes(data: Any, given: Mapping[str, Any]) -> list[Note]:
         if len(index) != len(usual) or index.equals(usual):
             continue
         fault = f"The index of {name} is not that of {first}."
-        is_plain = any(list(each) == list(range(len(each))) for each in (index, usual))
+        is_plain = any(list(labels) == list(range(len(labels))) for labels in (index, usual))
         if not is_plain or index.isin(usual).all():
             hint = "Put them in one order with .loc; or, to match by position, use .to_numpy()."
             raise InputError(fault, hint=hint)
@@ -140,7 +136,7 @@ def _from_arrow(series: "nw.Series[Any]") -> Cells:
 
 
 def _from_pandas(series: Any, name: str) -> Cells:
-    """Converting it whole needs PyArrow, which pandas users may not have."""
+    """The cells of a pandas series, without PyArrow, which pandas users may not have."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
         return as_cells(series.to_numpy(), name)
     if series.dtype.name != "category":

@@ -62,10 +62,9 @@ class ColumnKind:
         check_polars()
         times = column.cast(pl.Datetime("us", zone))
         if not (times.dt.time() == time()).all():  # Plain days are the same on any clock.
-            has, had = (
-                f"the time zone {z}" if z else "no time zone" for z in (zone, self.time_zone)
-            )
-            raise _unlike(name, f"has {has}", f"had {had}")
+            has = f"has the time zone {zone}" if zone else "has no time zone"
+            had = f"had the time zone {self.time_zone}" if self.time_zone else "had no time zone"
+            raise _unlike(name, has, had)
         return times.dt.replace_time_zone(self.time_zone, ambiguous="earliest", non_existent="null")
 
 

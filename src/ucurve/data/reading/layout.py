@@ -33,7 +33,7 @@ class Header:
 
     @classmethod
     def find(cls, head: list[list[str]], reading: Reading) -> "Header":
-        """Among the first rows, it is the first that is nearly as full as any."""
+        """The header among a file's first rows: the first that is nearly as full as any."""
         filled, given = [sum(map(bool, row)) for row in head], reading.header_row
         if not any(filled) or (given is not None and given > len(head)):
             raise InputError("it is empty." if given is None else f"it has no row {given}.")
@@ -83,8 +83,8 @@ def _extra_headers(below: list[list[str]], blanks: set[str]) -> int:
 
     rest, numeric, wordy = below[_MOST_EXTRA_HEADERS:], set[int](), set[int]()
     for row in rest:
-        numeric |= (own := numbers_in(row))
-        wordy |= filled(row) - own
+        numeric |= (numbers := numbers_in(row))
+        wordy |= filled(row) - numbers
     numeric -= wordy
     extra = 0
     for k, row in enumerate(below[:_MOST_EXTRA_HEADERS]):
@@ -132,7 +132,7 @@ def data_rows(
 
 def _totals(text: Sequence[pl.Series], kept: pl.Series, levels: Collection[str]) -> dict[int, str]:
     """The last rows, but for notes of one cell, if they are headed Total and perhaps Average."""
-    found, columns = {}, [column for column in text if column.count()]
+    totals, columns = {}, [column for column in text if column.count()]
     for row in reversed(kept.arg_true()[2:][-8:].to_list()):
         cells = [(column, column[row]) for column in columns if column[row] is not None]
         labels = (
@@ -143,10 +143,10 @@ def _totals(text: Sequence[pl.Series], kept: pl.Series, levels: Collection[str])
         label = next(labels, None)
         may_be_name = label is not None and label.lower() in _MAY_BE_NAMES
         if label is not None and (not may_be_name or _sums_up(columns, kept, row, label, levels)):
-            found[row] = label
+            totals[row] = label
         elif len(cells) > 1 or len(columns) == 1:
             break
-    return found if any(_word(label) in _TOTALS for label in found.values()) else {}
+    return totals if any(_word(label) in _TOTALS for label in totals.values()) else {}
 
 
 def _sums_up(

@@ -79,8 +79,8 @@ class Doubts:
         return self._details.get(code, {}).get(name)
 
     def notes(self) -> list[Note]:
-        each = (gathered(code, _MESSAGES[code], found) for code, found in self._details.items())
-        return [note for notes in each for note in notes]
+        groups = (gathered(code, _MESSAGES[code], cases) for code, cases in self._details.items())
+        return [note for notes in groups for note in notes]
 
 
 class TextColumn:
@@ -89,10 +89,9 @@ class TextColumn:
     def __init__(self, name: str, cells: Cells, spelling: Spelling, doubts: Doubts) -> None:
         self.name, self.spelling, self.doubts = name, spelling, doubts
         self.text, self.typed = cells.values.cast(pl.String), cells.typed
-        # The cells that came as text.
-        self.written = (
-            self.text if self.typed is None else self.text.set(self.typed.is_not_null(), None)
-        )
+        self.written = self.text  # The cells that came as text.
+        if self.typed is not None:
+            self.written = self.text.set(self.typed.is_not_null(), None)
 
     def quantities(self, *, as_dates: bool = False) -> pl.Series:
         """Every cell as a number, a date or a duration."""
@@ -105,7 +104,7 @@ class TextColumn:
         return read
 
     def meaning(self, *, is_typed: bool, may_be_codes: bool) -> pl.Series | None:
-        """What all its cells are, or None for a category. Typed whole numbers may be labels."""
+        """The cells as quantities, or None for a category. Typed whole numbers may be labels."""
         check_polars()
         is_typed &= self.typed is None
         if is_typed and not self.text.str.contains(r"\d").any():
@@ -142,14 +141,12 @@ class TextColumn:
         if not read.count() or not is_alike or read.dtype == pl.Boolean != self.typed.dtype:
             return self.typed
         if "%" in units(self.written.filter(read.is_not_null())):
-            hint = "Write them all alike."
-            raise InputError(
-                f"Only some numbers in the column {self.name!r} are text with %.", hint
-            )
+            fault = f"Only some numbers in the column {self.name!r} are text with %."
+            raise InputError(fault, hint="Write them all alike.")
         return self.typed.cast(read.dtype).fill_null(read)
 
     def _is_codes(self, read: pl.Series, is_typed: bool) -> bool:
-        """Digits with leading zeros, or a few times of day."""
+        """Whether the cells are codes: digits with leading zeros, or a few times of day."""
         if read.dtype == pl.Duration:
             return self.typed is None and read.drop_nulls().n_unique() <= _FEW
         if not read.dtype.is_float() or not (zeros := self.written.str.contains(r"^0\d+$")).any():
@@ -165,10 +162,8 @@ class TextColumn:
 
     def _check_strays(self, read: pl.Series) -> None:
         """Some text must not turn a column of numbers into a category in silence."""
-        words, distinct = (
-            self.text.filter(read.is_null()).drop_nulls(),
-            read.drop_nulls().n_unique(),
-        )
+        words = self.text.filter(read.is_null()).drop_nulls()
+        distinct = read.drop_nulls().n_unique()
         share, kinds = len(words) / self.text.count(), words.n_unique()
         is_plain = share < 1 / 5 or (share < 1 / 2 and kinds <= 3)
         if (is_plain and distinct > _FEW) or distinct > max(50, 5 * kinds):
@@ -192,19 +187,19 @@ class TextColumn:
     def _check_quantities(self, read: pl.Series) -> None:
         if read.dtype == pl.Datetime:
             self._check_century(read.dt.year())
-        elif len(found := self._units(read)) > 1 and read.dtype == pl.Duration:
+        elif len(forms := self._units(read)) > 1 and read.dtype == pl.Duration:
             raise InputError(
                 f"The durations in {self.name!r} have two parts in some rows and three in others.",
                 hint="Two could be hours and minutes, or minutes and seconds. Write all three.",
             )
-        elif len(found) > 1 and "%" not in found:
+        elif len(forms) > 1 and "%" not in forms:
             raise InputError(
-                f"The column {self.name!r} has more than one currency: {listing(found)}.",
+                f"The column {self.name!r} has more than one currency: {listing(forms)}.",
                 hint="Convert the amounts to one.",
             )
 
     def _check_century(self, years: pl.Series) -> None:
-        """00 to 69 are read as 2000 to 2069, which is right for dates that are soon to come."""
+        """Refuse two-digit years that are not soon to come: 00 to 69 are read as 2000 to 2069."""
         now, is_short = date.today().year, ~self.written.str.contains(r"\d{4}")
         soon = now + (1 if (years < 1980).any() else 10)
         if len(late := (is_short & (years > soon)).arg_true()):
@@ -215,7 +210,7 @@ class TextColumn:
             )
 
     def unit(self, read: pl.Series) -> str:
-        """The sign that its numbers are written with, or the form of its durations."""
+        """The sign that the column's numbers are written with, or the form of its durations."""
         return next(iter(self._units(read)), "")
 
     def _units(self, read: pl.Series) -> list[str]:

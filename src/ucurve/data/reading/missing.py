@@ -13,15 +13,15 @@ _CODE = r"^[A-Z]{2,5}$"
 
 
 def is_among(text: pl.Series, words: Collection[str]) -> Flags:
-    """By a cast, which needs none of Polars' threads."""
+    """Whether each cell is one of the words, by a cast, which needs none of Polars' threads."""
     known = pl.Enum(list(dict.fromkeys(words)))
     return text.cast(pl.String).cast(known, strict=False).is_not_null().to_numpy()
 
 
 def blank_words(text: pl.Series) -> tuple[str, ...]:
-    """Those of the usual spellings of a missing value that a column has."""
-    found = text.cast(pl.String).cast(pl.Enum(BLANKS), strict=False)
-    return tuple(found.drop_nulls().unique().sort().to_list()) if found.count() else ()
+    """The usual spellings of a missing value that a column has."""
+    blanks = text.cast(pl.String).cast(pl.Enum(BLANKS), strict=False)
+    return tuple(blanks.drop_nulls().unique().sort().to_list()) if blanks.count() else ()
 
 
 def has_na_level(text: pl.Series) -> bool:
@@ -41,9 +41,8 @@ def is_coded(cells: Cells, codes: Collection[str]) -> Flags:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         return np.zeros(len(column), dtype=np.bool_)
     if column.dtype.is_temporal():
-        return is_among(
-            as_text(column.cast(pl.Date) if column.dtype == pl.Datetime else column), codes
-        )
+        days = column.cast(pl.Date) if column.dtype == pl.Datetime else column
+        return is_among(as_text(days), codes)
     if column.dtype.is_numeric():
         # A code such as 99.9 is another number in single precision.
         numbers += np.array(numbers, dtype=np.float32).tolist()

@@ -17,7 +17,7 @@ _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "point": "."
 
 @dataclass(frozen=True)
 class Reading:
-    """Rows that are ``to_predict`` each get a prediction, so a row of blanks is kept.
+    """How to read a table. Rows ``to_predict`` each get a prediction, so a row of blanks is kept.
 
     More rows of header are looked for only if the table ``may_have_headers``. ``labels`` are a
     model's levels in lower case, so that a row of one named Total is not taken for a total.
@@ -36,7 +36,7 @@ class Reading:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Reading":
-        """From the reading options among some others."""
+        """The reading options, taken from among others."""
         given: dict[str, Any] = {name: options.get(name) for name in ReadingOptions.__annotations__}
         given["na_values"] = _missing_codes(given["na_values"])
         for name in ("separator", "decimal"):
@@ -57,8 +57,8 @@ def _missing_codes(given: Any) -> MissingCodes:
     if given is None:
         return {}
     by_column = given if isinstance(given, Mapping) else {EVERY_COLUMN: given}
-    found = {}
+    missing = {}
     for name, codes in by_column.items():
         listed = codes if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
-        found[str(name)] = tuple(filter(None, (str(code).strip() for code in listed)))
-    return found
+        missing[str(name)] = tuple(filter(None, (str(code).strip() for code in listed)))
+    return missing

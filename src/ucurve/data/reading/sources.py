@@ -1,4 +1,4 @@
-"""From whatever the caller holds to a table."""
+"""Making a table of whatever the caller holds."""
 
 import os
 from itertools import islice
@@ -36,19 +36,17 @@ def as_table(data: Data, reading: Reading = Reading()) -> Table:  # noqa: B008
 
 def table_of(contents: Contents, reading: Reading) -> Table:
     typed = contents.typed_cells
-    columns = {each.name: Cells(from_polars(each), typed.get(each.name)) for each in contents.frame}
+    columns = {x.name: Cells(from_polars(x), typed.get(x.name)) for x in contents.frame}
     table = Table(columns, typed=contents.typed)
 
     def written() -> list[pl.Series]:
         """The start of the first columns that are all text."""
-        texts = (each.values for each in columns.values() if each.typed is None)
+        texts = (cells.values for cells in columns.values() if cells.typed is None)
         starts = (text.head(1000).alias("") for text in texts if text.dtype == pl.String)
         return [text.filter(~text.is_in([*BLANKS, *ERRORS])) for text in islice(starts, 200)]
 
-    plain = contents.separator != ";"
-    table.spelling = Spelling(
-        reading.decimal, reading.date_format, point_is_plain=plain, others=written
-    )
+    table.spelling = Spelling(reading.decimal, reading.date_format, others=written)
+    table.spelling.point_is_plain = contents.separator != ";"
     table.source_notes, table.na_values = list(contents.notes), reading.na_values
     return table
 

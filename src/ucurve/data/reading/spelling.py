@@ -10,16 +10,8 @@ from ucurve.errors import InputError
 from ucurve.numerics.forks import check_polars
 
 _CURRENCY = r"\p{Sc}|\b(?:USD|EUR|GBP|CHF|KRW|CNY|JPY)\b|원$|元$"
-_SIGNS = {
-    "USD": "$",
-    "EUR": "€",
-    "GBP": "£",
-    "KRW": "₩",
-    "원": "₩",
-    "CNY": "¥",
-    "JPY": "¥",
-    "元": "¥",
-}
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "KRW": "₩", "CNY": "¥", "JPY": "¥"}
+_SIGNS |= {"원": "₩", "元": "¥"}
 _GAP = "[ '’\u00a0\u202f\u2009]"
 # With d the decimal mark and t the thousands mark. India groups by twos above the thousands.
 _GROUPED = r"[1-9]\d{{0,2}}(?:(?:{t}\d\d)*{t}\d{{3}}|(?:(?:{t}|{gap})\d{{3}})+)"
@@ -47,10 +39,8 @@ _ZONED = ["T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.
 _ZONES = [
     *(f"Europe/{city}" for city in ("London", "Paris", "Athens", "Moscow")),
     *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Anchorage")),
-    *(
-        f"America/{city}"
-        for city in ("Halifax", "St_Johns", "Mexico_City", "Santiago", "Sao_Paulo")
-    ),
+    *(f"America/{city}" for city in ("Halifax", "St_Johns")),
+    *(f"America/{city}" for city in ("Mexico_City", "Santiago", "Sao_Paulo")),
     *(f"Asia/{city}" for city in ("Jerusalem", "Tehran", "Kolkata", "Kathmandu", "Yangon")),
     *(f"Australia/{city}" for city in ("Sydney", "Adelaide", "Darwin")),
     *("Africa/Cairo", "Pacific/Auckland"),
@@ -108,10 +98,8 @@ class Spelling:
         if some.str.to_lowercase().is_in(_TRUTH).all():
             words = text.str.strip_chars().str.to_lowercase()
             return words.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
-        if (
-            not len(some := some.filter(some.str.contains(r"\d")))
-            and not text.str.contains(r"\d").any()
-        ):
+        some = some.filter(some.str.contains(r"\d"))
+        if not len(some) and not text.str.contains(r"\d").any():
             return plain
         like_dates = some.str.contains(_LIKE_A_DATE) & ~_bare(some).str.contains(_GRAMMARS[","])
         if like_dates.sum() > len(some) / 2 or (as_dates and not plain.count()):
@@ -123,12 +111,8 @@ class Spelling:
     @cached_property
     def shown_decimal(self) -> str | None:
         """The one decimal mark that the table's columns show."""
-        marks = {
-            mark
-            for text in self.others()
-            if len(found := _evidence(_bare(text), whole=True)) == 1
-            for mark in found
-        }
+        by_column = (_evidence(_bare(text), whole=True) for text in self.others())
+        marks = {mark for shown in by_column if len(shown) == 1 for mark in shown}
         return marks.pop() if len(marks) == 1 else None
 
     def _numbers(self, text: pl.Series, plain: pl.Series) -> pl.Series:
@@ -151,41 +135,36 @@ class Spelling:
                 )
             natural = "." if self.point_is_plain else ","
             if not self.shown_decimal and natural in example and mark != natural:
-                self.differences[text.name] = (
-                    f"{example!r} is taken to have a thousands mark, as then"
-                )
-        digits = bare.str.replace_all(_GAP + "|" + ("," if mark == "." else r"\."), "").str.replace(
-            ",", "."
-        )
-        found = pl.select(
-            pl.when(fits[mark]).then(digits.cast(pl.Float64, strict=False))
-        ).to_series()
-        found = found.fill_null(pl.select(pl.when(~plain.is_finite()).then(plain)).to_series())
-        percent = text.filter(found.fill_null(0) != 0).str.contains("%")
+                difference = f"{example!r} is taken to have a thousands mark, as then"
+                self.differences[text.name] = difference
+        thousands = "," if mark == "." else r"\."
+        digits = bare.str.replace_all(f"{_GAP}|{thousands}", "").str.replace(",", ".")
+        numbers = _where(fits[mark], digits.cast(pl.Float64, strict=False))
+        numbers = numbers.fill_null(_where(~plain.is_finite(), plain))
+        percent = text.filter(numbers.fill_null(0) != 0).str.contains("%")
         if percent.any() and not percent.all():
             raise InputError(
                 f"Only some numbers in the column {text.name!r} are percentages.",
                 hint="Write them all alike.",
             )
-        return found.alias(text.name)
+        return numbers.alias(text.name)
 
     def _dates(self, text: pl.Series) -> pl.Series:
         some = some_cells(text.filter(text.str.contains(r"\d")).unique(maintain_order=True), 20)
         given = self.date_format and _parse(some, self.date_format).count()
         days = [self.date_format or ""] if given else _DAYS
-        found, zoned = {}, False
+        by_format, zoned = {}, False
         for day in days:
             if clocks := [c for c in (*_CLOCKS, *_ZONED) if _parse(some, day + c).count()]:
                 parsed = (_parse(text, day + clock) for clock in dict.fromkeys([*clocks, ""]))
-                found[day] = pl.select(pl.coalesce(*parsed)).to_series().alias(text.name)
+                by_format[day] = pl.select(pl.coalesce(*parsed)).to_series().alias(text.name)
                 zoned |= any(clock in _ZONED for clock in clocks)
-        found = found or {
-            month: _parse(text, month) for month in _MONTHS if _parse(some, month).count()
-        }
-        if not found:
+        if not by_format:
+            by_format = {form: _parse(text, form) for form in _MONTHS if _parse(some, form).count()}
+        if not by_format:
             return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
-        most = max(dates.count() for dates in found.values())
-        best = {day: dates for day, dates in found.items() if dates.count() == most}
+        most = max(dates.count() for dates in by_format.values())
+        best = {day: dates for day, dates in by_format.items() if dates.count() == most}
         day, dates = next(iter(best.items()))
         if (usual := self.usual_date_format or "") in best:
             day, dates = usual, best[usual]
@@ -196,14 +175,14 @@ class Spelling:
                 "first.",
                 hint=f'Say which: date_format="{day}" or date_format="{rival}"',
             )
-        if self.usual_date_format in found.keys() - {day}:
+        if self.usual_date_format in by_format.keys() - {day}:
             self.differences[text.name] = f"its dates were {self.usual_date_format}, and are {day}"
         self.usual_date_format = self.usual_date_format or day
         return _in_their_zone(dates.dt.replace_time_zone("UTC"), text) if zoned else dates
 
 
 def _bare(text: pl.Series) -> pl.Series:
-    """Without currency and percent signs, and with a plain minus."""
+    """The text without currency and percent signs, and with a plain minus."""
     bare = text.str.replace_all(f"{_CURRENCY}|%", "").str.replace("−", "-").str.strip_chars()
     bare = bare.str.replace(r"^\(\s*(.+?)\s*\)$", "-${1}").str.replace(r"^([\d.,]+)-$", "-${1}")
     return bare.str.replace(r"^([-+])\s+", "${1}")
@@ -226,7 +205,12 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     except pl.exceptions.PolarsError:
         return pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
     dates = dates.dt.replace_time_zone(None)
-    return pl.select(pl.when(dates.dt.year() >= 1000).then(dates)).to_series()
+    return _where(dates.dt.year() >= 1000, dates)
+
+
+def _where(kept: pl.Series, column: pl.Series) -> pl.Series:
+    """The column, with null in the rows that are not kept."""
+    return pl.select(pl.when(kept).then(column)).to_series()
 
 
 def _in_their_zone(utc: pl.Series, text: pl.Series) -> pl.Series:
@@ -234,20 +218,18 @@ def _in_their_zone(utc: pl.Series, text: pl.Series) -> pl.Series:
     parts = text.str.extract_groups(r":\d\d[.\d ]*([-+]\d\d):?(\d\d)?$").struct.unnest()
     hours, minutes = (part.cast(pl.Int64).fill_null(0) for part in parts)
     offsets = 60 * hours + minutes * (1 - 2 * (hours < 0).cast(pl.Int64))
-    whole = [
-        f"Etc/GMT{-h:+d}" for h in hours.head(1) if h and -12 <= h <= 14
-    ]  # Its sign is turned.
+    # These zones' names have the sign turned.
+    whole = [f"Etc/GMT{-h:+d}" for h in hours.head(1) if h and -12 <= h <= 14]
     for zone in ("UTC", *whole, *_ZONES):
         local = utc.dt.convert_time_zone(zone)
-        if (
-            (local.dt.base_utc_offset() + local.dt.dst_offset()).dt.total_minutes() == offsets
-        ).all():
+        local_offsets = local.dt.base_utc_offset() + local.dt.dst_offset()
+        if (local_offsets.dt.total_minutes() == offsets).all():
             return local
     return utc
 
 
 def _durations(text: pl.Series) -> pl.Series:
-    """As in 1:30, 36:00:05, 2:15 PM, 1 days 02:00:00 and P1DT2H."""
+    """Durations written as in 1:30, 36:00:05, 2:15 PM, 1 days 02:00:00 and P1DT2H."""
 
     def seconds(pattern: str) -> pl.Expr:
         parts = pl.lit(text).str.extract_groups(pattern).struct
@@ -261,19 +243,18 @@ def _durations(text: pl.Series) -> pl.Series:
         clock = pl.sum_horizontal(number[unit] * size for unit, size in _SECONDS.items())
         return pl.when(is_read).then(sign * 86_400 * number["D"].fill_null(0) + clock_sign * clock)
 
-    found = (pl.coalesce(seconds(_CLOCK), seconds(_ISO_DURATION)) * 1e6).round()
-    return pl.select(
-        found.cast(pl.Int64, strict=False).cast(pl.Duration("us")).alias(text.name)
-    ).to_series()
+    microseconds = (pl.coalesce(seconds(_CLOCK), seconds(_ISO_DURATION)) * 1e6).round()
+    durations = microseconds.cast(pl.Int64, strict=False).cast(pl.Duration("us"))
+    return pl.select(durations.alias(text.name)).to_series()
 
 
 def some_cells(text: pl.Series, most: int = 200) -> pl.Series:
-    """Evenly spread over the column, since a table may be sorted."""
+    """Cells spread evenly over the column, since a table may be sorted."""
     text = text.drop_nulls()
     return text.gather_every(len(text) // most + 1).str.strip_chars()
 
 
 def units(text: pl.Series) -> list[str]:
     """The percent or currency signs that some numbers are written with."""
-    found = text.str.extract(f"({_CURRENCY}|%)").drop_nulls().replace(_SIGNS)
-    return found.unique(maintain_order=True).to_list()
+    signs = text.str.extract(f"({_CURRENCY}|%)").drop_nulls().replace(_SIGNS)
+    return signs.unique(maintain_order=True).to_list()

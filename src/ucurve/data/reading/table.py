@@ -1,4 +1,4 @@
-"""One face for every kind of table: a file, a data frame, a mapping or an array."""
+"""One interface for every kind of table: a file, a data frame, a mapping or an array."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ucurve.data.reading import values
-from ucurve.data.reading.cells import BLANKS, ERRORS, Cells
+from ucurve.data.reading.cells import BLANKS, ERRORS, TEXT_TYPES, Cells
 from ucurve.data.reading.kinds import DATES, LABELS, ColumnKind
 from ucurve.data.reading.meaning import Doubts, TextColumn
 from ucurve.data.reading.missing import blank_words, has_na_level, is_among, is_coded
@@ -60,7 +60,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """Its columns, but for an index that pandas saved with them."""
+        """The columns' names, but for an index that pandas saved with them."""
         return [name for name in self._positions if not _PANDAS_INDEX.fullmatch(name)]
 
     @property
@@ -90,7 +90,7 @@ class Table:
     def _alike(self, name: str) -> str | None:
         if name in self:
             return name
-        alike = [own for own in self._positions if folded(own) == folded(name)]
+        alike = [column for column in self._positions if folded(column) == folded(name)]
         return alike[0] if len(alike) == 1 else None
 
     def name_columns(self, names: Sequence[str]) -> None:
@@ -101,8 +101,8 @@ class Table:
         """Make sure of the columns that a model needs, under their own names."""
         wanted = set(names)
         for name in [name for name in names if name not in self][:100]:
-            if (own := self._alike(name)) is not None and own not in wanted:
-                self._positions[name] = self._positions.pop(own)
+            if (alike := self._alike(name)) is not None and alike not in wanted:
+                self._positions[name] = self._positions.pop(alike)
         if absent := [name for name in names if name not in self]:
             spare = [name for name in self._positions if name not in wanted]
             raise InputError(
@@ -136,11 +136,8 @@ class Table:
     def times(self, name: str) -> pl.Series | None:
         """A column's numbers or dates, if it is all of those. Nothing is doubted or remembered."""
         cells = self.given(name)
-        if cells.values.dtype != pl.String:
-            is_time = cells.values.dtype.is_numeric() or cells.values.dtype in (
-                pl.Date,
-                pl.Datetime,
-            )
+        if (dtype := cells.values.dtype) != pl.String:
+            is_time = dtype.is_numeric() or dtype in (pl.Date, pl.Datetime)
             return cells.values if is_time else None
         with suppress(InputError):
             if replace(self.spelling).read(cells.values.head(50), as_dates=True).count():
@@ -160,13 +157,11 @@ class Table:
         j = self._positions[name]
         cells = self._columns[j] if self._matrix is None else Cells(pl.Series(self._matrix[:, j]))
         # Polars takes such a name for a pattern.
-        own = f"{name} " if name.startswith("^") and name.endswith("$") else name
-        return Cells(
-            cells.values.alias(own), None if cells.typed is None else cells.typed.alias(own)
-        )
+        alias = f"{name} " if name.startswith("^") and name.endswith("$") else name
+        return cells.transformed(lambda column: column.alias(alias))
 
     def present(self, name: str) -> Cells:
-        """The same, with its missing values made null."""
+        """A column as it was given, with its missing values made null."""
         if name not in self._cells:
             cells = self.given(name)
             cells = cells.without(self._missing(name, cells))
@@ -204,7 +199,7 @@ class Table:
         return column
 
     def numbers(self, name: str) -> Floats:
-        """The same as floats, with NaN for a missing value."""
+        """A column's quantities as floats, with NaN for a missing value."""
         if (floats := self._floats(name)) is not None:
             return floats.to_numpy()
         return values.numbers(self.quantities(name))
@@ -223,17 +218,13 @@ class Table:
 
     def kinds(self) -> dict[str, ColumnKind]:
         """What each column that was read turned out to be, unless that is plain numbers."""
-        found = {}
+        by_name = {}
         for name, cells in self._cells.items():
             if name in self._kinds:
-                found[name] = self._kinds[name]
-            elif self._meant.get(name) is None and cells.values.dtype in (
-                pl.String,
-                pl.Categorical,
-                pl.Enum,
-            ):
-                found[name] = ColumnKind(LABELS, words=blank_words(cells.values))
-        return {name: kind for name, kind in found.items() if kind != ColumnKind()}
+                by_name[name] = self._kinds[name]
+            elif self._meant.get(name) is None and cells.values.dtype in TEXT_TYPES:
+                by_name[name] = ColumnKind(LABELS, words=blank_words(cells.values))
+        return {name: kind for name, kind in by_name.items() if kind != ColumnKind()}
 
     def to_polars(self) -> pl.DataFrame:
         columns = []
@@ -254,19 +245,18 @@ class Table:
         return sum(lists, ()) if lists else None
 
     def _missing(self, name: str, cells: Cells) -> Flags:
-        """The caller's codes; and in a file, the usual words, unless they are levels."""
+        """Which cells are missing: the caller's codes, and a file's usual words, unless levels."""
         column, codes = cells.values, self._codes(name)
-        found = is_coded(cells, codes) if codes else np.zeros(self.height, dtype=np.bool_)
+        coded = is_coded(cells, codes) if codes else np.zeros(self.height, dtype=np.bool_)
         if self.typed or column.dtype != pl.String:
-            return found
+            return coded
         plain = column.cast(pl.Float64, strict=False).to_numpy()
         if np.count_nonzero(~np.isnan(plain)) == column.count():  # It has no words at all.
-            return found
-        if len(rows := np.flatnonzero(errors := is_among(column, ERRORS) & ~found)):
+            return coded
+        if len(rows := np.flatnonzero(errors := is_among(column, ERRORS) & ~coded)):
             more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-            self.doubts.add(
-                "error-cells", name, f"{column[int(rows[0])]} in row {rows[0] + 1}{more}"
-            )
+            detail = f"{column[int(rows[0])]} in row {rows[0] + 1}{more}"
+            self.doubts.add("error-cells", name, detail)
         levels: Sequence[str] = ()
         if self.expected is not None:
             levels = self.expected.get(name, ColumnKind()).words
@@ -278,30 +268,28 @@ class Table:
         elif "NA" not in (codes or ()) and has_na_level(column):
             levels = ["NA"]
             self.doubts.add("na-level", name)
-        return found | errors | is_among(column, [word for word in BLANKS if word not in levels])
+        return coded | errors | is_among(column, [word for word in BLANKS if word not in levels])
 
     def _text(self, name: str) -> TextColumn:
-        return TextColumn(
-            name, self.present(name).without(self.ignored), self.spelling, self.doubts
-        )
+        cells = self.present(name).without(self.ignored)
+        return TextColumn(name, cells, self.spelling, self.doubts)
 
     def _meaning(self, name: str, may_be_codes: bool) -> pl.Series | None:
         if self.expected is not None and self.expected.get(name, ColumnKind()).holds == LABELS:
             return None
         may_be_codes &= self.expected is None
-        found = self._text(name).meaning(is_typed=self.typed, may_be_codes=may_be_codes)
-        return None if found is None else self._completed(name, found)
+        meant = self._text(name).meaning(is_typed=self.typed, may_be_codes=may_be_codes)
+        return None if meant is None else self._completed(name, meant)
 
     def _completed(self, name: str, read: pl.Series) -> pl.Series:
-        """Without the caller's codes. Any value stands in for an ignored cell, which is no gap."""
+        """A column without the caller's codes. An ignored cell is no gap, so it gets any value."""
         if codes := self._codes(name):
             read = Cells(read).without(is_coded(Cells(read), codes)).values
         if not self.ignored.any() or not read.count():
             return read
         positions = np.arange(self.height)
-        positions[self.ignored & self.cells(name).is_not_null().to_numpy()] = (
-            read.is_not_null().to_numpy().argmax()
-        )
+        stand_in = read.is_not_null().to_numpy().argmax()
+        positions[self.ignored & self.cells(name).is_not_null().to_numpy()] = stand_in
         return read.gather(positions)
 
 

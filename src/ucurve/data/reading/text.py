@@ -1,4 +1,4 @@
-"""Delimited text to columns of text, a batch of rows at a time."""
+"""Reading delimited text as columns of text, a batch of rows at a time."""
 
 import csv
 import io
@@ -43,7 +43,7 @@ def text_file(path: Path, reading: Reading) -> Iterator["TextFile"]:
 
 
 class TextFile:
-    """It counts the ``characters`` and the ``rows`` that it has read below the header."""
+    """Delimited text, with counts of the ``characters`` and ``rows`` read below its header."""
 
     def __init__(self, file: IO[str], reading: Reading) -> None:
         most, self.reading = HEAD + (reading.header_row or 0), reading
@@ -63,7 +63,7 @@ class TextFile:
         self._reader = _parser(body, self.separator)
 
     def batches(self, cells: int) -> Iterator[Contents]:
-        """Of about so many cells. The last is up to twice as long, so it holds the whole footer."""
+        """Batches of about so many cells. The last is up to twice that, to hold all the footer."""
         size = max(cells // len(self.names), 1)
         read = _any_length()(self._read)
         batch = read(size)
@@ -83,8 +83,8 @@ class TextFile:
 
     def _read(self, most: int) -> pl.Series:
         """The cells of so many rows, or of all that are left, row after row."""
-        width, found = len(self.names), pl.Series(dtype=pl.String)
-        while (left := most - len(found) // width) > 0:
+        width, cells = len(self.names), pl.Series(dtype=pl.String)
+        while (left := most - len(cells) // width) > 0:
             before = self._reader.line_num
             if not (rows := list(islice(self._reader, min(left, _CHUNK // width + 1)))):
                 break
@@ -95,8 +95,8 @@ class TextFile:
                 rows = list(self._evened(lines))
             self._line, self.rows = self._line + len(lines), self.rows + len(rows)
             self.characters += sum(map(len, lines))
-            found.append(pl.Series(list(chain.from_iterable(rows)), dtype=pl.String))
-        return found
+            cells.append(pl.Series(list(chain.from_iterable(rows)), dtype=pl.String))
+        return cells
 
     def _evened(self, lines: list[str]) -> Iterator[list[str]]:
         """Rows as wide as the header. An empty line is no row, unless there is one column."""
@@ -112,17 +112,17 @@ class TextFile:
                 yield row[:width] + [""] * (width - len(row))
 
     def _check_quotes(self, lines: list[str]) -> None:
-        """A cell may run over several lines, but so does a quote that was never closed."""
+        """Refuse a quote that was never closed, but allow a cell that runs over several lines."""
         reader, line = _parser(lines, self.separator), 0
         for _ in reader:
             if reader.line_num > line + 1:
-                own = lines[line : reader.line_num]
+                joined = lines[line : reader.line_num]
                 try:
-                    next(_parser(own, self.separator, strict=True))
+                    next(_parser(joined, self.separator, strict=True))
                 except csv.Error:
                     fault = f"a quote is out of place in line {self._line + line + 1}."
                     raise InputError(fault, hint=_ADVICE) from None
-                if self._look_like_rows(own):
+                if self._look_like_rows(joined):
                     span = f"{self._line + line + 1:,} to {self._line + reader.line_num:,}"
                     raise InputError(
                         f"a quote joins lines {span} into one row, though each looks like a row.",
@@ -131,7 +131,7 @@ class TextFile:
             line = reader.line_num
 
     def _look_like_rows(self, lines: list[str]) -> bool:
-        """Each is as wide as the header, and the first and last have numbers in the same place."""
+        """Whether lines are as wide as the header, and are many or have numbers in one place."""
         rows = [line.split(self.separator) for line in lines if line.strip()]
         if len(self.names) < 2 or any(len(row) != len(self.names) for row in rows):
             return False
@@ -141,7 +141,7 @@ class TextFile:
 
 @contextmanager
 def _any_length() -> Iterator[None]:
-    """The limit on a cell's length is the whole process's, so it is put back."""
+    """Lift the limit on a cell's length. It is the whole process's, so it is put back."""
     with _PARSING:
         before = csv.field_size_limit(2**31 - 1)
         try:
@@ -155,13 +155,13 @@ def _parser(lines: Iterable[str], separator: str, *, strict: bool = False) -> An
 
 
 def _with_row_names(names: list[str], below: list[list[str]]) -> list[str]:
-    """R's write.table gives its row names no header."""
+    """The names, after a blank one for any row names, to which R's write.table gives no header."""
     longer = [len(row) == len(names) + 1 and bool(row[-1]) for row in below if row]
     return ["", *names] if longer and all(longer) else names or [""]
 
 
 def _find_separator(start: list[str]) -> str:
-    """The one that gives the most lines one and the same number of fields, the header included."""
+    """The separator that gives the most lines the same number of fields, the header included."""
 
     def fit(separator: str) -> tuple[int, int]:
         widths = [len(row) for row in islice(_parser(start, separator), HEAD) if row] or [1]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ucurve.data.reading.cells import Cells, as_text
+from ucurve.data.reading.cells import TEXT_TYPES, Cells, as_text
 from ucurve.data.reading.meaning import Doubts, TextColumn
 from ucurve.data.reading.spelling import Spelling
 from ucurve.errors import InputError
@@ -25,7 +25,7 @@ def is_text(column: pl.Series) -> bool:
             f"The column {column.name!r} holds {column.dtype}, which is neither number nor text.",
             hint="Leave it out with drop=.",
         )
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return column.dtype in TEXT_TYPES
 
 
 def numbers(column: pl.Series) -> Floats:
@@ -66,7 +66,7 @@ def levels_of(text: pl.Series) -> list[str]:
 
 
 def declared_levels(column: pl.Series) -> list[str] | None:
-    """Those of a pandas Categorical or a Polars Enum, unless it has merely sorted them as text."""
+    """The levels of a pandas Categorical or a Polars Enum, unless they are just sorted as text."""
     if not isinstance(column.dtype, pl.Enum):
         return None
     levels = labels(column.dtype.categories).unique(maintain_order=True).to_list()

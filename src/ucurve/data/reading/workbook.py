@@ -38,7 +38,7 @@ def read_workbook(content: bytes, reading: Reading) -> Contents:
     columns = [Cells.of([_value(row[j]) for row in body]) for j in range(len(header.names))]
     text = [as_text(column.values) for column in columns]
     kept = data_rows(text, header.names, notes, reading, ends=True)
-    columns = [column.filter(kept) for column in columns]
+    columns = [cells.transformed(lambda column: column.filter(kept)) for cells in columns]
     names = column_names(header.names, [column.values for column in columns])
     filled = {names[j]: "" for row, j in merged if row > header.rows and j in names}
     notes += gathered("merged", "Cells are merged in {}. Each row gets their value.", filled)
@@ -51,7 +51,7 @@ def read_workbook(content: bytes, reading: Reading) -> Contents:
 
 
 def _choose_sheet(book: CalamineWorkbook, given: str | int | None) -> tuple[str, list[Note]]:
-    """By its name or number, or else the first that is visible and holds a table."""
+    """The sheet with the given name or number, or else the first visible one with a table."""
     sheets = book.sheet_names
     if given is not None:
         numbered = {str(k + 1): name for k, name in enumerate(sheets)}
@@ -59,9 +59,9 @@ def _choose_sheet(book: CalamineWorkbook, given: str | int | None) -> tuple[str,
             raise InputError(f"it has no sheet {given!r}.", hint=suggest(given, sheets))
         return name, []
     visible = [
-        each.name
-        for each in book.sheets_metadata
-        if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
+        about.name
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
     if len(visible) < 2:
         return (visible or sheets)[0], []
@@ -74,7 +74,7 @@ def _choose_sheet(book: CalamineWorkbook, given: str | int | None) -> tuple[str,
 
 
 def _restore_errors(grid: Grid, content: bytes, sheet: str) -> None:
-    """Calamine reads a cell such as #DIV/0! as empty. An .xlsx file says where they are."""
+    """Put back an .xlsx file's cells such as #DIV/0!, which Calamine reads as empty."""
     if not zipfile.is_zipfile(BytesIO(content)):
         return
     with zipfile.ZipFile(BytesIO(content)) as archive:
@@ -82,10 +82,9 @@ def _restore_errors(grid: Grid, content: bytes, sheet: str) -> None:
         if not set(parts) <= set(archive.namelist()):
             return
         book, links = (ElementTree.fromstring(archive.read(part)) for part in parts)
-        own = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
-        target = next(
-            link.attrib["Target"] for link in links if link.get("Id") in own.attrib.values()
-        )
+        entry = next(tag for tag in book.iterfind(".//{*}sheet") if tag.get("name") == sheet)
+        link = next(tag for tag in links if tag.get("Id") in entry.attrib.values())
+        target = link.attrib["Target"]
         xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
     for letters, row, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
         column = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
