@@ -1,7 +1,9 @@
 import gc
 import os
 import shutil
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count
 
 import pytest
 from hypothesis import settings
@@ -20,16 +22,21 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    cases = defaultdict(count)
+
     def is_wanted(item):
         if needs := item.get_closest_marker("needs"):
             return needs.args[0] in os.environ
-        is_quick = not item.get_closest_marker("exhaustive") or item.get_closest_marker(
-            "every_case"
-        )
-        return config.getoption("--all") or is_quick
+        if config.getoption("--all") or item.get_closest_marker("every_case"):
+            return True
+        if item.get_closest_marker("exhaustive"):
+            return False
+        stride = item.get_closest_marker("one_in")
+        return not stride or next(cases[item.function]) % stride.args[0] == 0
 
-    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-    items[:] = filter(is_wanted, list(items))
+    wanted = dict.fromkeys(filter(is_wanted, items))
+    config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
+    items[:] = wanted
 
 
 @dataclass

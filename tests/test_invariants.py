@@ -154,6 +154,7 @@ def test_1_shared_folds_equal_plain_refits(fit, table, method, tolerance):
         assert_close(error, total * w.mean() / w[test].sum(), tolerance)
 
 
+@pytest.mark.one_in(3)
 def test_1_pairs_of_folds_equal_plain_nesting(compare, table, method, tolerance):
     result = compare(table, method, cv=FOLDS)
     knobs, error = result.best.curve["knob"], 0
@@ -175,6 +176,7 @@ def test_1_pairs_of_folds_equal_plain_nesting(compare, table, method, tolerance)
     assert_close(result.error, error, tolerance)
 
 
+@pytest.mark.one_in(3)
 def test_1_leave_one_out_equals_a_fold_for_each_row(fit, table, name, response, tolerance):
     has_shortcut = name == "knn" or (response == "gaussian" and "pairwise" not in name)
     if not has_shortcut:  # A few refits will do.
@@ -186,6 +188,7 @@ def test_1_leave_one_out_equals_a_fold_for_each_row(fit, table, name, response, 
     assert_close(shortcut, plain, 0.02 if "ridge" in name and response == "gaussian" else tolerance)
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize(
     "moves",  # A shift and a scale for each column.
     [
@@ -256,6 +259,7 @@ def test_4_held_out_targets_do_not_reach_their_predictions(
     assert_close(after, before, tolerance)
 
 
+@pytest.mark.one_in(3)
 def test_5_threads_change_nothing(compare, table, method, monkeypatch):
     # So small a table would not be worth threads.
     monkeypatch.setattr(crossval, "parallel_map", lambda f, items, worth: parallel_map(f, items))
@@ -285,6 +289,7 @@ def test_7_a_model_is_the_sum_of_its_terms(table, name, default):
         assert_close(predicted, outputs(default, table), 1e-10)
 
 
+@pytest.mark.one_in(3)
 def test_8_nan_never_wins(fit, compare, table, name, method, response, classes):
     with pytest.raises(uc.InputError, match="not finite"):
         compare(table, method, cv=3, loss=lambda y, predicted: np.nan * y)

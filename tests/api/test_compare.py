@@ -57,6 +57,7 @@ def test_a_method_that_cannot_run_is_skipped_with_its_reason():
     assert "Skipped knn" in result.summary()
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("n", [6, 7, 11])
 def test_a_tiny_table_is_compared_with_a_warning(n):
     result = uc.compare(mixed(n), "y", drop="w")

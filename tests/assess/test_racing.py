@@ -70,6 +70,7 @@ def test_threads_change_nothing_in_a_race():
     assert compare(mixed(200), jobs=1).to_dict() == compare(mixed(200), jobs=3).to_dict()
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize(
     "scheme", [{"cv": "holdout"}, {"cv": 3, "time": "w"}, {"cv": 3, "repeats": 2}, {"cv": "loo"}]
 )
@@ -86,6 +87,7 @@ def test_the_first_round_takes_a_fit_for_every_two_folds(folds):
     assert len(fits) <= folds // 2 + 1
 
 
+@pytest.mark.exhaustive
 def test_only_a_call_that_names_neither_methods_nor_folds_races(ucurve):
     mixed(500).select("a", "colour", "y").write_csv("t.csv")
 

@@ -33,7 +33,6 @@ def test_the_manual_lists_every_code_and_each_has_a_test():
     [
         ("letter-case", ["North", "South", "South", "north"] * 10),
         ("na-level", ["EU", "NA", "APAC", "LATAM"] * 10),
-        ("utc", [f"2024-01-{1 + i % 28:02}T09:00:00+{i % 5:02}:30" for i in ROW]),
     ],
 )
 def test_what_reading_a_column_assumed(code, cells, tmp_path):
@@ -45,11 +44,15 @@ def test_what_was_assumed_of_a_frame_a_workbook_and_a_sample(tmp_path):
     assert "text-numbers" in codes(uc.fit(line(z=[f"{np.sin(i):.2f}" for i in ROW]), "y"))
 
     def add_sheet(book, sheet):
-        book.add_worksheet("other").write_row(0, 0, ["a", "b"])
+        other = book.add_worksheet("other")
+        for column, name in enumerate("ab"):
+            other.write_column(0, column, [name, 1, 2, 3])
 
     assert "sheet" in codes(
         uc.fit(as_workbook([("x", "y"), *line().rows()], tmp_path, add_sheet), "y")
     )
+    moments = line(z=[f"2024-01-{1 + i % 28:02}T{i % 9:02}:00:00+{i % 5:02}:30" for i in ROW])
+    assert "utc" in codes(uc.fit(as_csv(moments, tmp_path), "y ~ x + hour(z)"))
     assert "sampled" in codes(uc.fit(as_csv(line(), tmp_path), "y", sample=20))
 
 
@@ -59,7 +62,7 @@ def test_what_was_assumed_of_a_frame_a_workbook_and_a_sample(tmp_path):
         ("unseen-level", "a,colour,day\n0,pink,2020-01-30\n"),
         ("extrapolation", "a,colour,day\n9,red,2020-01-30\n"),
         ("blank-rows", "a,colour,day\n0,red,2020-01-30\n,,\n1,red,2020-01-30\n"),
-        ("unlike-training", "a,colour,day\n0,red,01/30/2020\n"),
+        ("unlike-training", "a,colour,day\n0,red,01/30/2020\n0,red,01/02/2020\n"),
         ("no-target", "a,colour,day\n0,red,2020-01-30\n"),
     ],
 )

@@ -66,6 +66,7 @@ def test_work_past_the_machines_memory_is_refused_at_once():
         uc.fit(table, rng.normal(size=200_000), "ridge")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
 def test_ctrl_c_stops_a_long_search_and_leaves_earlier_output(tmp_path):
     X, _ = gaussian(300, 120)

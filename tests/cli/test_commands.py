@@ -114,6 +114,7 @@ def test_the_first_run_says_that_it_compiles_and_the_second_compiles_nothing(ucu
     assert "Compiling" not in second
 
 
+@pytest.mark.exhaustive
 def test_it_runs_with_nowhere_to_keep_compiled_code(ucurve):
     mixed().write_csv("t.csv")
     # This locator finds no folder outside IPython.

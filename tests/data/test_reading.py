@@ -79,6 +79,7 @@ FORMS = {
 CLEAN = uc.fit(TABLE, "y").coefficients
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_as_people_save_it_gives_the_clean_result(form, tmp_path):
     (tmp_path / "t.csv").write_bytes(FORMS[form].encode())

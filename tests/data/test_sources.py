@@ -46,6 +46,7 @@ def random_table(rng, n=45):
     return table.with_columns(*gappy, y=rng.normal(size=n).round(6))
 
 
+@pytest.mark.one_in(6)
 @pytest.mark.parametrize("seed", range(6))
 def test_a_model_from_any_source_predicts_the_same_from_any_other(tmp_path, seed):
     table = random_table(np.random.default_rng(seed))
@@ -60,6 +61,7 @@ def test_a_model_from_any_source_predicts_the_same_from_any_other(tmp_path, seed
             assert not warned
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("name", ["whole", "day", "moment", "truth", "span"])
 def test_a_category_of_any_type_has_the_same_levels_in_every_source(tmp_path, name):
     table = next(

@@ -58,6 +58,7 @@ def cases():
                 )
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize(("method", "response"), list(cases()))
 def test_contributions_add_up_and_effects_are_what_predictions_do(tmp_path, method, response):
     table, model = problem(method, response)

@@ -54,6 +54,7 @@ def test_the_sql_of_every_method_and_response_equals_predict(method, response):
     assert_same_in_sql(model, pl.concat([awkward(), TABLE[:40].with_columns(e=1.0)]))
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("method", ["linear", "tree", "pairwise"])
 @pytest.mark.parametrize(
     "terms",
@@ -125,6 +126,7 @@ def test_decisions_offsets_and_original_units_are_exported():
         assert_same_in_sql(uc.fit(TABLE, f"{target} ~ a + b"), awkward(), original=True)
 
 
+@pytest.mark.exhaustive
 def test_a_deep_tree_and_a_wide_model_stay_within_the_parsers_limits():
     x = np.arange(90.0)
     table = pl.DataFrame({"x": x, "y": 3.0**x / 1e30})
@@ -144,6 +146,7 @@ def test_a_row_that_predict_refuses_gets_null(dialect):
     assert found.is_null().to_list() == [False, True, True, True]
 
 
+@pytest.mark.exhaustive
 def test_released_models_are_exported():
     for path in sorted((TESTS / "fixtures").rglob("*-numbers.ucurve")):
         if (model := uc.load(path)).method != "knn":

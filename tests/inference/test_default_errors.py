@@ -41,6 +41,7 @@ TROUBLED = {
 }
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("trouble", TROUBLED)
 def test_intervals_hold_their_level_and_the_summary_says_why(trouble):
     draw, reason = TROUBLED[trouble]

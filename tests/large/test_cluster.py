@@ -71,6 +71,7 @@ def parcels(monkeypatch):
     return sent
 
 
+@pytest.mark.exhaustive
 def test_streamed_clustered_and_in_memory_results_agree(client, tmp_path):
     table, before = awkward(), tasks_done(client)
     how = {"methods": STREAMED, "fold": "fold", "weights": "w"}
@@ -80,6 +81,7 @@ def test_streamed_clustered_and_in_memory_results_agree(client, tmp_path):
     assert_same_comparison(clustered, uc.compare(tmp_path, "y", stream=True, **how), table)
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize(
     ("target", "methods"), [("y", None), ("kind", ["linear", "ridge", "knn", "tree"])]
 )

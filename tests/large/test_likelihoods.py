@@ -35,6 +35,7 @@ def both(folder, table, verb=uc.fit, **how):
     return verb(write(table, folder), stream=True, **how), verb(table, **how)
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("response", RESPONSES)
 def test_a_comparison_agrees_with_memory(tmp_path, response):
     grid = [0.1, 0.03, 0.01, 0.001]
@@ -45,6 +46,7 @@ def test_a_comparison_agrees_with_memory(tmp_path, response):
     assert "streamed" in codes(streamed)
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("method", ["ridge", "lasso"])
 @pytest.mark.parametrize(
     "response",
@@ -71,6 +73,7 @@ def test_inference_agrees_with_memory(tmp_path, response, se):
     assert streamed.statistics == pytest.approx(expected.statistics, rel=TOLERANCE, nan_ok=True)
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize(
     "how",
     [
@@ -146,6 +149,7 @@ def test_a_bad_batch_is_named(tmp_path, response, change, message):
         uc.compare(tmp_path, stream=True, **RESPONSES[response])
 
 
+@pytest.mark.exhaustive
 def test_a_file_that_changes_between_passes_stops_the_run_and_spares_its_output(ucurve, tmp_path):
     flags = "--target sold --drop plan --methods linear --stream --out out"
     command = ["compare", "t", *flags.split()]
@@ -165,6 +169,7 @@ def test_a_file_that_changes_between_passes_stops_the_run_and_spares_its_output(
     assert before == {file: file.read_bytes() for file in (tmp_path / "out").iterdir()}
 
 
+@pytest.mark.exhaustive
 def test_the_default_comparison_says_what_it_left_out_and_its_model_predicts(ucurve, tmp_path):
     write(TABLE["a", "b", "exposure", "claims"], tmp_path / "t", "csv")
     flags = "--target claims --family poisson --exposure exposure --stream --out out --json"

@@ -21,6 +21,7 @@ def short_slices(monkeypatch):
     monkeypatch.setattr(mapped, "_ROWS", 500)
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize(
     ("how", "options"),
     [

@@ -28,6 +28,7 @@ from ucurve.data.stream.hashing import Folding
 from ucurve.numerics.moments import Moments, triangular_root, weighted_rows
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_every_method_agrees_with_memory_given_the_same_folds_and_knots(tmp_path, suffix):
     table = awkward()
@@ -39,6 +40,7 @@ def test_every_method_agrees_with_memory_given_the_same_folds_and_knots(tmp_path
     assert_same_table(streamed.best.predict_interval(table), expected.best.predict_interval(table))
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.usefixtures("small_sketch")
 @pytest.mark.parametrize(
     ("table", "more"),

@@ -73,6 +73,7 @@ def rss(columns, y, terms):
 KINDS = ["dense", "correlated", "noise", "dependent", "grouped", "nested", "wide"]
 
 
+@pytest.mark.one_in(5)
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", KINDS)
 def test_best_subset_equals_enumeration(kind, seed):

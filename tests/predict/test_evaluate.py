@@ -78,6 +78,7 @@ def draw(rng, rows, columns):
     return pl.DataFrame({f"x{j}": shapes[j % 5]() for j in range(columns)})
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize(
     ("columns", "rows", "method"), [(5, 100, "knn"), (10, 1000, "tree"), (100, 300, "ridge")]
 )

@@ -62,6 +62,6 @@ def test_the_pairwise_model_refuses_bands_that_it_would_not_keep():
         uc.fit({"x": X, "y": X + NOISE}, "y ~ cut(x, 3)", CURVES)
 
 
-def test_logistic_regression_refuses_a_target_of_numbers():
+def test_the_name_logistic_never_fits_least_squares():
     with pytest.raises(uc.InputError, match="classes"):
         uc.fit({"x": X, "y": X + NOISE}, "y", "logistic")

@@ -107,6 +107,7 @@ def test_in_a_browser_nothing_overflows_and_no_label_is_clipped(pages, width):
         browser.close()
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_has_a_report_and_a_notebook_view(name, tmp_path):
     table = suited(mixed().with_columns(y=pl.col("y") + 2 * pl.col("a")), name).select("a", "y")

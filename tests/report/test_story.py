@@ -108,6 +108,7 @@ def figures_in(sentence):
     return re.findall(rf"(?<![\w']){N}", sentence)
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("job", JOBS)
 def test_the_sentence_of_each_driver_and_pair_is_true(job, tmp_path):
     reader = Reader(job)

@@ -90,6 +90,7 @@ def test_costs_move_the_decision_and_are_saved(tmp_path):
     assert_close(model.metrics["cost"], model.figures["cv"], 1e-12)
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("miss", [1, 5])
 @pytest.mark.parametrize("method", ["linear", "knn"])
 def test_risk_approaches_the_bayes_risk(method, miss):

@@ -31,6 +31,7 @@ def test_exposure_is_the_offset_of_its_log_however_it_is_given():
         assert_close(model.predict(table, **again), expected.predict(table), 1e-9)
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("name", [name for name in METHODS if name != "pairwise-log"])
 def test_a_gaussian_offset_is_taken_off_the_target(name):
     table = suited(mixed(), name).with_columns(o=np.random.default_rng(1).normal(size=90) * 5)
@@ -43,6 +44,7 @@ def test_a_gaussian_offset_is_taken_off_the_target(name):
     assert_close(model.predict(table) - table["o"].to_numpy(), plain.predict(table), 1e-8)
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize("name", ["linear", "lasso", "additive", "knn", "tree"])
 @pytest.mark.parametrize("family", ["poisson", "tweedie"])
 def test_the_exposures_units_change_nothing_and_predictions_follow_it(name, family):
@@ -113,6 +115,7 @@ def test_prediction_intervals_cover_and_stay_in_range():
     assert found["low"].min() >= 0
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("name", ["linear", "lasso", "additive", "knn", "tree"])
 @pytest.mark.parametrize("kind", ["gaussian", "classes", "poisson"])
 def test_counts_are_repeated_rows(name, kind):

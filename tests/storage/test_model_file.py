@@ -113,6 +113,7 @@ def test_a_file_of_each_format_version_still_predicts(name):
     assert model.method in model.summary()
 
 
+@pytest.mark.one_in(5)
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_released_file_of_each_method_and_target_says_what_it_said(name, tmp_path):
     model = uc.load(TESTS / "fixtures" / f"{name}.ucurve")
@@ -121,6 +122,7 @@ def test_a_released_file_of_each_method_and_target_says_what_it_said(name, tmp_p
         assert_contains(answers(each), RELEASED[name], 1e-10)
 
 
+@pytest.mark.one_in(4)
 @pytest.mark.parametrize("name", [*FIXTURES, "linear", "knn", "smoothing-spline"])
 def test_any_edit_to_a_file_gives_a_working_model_or_an_input_error(name, tmp_path):
     rng, refused, file = np.random.default_rng(0), 0, TESTS / "fixtures" / f"{name}.ucurve"

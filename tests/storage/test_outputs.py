@@ -99,6 +99,7 @@ def test_a_signal_leaves_no_draft():
     assert [path.name for path in Path("o").iterdir()] == ["model.ucurve"]
 
 
+@pytest.mark.exhaustive
 def test_standard_output_is_added_to_and_may_be_full():
     Path("log").write_text("earlier\n")
     with Path("log").open("a") as log:

@@ -44,8 +44,6 @@ def compare(
     **flags: Any,
 ) -> None:
     """Find the best method, and its error on new rows."""
-    from ucurve.report import terminal
-
     check_out(out)
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
     targets = targets or [target]
@@ -54,6 +52,6 @@ def compare(
     with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
         result = uc.compare(data, wanted, methods, progress=True, **given)
     notes = [] if out is None else result._save(out, shlex.join(COMMAND), keep_rows=keep_rows)
-    finish(terminal.of_ranking(result._outlined(), as_flags), result.to_dict(), as_json, out)
+    finish(result._text(as_flags), result.to_dict(), as_json, out)
     for note in notes:
         tell(as_flags(note.message))

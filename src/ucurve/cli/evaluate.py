@@ -32,7 +32,6 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Check a saved model on new rows: its error, and any drift."""
-    from ucurve.report.checkup import to_text
     from ucurve.report.plain import to_json
     from ucurve.storage.atomic import Writer, write_files
 
@@ -46,6 +45,6 @@ def evaluate(
             out / "evaluation.html": lambda file: file.write(evaluation._page(as_flags)),
         }
         write_files(writers, [model, *evaluation._inputs, *filter(None, [flags["costs"]])])
-    show(result if as_json else f"{to_text(evaluation._checkup)}\n")
+    show(result if as_json else f"{evaluation._text()}\n")
     if out is not None:
         tell(f"Saved evaluation.json and evaluation.html in {out}")

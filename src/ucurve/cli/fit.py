@@ -57,8 +57,6 @@ def fit(
     **flags: Any,
 ) -> None:
     """Fit one method, and choose how flexible it should be."""
-    from ucurve.report import terminal
-
     check_out(out)
     model = fit_from_flags(data, target, formula, method, grid, settings, flags)
     result = model.to_dict()
@@ -67,7 +65,7 @@ def fit(
 
         page = model._page(shlex.join(COMMAND), keep_rows=keep_rows)
         save_results(out, model._training.complete(), result, page, model._training.inputs)
-    finish(terminal.of_fit(model._training.outlined(), as_flags), result, as_json, out)
+    finish(model._text(as_flags), result, as_json, out)
 
 
 def fit_from_flags(

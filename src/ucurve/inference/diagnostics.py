@@ -17,10 +17,6 @@ def statistics(fit: Fit) -> dict[str, float]:
     return figures
 
 
-def coefficients(fit: Fit, level: float) -> pl.DataFrame:
-    return with_tests(fit)[0].coefficients(fit.design, level)
-
-
 def tested(fit: Fit) -> tuple[LinearModel, SumsOfSquares]:
     """A least-squares model and its inference, if that is valid."""
     model, inference = with_tests(fit)

@@ -26,18 +26,20 @@ from ucurve.numerics.cluster import cluster, spread
 from ucurve.numerics.threads import threads
 from ucurve.options import Client
 from ucurve.report.figures.style import styled
+from ucurve.report.flags import Spelling
 from ucurve.report.plain import finite, to_json
 from ucurve.report.text import frame, paragraph, sections
+from ucurve.results.base import Result
 from ucurve.storage.atomic import Writer, write_files
 
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 
 _KNOBS = 12
 _MOST_TASKS = 200
 
 
 @dataclass(frozen=True, repr=False)
-class Experiment:
+class Experiment(Result):
     """A ``table`` of results, a sentence ``about`` it, and a figure.
 
     Each function of the lab returns one. The examples of its methods go on from this one.
@@ -82,16 +84,7 @@ class Experiment:
         table = self.table.to_dicts()
         return finite({"experiment": self.name, "about": self.about, "table": table})
 
-    def summary(self) -> str:
-        """The sentence and the table, as text.
-
-        Returns:
-            The text.
-
-        Example:
-            >>> len(experiment.summary()) > 0
-            True
-        """
+    def _text(self, spelt: Spelling = str) -> str:
         return sections([paragraph(self.about), frame(self.table, 200, "table")])
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -113,21 +106,18 @@ class Experiment:
         }
         write_files(writers)
 
-    def __repr__(self) -> str:
-        return str(self.summary())
-
 
 def repeat(
-    trial: Callable[[np.random.Generator], Result],
+    trial: Callable[[np.random.Generator], Outcome],
     times: int,
     seed: int,
     stream: int = 0,
     client: Client | None = None,
-) -> list[Result]:
+) -> list[Outcome]:
     """Run a trial many times, each with its own generator. Warnings are left out."""
     seed, times = check_whole("seed", seed, 0), check_whole("repetitions", times, 1, 1_000_000)
 
-    def run(numbers: Ints) -> list[Result]:
+    def run(numbers: Ints) -> list[Outcome]:
         return [trial(np.random.default_rng([seed, stream, k])) for k in numbers.tolist()]
 
     batches = chunks(np.arange(times), -(-times // _MOST_TASKS))

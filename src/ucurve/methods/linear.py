@@ -63,22 +63,6 @@ class Linear(Method):
         return PreparedLinear(space, space.sample.design, self.se)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Logistic(Linear):
-    """The linear model, asked for by a name that promises a target of classes or shares."""
-
-    def prepare(self, space: Workspace) -> PreparedMethod:
-        response = space.sample.response
-        if not response.shown.is_share:
-            raise InputError(
-                f"Logistic regression is for classes, and {space.sample.recipe.target!r} is taken "
-                "as a number.",
-                hint='Add task="classification", or for shares family="binomial". For a number, '
-                'the method is "linear".',
-            )
-        return super().prepare(space)
-
-
 class PreparedOnDesign(PreparedMethod):
     """A method that hands a design to its response's engine."""
 

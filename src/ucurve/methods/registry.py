@@ -8,7 +8,7 @@ from ucurve.methods.base import Method
 from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
 from ucurve.methods.knn import KNN
 from ucurve.methods.lasso import ElasticNet, Lasso, RelaxedLasso
-from ucurve.methods.linear import Linear, Logistic
+from ucurve.methods.linear import Linear
 from ucurve.methods.pairwise import Pairwise, PairwiseLog
 from ucurve.methods.ridge import Ridge, SplineRidge
 from ucurve.methods.smoother import SmoothingSpline
@@ -37,6 +37,6 @@ def resolve_method(method: Any) -> Method:
     if hasattr(method, "get_params") and not isinstance(method, type):
         return Estimator.around(method)
     if method == "logistic":
-        return Logistic()
+        raise InputError('For classes or shares, "linear" is logistic regression. Use that name.')
     check_choice("method", method, METHODS)
     return METHODS[method]()

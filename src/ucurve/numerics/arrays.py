@@ -33,9 +33,9 @@ def chunks(index: Ints, size: int = 2048) -> Iterator[Ints]:
     return (index[start : start + size] for start in range(0, len(index), size))
 
 
-def slices(n: int, size: int = 2**15) -> Iterator[slice]:
+def slices(n: int, size: int = 2**15) -> list[slice]:
     """Consecutive slices of n rows, small enough that their rows stay in cache."""
-    return (slice(start, start + size) for start in range(0, n, size))
+    return [slice(start, start + size) for start in range(0, n, size)]
 
 
 def some_rows(n: int, most: int) -> Ints:

@@ -11,13 +11,6 @@ from numpy.typing import DTypeLike
 
 from ucurve.errors import InputError
 
-_ROWS = 2**18
-
-
-def slices_of(rows: int) -> list[slice]:
-    """Runs of rows whose temporary arrays are small."""
-    return [slice(start, start + _ROWS) for start in range(0, rows, _ROWS)]
-
 
 @contextmanager
 def scratch_file() -> Iterator[IO[bytes]]:

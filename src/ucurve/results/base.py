@@ -2,26 +2,46 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
 
 import polars as pl
 
 from ucurve.errors import AbsentError, Note
-from ucurve.report import classification
+from ucurve.report import classification, terminal
+from ucurve.report.flags import Spelling
+from ucurve.report.text import sections
 from ucurve.responses.evidence import Classified
 
 
 class Result(ABC):
     """A result with warnings, which prints as its summary."""
 
-    _notes: Sequence[Note]
+    _notes: Sequence[Note] = ()
 
     @property
     def warnings(self) -> list[Note]:
         """The warnings, each with a ``code``, a ``message`` and the ``columns`` it is about."""
         return list(self._notes)
 
+    def summary(self) -> str:
+        """The verdict, its tables and the warnings, as text.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> uc.fit(example="diabetes", target="progression ~ bmi").summary().splitlines()[0]
+            'What matters most for progression: bmi.'
+        """
+        return sections([self._text(), terminal.of_notes(self.warnings)])
+
     @abstractmethod
-    def summary(self) -> str: ...
+    def _text(self, spelt: Spelling = str) -> str:
+        """The summary without its warnings. ``spelt`` rewrites the options that it names."""
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return copy(self)  # Its parts never change.
 
     def __repr__(self) -> str:
         return str(self.summary())

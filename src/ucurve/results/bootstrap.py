@@ -8,7 +8,8 @@ import polars as pl
 from ucurve.assess.bootstrap.summary import INTERVALS, Replicates
 from ucurve.errors import AbsentError, Note, check_choice, check_level, count, warn
 from ucurve.numerics.arrays import Floats
-from ucurve.report import plain, terminal
+from ucurve.report import plain
+from ucurve.report.flags import Spelling
 from ucurve.report.text import frame, paragraph, sections, table
 from ucurve.results.base import Result
 
@@ -96,18 +97,6 @@ class Bootstrap(Result):
         """A model's apparent, out-of-bag, .632 and .632+ errors, where rows were resampled."""
         return dict(self._model.errors)
 
-    def summary(self) -> str:
-        """The tables and the warnings, as text.
-
-        Returns:
-            The text.
-
-        Example:
-            >>> "200" in result.summary()
-            True
-        """
-        return sections([self._text(), terminal.of_notes(self._notes)])
-
     def to_dict(self) -> dict[str, Any]:
         """The result as ``ucurve bootstrap --json`` prints it.
 
@@ -129,7 +118,7 @@ class Bootstrap(Result):
             "warnings": plain.of_notes(self._notes),
         }
 
-    def _text(self) -> str:
+    def _text(self, spelt: Spelling = str) -> str:
         kind, errors = "BCa" if self._kind == "bca" else self._kind, self._model.errors
         replicates = count(len(self._draws.values), "replicate")
         parts = [

@@ -10,8 +10,8 @@ import polars as pl
 from ucurve.assess.records import Fit, Ranking
 from ucurve.errors import InputError, Note, check_flag, warn
 from ucurve.report import plain, tables, terminal
+from ucurve.report.flags import Spelling
 from ucurve.report.phrases import in_units, measure
-from ucurve.report.text import sections
 from ucurve.responses.evidence import Classified
 from ucurve.results.base import HeldOutViews
 from ucurve.results.folder import save_results, write_page
@@ -122,17 +122,8 @@ class Comparison(HeldOutViews):
         """The :attr:`skipped` methods that fell behind in the race, and by how much."""
         return {skip.label: skip.reason for skip in self._ranking.skipped if skip.is_stopped}
 
-    def summary(self) -> str:
-        """The verdict, the leaderboard and the warnings, as text.
-
-        Returns:
-            The text.
-
-        Example:
-            >>> "(baseline)" in result.summary()
-            True
-        """
-        return sections([terminal.of_ranking(self._outlined()), terminal.of_notes(self.warnings)])
+    def _text(self, spelt: Spelling = str) -> str:
+        return terminal.of_ranking(self._outlined(), spelt)
 
     def to_dict(self) -> dict[str, Any]:
         """The comparison as ``ucurve compare --json`` prints it.
@@ -247,6 +238,3 @@ class Comparison(HeldOutViews):
 
     def __copy__(self) -> "Comparison":
         return Comparison(self._ranking, self._sources, self._finish)
-
-    def __deepcopy__(self, memo: Any) -> "Comparison":
-        return self.__copy__()  # Its parts never change.

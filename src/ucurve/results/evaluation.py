@@ -8,9 +8,8 @@ import polars as pl
 
 from ucurve.assess.monitoring import Checkup, NewScore
 from ucurve.errors import AbsentError
-from ucurve.report import checkup, terminal
+from ucurve.report import checkup
 from ucurve.report.flags import Spelling
-from ucurve.report.text import sections
 from ucurve.responses.evidence import Classified
 from ucurve.results.base import HeldOutViews
 from ucurve.results.folder import write_page
@@ -61,17 +60,8 @@ class Evaluation(HeldOutViews):
         """The mean prediction and the mean observed, in each tenth of the predictions."""
         return checkup.calibration(self._checkup, self._score())
 
-    def summary(self) -> str:
-        """The verdict, its tables and the warnings, as text.
-
-        Returns:
-            The text.
-
-        Example:
-            >>> evaluation.summary().split(",")[0]
-            'On 2 new rows'
-        """
-        return sections([checkup.to_text(self._checkup), terminal.of_notes(self.warnings)])
+    def _text(self, spelt: Spelling = str) -> str:
+        return checkup.to_text(self._checkup)
 
     def to_dict(self) -> dict[str, Any]:
         """The evaluation as ``ucurve evaluate --json`` prints it.

@@ -49,8 +49,9 @@ from ucurve.predict.evaluate import ScoringColumns, evaluate
 from ucurve.predict.new_rows import NewRows, encoded, predictions
 from ucurve.predict.ranges import Ranges
 from ucurve.report import phrases, plain, tables, terminal
+from ucurve.report.flags import Spelling
 from ucurve.report.progress import working
-from ucurve.report.text import Summary, clean, sections
+from ucurve.report.text import Summary, clean
 from ucurve.responses.evidence import Classified
 from ucurve.responses.links import Identity, Link
 from ucurve.results.base import HeldOutViews
@@ -457,7 +458,7 @@ class Model(HeldOutViews):
             >>> model.confint(0.99)["low"].round(1)[1]
             2.8
         """
-        return inference.coefficients(self._fit, check_level(level))
+        return inference.with_tests(self._fit)[0].coefficients(self._fit.design, check_level(level))
 
     def diagnostics(self, *, data: Data = None) -> pl.DataFrame:
         """Each training row's fit, residual, leverage, studentised residual and Cook's distance.
@@ -707,18 +708,8 @@ class Model(HeldOutViews):
         source = self._training.source_with(data)
         return rating(model, source.sample, source.table, bands), model.link
 
-    def summary(self) -> str:
-        """The model, its error and its curve, as text.
-
-        Returns:
-            The text.
-
-        Example:
-            >>> model.summary().splitlines()[0]
-            'What matters most for price: area.'
-        """
-        fit = self._training.outlined()
-        return sections([terminal.of_fit(fit), terminal.of_notes(self.warnings)])
+    def _text(self, spelt: Spelling = str) -> str:
+        return terminal.of_fit(self._training.outlined(), spelt)
 
     def to_dict(self) -> dict[str, Any]:
         """The model as ``ucurve fit --json`` prints it.
@@ -838,9 +829,6 @@ class Model(HeldOutViews):
 
     def __copy__(self) -> Model:
         return Model(self._fit, self._training.source)
-
-    def __deepcopy__(self, memo: Any) -> Model:
-        return self.__copy__()  # Its parts never change.
 
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")

@@ -227,13 +227,7 @@ class Table:
         return {name: kind for name, kind in by_name.items() if kind != ColumnKind()}
 
     def to_polars(self) -> pl.DataFrame:
-        columns = []
-        for name in self.names:
-            column = self.column(name)
-            if self._meant.get(name) is not None and column.dtype == pl.Datetime:
-                column = column.cast(pl.Datetime("us"))  # Times with offsets come in UTC.
-            columns.append(column.alias(name))
-        return pl.DataFrame(columns)
+        return pl.DataFrame([self.column(name).alias(name) for name in self.names])
 
     def view(self, names: Sequence[str]) -> Floats | None:
         """These columns as a matrix, if the table is just that already."""

@@ -5,7 +5,8 @@ each column's product with y, and of the products within each candidate. A move 
 and needs one row of G at most, so it serves p > n too.
 """
 
-from copy import copy
+from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,18 @@ class CrossProducts:
         return Sweep(self)
 
 
+class Swept(NamedTuple):
+    """A search's state, as its kernels take it. ``active`` lists the model's columns."""
+
+    B: Floats
+    H: Floats
+    active: Ints
+    blocks: Floats
+    with_y: Floats
+    starts: Ints
+    offsets: Ints
+
+
 class Sweep:
     """A search on a least-squares problem, from the model with no candidate."""
 
@@ -49,14 +62,20 @@ class Sweep:
         self.intercepts = int(training.intercept)
         self.spare = 1 + self.intercepts  # σ counts too.
         most = min(len(training.live), training.n - training.intercept)
-        self._B, self._H = np.empty((most, training.width + 1)), np.empty((most, most))
-        self._active = np.empty(most, dtype=np.int64)
-        self._blocks, self._with_y = problem.blocks.copy(), training.gram_row(training.width).copy()
+        self._swept = Swept(
+            B=np.empty((most, training.width + 1)),
+            H=np.empty((most, most)),
+            active=np.empty(most, dtype=np.int64),
+            blocks=problem.blocks.copy(),
+            with_y=training.gram_row(training.width).copy(),
+            starts=problem.starts,
+            offsets=problem.offsets,
+        )
         self._aliased: list[int] = []
 
     @property
     def misfit(self) -> float:
-        return max(float(self._with_y[-1]), 0.0)
+        return max(float(self._swept.with_y[-1]), 0.0)
 
     def deviance(self, misfit: Floats) -> Floats:
         training = self.problem.training
@@ -72,7 +91,7 @@ class Sweep:
     def leave(self, candidate: int) -> None:
         self.inside[candidate] = False
         start, stop = self.problem.starts[candidate : candidate + 2]
-        self.rank = _remove(start, stop, self.rank, *self._state)
+        self.rank = _remove(start, stop, self.rank, self._swept)
         waiting, self._aliased = self._aliased, []
         for column in waiting:
             if not start <= column < stop:
@@ -80,49 +99,30 @@ class Sweep:
 
     def try_each(self, allowed: Flags) -> tuple[Floats, Ints]:
         misfits, ranks = np.empty(len(allowed)), np.empty(len(allowed), dtype=np.int64)
-        try_each(allowed, self.inside, misfits, ranks, self.rank, *self._state)
+        try_each(allowed, self.inside, misfits, ranks, self.rank, self._swept)
         if self._aliased:  # An aliased column may take over from one that explains it and leaves.
-            explains = (np.abs(self._B[: self.rank, self._aliased]) > 1e-8).any(axis=1)
-            owners = np.unique(self.problem.candidates.owner[self._active[: self.rank][explains]])
+            explains = (np.abs(self._swept.B[: self.rank, self._aliased]) > 1e-8).any(axis=1)
+            owners = np.unique(
+                self.problem.candidates.owner[self._swept.active[: self.rank][explains]]
+            )
             for candidate in owners[allowed[owners]].tolist():
-                trial = self._copy()
+                trial = deepcopy(self, {id(self.problem): self.problem})
                 trial.leave(candidate)
                 misfits[candidate], ranks[candidate] = trial.misfit, trial.rank
         return misfits, ranks
 
-    @property
-    def _state(self) -> tuple[Floats, Floats, Ints, Floats, Floats, Ints, Ints]:
-        arrays = self._B, self._H, self._active, self._blocks, self._with_y
-        return *arrays, self.problem.starts, self.problem.offsets
-
     def _admit(self, column: int) -> None:
         row = self.problem.training.gram_row(column)
-        if self.rank < len(self._active) and _add(column, row, self.rank, *self._state):
+        if self.rank < len(self._swept.active) and _add(column, row, self.rank, self._swept):
             self.rank += 1
         elif row[column]:
             self._aliased.append(column)
 
-    def _copy(self) -> "Sweep":
-        twin = copy(self)
-        for name in ("inside", "_B", "_H", "_active", "_blocks", "_with_y"):
-            setattr(twin, name, getattr(self, name).copy())
-        return twin
-
 
 @kernel
-def _add(
-    column: int,
-    row: Floats,
-    rank: int,
-    B: Floats,
-    H: Floats,
-    active: Ints,
-    blocks: Floats,
-    with_y: Floats,
-    starts: Ints,
-    offsets: Ints,
-) -> bool:
+def _add(column: int, row: Floats, rank: int, swept: Swept) -> bool:
     """Bring in a column, given its row of G, unless the model explains it already."""
+    B, H, active = swept.B, swept.H, swept.active
     new = B[rank]
     for j in range(len(new)):
         new[j] = row[j]
@@ -140,28 +140,18 @@ def _add(
         _subtract(H[i], b, H[rank], rank)
         _subtract(B[i], b, new, len(new))
     H[rank, rank], active[rank] = 1 / rest, column
-    _explain(rest, new, blocks, with_y, starts, offsets)
+    _explain(rest, new, swept)
     return True
 
 
 @kernel
-def _remove(
-    start: int,
-    stop: int,
-    rank: int,
-    B: Floats,
-    H: Floats,
-    active: Ints,
-    blocks: Floats,
-    with_y: Floats,
-    starts: Ints,
-    offsets: Ints,
-) -> int:
+def _remove(start: int, stop: int, rank: int, swept: Swept) -> int:
     """Take out a range of columns. Returns the new rank."""
+    B, H, active = swept.B, swept.H, swept.active
     for k in range(rank - 1, -1, -1):
         if not start <= active[k] < stop:
             continue
-        _explain(-1 / H[k, k], B[k], blocks, with_y, starts, offsets)
+        _explain(-1 / H[k, k], B[k], swept)
         for i in range(rank):
             if i != k:
                 share = H[i, k] / H[k, k]
@@ -178,19 +168,9 @@ def _remove(
 
 @kernel
 def try_each(
-    allowed: Flags,
-    inside: Flags,
-    misfits: Floats,
-    ranks: Ints,
-    rank: int,
-    B: Floats,
-    H: Floats,
-    active: Ints,
-    blocks: Floats,
-    with_y: Floats,
-    starts: Ints,
-    offsets: Ints,
+    allowed: Flags, inside: Flags, misfits: Floats, ranks: Ints, rank: int, swept: Swept
 ) -> None:
+    B, H, active, blocks, with_y, starts, offsets = swept
     widest, position = 1, np.full(B.shape[1], -1)
     for t in range(len(allowed)):
         widest = max(widest, starts[t + 1] - starts[t])
@@ -233,10 +213,9 @@ def _quadratic_form(A: Floats, size: int) -> tuple[float, int]:
 
 
 @inner_kernel
-def _explain(
-    size: float, v: Floats, blocks: Floats, with_y: Floats, starts: Ints, offsets: Ints
-) -> None:
+def _explain(size: float, v: Floats, swept: Swept) -> None:
     """Take size·vvᵀ off what is unexplained."""
+    _, _, _, blocks, with_y, starts, offsets = swept
     _subtract(with_y, size * v[-1], v, len(v))
     for t in range(len(starts) - 1):
         cell = offsets[t]

@@ -52,7 +52,6 @@ def to_sql(
     fit: Fit, table: Sequence[str], dialect: str, keep: Sequence[str], smearing: Smearing | None
 ) -> str:
     """A model's query. ``table`` has the parts of a name, and the ``keep`` columns come first."""
-    dialect = "postgres" if dialect == "postgresql" else dialect
     check_choice("dialect", dialect, DIALECTS)
     model, design = fit.model, fit.design
     if not isinstance(model, SumOfTerms | Nodes):

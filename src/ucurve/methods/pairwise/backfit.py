@@ -9,8 +9,7 @@ from ucurve.methods.pairwise.bins import Binned
 from ucurve.methods.pairwise.monotone import keep_monotone
 from ucurve.methods.pairwise.sweeps import Residuals, centre
 from ucurve.methods.pairwise.terms import CurveTerms, Lines, Surfaces
-from ucurve.numerics.arrays import TIE, Floats, Ints
-from ucurve.numerics.mapped import slices_of
+from ucurve.numerics.arrays import TIE, Floats, Ints, slices
 from ucurve.responses.likelihood import Likelihood
 
 # A row keeps this share of its weight under the null model, which bounds its working residual.
@@ -39,7 +38,7 @@ class Backfit:
     def __init__(self, training: Training, signs: Mapping[int, int], *, is_quadratic: bool) -> None:
         binned, w, likelihood, self._parts = training
         self.likelihood, self.signs, self._is_quadratic = likelihood, signs, is_quadratic
-        self.null, self._slices = likelihood.null(), slices_of(len(w))
+        self.null, self._slices = likelihood.null(), slices(len(w))
         self.eta, self.slope, self.w = np.zeros((3, len(self.null), len(w)))
         for rows, part in self._parts():
             eta = self.null[:, None] + self.eta[:, rows]

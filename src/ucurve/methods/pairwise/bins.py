@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ucurve.data.bases.bins import Bins
 from ucurve.data.encoding.design import Factor
 from ucurve.models.covariates import Covariate
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, slices
 from ucurve.numerics.kernel import kernel
-from ucurve.numerics.mapped import is_mapped, mapped, release, slices_of
+from ucurve.numerics.mapped import is_mapped, mapped, release
 
 MOST_BINS = 256
 # A number whose values repeat may be a label in disguise, such as a route's length.
@@ -49,7 +49,7 @@ class BinCodes(NamedTuple):
     def sums(self, j: int, w: Floats | None = None) -> Floats:
         """The rows, or their weight, in each of an axis's bins."""
         total = np.zeros(self.starts[j + 1] - self.starts[j])
-        for rows in slices_of(self.codes.shape[1]):
+        for rows in slices(self.codes.shape[1]):
             total += np.bincount(self.codes[j, rows], None if w is None else w[rows], len(total))
         release(self.codes)
         return total
@@ -135,7 +135,7 @@ def grouped(codes: np.ndarray, axes: Iterable[int], groups: Sequence[Ints]) -> N
 
     def pieces() -> Iterator[np.ndarray]:
         for j, group in zip(axes, groups, strict=True):
-            yield from (group.astype(np.uint8).take(codes[j, rows]) for rows in slices_of(n))
+            yield from (group.astype(np.uint8).take(codes[j, rows]) for rows in slices(n))
             release(codes)
 
     shape = len(groups), (n := codes.shape[1])
@@ -144,7 +144,7 @@ def grouped(codes: np.ndarray, axes: Iterable[int], groups: Sequence[Ints]) -> N
     return np.concatenate(list(pieces())).reshape(shape)
 
 
-def slices(places: Floats, most: int) -> Ints:
+def even_runs(places: Floats, most: int) -> Ints:
     """Number at most so many runs of places in order from 0 to 1, each an equal slice of that."""
     if len(places) <= most:
         return np.arange(len(places))

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from ucurve.methods.pairwise.terms import CurveTerms, Surfaces
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, slices
 from ucurve.numerics.kernel import kernel
-from ucurve.numerics.mapped import release, slices_of
+from ucurve.numerics.mapped import release
 
 
 def keep_monotone(
@@ -50,7 +50,7 @@ def keep_monotone(
 
 
 def _subtract(r: Floats, table: Floats, codes: np.ndarray, axes: Iterable[int]) -> None:
-    for rows in slices_of(len(r)):
+    for rows in slices(len(r)):
         r[rows] -= table[*(codes[j, rows] for j in axes)]
     release(codes)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-from ucurve.methods.pairwise.bins import Axis, Binned, slices
+from ucurve.methods.pairwise.bins import Axis, Binned, even_runs
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.mapped import release
 
@@ -130,7 +130,7 @@ class Margin(NamedTuple):
         places = places[:-1]
         if travelled[-1] > 0:
             places = (places + travelled / travelled[-1]) / 2
-        groups = slices(places, most)
+        groups = even_runs(places, most)
         cuts, size = axis.cuts[np.diff(groups) > 0], int(groups[-1]) + 2
         places = np.bincount(groups, places) / np.bincount(groups)
         groups = np.append(groups, size - 1)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ucurve.methods.pairwise.bins import grouped, slices
+from ucurve.methods.pairwise.bins import even_runs, grouped
 from ucurve.methods.pairwise.priors import Margin
 from ucurve.methods.pairwise.sweeps import Residuals
 from ucurve.numerics.arrays import Floats, Ints
@@ -39,7 +39,7 @@ class Screen:
 def _groups(margin: Margin) -> Ints:
     if margin.axis.cuts is None or margin.axis.size <= _BINS + 1:
         return np.arange(margin.axis.size)
-    groups = slices(margin.places, _BINS)
+    groups = even_runs(margin.places, _BINS)
     return np.append(groups, groups[-1] + 1)
 
 

@@ -19,9 +19,9 @@ from ucurve.methods.pairwise.bins import BinCodes, Binned
 from ucurve.methods.pairwise.path import PairwisePath
 from ucurve.methods.pairwise.prepared import PreparedPairwise
 from ucurve.methods.pairwise.stored import StoredRows
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, slices
 from ucurve.numerics.losses import Loss
-from ucurve.numerics.mapped import mapped, release, slices_of
+from ucurve.numerics.mapped import mapped, release
 from ucurve.numerics.memory import check_memory
 from ucurve.responses.likelihood import Likelihood
 
@@ -55,7 +55,7 @@ class StreamedPairwise(PreparedPairwise):
         outcomes = mapped(pieces, (len(outputs), n), np.float64)
 
         def by_slice() -> Iterator[tuple[slice, tuple[Floats, Floats, Floats | None]]]:
-            for some in slices_of(n):
+            for some in slices(n):
                 y, w, *offset = outcomes[:, some]
                 yield some, (y, w, offset[0] if offset else None)
                 release(outcomes)
