@@ -2,6 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+# Python compiles only the modules that are used, and keeps them.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo kernels test test-all test-postgres test-workbook lint bench arena
 
@@ -42,15 +45,15 @@ arena: $(VENV)/.peers
 
 $(VENV)/.ucurve: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 # The tests read ISLP's CSV files only. Its dependencies include PyTorch.
 $(VENV)/.dev: $(VENV)/.ucurve
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps ISLP==0.6.0
+	$(INSTALL) --editable ".[dev]"
+	$(INSTALL) --no-deps ISLP==0.6.0
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.dev
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[peers]"
+	$(INSTALL) --editable ".[peers]"
 	touch $@

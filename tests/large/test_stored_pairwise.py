@@ -10,7 +10,7 @@ import pytest
 from large.parts import RESPONSES, assert_same_comparison, assert_same_model, policies, write
 
 import ucurve as uc
-from ucurve.numerics import mapped
+from ucurve.numerics import arrays, mapped
 
 TABLE = policies(1_200)
 GAUSSIAN = RESPONSES["gamma"] | {"family": None}
@@ -18,7 +18,7 @@ GAUSSIAN = RESPONSES["gamma"] | {"family": None}
 
 @pytest.fixture(autouse=True)
 def short_slices(monkeypatch):
-    monkeypatch.setattr(mapped, "_ROWS", 500)
+    monkeypatch.setattr(arrays.slices, "__defaults__", (500,))
 
 
 @pytest.mark.one_in(3)

@@ -1,5 +1,6 @@
 """Numbers, dates and durations as people spell them. One that could mean two things is refused."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -155,12 +156,12 @@ class Spelling:
         days = [self.date_format or ""] if given else _DAYS
         by_format, zoned = {}, False
         for day in days:
-            if clocks := [c for c in (*_CLOCKS, *_ZONED) if _parse(some, day + c).count()]:
+            if clocks := [c for c in (*_CLOCKS, *_ZONED) if _fits(some, day + c)]:
                 parsed = (_parse(text, day + clock) for clock in dict.fromkeys([*clocks, ""]))
                 by_format[day] = pl.select(pl.coalesce(*parsed)).to_series().alias(text.name)
                 zoned |= any(clock in _ZONED for clock in clocks)
         if not by_format:
-            by_format = {form: _parse(text, form) for form in _MONTHS if _parse(some, form).count()}
+            by_format = {form: _parse(text, form) for form in _MONTHS if _fits(some, form)}
         if not by_format:
             return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
         most = max(dates.count() for dates in by_format.values())
@@ -206,6 +207,12 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
         return pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
     dates = dates.dt.replace_time_zone(None)
     return _where(dates.dt.year() >= 1000, dates)
+
+
+def _fits(some: pl.Series, form: str) -> bool:
+    """Whether a format reads any of a few cells. Most formats have a mark that the cells lack."""
+    marks = set(re.sub(r"%[.#]?\w| ", "", form))
+    return marks <= set("".join(some)) and bool(_parse(some, form).count())
 
 
 def _where(kept: pl.Series, column: pl.Series) -> pl.Series:
