@@ -45,9 +45,8 @@ def some_rows(n: int, most: int) -> Ints:
 
 def distinct(x: Floats) -> Floats:
     """``np.unique``, without sorting what is in order already."""
-    return (
-        x[np.append(True, x[1:] > x[:-1])] if len(x) and (x[1:] >= x[:-1]).all() else np.unique(x)
-    )
+    is_sorted = len(x) and (x[1:] >= x[:-1]).all()
+    return x[np.append(True, x[1:] > x[:-1])] if is_sorted else np.unique(x)
 
 
 def norm(x: Floats, axis: int | None = None) -> Floats:

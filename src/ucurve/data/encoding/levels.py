@@ -56,15 +56,11 @@ def in_one_case(text: pl.Series, name: str, doubts: Doubts) -> pl.Series:
     involved = {*usual, *usual.values()}
     has_words = any(re.search(r"[^\W\d]{3}", label) for label in usual)
     are_slips = sum(map(rows.__getitem__, usual)) < sum(map(rows.__getitem__, involved)) / 5
-    is_regular = all(label in _cases(label) for label in usual)
+    is_regular = all(s in (s.lower(), s.upper(), s.title(), s.capitalize()) for s in usual)
     if not (is_regular and (has_words or are_slips or levels == 2)):
         return text
     doubts.add("letter-case", name, f"{(first := min(usual))!r} is {usual[first]!r}")
     return text.replace(usual)
-
-
-def _cases(label: str) -> tuple[str, ...]:
-    return label.lower(), label.upper(), label.title(), label.capitalize()
 
 
 def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling) -> Floats:

@@ -19,7 +19,7 @@ _OVERSHOOT, _MOST_HALVINGS = 1.3, 12
 _SWEEPS = 2
 
 
-class Training(NamedTuple):
+class BinnedRows(NamedTuple):
     """A training set's bins, weights and likelihood, whose rows come in some ``parts``."""
 
     binned: Binned
@@ -35,7 +35,9 @@ class Backfit:
     If the loss ``is_quadratic``, the working weights ``w`` never change, and no step overshoots.
     """
 
-    def __init__(self, training: Training, signs: Mapping[int, int], *, is_quadratic: bool) -> None:
+    def __init__(
+        self, training: BinnedRows, signs: Mapping[int, int], *, is_quadratic: bool
+    ) -> None:
         binned, w, likelihood, self._parts = training
         self.likelihood, self.signs, self._is_quadratic = likelihood, signs, is_quadratic
         self.null, self._slices = likelihood.null(), slices(len(w))

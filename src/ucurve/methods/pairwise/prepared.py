@@ -12,7 +12,7 @@ from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
 from ucurve.methods import shape
 from ucurve.methods.base import PreparedMethod
-from ucurve.methods.pairwise.backfit import Backfit, Training
+from ucurve.methods.pairwise.backfit import Backfit, BinnedRows
 from ucurve.methods.pairwise.bins import MOST_BINS, Binned
 from ucurve.methods.pairwise.covariates import covariates_of, find_pairs
 from ucurve.methods.pairwise.path import PairwisePath, grow
@@ -86,7 +86,7 @@ class PreparedPairwise(PreparedMethod):
     def path(self, rows: Rows, knobs: Floats, binned: Binned) -> PairwisePath:
         return PairwisePath(self.sample, rows, knobs, binned, self.values)
 
-    def training(self, rows: Rows) -> Training:
+    def training(self, rows: Rows) -> BinnedRows:
         """The training set of these rows: bins that are learnt from them, and their targets."""
         index, w = rows.index, self.sample.w if rows.is_everything else self.sample.w[rows.index]
         if (originals := self.sample.originals) is not None:
@@ -94,7 +94,7 @@ class PreparedPairwise(PreparedMethod):
             _, first, position = np.unique(originals[index], return_index=True, return_inverse=True)
             index, w = index[first], np.bincount(position, w).astype(np.float64)
         likelihood = self.likelihood(index, w)
-        return Training(self.binned(index, w), w, likelihood, lambda: [(slice(None), likelihood)])
+        return BinnedRows(self.binned(index, w), w, likelihood, lambda: [(slice(None), likelihood)])
 
     def binned(self, index: Ints, w: Floats) -> Binned:
         most = [_MONOTONE_BINS if j in self.signs else MOST_BINS for j in range(len(self.levels))]
@@ -105,7 +105,7 @@ class PreparedPairwise(PreparedMethod):
         likelihood = self.response.likelihood(y, w, self.sample.offset_of(index), totals)
         return likelihood.uncontrasted()[0]
 
-    def start(self, training: Training) -> Backfit:
+    def start(self, training: BinnedRows) -> Backfit:
         signs = {j: training.likelihood.direction * sign for j, sign in self.signs.items()}
         return Backfit(training, signs, is_quadratic=self.response.is_least_squares)
 

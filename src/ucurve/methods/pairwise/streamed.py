@@ -14,7 +14,7 @@ import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.engines.path import Path
-from ucurve.methods.pairwise.backfit import Training
+from ucurve.methods.pairwise.backfit import BinnedRows
 from ucurve.methods.pairwise.bins import BinCodes, Binned
 from ucurve.methods.pairwise.path import PairwisePath
 from ucurve.methods.pairwise.prepared import PreparedPairwise
@@ -44,7 +44,7 @@ class StreamedPairwise(PreparedPairwise):
         path.stored = self._stored
         return path
 
-    def training(self, rows: Rows) -> Training:
+    def training(self, rows: Rows) -> BinnedRows:
         stored, n, index = self._stored, len(rows), self._at_hand(rows)
         binned = self.binned(index, self.sample.w[index])
         outputs = range(2 + (self.sample.offset is not None))
@@ -68,7 +68,7 @@ class StreamedPairwise(PreparedPairwise):
         shares = weights / outcomes[1].sum()
         totals = np.sum([self.response.totals(*columns) for _, columns in by_slice()], axis=0)
         likelihood = self.likelihood(rows.at_hand, self.sample.w[rows.at_hand], totals)
-        return Training(replace(binned, bins=bins, shares=shares), outcomes[1], likelihood, parts)
+        return BinnedRows(replace(binned, bins=bins, shares=shares), outcomes[1], likelihood, parts)
 
     @cached_property
     def _stored(self) -> StoredRows:
