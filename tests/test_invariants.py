@@ -1,7 +1,7 @@
 """What holds for every registered method, for every response that it takes.
 
 The tests are numbered as the invariants in docs/architecture.md. A new method is tested here
-without a line more.
+once it is in the registry.
 """
 
 import pickle
