@@ -11,6 +11,7 @@ from .errors import InputError as InputError
 from .errors import Note as Note
 from .errors import UcurveWarning as UcurveWarning
 from .methods.additive import Additive as Additive
+from .methods.compact import Compact as Compact
 from .methods.curves import NaturalSpline as NaturalSpline
 from .methods.curves import Polynomial as Polynomial
 from .methods.curves import Spline as Spline

@@ -148,6 +148,14 @@ class CompareOptions(RunOptions, total=False):
             bool,
         ),
     ]
+    lines: Annotated[
+        "int | None",
+        Option(
+            "The most lines of the page. It is 20 unless you name methods, and 0 gives no page.",
+            "N",
+            int,
+        ),
+    ]
     yardstick: Annotated["bool", Option("Score boosting too. It can't win.", "", bool, False)]
 
 

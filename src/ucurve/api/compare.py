@@ -14,15 +14,17 @@ from ucurve.api.inputs import is_auto
 from ucurve.api.setting import Setting
 from ucurve.api.specifications import formulas_of
 from ucurve.assess.ranking.nesting import rank_methods
-from ucurve.assess.records import Fit, Ranking
+from ucurve.assess.records import Entry, Fit, Ranking
 from ucurve.assess.tuning.crossval import Study
 from ucurve.assess.tuning.tune import score_baseline, tune
 from ucurve.checks.findings import findings, merge_notes
 from ucurve.data.reading.sources import paths_of
 from ucurve.data.reading.table import Table
-from ucurve.errors import InputError, Note, check_between, check_flag, warn
+from ucurve.errors import InputError, Note, check_between, check_flag, check_whole, warn
 from ucurve.methods import wrapped
 from ucurve.methods.base import Method
+from ucurve.methods.compact import LINES, Compact, grid_to
+from ucurve.methods.compact.path import MOST_LINES
 from ucurve.methods.registry import METHODS, resolve_method
 from ucurve.numerics.threads import threads
 from ucurve.options import Column, CompareOptions, Data, RunOptions, with_defaults
@@ -57,7 +59,8 @@ def compare(
             with several formulas, ``"linear"``.
 
     Returns:
-        A :class:`Comparison`, with the leaderboard, the winner as ``best``, and its ``error``.
+        A :class:`Comparison`, with the leaderboard, the winner as ``best``, its ``error``, and the
+        best model that fits on a ``page``.
 
     Example:
         >>> result = uc.compare(example="diabetes", methods=["linear", "tree"])
@@ -69,16 +72,20 @@ def compare(
     setting = Setting(data, target, options)
     methods = "linear" if formulas and methods is None else methods
     labelled, yardstick = _label(methods), options["yardstick"]
+    labelled, page = _with_page(labelled, options["lines"], is_default=methods is None)
     if options["cv"] is None:
         raise InputError("Methods can't be compared without holding rows out.", hint="Use cv=10.")
     is_default = methods is None and is_auto(options["cv"]) and options["fold"] is None
     race = is_default if options["race"] is None else check_flag("race", options["race"])
-    with working(options, len(labelled) * max(len(formulas), 1) + bool(yardstick)) as stage:
+    stages = len(labelled) * max(len(formulas), 1) + bool(yardstick) + bool(page)
+    with working(options, stages) as stage:
         table, labelled, studies = _entrants(setting, labelled, formulas, race)
         study = next(iter(studies.values()))
         boosting = wrapped.yardstick(study.sample.response) if yardstick else None
         budget = _budget(options["budget"], methods, study)
-        ranking = rank_methods(labelled, studies, budget, stage, boosting)
+        ranking = rank_methods(labelled, studies, budget, stage, boosting, page)
+        if page is not None:
+            labelled[page.label], studies[page.label] = page, studies[ranking.winner.label]
         ranking = _with_notes(ranking, studies, raced=race)
     warn(ranking.notes)
     inputs = paths_of(data) + paths_of(options["costs"])
@@ -88,6 +95,21 @@ def compare(
         for label, study in studies.items()
     }
     return Comparison(ranking, sources, partial(_finish, labelled, sources, options))
+
+
+def _with_page(
+    methods: dict[str, Method], lines: int | None, *, is_default: bool
+) -> tuple[dict[str, Method], Method | None]:
+    """The methods that may win, and any page to score beside them. A named page may win."""
+    if lines is None and not is_default:
+        return methods, None
+    lines = LINES if lines is None else check_whole("lines", lines, 0, MOST_LINES)
+    page = Compact(grid=grid_to(lines))
+    if is_default or Compact.kind not in methods:
+        return {k: m for k, m in methods.items() if k != Compact.kind}, page if lines else None
+    if methods[Compact.kind] != Compact():
+        raise InputError("lines= is for the default page.", hint="Give uc.Compact a grid instead.")
+    return methods | {Compact.kind: page}, None
 
 
 def _entrants(
@@ -167,9 +189,10 @@ def _with_notes(ranking: Ranking, studies: Mapping[str, Study], *, raced: bool) 
             f"{ranking.splits} nested folds: nesting it would take a fit for each pair of rows."
         )
         notes.append(Note("nested-folds", message))
-    entries = []
-    for entry in ranking.entries:
+
+    def noted(entry: Entry) -> Entry:
         all_notes = merge_notes(of_data[entry.label], entry.fit.notes)
         passes = studies[entry.label].sample.passes
-        entries.append(replace(entry, fit=replace(entry.fit, notes=all_notes, passes=passes)))
-    return replace(ranking, entries=tuple(entries), notes=tuple(dict.fromkeys(notes)))
+        return replace(entry, fit=replace(entry.fit, notes=all_notes, passes=passes))
+
+    return replace(ranking.with_entries(noted), notes=tuple(dict.fromkeys(notes)))

@@ -1,7 +1,7 @@
 """Frozen results. Reports render them and the model file stores them."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -199,7 +199,7 @@ class Fit:
         return self.point.get("cv", np.nan)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A method in a comparison. It won in ``wins`` of the nested splits.
 
@@ -228,7 +228,10 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Ranking:
-    """A comparison, with the winner first. ``estimate`` is for the whole search."""
+    """A comparison, with the winner first. ``estimate`` is for the whole search.
+
+    The ``page`` is one of the entries, or else was scored beside them and could not win.
+    """
 
     entries: tuple[Entry, ...]
     skipped: tuple[Skipped, ...]
@@ -237,11 +240,23 @@ class Ranking:
     splits: int
     notes: tuple[Note, ...]
     yardstick: Estimate | None = None
+    page: Entry | None = None
     beats_baseline: bool = True  # Whether the interval for its gain is above zero.
 
     @property
     def winner(self) -> Entry:
         return self.entries[0]
+
+    def with_entries(self, changed: Callable[[Entry], Entry]) -> "Ranking":
+        """The ranking with a change to each entry, and to the page."""
+        new = {old: changed(old) for old in self.scored}
+        page = self.page and new[self.page]
+        return replace(self, entries=tuple(new[old] for old in self.entries), page=page)
+
+    @property
+    def scored(self) -> list[Entry]:
+        """The entries, and then the page if it is not one of them."""
+        return list(dict.fromkeys(filter(None, [*self.entries, self.page])))
 
     @property
     def simplest(self) -> Entry:

@@ -57,4 +57,5 @@ def finish(text: str, result: dict[str, Any], as_json: bool, out: Path | None) -
 
     show(to_json(result) if as_json else f"{text}\n")
     if out is not None:
-        tell(f"Saved model.ucurve, result.json and report.html in {out}")
+        page = "page.ucurve, page.txt, " if result.get("page") else ""
+        tell(f"Saved model.ucurve, {page}result.json and report.html in {out}")

@@ -36,6 +36,9 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Give what each predictor adds to each prediction.")
     ] = False,
+    reasons: Annotated[
+        int, Option(metavar="N", min=0, max=100, help="Give each row's main reasons, in words.")
+    ] = 0,
     **flags: Any,
 ) -> None:
     """Predict new rows from a saved model, as CSV."""
@@ -55,13 +58,15 @@ def predict(
             "--explain gives the parts of the model's own sum, so it takes no --interval or "
             "--original."
         )
+    if reasons and (explain or interval is not None):
+        raise InputError("--reasons takes no --explain or --interval.")
     if kind != "prediction" and interval is None:
         raise InputError("--kind is for intervals.", hint="Add --interval 0.9.")
     loaded = uc.load(model)
-    fit = with_decision(loaded._training.averaged() if explain else loaded._fit, given)
+    fit = with_decision(loaded._training.averaged() if explain or reasons else loaded._fit, given)
     smearing = loaded._smearing(original)
     ranges = None if interval is None else Ranges(fit, interval, kind, smearing)
-    predictions = Predictions(fit, NewRows(data, given), keep, ranges, smearing, explain)
+    predictions = Predictions(fit, NewRows(data, given), keep, ranges, smearing, explain, reasons)
     if explain and (scale := scale_of_sum(fit)) != fit.recipe.target:
         tell(f"These columns add up to the {scale}.")
     elif fit.smearing and not (original or explain):

@@ -22,15 +22,13 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = Fal
     model, design, (X, offset) = fit.model, fit.design, rows
     if (near := model.neighbours(X, design)) is not None:
         return near.with_columns(pl.col("row") + first_row)
-    contributions = model.contributions(X, design)
-    covariates = CovariateRows(X, design)
-    for main in fit.averages.mains if fit.averages else ():
-        moved = main.term.at(covariates).T
-        contributions.of(main.term.features)[:] += moved
-        contributions.of(main.features)[:] -= moved
-    columns = {"base": np.repeat(contributions.base[:, None], len(X), axis=1)} | _by_name(
-        contributions, fit
-    )
+    contributions, parts = by_columns(fit, X)
+    columns = {"base": np.repeat(contributions.base[:, None], len(X), axis=1)}
+    for sources, part in parts.items():
+        name = ":".join(sources)
+        while name in _RESERVED or name in columns:
+            name += "'"
+        columns[name] = part
     total = np.zeros_like(columns["base"])
     for part in columns.values():
         total += part
@@ -55,18 +53,18 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = Fal
     return pl.DataFrame(keys | {name: part.T.ravel() for name, part in columns.items()})
 
 
-def _by_name(contributions: Contributions, fit: Fit) -> dict[str, Floats]:
-    """The contributions by their source columns: single ones first, in the table's order."""
+def by_columns(fit: Fit, X: Floats) -> tuple[Contributions, dict[tuple[str, ...], Floats]]:
+    """Some rows' contributions, and those by their source columns: single ones first, in order."""
+    contributions, covariates = fit.model.contributions(X, fit.design), CovariateRows(X, fit.design)
+    for main in fit.averages.mains if fit.averages else ():
+        moved = main.term.at(covariates).T
+        contributions.of(main.term.features)[:] += moved
+        contributions.of(main.features)[:] -= moved
     position = {name: k for k, name in enumerate(fit.recipe.predictors)}
     parts: dict[tuple[int, ...], Floats] = {}
     for features, part in contributions.parts.items():
         sources = (name for j in features for name in fit.design.features[j].columns)
         key = tuple(sorted({position[name] for name in sources}))
         parts[key] = parts[key] + part if key in parts else part
-    named: dict[str, Floats] = {}
-    for key in sorted(parts, key=lambda key: (len(key), key)):
-        name = ":".join(fit.recipe.predictors[k] for k in key)
-        while name in _RESERVED or name in named:
-            name += "'"
-        named[name] = parts[key]
-    return named
+    keys = sorted(parts, key=lambda key: (len(key), key))
+    return contributions, {tuple(fit.recipe.predictors[k] for k in key): parts[key] for key in keys}

@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from ucurve.data.bases.bins import Bins, Gaps, Steps
+from ucurve.data.bases.lines import Threshold
 from ucurve.data.encoding.design import Design, Factor
 from ucurve.data.encoding.features import MISSING
 from ucurve.data.reading.table import Table
@@ -198,7 +199,13 @@ def _side(
         picks = some_rows(len(x), 1 if is_alone else 8)
         held = (CovariateRows(rows.X[[i]], rows.design) for i in picks)
         values = np.column_stack([_sum(terms, row.changed(along)) for row in held])
-        banding = replace(banding, cuts=cuts_for(x[few], values, most))
+        cuts = [f.basis.cut for f in factors if isinstance(f.basis, Threshold)]
+        cuts = cuts if feature.name == name else []
+        if not cuts or not all(isinstance(f.basis, Threshold | Gaps) for f in factors):
+            cuts += cuts_for(x[few], values, most)
+        # Of cuts that part the rows alike, the model's own is first, and is kept.
+        first = np.unique(np.searchsorted(np.sort(x), cuts, side="right"), return_index=True)[1]
+        banding = replace(banding, cuts=tuple(cuts[k] for k in first))
     positions = banding.positions(x)
     middles = _middles(banding, x, positions)
     return _Side(banding, positions, {c: rows.values(c)[middles] for c in covariates})

@@ -12,12 +12,13 @@ from xlsxwriter.utility import xl_col_to_name
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import MISSING
+from ucurve.export.page_sheet import DAYS_TO_1970, INPUT, write_page
 from ucurve.export.table import rating_frame
+from ucurve.models.page import Page
 from ucurve.responses.links import CappedLog, Identity, Link, Log, Logit
 from ucurve.summaries.rating import Banding, Rating
 
 _TABLE, _BANDS = "Rating table", "Bands"
-_DAYS_TO_1970 = 25_569  # From a spreadsheet's day zero.
 
 
 def error_in_words(rating: Rating, link: Link, target: str) -> str:
@@ -32,12 +33,24 @@ def error_in_words(rating: Rating, link: Link, target: str) -> str:
     return f"Bands stand in for curves. On the training rows, that is off by at most {size}."
 
 
+def _sheet(book: Any, name: str) -> Any:
+    """A new sheet, in which ``write`` takes no text for a formula or a link."""
+    sheet = book.add_worksheet(name)
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    return sheet
+
+
+def page_workbook(fit: Fit, page: Page) -> bytes:
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        write_page(book, _sheet(book, "Calculator"), fit, page)
+    return content.getvalue()
+
+
 def workbook(fit: Fit, rating: Rating, link: Link) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        sheets = [book.add_worksheet(name) for name in ("Calculator", _TABLE, _BANDS)]
-        for sheet in sheets:  # Else write() would take some text for a formula or a link.
-            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheets = [_sheet(book, name) for name in ("Calculator", _TABLE, _BANDS)]
         frame = rating_frame(rating, has_factors=not isinstance(link, Identity))
         _write_table(book, sheets[1], frame)
         points = xl_col_to_name(frame.columns.index("points"))
@@ -109,8 +122,7 @@ class _Calculator:
         """
         inputs: dict[str | None, tuple[str, float]] = {}
         formats = {"text": "@", "date": "yyyy-mm-dd", "number": "General"}
-        look = {"bg_color": "#FFF2CC", "align": "right", "border": 1}
-        styles = {k: self.book.add_format(look | {"num_format": f}) for k, f in formats.items()}
+        styles = {k: self.book.add_format(INPUT | {"num_format": f}) for k, f in formats.items()}
         column = 0
         for table in self.rating.tables:
             rows = table.totals[0].reshape([len(bands) for bands in table.bands])
@@ -129,7 +141,7 @@ class _Calculator:
                 else:
                     value = _inside(banding, int(sizes[: len(banding.cuts) + 1].argmax()))
                     style = styles["date" if banding.is_date else "number"]
-                    self.sheet.write(row, 1, value + _DAYS_TO_1970 * banding.is_date, style)
+                    self.sheet.write(row, 1, value + DAYS_TO_1970 * banding.is_date, style)
                 inputs[banding.name] = f"$B${row + 1}", value
         if (offset := self.fit.design.offset) is not None:
             row, is_exposure = 6 + len(inputs), offset.is_exposure
@@ -141,7 +153,7 @@ class _Calculator:
 
     def _position(self, banding: Banding, cell: str, column: int) -> str:
         """A formula for the band of a cell, from 0, or #N/A. Its cuts or levels go in a column."""
-        shift = _DAYS_TO_1970 * banding.is_date
+        shift = DAYS_TO_1970 * banding.is_date
         entries = banding.levels or [cut + shift for cut in banding.cuts]
         self.bands.write(0, column, banding.name, self.bold)
         self.bands.write_column(1, column, entries)

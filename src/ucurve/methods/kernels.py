@@ -2,6 +2,7 @@
 
 from ucurve.engines.descent import descend
 from ucurve.engines.least_squares.bound import explore
+from ucurve.methods.compact.scan import scan
 from ucurve.methods.knn.scan import search
 from ucurve.methods.pairwise.sweeps import sweep_surfaces
 from ucurve.methods.tree.grow import grow
@@ -11,6 +12,7 @@ from ucurve.numerics.kernel import awaits_compiling
 # those of the other searches.
 _KERNELS = {
     "pairwise": (sweep_surfaces, 14),
+    "compact": (scan, 8),
     "best-subset": (explore, 8),
     "lasso": (descend, 5),
     "tree": (grow, 3),

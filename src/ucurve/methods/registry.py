@@ -5,6 +5,7 @@ from typing import Any
 from ucurve.errors import InputError, check_choice
 from ucurve.methods.additive import Additive
 from ucurve.methods.base import Method
+from ucurve.methods.compact import Compact
 from ucurve.methods.curves import NaturalSpline, Polynomial, Spline, Step
 from ucurve.methods.knn import KNN
 from ucurve.methods.lasso import ElasticNet, Lasso, RelaxedLasso
@@ -23,7 +24,7 @@ METHODS: dict[str, type[Method]] = {
         *(Linear, Ridge, Lasso, ElasticNet, RelaxedLasso),
         *(BestSubset, Forward, Backward, Stepwise),
         *(Polynomial, Step, Spline, NaturalSpline, SmoothingSpline, SplineRidge, Additive),
-        *(Pairwise, PairwiseLog, KNN, Tree),
+        *(Pairwise, PairwiseLog, KNN, Tree, Compact),
     )
 }
 

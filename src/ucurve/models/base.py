@@ -79,6 +79,9 @@ class FittedModel(ABC):
     is_quick: ClassVar[bool] = False
     # Whether it is made of its training rows, which a file of it would give away.
     holds_rows: ClassVar[bool] = False
+    # What it does with levels and gaps that the training rows did not have.
+    new_level: ClassVar[str] = "They get the average effect."
+    new_gap: ClassVar[str] = "The training mean stands in for them."
 
     @abstractmethod
     def without_offset(self, X: Floats, design: Design) -> Floats:

@@ -10,7 +10,7 @@ from ucurve.data import calendar
 from ucurve.data.bases.bins import Dummies
 from ucurve.data.encoding.design import Design, Factor
 from ucurve.data.encoding.features import Feature
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +98,9 @@ class CovariateRows:
             self._parts[covariate] = covariate.values(self._column(covariate.feature), self.design)
         return self._parts[covariate]
 
+    def gaps(self, covariate: Covariate) -> Flags:
+        return np.isnan(self._column(covariate.feature))
+
     def encoded(self, factor: Factor) -> np.ndarray:
         """Positions among a factor's levels or bins, as a vector; or its columns, as a matrix."""
         if factor in self._bins:
@@ -106,7 +109,9 @@ class CovariateRows:
         x = self.values(Covariate.of(factor))
         if basis is None and feature.levels:
             return x.astype(np.int64)
-        if feature.gaps and not (isinstance(basis, Dummies) and basis.has_gap_bin):
+        if factor.fill is not None:
+            x = np.where(self.gaps(Covariate.of(factor)), factor.fill, x)
+        elif feature.gaps and not (isinstance(basis, Dummies) and basis.has_gap_bin):
             x = np.where(np.isnan(x), feature.mean, x)
         if isinstance(basis, Dummies):
             return self._bins.setdefault(factor, basis.positions(x))
@@ -123,6 +128,10 @@ class _ChangedRows(CovariateRows):
 
     def values(self, covariate: Covariate) -> Floats:
         return self.changes[covariate] if covariate in self.changes else super().values(covariate)
+
+    def gaps(self, covariate: Covariate) -> Flags:
+        changed = self.changes.get(covariate)
+        return super().gaps(covariate) if changed is None else np.isnan(changed)
 
     def encoded(self, factor: Factor) -> np.ndarray:
         is_held = self.within_bins and isinstance(factor.basis, Dummies)

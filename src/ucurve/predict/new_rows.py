@@ -79,7 +79,7 @@ def batches(
             unread = unused
             if read == "present":
                 unread = {j for j in unused if any(n not in table for n in features[j].columns)}
-            X, notes = encode(table, features, unread)
+            X, notes = encode(table, features, unread, (fit.model.new_level, fit.model.new_gap))
             offset = None
             if design.offset and with_offset:
                 offset = design.offset.read(table, given, np.arange(len(X)), design.response)

@@ -19,6 +19,7 @@ from ucurve.explain.contributions import explain
 from ucurve.options import Names
 from ucurve.predict.new_rows import NewRows, encoded, predictions
 from ucurve.predict.ranges import Ranges
+from ucurve.predict.reasons import reasons
 from ucurve.report.text import for_spreadsheets
 from ucurve.storage.atomic import Writer, scratch_folder
 from ucurve.summaries.smearing import Smearing
@@ -36,6 +37,7 @@ class Predictions:
     ranges: Ranges | None = None
     smearing: Smearing | None = None
     explained: bool = False
+    reasons: int = 0
     rows: int = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -108,6 +110,9 @@ class Predictions:
             first = list(islice(batches := encoded(fit, self.new), 2))
             for table, rows in chain(first, batches):
                 yield table, explain(fit, rows, self.rows, is_batch=len(first) > 1)
+        elif self.reasons:
+            for table, rows in encoded(fit, self.new):
+                yield table, reasons(fit, table, rows, self.reasons, self.smearing)
         elif self.ranges is None:
             for table, predicted in predictions(fit, self.new, lambda: fit, self.smearing):
                 yield table, pl.DataFrame(fit.design.response.shown.columns(predicted))

@@ -15,6 +15,8 @@ _MOST_COLUMNS = 12
 NAMES = {
     "error_rate": "error rate",
     "auc": "AUC",
+    "gini": "Gini",
+    "ks": "KS",
     "log_loss": "log loss",
     "brier": "Brier",
     "cost": "cost",
@@ -144,7 +146,8 @@ def to_dict(classified: Classified, baseline: Classified | None) -> dict[str, An
 
 def _baseline_metrics(baseline: Classified) -> dict[str, float]:
     """The metrics of class shares, which rank no row above another, whatever each fold's were."""
-    return baseline.metrics() | {"auc": 0.5}
+    chance = {"auc": 0.5, "gini": 0.0, "ks": 0.0}
+    return {name: chance.get(name, value) for name, value in baseline.metrics().items()}
 
 
 def metric_rows(

@@ -68,12 +68,17 @@ def template(name: str) -> Any:
     return pages.get_template(name)
 
 
-def grid_of(header: Sequence[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Grid:
+def grid_of(
+    header: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    caption: str = "",
+    most: int | None = MOST_ROWS,
+) -> Grid:
     cells = [list(map(_cell, row)) for row in rows]
-    if len(cells) > MOST_ROWS:
-        caption = f"{caption} The first {MOST_ROWS} rows of {len(cells):,}."
+    if most and len(cells) > most:
+        caption = f"{caption} The first {most} rows of {len(cells):,}."
     heads = [(name, all(row[j][1] for row in cells)) for j, name in enumerate(header)]
-    return Grid(heads, cells[:MOST_ROWS], caption.strip())
+    return Grid(heads, cells[:most], caption.strip())
 
 
 def _cell(value: Any) -> tuple[str, bool]:

@@ -1,11 +1,12 @@
 """The plain words in which every report speaks of a result."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
+from ucurve.models.page import Line, page_of
 from ucurve.report.text import brief, number
 
 _RULES = {
@@ -85,6 +86,8 @@ def flexibility(fit: Fit) -> str:
     """The knob and the degrees of freedom, as in "with k = 5 (52.6 degrees of freedom)"."""
     if math.isnan(fit.point["df"]):
         return f"with {setting(fit) or 'its own settings'}"
+    if page_of(fit.model):
+        return f"with {count(len(lines_of(fit)), 'line')}"
     one, many = fit.method.df_unit
     size = f"{brief(fit.point['df'], 3)} {one if fit.point['df'] == 1 else many}"
     if fit.method.knob is None or (fit.method.knob.symbol == "df" and not fit.method.knob.whole):
@@ -153,7 +156,51 @@ def verdict(ranking: Ranking) -> list[str]:
         against_baseline(estimate.error, ranking.baseline.error, winner.fit),
         *meaning(loss),
         *_ties(ranking),
+        *([] if page_comes_first(ranking) else price_of_page(ranking)),
     ]
+
+
+def lines_of(fit: Fit) -> Sequence[Line]:
+    return page.lines if (page := page_of(fit.model)) else ()
+
+
+def page_comes_first(ranking: Ranking) -> bool:
+    """Whether the page is as good as the winner, and that is better than guessing."""
+    return ranking.beats_baseline and ranking.page is not None and ranking.page.is_tied
+
+
+def page_excess(ranking: Ranking, page: Entry) -> list[float]:
+    """The share by which the page's error, as shown, is above the winner's; and its interval."""
+    error, excess, loss = ranking.estimate.error, page.excess, page.fit.loss
+    ends = (as_shown(error + more, loss) for more in (excess.error, excess.low, excess.high))
+    return [end / as_shown(error, loss) - 1 if error > 0 else math.nan for end in ends]
+
+
+def price_of_page(ranking: Ranking) -> list[str]:
+    """A sentence on how the page's error compares with the winner's."""
+    if (page := ranking.page) is None:
+        return []
+    size, loss = f"page of {count(len(lines_of(page.fit)), 'line')}", page.fit.loss
+    if page is ranking.winner:
+        return [f"The winner is a {size}."]
+    name, (more, *ends) = measure(loss), page_excess(ranking, page)
+    if not abs(more) < 1:  # Percentages say little of a winner with next to no error.
+        amount = f"of {in_units(page.estimate.error, loss)}{interval(page.estimate, loss)}"
+    else:
+        digits = int(max(map(abs, ends)) < 0.02)
+        low, high = sorted(round(100 * (end if more >= 0 else -end), digits) + 0 for end in ends)
+        within = "" if math.isnan(low) else f" (95% interval {low:,g}% to {high:,g}%)"
+        side = "higher" if more >= 0 else "lower"
+        amount = f"{abs(more):.{int(digits or abs(more) < 0.01)}%} {side} than the winner's{within}"
+    has = f"has {'an' if loss == 'squared' else 'a'} {name} {amount}"
+    if not page.is_tied:
+        return [f"A {size} {has}."]
+    how = (
+        "better than the winner"
+        if page.excess.high < 0
+        else "as well as the winner, as far as the data can tell"
+    )
+    return [f"A {size} predicts {how}. It {has}."]
 
 
 def leaks(fit: Fit) -> list[str]:

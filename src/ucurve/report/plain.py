@@ -7,10 +7,10 @@ from dataclasses import asdict
 from datetime import date
 from typing import Any
 
-from ucurve.assess.records import Estimate, Fit, Ranking
+from ucurve.assess.records import Entry, Estimate, Fit, Ranking
 from ucurve.errors import Note
 from ucurve.report import classification, tables
-from ucurve.report.phrases import explained
+from ucurve.report.phrases import explained, lines_of, page_excess
 
 
 def of_fit(fit: Fit) -> dict[str, Any]:
@@ -50,6 +50,7 @@ def of_ranking(ranking: Ranking) -> dict[str, Any]:
             "r2": explained(estimate.error, ranking.baseline.error) if squared else None,
         },
         "simplest": ranking.simplest.label,
+        "page": ranking.page and _page(ranking, ranking.page),
         "yardstick": yardstick and _with_interval(yardstick),
         "methods": methods,
         "skipped": [
@@ -67,6 +68,19 @@ def of_notes(notes: Iterable[Note]) -> list[dict[str, Any]]:
 
 def to_json(result: dict[str, Any]) -> str:
     return json.dumps(result, indent=2, allow_nan=False) + "\n"
+
+
+def _page(ranking: Ranking, page: Entry) -> dict[str, Any]:
+    estimate, excess = page.estimate, page.excess
+    shares = zip(("price", "price_low", "price_high"), page_excess(ranking, page), strict=True)
+    return {
+        "lines": len(lines_of(page.fit)),
+        **{"error": estimate.error, "low": estimate.low, "high": estimate.high},
+        **{"diff": excess.error, "diff_low": excess.low, "diff_high": excess.high},
+        **dict(shares),
+        "tied": page.is_tied,
+        "table": tables.findings(page.fit)["lines"].to_dicts(),
+    }
 
 
 def _with_interval(estimate: Estimate) -> dict[str, Any]:

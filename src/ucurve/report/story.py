@@ -8,7 +8,7 @@ import numpy as np
 from ucurve.assess.records import Fit, Ranking
 from ucurve.errors import Note
 from ucurve.numerics.arrays import Floats
-from ucurve.report import classification, tables
+from ucurve.report import classification, phrases, tables
 from ucurve.report.text import brief
 from ucurve.summaries.outline import Driver, Span
 
@@ -25,6 +25,8 @@ def opening(fit: Fit, ranking: Ranking | None) -> list[str]:
     helps = ranking.beats_baseline if ranking else not fit.cv >= fit.baseline
     no_help = f"None of the columns clearly helps to predict {fit.subject}."
     words = _what_matters(fit) if helps else [no_help]
+    if ranking and phrases.page_comes_first(ranking):
+        words = [*phrases.price_of_page(ranking), *words]
     if helps and fit.outline and fit.outline.drivers:
         words.append(of_driver(fit, fit.outline.drivers[0]))
     return [*words, *how_far_off(fit), *classification.decision(fit.evidence, fit.design.classes)]

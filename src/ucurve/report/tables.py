@@ -8,9 +8,11 @@ from ucurve.data.encoding.design import INTERCEPT
 from ucurve.data.encoding.features import Feature
 from ucurve.data.sample import Sample
 from ucurve.models.base import Effect, Surface
+from ucurve.models.page import page_of
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.forks import check_polars
+from ucurve.report import lines
 from ucurve.responses.links import Identity
 from ucurve.summaries.held_out import HeldOut
 
@@ -74,6 +76,9 @@ def findings(fit: Fit) -> dict[str, pl.DataFrame]:
     """The model's tables about the predictors, by the name of the property that shows it."""
     check_polars()
     tables = fit.model.tables(fit.design)
+    if page := page_of(fit.model):
+        tables["lines"] = lines.frame(page, fit.design)
+        tables |= {"risks": lines.risks(page, page.scale)} if page.scale else {}
     if fit.selection is not None and (moves := fit.selection.moves) is not None:
         rows = [(f"{'+' if m.enters else '-'} {m.term}", m.term, m.df, m.score) for m in moves]
         criterion = getattr(fit.method, "criterion", "score")

@@ -8,7 +8,8 @@ import polars as pl
 
 from ucurve.assess.records import Estimate, Fit, Ranking
 from ucurve.errors import Note, count
-from ucurve.report import classification, phrases, story, tables
+from ucurve.models.page import page_of
+from ucurve.report import classification, lines, phrases, story, tables
 from ucurve.report.flags import Spelling
 from ucurve.report.inference import coefficient_sections
 from ucurve.report.text import Figure, brief, clean, frame, paragraph, sections, table
@@ -34,6 +35,11 @@ def leaderboard_rows(ranking: Ranking) -> tuple[list[str], list[tuple[object, ..
         )
         for entry in ranking.entries
     ]
+    if (page := ranking.page) and page not in ranking.entries:
+        size = count(len(phrases.lines_of(page.fit)), "line")
+        rows.append(
+            ("(page)", size, round(page.fit.point["df"]), *errors(np.nan, page.estimate), "")
+        )
     if ranking.yardstick:
         rows.append(("(boosting)", "", None, *errors(np.nan, ranking.yardstick), "yardstick"))
     rows.append(("(baseline)", "", 1, *errors(fit.baseline, ranking.baseline), ""))
@@ -45,6 +51,7 @@ def of_ranking(ranking: Ranking, spelt: Spelling = str) -> str:
     parts = [
         _opening(fit, ranking, spelt),
         "\n".join(map(paragraph, phrases.verdict(ranking))),
+        _page(ranking.page.fit) if ranking.page else "",
         table(*leaderboard_rows(ranking)),
         paragraph(phrases.legend(ranking)),
         *_classified(fit),
@@ -57,6 +64,7 @@ def of_ranking(ranking: Ranking, spelt: Spelling = str) -> str:
 def of_fit(fit: Fit, spelt: Spelling = str) -> str:
     parts = [
         _opening(fit, None, spelt),
+        _page(fit),
         *map(paragraph, phrases.fitted(fit)),
         *_classified(fit),
         _repeats(fit),
@@ -64,6 +72,11 @@ def of_fit(fit: Fit, spelt: Spelling = str) -> str:
         *_findings(fit),
     ]
     return sections(parts)
+
+
+def _page(fit: Fit) -> str:
+    page = page_of(fit.model)
+    return "" if page is None else lines.text(page, fit.design, fit.recipe.target)
 
 
 def _opening(fit: Fit, ranking: Ranking | None, spelt: Spelling) -> str:

@@ -73,9 +73,11 @@ class Classified:
         metrics = {
             "error_rate": float(1 - self.confusion.trace() / total),
             "auc": float(np.mean(aucs)) if positive is None else self.by_class[positive].auc,
-            "log_loss": self.log_loss,
-            "brier": self.brier,
         }
+        if len(self.classes) == 2 and positive is not None:
+            alarms, hits = self.by_class[positive].roc.T
+            metrics |= {"gini": 2 * metrics["auc"] - 1, "ks": float(np.abs(hits - alarms).max())}
+        metrics |= {"log_loss": self.log_loss, "brier": self.brier}
         if costs is not None:
             metrics["cost"] = float((self.confusion * costs).sum() / total)
         return metrics
@@ -101,7 +103,8 @@ def _against_the_rest(
     auc = float(np.trapezoid(curve[:, 1], curve[:, 0]))
     if len(curve) > _ROC_POINTS:
         along = np.nan_to_num(curve).sum(axis=1)
-        curve = curve[np.unique(np.searchsorted(along, np.linspace(0, along[-1], _ROC_POINTS)))]
+        even = np.searchsorted(along, np.linspace(0, along[-1], _ROC_POINTS - 1))
+        curve = curve[np.union1d(even, np.abs(np.diff(curve)).argmax())]  # And the point of KS.
     # Rows with one probability stay in one bin.
     rows = np.bincount(position)
     bins: Ints = ((len(p) - np.cumsum(rows) + rows / 2) * _BINS / len(p)).astype(np.int64)

@@ -55,7 +55,7 @@ class HeldOutViews(Result):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The held-out error rate, AUC, log loss, Brier score and any cost."""
+        """The held-out error rate, AUC, log loss, Brier score, any cost, and Gini and KS."""
         return self._classified().metrics()
 
     @property

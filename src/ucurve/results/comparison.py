@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ucurve.assess.records import Fit, Ranking
-from ucurve.errors import InputError, Note, check_flag, warn
+from ucurve.assess.records import Entry, Fit, Ranking
+from ucurve.errors import AbsentError, InputError, Note, check_flag, warn
 from ucurve.report import plain, tables, terminal
 from ucurve.report.flags import Spelling
 from ucurve.report.phrases import in_units, measure
@@ -56,12 +56,12 @@ class Comparison(HeldOutViews):
     ) -> None:
         self._ranking, self._finish, self._late = ranking, finish, dict[str, Model]()
         self._sources, self._notes = dict(sources or {}), ranking.notes
-        for entry in ranking.entries if sources else ():
+        for entry in ranking.scored if sources else ():
             source = self._sources[entry.label]
             self._sources[entry.label] = replace(source, held_out=entry.held_out)
         self._models = {
             entry.label: Model(entry.fit, self._sources.get(entry.label))
-            for entry in ranking.entries
+            for entry in ranking.scored
         }
 
     @property
@@ -79,6 +79,14 @@ class Comparison(HeldOutViews):
         return self._models[self._ranking.winner.label]
 
     @property
+    def page(self) -> Model:
+        """The best compact model of at most ``lines`` lines. Print it to see all of it."""
+        if (page := self._ranking.page) is None:
+            hint = self.skipped.get("compact", "Ask for one with lines=20.")
+            raise AbsentError("This comparison has no page.", hint=hint)
+        return self._models[page.label]
+
+    @property
     def simplest(self) -> Model:
         """The model with the least df, among those that the data can't tell from the winner."""
         return self._models[self._ranking.simplest.label]
@@ -87,10 +95,12 @@ class Comparison(HeldOutViews):
     def models(self) -> dict[str, Model]:
         """Each finished method's chosen model, by its label.
 
-        One that was stopped, or skipped for the budget, is fitted when you ask for it by name.
+        One that was stopped, or skipped for the budget, is fitted when you ask for it by name. The
+        page is under "compact".
         """
         left = {skip.label for skip in self._ranking.skipped if skip.is_stopped or skip.over_budget}
-        return _Models(self._models, left, self._late_model)
+        finished = {entry.label: self._models[entry.label] for entry in self._ranking.entries}
+        return _Models(finished, left | set(self._models), self._late_model)
 
     @property
     def held_out(self) -> pl.DataFrame:
@@ -140,6 +150,8 @@ class Comparison(HeldOutViews):
     def save(self, folder: str | PathLike[str], *, keep_rows: bool = False) -> None:
         """Write the winner as ``model.ucurve``, with ``result.json`` and ``report.html``.
 
+        Any :attr:`page` goes beside it, as ``page.ucurve`` and ``page.txt``.
+
         k-NN and the smoothing spline are made of their training rows. If one of them wins, the
         file has the best of the other models, and a warning says which.
 
@@ -184,10 +196,12 @@ class Comparison(HeldOutViews):
         return style.on_axes(lambda ax: choice.leaderboard(self._ranking, ax), ax, size)
 
     def _with_winner(self, fit: Fit) -> Ranking:
-        winner, *others = self._ranking.entries
-        return replace(self._ranking, entries=(replace(winner, fit=fit), *others))
+        winner = self._ranking.winner
+        return self._ranking.with_entries(lambda e: replace(e, fit=fit) if e is winner else e)
 
     def _late_model(self, label: str) -> Model:
+        if label in self._models:
+            return self._models[label]
         if label not in self._late:
             if self._finish is None:
                 raise InputError(
@@ -213,7 +227,8 @@ class Comparison(HeldOutViews):
         page = self.best._page(command, ranking, keep_rows=keep_rows)
         result = self.to_dict() | {"saved": saved.label}
         fit = self._models[saved.label]._training.complete()
-        save_results(folder, fit, result, page, self.best._training.inputs)
+        compact = self.page._training.complete() if ranking.page else None
+        save_results(folder, fit, result, page, self.best._training.inputs, compact)
         return notes
 
     def _outlined(self) -> Ranking:
@@ -230,11 +245,11 @@ class Comparison(HeldOutViews):
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no rows, as a model file holds none."""
         self.best._training.complete()
-        entries = (
-            replace(e, fit=self._models[e.label]._training.portable(), held_out=None)
-            for e in self._ranking.entries
-        )
-        return Comparison, (replace(self._ranking, entries=tuple(entries)),)
+
+        def portable(entry: Entry) -> Entry:
+            return replace(entry, fit=self._models[entry.label]._training.portable(), held_out=None)
+
+        return Comparison, (self._ranking.with_entries(portable),)
 
     def __copy__(self) -> "Comparison":
         return Comparison(self._ranking, self._sources, self._finish)

@@ -32,6 +32,7 @@ from ucurve.export.rating import BANDS, check_rated, rating
 from ucurve.export.table import rating_frame
 from ucurve.inference import diagnostics as inference
 from ucurve.inference import hypotheses
+from ucurve.models.page import page_of
 from ucurve.numerics.arrays import Flags, Floats, frozen
 from ucurve.numerics.threads import threads
 from ucurve.options import (
@@ -48,7 +49,8 @@ from ucurve.predict.decisions import smearing_of, with_decision
 from ucurve.predict.evaluate import ScoringColumns, evaluate
 from ucurve.predict.new_rows import NewRows, encoded, predictions
 from ucurve.predict.ranges import Ranges
-from ucurve.report import phrases, plain, tables, terminal
+from ucurve.predict.reasons import reasons
+from ucurve.report import lines, phrases, plain, tables, terminal
 from ucurve.report.flags import Spelling
 from ucurve.report.progress import working
 from ucurve.report.text import Summary, clean
@@ -172,6 +174,19 @@ class Model(HeldOutViews):
     def terms(self) -> pl.DataFrame:
         """Each term's effective degrees of freedom, in an additive or a pairwise model."""
         return self._table("terms")
+
+    @property
+    def lines(self) -> pl.DataFrame:
+        """A compact model's base and then each ``line``, with its ``points`` and share of ``rows``.
+
+        Under a log link, the points are percentages. ``print(model)`` gives the whole page.
+        """
+        return self._table("lines")
+
+    @property
+    def risks(self) -> pl.DataFrame:
+        """Each ``score`` of a scorecard, and its ``risk``."""
+        return self._table("risks")
 
     @property
     def steps(self) -> pl.DataFrame:
@@ -418,6 +433,33 @@ class Model(HeldOutViews):
                 frames.append(explain(fit, rows, done))
                 done += len(rows.X)
         return pl.concat(frames, how="diagonal").fill_null(0.0)
+
+    @with_options
+    def reasons(
+        self, data: Data, top: int = 4, *, original: bool = False, **options: Unpack[PredictOptions]
+    ) -> pl.DataFrame:
+        """Each new row's ``prediction``, and its main reasons in words, from ``reason_1`` on.
+
+        A reason is a part of :meth:`explain`, with how far the prediction is from what an average
+        part would give. For classes, the reasons for the predicted class come first.
+
+        Args:
+            data: The new rows.
+            top: The most reasons to give.
+            original: Whether to undo the formula's log or square root of the target.
+
+        Returns:
+            A frame with a row for each new row.
+
+        Example:
+            >>> model.reasons(new)["reason_1"][0]
+            'area = 100 raises price by 10.5'
+        """
+        top, smearing = check_whole("top", top, 1, 100), self._smearing(original)
+        fit = with_decision(self._training.averaged(), options)
+        with threads(None):
+            batches = encoded(fit, NewRows(data, with_defaults(PredictOptions, options)))
+            return pl.concat(reasons(fit, table, rows, top, smearing) for table, rows in batches)
 
     @property
     def importance(self) -> pl.DataFrame:
@@ -678,6 +720,8 @@ class Model(HeldOutViews):
     def to_excel(self, path: str | PathLike[str], *, bands: int = BANDS, data: Data = None) -> None:
         """Write the :meth:`rating_table` as a workbook, with a calculator of live formulas.
 
+        A compact model's workbook has its own lines in place of the table, so it is exact.
+
         Args:
             path: The .xlsx file to write.
             bands: As in :meth:`rating_table`.
@@ -690,15 +734,19 @@ class Model(HeldOutViews):
 
     def _write_workbook(self, path: Path, bands: int, data: Data, inputs: Sequence[Path]) -> str:
         """Write the workbook, and return a sentence on its largest error."""
-        from ucurve.export.workbook import error_in_words, workbook
+        from ucurve.export.workbook import error_in_words, page_workbook, workbook
 
         if path.suffix.lower() != ".xlsx":
             raise InputError(f"A workbook can't be {path.name!r}.", hint="Name it .xlsx.")
-        rates, link = self._rating(bands, data)
-        content = workbook(self._fit, rates, link)
+        if page := page_of(self._fit.model):
+            content, error = page_workbook(self._fit, page), "It gives the model's own predictions."
+        else:
+            rates, link = self._rating(bands, data)
+            content = workbook(self._fit, rates, link)
+            error = error_in_words(rates, link, self.target)
         inputs = [*inputs, *self._training.inputs, *paths_of(data)]
         write_files({path: lambda file: file.write(content)}, inputs)
-        return error_in_words(rates, link, self._fit.recipe.target)
+        return error
 
     def _rating(self, bands: int, data: Data) -> tuple[Rating, Link]:
         model = check_rated(self._fit.model, self._fit.method.label)
@@ -832,6 +880,11 @@ class Model(HeldOutViews):
 
     def __repr__(self) -> str:
         return clean(f"<{self.method} model of {self.target}, {phrases.flexibility(self._fit)}>")
+
+    def __str__(self) -> str:
+        """A page is the whole model. Any other is only named."""
+        page = page_of(self._fit.model)
+        return repr(self) if page is None else lines.text(page, self._fit.design, self.target)
 
     def _evidence(self) -> Classified | None:
         return self._training.evaluated().evidence

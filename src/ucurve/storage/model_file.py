@@ -48,6 +48,7 @@ def check_saveable(fit: Fit) -> None:
 
 
 def write_model(fit: Fit, file: IO[bytes]) -> None:
+    fit.check()  # A file that could not be opened again is not written.
     arrays: dict[str, np.ndarray] = {}
     manifest = {"format": FORMAT, "ucurve": __version__, "model": encode(fit, arrays)}
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -1,7 +1,7 @@
 """Each method's run in a comparison: skipped, stopped early, or finished."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -90,6 +90,18 @@ class Entrants:
             raise
         except Exception as error:
             return Run(Skipped(label, failure(error), isinstance(error, _OverBudgetError)))
+
+    def aside(self, method: Method, study: Study, progress: Progress | None) -> Finished | Skipped:
+        """A method at its last knob, which can't win. With no choice to make, nothing is nested."""
+        try:
+            prepared, study = self._prepare(method, study)[0], replace(study, select="given")
+            folds = CrossValidation(study, prepared, method.knobs(prepared), nest=False, far=True)
+            fit = tune(method, prepared, study, self.baseline, progress, folds)[0]
+            return Finished(method.label, fit, [], folds.held_out(len(folds.knobs) - 1))
+        except (LossError, PassError):
+            raise
+        except Exception as error:
+            return Skipped(method.label, failure(error), isinstance(error, _OverBudgetError))
 
     def _on_cluster(self, progress: Callable[[str], Progress | None]) -> Iterator[Run]:
         for run in spread(Entrants.attempt, self, self.methods):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ucurve.assess.intervals import jackknife_se
 from ucurve.assess.ranking.entrants import Contender, Entrants, Finished, failure
-from ucurve.assess.ranking.measure import measure
+from ucurve.assess.ranking.measure import Contrast, measure
 from ucurve.assess.records import Entry, Ranking, Skipped
 from ucurve.assess.splits.plan import Plan
 from ucurve.assess.tuning.crossval import CrossValidation, Progress, Study
@@ -15,6 +15,7 @@ from ucurve.assess.tuning.selection import choose
 from ucurve.assess.tuning.tune import score_baseline
 from ucurve.errors import InputError
 from ucurve.methods.base import Method
+from ucurve.models.page import page_of
 from ucurve.numerics.arrays import TIE
 from ucurve.summaries.held_out import HeldOut
 
@@ -25,15 +26,17 @@ def rank_methods(
     budget: float,
     progress: Callable[[str], Progress | None],
     yardstick: Method | None = None,
+    page: Method | None = None,
 ) -> Ranking:
     """Tune every method on the same splits, and test the whole search on rows it never saw.
 
-    A method that would take more than ``budget`` units of work is skipped. The ``yardstick`` is
-    scored on the same rows, and can't win.
+    A method that would take more than ``budget`` units of work is skipped. The ``yardstick`` and
+    the ``page`` are scored on the same rows, and can't win.
     """
     study = next(iter(studies.values()))
     baseline = score_baseline(study)
-    runs = Entrants(methods, studies, baseline, budget).run(progress)
+    entrants = Entrants(methods, studies, baseline, budget)
+    runs = entrants.run(progress)
     candidates = [run.outcome for run in runs if isinstance(run.outcome, Finished)]
     skipped = [run.outcome for run in runs if isinstance(run.outcome, Skipped)]
     if not candidates:
@@ -50,8 +53,14 @@ def rank_methods(
     winner = choose(np.array([candidate.fit.cv for candidate in candidates]))
     assert baseline.held_out is not None
     others = {"search": search, "baseline": baseline.held_out}
+    of_winner, ranked = studies[candidates[winner].label], len(candidates)
+    if page is not None:
+        outcome = entrants.aside(page, of_winner, progress("page"))
+        if isinstance(outcome, Skipped):
+            skipped.append(outcome)
+        else:  # It has no inner errors, so it is taken to vary with its rows as the winner does.
+            candidates.append(replace(outcome, inner=candidates[winner].inner))
     if yardstick is not None:
-        of_winner = studies[candidates[winner].label]
         try:
             others["yardstick"] = _yardstick(yardstick, of_winner, progress("yardstick"))
         except Exception as error:
@@ -59,7 +68,9 @@ def rank_methods(
 
     m = len(candidates)
     predictions = [*(candidate.held_out for candidate in candidates), *others.values()]
-    contrasts = [*((k, winner) for k in range(m)), *((k, None) for k in range(len(predictions)))]
+    # A page's price is over the error of the whole search, which is the one that is reported.
+    contrasts: list[Contrast] = [(k, winner if k < ranked else m) for k in range(m)]
+    contrasts += [(k, None) for k in range(len(predictions))]
     *means, gain = measure(study, predictions, [*contrasts, (m + 1, m)])
     excess, losses = means[:m], means[m : 2 * m]
     of = dict(zip(others, means[2 * m :], strict=True))
@@ -84,9 +95,11 @@ def rank_methods(
         is_worse = behind.low > TIE * abs(error.error) or error.error > most
         return Entry(candidate.label, fit, error, behind, wins, not is_worse, held_out)
 
-    order = sorted(range(m), key=lambda k: (k != winner, candidates[k].fit.cv))
+    order = sorted(range(ranked), key=lambda k: (k != winner, candidates[k].fit.cv))
+    entries = [*map(entry, [*order, *range(ranked, m)])]
     return Ranking(
-        entries=tuple(map(entry, order)),
+        entries=tuple(entries[:ranked]),
+        page=next((e for e in entries if page_of(e.fit.model)), None),
         skipped=tuple(skipped),
         estimate=estimate,
         baseline=of["baseline"].error(tested),

@@ -234,8 +234,8 @@ def _loocv(
 def _select(method: Method, rule: str, columns: dict[str, Floats]) -> tuple[str, int, list[Note]]:
     """What chose the knob, its position, and any doubts."""
     last = len(columns["knob"]) - 1
-    if last == 0:
-        return "given", 0, []
+    if last == 0 or rule == "given":
+        return "given", last, []
     if "cv" not in columns and rule in ("min", "1se"):
         if rule == "1se":
             raise InputError("The one-standard-error rule needs cross-validation.")

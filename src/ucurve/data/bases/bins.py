@@ -129,11 +129,13 @@ class Bins(Dummies):
 
 @dataclass(frozen=True)
 class Gaps(Dummies):
-    """Two bins: one for known numbers, and one for missing ones."""
+    """Two bins: one for known numbers and then one for gaps, or if ``is_known`` the reverse."""
 
     kind = "gaps"
     width = 2
     beyond = ""
 
+    is_known: bool = False
+
     def positions(self, x: Floats) -> Ints:
-        return np.isnan(x).astype(np.int64)
+        return np.asarray(np.isnan(x) != self.is_known, dtype=np.int64)

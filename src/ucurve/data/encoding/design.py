@@ -28,7 +28,8 @@ MOST_COLUMNS = 100_000
 class Factor:
     """A feature, or a ``part`` of a date, in a term: as it is, or in a ``basis`` with a ``label``.
 
-    Levels and bins have a dummy for each but the first, unless they are coded in ``full``.
+    Levels and bins have a dummy for each but the first, unless they are coded in ``full``. A gap
+    counts as any ``fill``, in place of the mean.
     """
 
     feature: int
@@ -36,6 +37,7 @@ class Factor:
     label: str = ""
     full: bool = False
     part: str = ""
+    fill: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

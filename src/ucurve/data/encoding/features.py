@@ -105,9 +105,9 @@ def matrix_of(table: Table, features: Sequence[Feature], unread: Collection[int]
 
 
 def encode(
-    table: Table, features: Sequence[Feature], unread: Collection[int] = ()
+    table: Table, features: Sequence[Feature], unread: Collection[int], rules: tuple[str, str]
 ) -> tuple[Floats, list[Note]]:
-    """New rows, checked, and notes on what the training rows did not have."""
+    """New rows, checked, and notes on new levels and gaps, each with the model's rule for it."""
     table.sizes = {f.name: max(-f.low, f.high) for f in features}
     X = matrix_of(table, features, unread)
     check_size(X, [feature.name for feature in features])
@@ -118,16 +118,11 @@ def encode(
             cells = as_text(feature.read(table)).gather(rows).to_list()
             new = dict.fromkeys(MISSING if cell is None else cell for cell in cells)
             unseen[feature.name] = f"{listing(new, most=4)}, in {count(len(rows), 'row')}"
-    message = (
-        "There are levels that the training rows did not have in {}. They get the average effect."
-    )
+    message = "There are levels that the training rows did not have in {}. " + rules[0]
     notes = gathered("unseen-level", message, unseen)
     gaps = np.isnan(X).sum(axis=0)
     new_gaps = {f.name: "" for f, n in zip(features, gaps, strict=True) if n and not f.gaps}
-    message = (
-        "Values are missing in {}, where the training rows had no gaps. The training mean stands "
-        "in for them."
-    )
+    message = "Values are missing in {}, where the training rows had no gaps. " + rules[1]
     notes += gathered("missing", message, new_gaps)
     return frozen(X), notes
 

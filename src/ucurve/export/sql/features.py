@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from sqlglot import exp
@@ -42,21 +42,31 @@ def encoded(feature: Feature, columns: Columns) -> Node:
     node = feature.expression or Expression("column", name=feature.name)
     if not feature.levels:
         return value(node, columns)
+    return _matched(feature, columns, [*map(whole, range(len(feature.levels)))], whole(UNSEEN))
+
+
+def level_name(feature: Feature, columns: Columns, wanted: Collection[int]) -> Node:
+    """A category's level if it is one of those wanted, or else empty text."""
+    names = [text(level) if k in wanted else None for k, level in enumerate(feature.levels)]
+    return _matched(feature, columns, names, text(""))
+
+
+def _matched(feature: Feature, columns: Columns, results: Sequence[Node], other: Node) -> Node:
+    """The result for a row's level, or the ``other`` if it has none."""
     named = feature.levels[: len(feature.levels) - feature.gaps]
-    label = _label(node, columns, named)
-    gap = [(is_null(label), whole(len(named)))] if feature.gaps else []
+    label = _label(feature.expression or Expression("column", name=feature.name), columns, named)
+    gap = [(is_null(label), results[-1])] if feature.gaps and results[-1] else []
     if all(map(_NUMERAL.fullmatch, named)) and not any(re.search(r"\.\d*0$", n) for n in named):
         # 4.0 is 4, and 2.50 is 2.5.
         bare = call("RTRIM", call("RTRIM", label, text("0")), text("."))
         label = case([(exp.Like(this=label, expression=text("%.%")), bare)], label)
-    branches = ((text(spelling), whole(k)) for spelling, k in _spellings(named).items())
+    branches = ((text(word), results[k]) for word, k in _spellings(named).items() if results[k])
     caseless = (
-        (text(level), whole(k))
+        (text(level), results[k])
         for level, k in caseless_levels(named).items()
-        if level != level.upper()
+        if level != level.upper() and results[k]
     )
-    otherwise = case(caseless, whole(UNSEEN), of=exp.Lower(this=label))
-    return case(gap, case(branches, otherwise, of=label))
+    return case(gap, case(branches, case(caseless, other, of=exp.Lower(this=label)), of=label))
 
 
 def undefined(feature: Feature, columns: Columns) -> Node | None:

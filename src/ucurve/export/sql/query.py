@@ -11,6 +11,7 @@ from ucurve.data.encoding.features import UNSEEN
 from ucurve.errors import AbsentError, InputError, check_choice
 from ucurve.export.sql.columns import SOURCE, Columns
 from ucurve.export.sql.features import encoded, offset_of, undefined
+from ucurve.export.sql.lines import page_sums
 from ucurve.export.sql.models import SqlInputs, leaves, linear_predictors
 from ucurve.export.sql.nodes import (
     NULL,
@@ -31,6 +32,7 @@ from ucurve.export.sql.nodes import (
     whole,
 )
 from ucurve.methods.tree.nodes import Nodes
+from ucurve.models.page import page_of
 from ucurve.models.sums import SumOfTerms
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
@@ -64,7 +66,9 @@ def to_sql(
     if isinstance(model, Nodes):
         stages = _from_leaves(leaves(model, inputs), fit, offset)
     else:
-        stages = _from_sums(linear_predictors(model, inputs), model.link, fit, offset)
+        page = page_of(model)
+        sums = page_sums(page, inputs) if page else linear_predictors(model, inputs)
+        stages = _from_sums(sums, model.link, fit, offset)
     axis = _noise_axis(smearing, inputs)
     if design.classes is not None:
         result = _classified(design.classes)
@@ -81,7 +85,10 @@ def to_sql(
     first = kept | axis | inputs.features | {"shift": _shift(fit, columns)}
     query = _select(first, _table(table))
     if inputs.bins:
-        query = _select(_passed(first) | inputs.bins, _subquery(query, dialect))
+        query = _select(
+            _passed({**kept, **axis, "shift": NULL} if page_of(model) else first) | inputs.bins,
+            _subquery(query, dialect),
+        )
     for stage in stages:
         query = _select({**_passed(kept | axis), **stage}, _subquery(query, dialect))
     named = dict(zip(keep, _passed(kept).values(), strict=True)) | result

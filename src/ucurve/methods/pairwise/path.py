@@ -1,8 +1,9 @@
 """The path of a pairwise model: the main effects, and then ever more pairs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -140,6 +141,18 @@ class PairwisePath(Path):
         df, slopes = np.zeros(len(self._sizes)), np.zeros((0, len(self._sizes), 2))
         stage = Stage(link, np.zeros(0), curves, pairs, np.zeros((0, 0)), df, slopes)
         self.stages, self.dispersions = [stage] * len(self.knobs), [0.0] * len(self.knobs)
+
+    def only(self, position: int) -> "PairwisePath":
+        """The path of one of its models."""
+        path = copy(self)
+        path.stages, path.knobs = [self.stages[position]], self.knobs[[position]]
+        return path
+
+    def linear_predictor(self, index: Ints, position: int) -> Floats:
+        """η without the offset, for rows within the training range: a column for each output."""
+        stage, values = self.stages[position], partial(self.values, index)
+        bins = BinCodes(encode(self.binned.axes, values, len(index)), self.binned.bins.starts)
+        return self._sum(bins, stage.curves, stage.pairs, stage.cells) + stage.level
 
     def without_offset(self, index: Ints) -> Floats:
         return self.of_bins(*self.encode(index))

@@ -1,6 +1,6 @@
 """A pairwise model's settings, bound to a sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,7 @@ from ucurve.responses.power import PowerVariance
 
 _GRID = np.array([0.0, 1, 2, 4, 8, 16, 32])
 _ROWS_A_PAIR, _MONOTONE_BINS = 20, 64
+_TAUGHT_PAIRS, _ROWS_A_TAUGHT_PAIR = 16, 100
 # The last batch of pairs mattered if it left less than this share of the dispersion.
 _WORTH_GOING_ON = 0.9
 
@@ -39,11 +40,11 @@ class PreparedPairwise(PreparedMethod):
         super().__init__(space)
         sample, design = self.sample, self.sample.design
         if not design.features:
-            raise InputError("A pairwise model needs a predictor.")
+            raise InputError("This method needs a predictor.")
         for factor in (factor for term in design.terms for factor in term.factors):
             if isinstance(factor.basis, Steps):
                 raise InputError(
-                    f"A pairwise model finds its own bands, so it can't keep to {factor.label}.",
+                    f"This method finds its own bands, so it can't keep to {factor.label}.",
                     hint='Leave out cut(), or use a method such as "additive" or "ridge".',
                 )
         self.wants_log = link == "log"
@@ -70,6 +71,13 @@ class PreparedPairwise(PreparedMethod):
         return np.unique(np.clip(_GRID, len(self.named), max(most, len(self.named))))
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
+        path = self._fit(rows, knobs)
+        if self.space.races:
+            for position in np.flatnonzero(knobs == self._taught_pairs(rows)).tolist():
+                self.space.shared.get(self._key(rows), partial(path.only, position))
+        return path
+
+    def _fit(self, rows: Rows, knobs: Floats) -> PairwisePath:
         if knobs[0] < len(self.named):
             raise InputError(
                 f"pairs can't be {knobs[0]:g}: it counts the {len(self.named)} that are named too."
@@ -83,16 +91,40 @@ class PreparedPairwise(PreparedMethod):
             path.keep(*grown, is_capped=self.is_relinked)
         return path
 
+    def taught(self, rows: Rows) -> PairwisePath:
+        """The path of one model, to teach another method with. A comparison has it already."""
+        knobs = np.array([self._taught_pairs(rows)])
+        return self.space.shared.get(self._key(rows), lambda: self._fit(rows, knobs))
+
+    def _taught_pairs(self, rows: Rows) -> float:
+        grid = self.default_grid()
+        return float(
+            grid[grid <= min(len(rows) / _ROWS_A_TAUGHT_PAIR, _TAUGHT_PAIRS)].max(initial=grid[0])
+        )
+
+    def _key(self, rows: Rows) -> Hashable:
+        return (
+            PreparedPairwise,
+            self.is_relinked,
+            tuple(self.signs.items()),
+            tuple(self.named),
+            rows,
+        )
+
+    def distinct(self, rows: Rows) -> tuple[Ints, Floats]:
+        """Some rows and their weights. Copies become one row, or they would pass for evidence."""
+        index, w = rows.index, self.sample.w if rows.is_everything else self.sample.w[rows.index]
+        if (originals := self.sample.originals) is None:
+            return index, w
+        _, first, position = np.unique(originals[index], return_index=True, return_inverse=True)
+        return index[first], np.bincount(position, w).astype(np.float64)
+
     def path(self, rows: Rows, knobs: Floats, binned: Binned) -> PairwisePath:
         return PairwisePath(self.sample, rows, knobs, binned, self.values)
 
     def training(self, rows: Rows) -> BinnedRows:
         """The training set of these rows: bins that are learnt from them, and their targets."""
-        index, w = rows.index, self.sample.w if rows.is_everything else self.sample.w[rows.index]
-        if (originals := self.sample.originals) is not None:
-            # Copies would pass for independent rows that agree, and the priors would trust them.
-            _, first, position = np.unique(originals[index], return_index=True, return_inverse=True)
-            index, w = index[first], np.bincount(position, w).astype(np.float64)
+        index, w = self.distinct(rows)
         likelihood = self.likelihood(index, w)
         return BinnedRows(self.binned(index, w), w, likelihood, lambda: [(slice(None), likelihood)])
 

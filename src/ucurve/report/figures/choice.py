@@ -21,6 +21,8 @@ def leaderboard_rows(ranking: Ranking) -> list[tuple[str, Estimate, str]]:
         for e in ranking.entries
     ]
     extra = [("(boosting)", ranking.yardstick, "")] if ranking.yardstick else []
+    if ranking.page and ranking.page not in ranking.entries:
+        rows.append(("(page)", ranking.page.estimate, "tied" * ranking.page.is_tied))
     return [*rows, *extra, ("(baseline)", ranking.baseline, "")]
 
 
@@ -83,6 +85,20 @@ def curve(fit: Fit, ax: Axes, *, legend: bool = True, in_units: bool = False) ->
     if legend:
         spacing: Any = {"columnspacing": 0.8, "handlelength": 1.2, "handletextpad": 0.4}
         ax.legend(loc="lower left", bbox_to_anchor=(-0.2, 0.99), ncols=4, **spacing)
+    plain_ticks(ax)
+
+
+def page(ranking: Ranking, ax: Axes) -> None:
+    """Draw the page's error against its lines, with the winner's as a level line."""
+    assert ranking.page is not None
+    fit = ranking.page.fit
+    columns, (shown, name) = fit.curve.columns, _units(fit.loss, in_units=True)
+    ax.plot(columns["knob"], shown(columns["cv"]), "o-", color=BLUE, ms=3, label="a page")
+    winner = f"the winner, {short(ranking.winner.label)}"
+    ax.axhline(float(shown(ranking.estimate.error)), color=RED, ls="--", label=winner)
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(xlabel="most lines", ylabel=name)
+    ax.legend(loc="upper right")
     plain_ticks(ax)
 
 

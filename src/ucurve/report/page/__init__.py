@@ -8,7 +8,7 @@ from ucurve.explain.inspection import Inspection
 from ucurve.report import phrases, story
 from ucurve.report.flags import as_flags
 from ucurve.report.layout import template
-from ucurve.report.page import accuracy, choice, data, drivers
+from ucurve.report.page import accuracy, choice, data, drivers, lines
 from ucurve.version import __version__
 
 _MOST_WARNINGS = 3
@@ -25,6 +25,7 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
     grave = story.grave(notes)[:_MOST_WARNINGS]
     others = [note for note in notes if note not in grave]
     parts = [
+        lines.section(fit, ranking),
         data.section(fit, seen, [spelt(n.message) for n in others if n.code not in choice.CODES]),
         drivers.section(fit),
         accuracy.section(fit, seen),
@@ -49,6 +50,7 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
 def snippet(fit: Fit, ranking: Ranking | None) -> str:
     """A result as a notebook shows it."""
     grids = [choice.leaderboard(ranking)] if ranking else drivers.coefficients(fit)
+    grids += lines.grids(ranking.page.fit if ranking and ranking.page else fit)
     details = phrases.verdict(ranking) if ranking else phrases.fitted(fit)
     verdict = [" ".join(story.opening(fit, ranking)), " ".join(details)]
     notes = ranking.notes if ranking else fit.notes
