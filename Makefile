@@ -26,10 +26,10 @@ test-all: $(VENV)/.dev kernels
 
 # These two need Debian's postgresql and libreoffice-calc, or the same programs on the PATH.
 test-postgres: $(VENV)/.dev
-	tests/export/with_postgres.sh env $(PYTEST) --all tests/export/test_sql.py
+	tests/export/with_postgres.sh env $(PYTEST) --all tests/export/test_sql.py tests/report/test_lines.py
 
 test-workbook: $(VENV)/.dev
-	UCURVE_SOFFICE=soffice $(PYTEST) tests/export/test_rating.py
+	UCURVE_SOFFICE=soffice $(PYTEST) tests/export/test_rating.py tests/report/test_lines.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -39,25 +39,32 @@ def draw(truth, n, rng):
     }.get(truth, line + noise)
 
 
-def trial(truth, n, seed, methods=None, *, default=False):
+def true_error(model, new, fresh):
+    if fresh.dtype != bool:
+        return np.mean((model.predict(new) - fresh) ** 2)
+    p = model.predict_proba(new)[np.arange(len(new)), fresh * 1]
+    return -np.log(np.maximum(p, 1e-15)).mean()
+
+
+def trial(truth, n, seed, methods=None, *, default=False, lines=0):
     """One training set: what held the truth, and how far off the estimates were."""
     rng = np.random.default_rng([seed, n])
     (X, y), (new, fresh) = draw(truth, n, rng), draw(truth, 20_000, rng)
     with warnings.catch_warnings(action="ignore"):
         methods = methods or (CLASS_METHODS if y.dtype == bool else METHODS)
-        result = uc.compare(X, y, None if default else methods, seed=seed, jobs=1)
-        if y.dtype == bool:
-            p = result.best.predict_proba(new)[np.arange(len(new)), fresh * 1]
-            true, predicted = -np.log(np.maximum(p, 1e-15)).mean(), np.nan
-        else:
-            fitted, least, most = result.best.predict_interval(new, 0.9).to_numpy().T
-            true, predicted = (
-                np.mean((fitted - fresh) ** 2),
-                np.mean((least <= fresh) & (fresh <= most)),
-            )
+        result = uc.compare(X, y, None if default else methods, seed=seed, jobs=1, lines=lines)
+        true, predicted = true_error(result.best, new, fresh), np.nan
+        if y.dtype != bool:
+            _, least, most = result.best.predict_interval(new, 0.9).to_numpy().T
+            predicted = np.mean((least <= fresh) & (fresh <= most))
+        page = result.to_dict()["page"]
+        is_held = (
+            page["low"] <= true_error(result.page, new, fresh) <= page["high"] if page else np.nan
+        )
     (low, high), plain = result.interval, 1.96 * result._ranking.estimate.se
     return {
         "covered": low <= true <= high,
+        "page": is_held,
         "plain": abs(result.error - true) <= plain,
         "width": (high - low) / (2 * plain),
         "predicted": predicted,
@@ -74,13 +81,14 @@ def main():
     parser.add_argument("--only", type=int, nargs="*", help="rows of the table, from 0")
     given = parser.parse_args()
     print(
-        "| Truth | n | 95% interval | Plain interval | Width | 90% prediction | error / truth | cv "
+        "| Truth | n | 95% interval | The page's | Plain interval | Width "
+        "| 90% prediction | error / truth | cv "
         "/ truth |"
     )
-    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     widths = []
     for truth, n in [SCENARIOS[k] for k in given.only or range(len(SCENARIOS))]:
-        run = delayed(partial(trial, truth, n, default=given.default))
+        run = delayed(partial(trial, truth, n, default=given.default, lines=20))
         runs = Parallel(given.jobs)(map(run, range(given.runs)))
         found = {name: np.array([run[name] for run in runs], dtype=float) for name in runs[0]}
         shares = {
@@ -91,8 +99,9 @@ def main():
         }
         widths.append(found["width"].mean())
         print(
-            f"| {truth} | {n:,} | {shares['covered']} | {shares['plain']} | {widths[-1]:.2f} "
-            f"| {shares['predicted']} | {found['error'].mean():.2f} | {found['cv'].mean():.2f} |",
+            f"| {truth} | {n:,} | {shares['covered']} | {shares['page']} | {shares['plain']} "
+            f"| {widths[-1]:.2f} | {shares['predicted']} | {found['error'].mean():.2f} "
+            f"| {found['cv'].mean():.2f} |",
             flush=True,
         )
     print(f"\nMean width: {np.mean(widths):.2f} times the plain interval's.")

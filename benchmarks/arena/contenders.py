@@ -1,7 +1,10 @@
-"""Each contender fits the training rows on one thread, and returns how to predict new rows.
+"""Each contender fits the training rows on one thread, and yields its models.
 
+A model is a name, a function that predicts new rows, and what was chosen.
 For classes, a prediction has a column for each, in sorted order.
 """
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,16 +13,19 @@ import ucurve as uc
 
 
 def ucurve(X, y, classes, methods=None):
-    """The winner of ``compare``."""
+    """The winner of ``compare``, and its page."""
     task = "regression" if classes is None else "classification"
-    best = uc.compare(X, y, methods, task=task, jobs=1).best
+    result = uc.compare(X, y, methods, task=task, jobs=1)
 
-    def predict(new):
+    def predict(model, new):
         if classes is None:
-            return best.predict(new)
-        return best.predict_proba(new)[:, np.argsort(best.classes.astype(str))]
+            return model.predict(new)
+        return model.predict_proba(new)[:, np.argsort(model.classes.astype(str))]
 
-    return predict, f"{best.method} {best.knob or 0:.3g}"
+    best = result.best
+    yield "ucurve", partial(predict, best), f"{best.method} {best.knob or 0:.3g}"
+    if page := getattr(result, "page", None):
+        yield "page", partial(predict, page), f"{result.to_dict()['page']['lines']} lines"
 
 
 def lightgbm(X, y, classes):
@@ -57,7 +63,7 @@ def lightgbm(X, y, classes):
         p = np.mean(folds.predict(encode(new), num_iteration=folds.best_iteration), axis=0)
         return np.column_stack([1 - p, p]) if settings["objective"] == "binary" else p
 
-    return predict, f"{folds.best_iteration} rounds"
+    yield "lightgbm", predict, f"{folds.best_iteration} rounds"
 
 
 def catboost(X, y, classes):
@@ -71,7 +77,7 @@ def catboost(X, y, classes):
     model = kind(cat_features=_text(X), thread_count=1, verbose=0, allow_writing_files=False)
     model.fit(encode(X), y)
     predict = model.predict if classes is None else model.predict_proba
-    return lambda new: predict(encode(new)), "defaults"
+    yield "catboost", lambda new: predict(encode(new)), "defaults"
 
 
 def _text(X):

@@ -81,7 +81,7 @@ def test_contributions_add_up_and_effects_are_what_predictions_do(tmp_path, meth
         for k, value in enumerate(values):
             rows = table.with_columns(pl.lit(value).alias(name))
             eta = on_the_link(model, rows, response)[:, 0]
-            if method == "pairwise-log":  # Effects come before its ceiling.
+            if "ceiling" in found:  # Effects come before it.
                 eta -= model.explain(rows)["ceiling"].to_numpy()
             means[k] = np.average(eta, weights=w)
         effect = curve["effect"].to_numpy()

@@ -54,8 +54,9 @@ class Term:
 
     def weighted(self, columns: Floats) -> Floats:
         """Σ coefficient × column, over the last axes of ``columns``. The outputs come last."""
-        flat = columns.reshape(*columns.shape[: columns.ndim - len(self.factors)], -1)
-        return flat @ self.coefficients.reshape(len(self.coefficients), -1).T
+        size = prod(self.coefficients.shape[1:])
+        flat = columns.reshape(*columns.shape[: columns.ndim - len(self.factors)], size)
+        return flat @ self.coefficients.reshape(len(self.coefficients), size).T
 
     def table(self, design: Design) -> Floats:
         """The coefficients, with zeros for a reference level and a last entry for new levels."""

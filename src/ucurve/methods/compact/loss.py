@@ -42,16 +42,24 @@ class TaughtLoss:
     its slope at the teacher's η. The same formula serves any other likelihood.
     """
 
-    def __init__(self, likelihood: Likelihood, teacher: Floats, *, is_quadratic: bool) -> None:
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        teacher: Floats,
+        least_dispersion: float,
+        *,
+        is_quadratic: bool,
+    ) -> None:
         self.likelihood, self.teacher, self.is_quadratic = likelihood, teacher, is_quadratic
         self.outputs, self.rows = teacher.shape
         self._tilt, self._least_dispersion = TEACHER_SHARE * self._at(teacher)[1], 0.0
-        # Of three or more classes, the first one's intercept is 0.
-        predictors, null = np.arange(self.outputs > 1, self.outputs), likelihood.null()
-        beta = null[1:] - null[0] if self.outputs > 1 else null
+        # Three or more classes go in an order that their names can't change. The first starts at 0.
+        self.order, null = np.argsort(teacher.var(axis=1), kind="stable"), likelihood.null()
+        predictors = self.order[self.outputs > 1 :]
+        beta = null[predictors] - null[self.order[0]] if self.outputs > 1 else null
         self.null = self.at(np.ones((len(beta), self.rows)), predictors, beta)
         # So that an exact fit still has a dispersion.
-        self._least_dispersion = max(likelihood.least_dispersion, 1e-10 * self.null.dispersion)
+        self._least_dispersion = max(least_dispersion, 1e-10 * self.null.dispersion)
 
     def at(self, columns: Floats, predictors: Ints, beta: Floats) -> Solution:
         eta = ((predictors == np.arange(self.outputs)[:, None]) * beta) @ columns

@@ -77,13 +77,14 @@ class Student:
         (index, self.w), is_quadratic = teacher.distinct(rows), teacher.response.is_least_squares
         likelihood = teacher.likelihood(index, self.w)
         eta = likelihood.direction * teacher.taught(rows).linear_predictor(index, 0).T
-        self.loss = searched = TaughtLoss(likelihood, eta, is_quadratic=is_quadratic)
+        least = likelihood.least_dispersion
+        self.loss = searched = TaughtLoss(likelihood, eta, least, is_quadratic=is_quadratic)
         self.link = likelihood.outputs(np.zeros((1, len(eta), 1)), symmetric=True)[0]
         some, chances = _drawn(teacher.sample.likelihood(index), len(index))
         if len(some) < len(index):
             w = self.w[some] / chances
             fewer = teacher.likelihood(index[some], w / w.mean())
-            searched = TaughtLoss(fewer, eta[:, some], is_quadratic=is_quadratic)
+            searched = TaughtLoss(fewer, eta[:, some], least, is_quadratic=is_quadratic)
         signs = {j: likelihood.direction * sign for j, sign in teacher.signs.items()}
         grid = bin_rows(axes, CovariateRows(covariates.X[some], covariates.design), signs)
         self.search = LineSearch(grid, searched, only_conditions=scorecard)
@@ -136,7 +137,7 @@ class Student:
             for k, (factors, unit), p in zip(order[:size], counted, points, strict=False)
             if p
         ]
-        start = np.pad(points[size:], (loss.outputs - starts, 0))
+        start = np.bincount(loss.null.predictors, points[size:], loss.outputs).astype(np.float64)
         return Page(self._capped(fit) if printed else self.link, start, tuple(printed), scale)
 
     def _capped(self, fit: Solution) -> Link:
@@ -185,5 +186,5 @@ def _drawn(likelihood: Likelihood, n: int) -> tuple[Ints, Floats]:
     likelihood = likelihood.uncontrasted()[0]
     sizes = np.linalg.norm(likelihood.working(np.outer(likelihood.null(), np.ones(n)))[0], axis=0)
     chances = np.minimum(wanted / n * (1 + sizes / (sizes.mean() or 1)) / 2, 1)
-    some = np.flatnonzero(np.random.default_rng(0).random(n) < chances)
+    some = np.flatnonzero(np.random.default_rng([n, 1]).random(n) < chances)
     return some, chances[some]

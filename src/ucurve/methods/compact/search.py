@@ -57,7 +57,7 @@ class LineSearch:
             if not len(self.grid.sizes) or (size <= most and (size < stuck or most == stuck)):
                 continue
             lines, pool = self._pool(
-                [c for k in range(self.loss.outputs) for c in self._proposed(k)]
+                [c for k in self.loss.order.tolist() for c in self._proposed(k)]
             )
             for limit in (most, (size + most) // 2, size + 1)[: 3 if size < most else 1]:
                 kept, fit = pool.best(limit)  # The quadratic model may mislead a long step.
