@@ -12,7 +12,12 @@ mpl.use("agg")
 PAGES = [TESTS.parent / "README.md", *sorted((TESTS.parent / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SLOW = dict.fromkeys(("churn.md", "claims.md", "tutorial.md"), pytest.mark.exhaustive)
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, marks=SLOW.get(p.name, ()), id=p.name) for p in PAGES]
+)
 def test_a_page(page, ucurve):
     text, names = page.read_text(encoding="utf-8"), {}
     for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):

@@ -107,7 +107,7 @@ def by_hand(text, row):
             return (row[name] is None) == (words == "missing")
         if match := re.fullmatch(r"(?:above|after) (\S+)", words):
             return value(name) > read(match[1])
-        if match := re.fullmatch(r"(\S+) or (?:less|earlier)", words):
+        if match := re.fullmatch(r"(?:at most|no later than) (\S+)", words):
             return value(name) <= read(match[1])
         levels = map(read, re.split(", | or ", words.removeprefix("not ")))
         return (value(name) in levels) != words.startswith("not ")
@@ -165,7 +165,7 @@ def test_the_sql_gives_them_too_and_is_short(job):
 def test_a_scorecards_rating_table_has_its_own_cut_offs():
     model = fitted("scorecard")
     bands = model.rating_table().filter(term="a")
-    own = model.lines["line"].str.extract(r"^if a is (?:above )?(-?[\d.]+)").drop_nulls()
+    own = model.lines["line"].str.extract(r"^if a is (?:above|at most) (-?[\d.]+)").drop_nulls()
     assert sorted(map(read, own)) == bands["high"].drop_nulls().to_list()[: len(own)] != []
     assert model.rating_table()["error"].max() < 1e-9
 

@@ -62,6 +62,9 @@ def test_held_out_metrics_equal_scikit_learns(cuts):
         "log_loss": metrics.log_loss(y, p),
         "brier": metrics.brier_score_loss(y, scores),
     }
+    if len(cuts) == 1:
+        alarms, hits, _ = metrics.roc_curve(y, scores)
+        expected |= {"gini": 2 * expected["auc"] - 1, "ks": np.max(hits - alarms)}
     for run in (uc.fit, uc.compare):
         result = run(X, y, "linear", cv=FOLDS, task="classification")
         assert result.metrics == pytest.approx(expected, rel=1e-7)

@@ -56,7 +56,7 @@ def _condition(feature: Feature, factor: Factor) -> str:
         cut = value_of(feature, basis.cut)
         if basis.is_above:
             return f"{feature.name} is {_sides(feature)[0]} {cut}"
-        return f"{feature.name} is {cut} or {'earlier' if feature.is_date else 'less'}"
+        return f"{feature.name} is {'no later than' if feature.is_date else 'at most'} {cut}"
     if isinstance(basis, Gaps):
         return f"{feature.name} is {'known' if basis.is_known else 'missing'}"
     assert isinstance(basis, LevelSet)

@@ -453,7 +453,7 @@ class Model(HeldOutViews):
 
         Example:
             >>> model.reasons(new)["reason_1"][0]
-            'area = 100 raises price by 10.5'
+            'area = 100 raises price by 10.4'
         """
         top, smearing = check_whole("top", top, 1, 100), self._smearing(original)
         fit = with_decision(self._training.averaged(), options)

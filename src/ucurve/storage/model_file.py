@@ -48,9 +48,9 @@ def check_saveable(fit: Fit) -> None:
 
 
 def write_model(fit: Fit, file: IO[bytes]) -> None:
-    fit.check()  # A file that could not be opened again is not written.
     arrays: dict[str, np.ndarray] = {}
     manifest = {"format": FORMAT, "ucurve": __version__, "model": encode(fit, arrays)}
+    fit.check()  # A file that could not be opened again is not written.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         # Members opened by name carry no date, so equal models are equal files.
         with archive.open(_MANIFEST, "w", force_zip64=True) as member:
