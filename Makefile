@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 # Python compiles only the modules that are used, and keeps them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo kernels test test-all test-postgres test-workbook lint bench arena
+.PHONY: demo kernels test test-all test-lowest test-postgres test-mysql test-spark test-workbook lint bench arena
 
 demo: $(VENV)/.ucurve
 	$(BIN)/ucurve compare --example diabetes --out out/demo
@@ -24,9 +24,25 @@ test: $(VENV)/.dev kernels
 test-all: $(VENV)/.dev kernels
 	$(PYTEST) --all
 
-# These two need Debian's postgresql and libreoffice-calc, or the same programs on the PATH.
+# The tests, in an environment of their own, with the lowest versions that pyproject.toml allows.
+test-lowest:
+	mkdir -p .venv-lowest
+	grep -oE '[a-z][a-z-]*(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/(\[.*\])?>=/==/' > .venv-lowest/pins
+	PIP_CONSTRAINT=.venv-lowest/pins $(MAKE) test VENV=.venv-lowest
+
+# These need PostgreSQL, MySQL 8 or later, Java and LibreOffice, each on the PATH.
+SQL_TESTS := --all tests/export/test_sql.py tests/export/test_levels.py tests/report/test_lines.py
+
 test-postgres: $(VENV)/.dev
-	tests/export/with_postgres.sh env $(PYTEST) --all tests/export/test_sql.py tests/report/test_lines.py
+	tests/export/with_postgres.sh env $(PYTEST) $(SQL_TESTS)
+
+test-mysql: $(VENV)/.dev
+	$(INSTALL) pymysql
+	tests/export/with_mysql.sh env $(PYTEST) $(SQL_TESTS)
+
+test-spark: $(VENV)/.dev
+	$(INSTALL) pyspark
+	UCURVE_SPARK=1 $(PYTEST) $(SQL_TESTS)
 
 test-workbook: $(VENV)/.dev
 	UCURVE_SOFFICE=soffice $(PYTEST) tests/export/test_rating.py tests/report/test_lines.py

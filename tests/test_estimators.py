@@ -2,12 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from support import as_classes, assert_close, gaussian, mixed, suited
 
@@ -82,3 +83,15 @@ def test_the_yardstick_cannot_win():
     found = uc.compare(X, np.sign(X[:, 0]) * X[:, 1], "linear", cv=3, yardstick=True).to_dict()
     assert found["winner"]["method"] == "linear"
     assert found["yardstick"]["error"] < found["winner"]["error"] / 2
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_wrapped_estimator_gets_weights_and_groups_with_or_without_routing(routing):
+    X, y = gaussian(60, 3)
+    groups, w = np.arange(60) % 6, np.linspace(1, 2, 60)
+    splits = list(GroupKFold(3).split(X, y, groups))
+    expected = RidgeCV(cv=splits).fit(X, y, sample_weight=w).predict(X)
+    with config_context(enable_metadata_routing=routing):
+        pipeline = make_pipeline(FunctionTransformer(), RidgeCV(cv=GroupKFold(3)))
+        model = uc.fit(X, y, pipeline, group=groups, weights=w, cv=2)
+    np.testing.assert_allclose(model.predict(X), expected)

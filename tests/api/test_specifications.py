@@ -46,3 +46,8 @@ def test_the_command_takes_several_formulas(ucurve):
     flags = [word for formula in FORMULAS for word in ("--formula", formula)]
     printed = json.loads(ucurve("compare", "t.csv", *flags, "--json", "--out", "o").out)
     assert [row["method"] for row in printed["methods"]] == FORMULAS[::-1]
+
+
+def test_an_interaction_has_one_row_whatever_the_order_of_its_factors():
+    models = [uc.fit(mixed(), formula) for formula in ("y ~ a * colour", "y ~ colour * a")]
+    assert str(uc.table(models)).count("colour[red]") == 2

@@ -117,7 +117,7 @@ def test_the_recalculated_workbook_gives_the_predictions_that_it_claims(job, tmp
         for name, cell, *_ in book["Calculator"].iter_rows(min_row=7):
             if name.value is None:
                 break
-            if k < 10:
+            if k < 10 and cell.data_type != "f":
                 cell.value = row[name.value]
                 cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
         book.save(tmp_path / f"{k}.xlsx")  # This drops the values that were stored.

@@ -83,7 +83,9 @@ def test_dates_and_their_parts_are_exported(zone):
     signal = at.dt.weekday() + np.sin(at.dt.hour() / 4) + np.cos(at.dt.ordinal_day() / 58)
     table = pl.DataFrame({"at": at, "day": at.dt.date(), "y": signal + rng.normal(size=2000) / 9})
     new = pl.concat([table[:300], table.clear(1)])
-    dialects = [each for each in DIALECTS if each != "sqlite" or zone in (None, "UTC")]
+    dialects = [
+        each for each in DIALECTS if each not in ("sqlite", "mysql") or zone in (None, "UTC")
+    ]
     formula = "y ~ day + at + weekday(at) + month(day) + hour(at) + year(at) + day_of_year(at)"
     assert_same_in_sql(uc.fit(table, formula, "ridge", cv=3), new, dialects)
     model = uc.fit(table.drop("day"), "y", "pairwise", grid=[2], cv=None)
@@ -166,11 +168,25 @@ def test_what_cannot_be_exported_is_refused():
         uc.fit(TABLE, "y").to_sql(dialect="duck")
 
 
-@pytest.mark.parametrize("dialect", ["bigquery", "mysql", "snowflake", "spark", "tsql"])
-def test_other_dialects_get_one_select(dialect):
-    sql = uc.fit(TABLE, "y ~ ns(a, df=2) + colour").to_sql("shop.homes", dialect)
-    (query,) = sqlglot.parse(sql, dialect)
-    assert query.named_selects == ["prediction"]
+def test_dialects_that_were_never_run_follow_their_manuals():
+    table = as_classes(TABLE, 2).with_columns(on=pl.col("a") > 0, y=pl.col("b") > 0)
+    model = uc.fit(table, "y ~ ns(a, df=2) + colour + on")
+    sql = {name: model.to_sql("shop.homes", name) for name in ("bigquery", "snowflake", "tsql")}
+    for name, text in sql.items():
+        (query,) = sqlglot.parse(text, name)
+        assert query.named_selects == ["prediction", "p_false", "p_true"]
+    assert "CAST(t.`on` AS FLOAT64)" not in sql["bigquery"]
+    assert '"SHOP"."HOMES"' in sql["snowflake"]
+    assert "N'green'" in sql["tsql"]
+    assert "TRUE" not in sql["tsql"].replace("N'TRUE'", "")
+    for name in ("oracle", "prql", "hive"):
+        with pytest.raises(uc.InputError, match="dialect"):
+            model.to_sql(dialect=name)
+
+
+def test_an_exponent_that_underflows_fails_no_query():
+    new = TABLE[:3].with_columns(a=pl.Series([-800.0, -740, 0]))
+    assert_same_in_sql(uc.fit(TABLE, "y ~ exp(a) * w"), new)
 
 
 def test_yes_and_no_may_have_become_booleans():

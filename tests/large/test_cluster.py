@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -220,3 +221,20 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(uc.InputError, match=r"pip install 'ucurve\[dask\]'"):
         uc.fit(numbers(), "y", client="tcp://127.0.0.1:8786")
+
+
+def test_the_memory_manager_leaves_each_worker_its_copy(client):
+    with cluster.cluster(client):
+        assert list(cluster.spread(getattr, 3, ["real"] * 4)) == [3] * 4
+        client.amm.run_once()
+        time.sleep(0.5)
+        (holders,) = client.who_has([cluster._connection.get().handle]).values()
+    assert len(holders) == 2
+
+
+@pytest.mark.exhaustive
+def test_a_cluster_may_scale_up_from_no_workers():
+    with start(0) as empty, Client(empty, set_as_default=False) as connected:
+        empty.adapt(minimum=0, maximum=1, wait_count=1_000)
+        clustered = uc.fit(numbers(), "y", "ridge", client=connected)
+    assert clustered.to_dict() == uc.fit(numbers(), "y", "ridge").to_dict()

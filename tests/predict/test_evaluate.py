@@ -133,3 +133,12 @@ def test_the_command_prints_and_saves_what_python_gives(ucurve, classes, tmp_pat
     assert printed == uc.load("m").evaluate("new.csv").to_dict()
     assert printed == json.loads((tmp_path / "o/evaluation.json").read_text())
     assert "Have the rows changed?" in (tmp_path / "o/evaluation.html").read_text()
+
+
+@pytest.mark.parametrize(("unit", "has_drifted"), [(1, False), (100, True)])
+def test_the_amounts_in_a_mostly_zero_column_are_watched(unit, has_drifted):
+    rng = np.random.default_rng(0)
+    old, new = np.where(rng.random((2, 3000)) < 0.95, 0, rng.gamma(2, 50, (2, 3000)))
+    model = uc.fit({"refund": old, "y": rng.normal(size=3000)}, "y")
+    drift = model.evaluate({"refund": new * unit}).drift
+    assert drift.filter(column="refund")["drifted"].to_list() == [has_drifted]

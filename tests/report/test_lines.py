@@ -175,10 +175,7 @@ def test_a_scorecards_rating_table_has_its_own_cut_offs():
 def test_the_recalculated_workbook_gives_them_too(job, tmp_path):
     model, rows = fitted(job), new_rows()[:12]
     model.to_excel(tmp_path / "page.xlsx")
-    day = pl.col("day")
-    leap_day = day.dt.replace(year=2020).dt.ordinal_day().alias("day_of_year(day)")
-    inputs = rows.with_columns(day.dt.strftime("%a").alias("weekday(day)"), leap_day)
-    for k, row in enumerate(inputs.rename({"e": "The exposure is e"}).iter_rows(named=True)):
+    for k, row in enumerate(rows.rename({"e": "The exposure is e"}).iter_rows(named=True)):
         book = openpyxl.load_workbook(tmp_path / "page.xlsx")
         for name, cell, *_ in book["Calculator"].iter_rows():
             if cell.fill.fgColor.rgb == "FFFFF2CC":

@@ -21,7 +21,10 @@ def export(
     ] = None,
     dialect: Annotated[
         str | None,
-        Option(metavar="NAME", help="duckdb (the default), postgres, sqlite or another."),
+        Option(
+            metavar="NAME",
+            help="duckdb (the default), postgres, sqlite, mysql, spark or another.",
+        ),
     ] = None,
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table that the query reads; data by default.")

@@ -13,6 +13,9 @@ from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading import values
 from ucurve.data.reading.dataset import Batch, Dataset
+from ucurve.data.reading.kinds import LABELS
+from ucurve.data.reading.missing import has_na_level
+from ucurve.data.reading.options import EVERY_COLUMN
 from ucurve.data.reading.sources import table_of
 from ucurve.data.reading.spelling import Spelling
 from ucurve.data.reading.table import Table
@@ -133,6 +136,7 @@ def _profiler(
     X, levels = read_predictors(table, formula.variables, recipe)
     named = (formula.variables[j].name for j in levels if formula.variables[j].expression is None)
     pinned = replace(recipe.spelt_like(table), categorical=(*recipe.categorical, *named))
+    pinned = _expecting_na(pinned, table)
     origin = np.nan_to_num(np.append(central_row(X), central_row(y)), posinf=0, neginf=0)
     requests = [Request(0, origin[-1:])]
     if not levels and all(len(term) == 1 and term[0].learn is None for term in formula.terms):
@@ -143,6 +147,17 @@ def _profiler(
     draw = RandomDraw.of(dataset, size, folding.seed)
     family = resolve_family(options.get("family"), options.get("power"))
     return Profiler(dataset.reading, pinned, formula, family, folding, draw, tuple(requests))
+
+
+def _expecting_na(recipe: Recipe, table: Table) -> Recipe:
+    """The recipe with NA as a level of each column of codes like it, should a later row have it."""
+    kinds = dict(recipe.kinds)
+    for name, kind in recipe.kinds.items():
+        coded = (*recipe.na_values.get(name, ()), *recipe.na_values.get(EVERY_COLUMN, ()))
+        is_open = kind.holds == LABELS and not table.typed and "NA" not in (*coded, *kind.words)
+        if is_open and has_na_level(table.cells(name).extend_constant("NA", 1)):
+            kinds[name] = replace(kind, words=(*kind.words, "NA"))
+    return replace(recipe, kinds=kinds)
 
 
 def _of_all_rows(feature: Feature, formula: Formula, profile: StreamProfile) -> Feature:

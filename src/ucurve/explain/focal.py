@@ -1,14 +1,18 @@
 """The variables that an explanation can set to a value, and the changes that this makes."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ucurve.data import calendar
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
+from ucurve.data.formula.evaluate import smooth_columns
 from ucurve.data.reading.sources import as_table
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
@@ -18,16 +22,54 @@ from ucurve.numerics.arrays import Floats, Ints
 
 
 def features_by_variable(design: Design) -> dict[str, list[int]]:
-    """The features that each variable moves. A category or a part of a date is its own."""
-    moved = defaultdict(list)
-    for j, feature in enumerate(design.features):
-        nodes = feature.expression.walk() if feature.expression else ()
+    """The features that each variable moves: those that are made from it, but for parts of dates.
+
+    A category, or a feature that is only conditions and such parts, is a variable of its own.
+    """
+    moved, features = defaultdict(list), design.features
+    for j, feature in enumerate(features):
+        nodes = list(feature.expression.walk()) if feature.expression else []
         is_own = feature.levels or any(
             n.op == "text" or n.is_call("is.na", *calendar.PARTS) for n in nodes
         )
-        for name in [feature.name] if is_own else feature.columns:
+        names = (
+            smooth_columns(feature.expression) if feature.expression and not feature.levels else []
+        )
+        for name in (names or [feature.name]) if is_own else feature.columns:
             moved[name].append(j)
+    for j, feature in enumerate(features):
+        nodes = list(feature.expression.walk()) if feature.expression else []
+        if not any(node.is_call("is.na", *calendar.PARTS) for node in nodes):
+            for name in feature.columns:
+                if name in moved and j not in moved[name]:
+                    moved[name].append(j)
     return moved
+
+
+class SourceRows:
+    """Some rows of the training table, for working features out again with a column changed."""
+
+    def __init__(self, table: Table, rows: Ints) -> None:
+        self.table, self.rows, self.column = table, rows, cache(self._column)
+
+    def _column(self, name: str) -> Floats | pl.Series:
+        column = self.table.column(name)
+        return (
+            self.table.numbers(name)[self.rows]
+            if column.dtype.is_numeric()
+            else column.gather(self.rows)
+        )
+
+    def changed(self, names: Collection[str], setting: Mapping[str, Any]) -> Table:
+        """A table of some columns. One that is set has a value for each row, or one for all."""
+        given = {name: np.atleast_1d(setting[name]) for name in names if name in setting}
+        n = max(map(len, given.values())) if len(given) == len(names) else len(self.rows)
+        return as_table(
+            {
+                name: np.resize(given[name], n) if name in given else self.column(name)
+                for name in names
+            }
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +95,8 @@ class FocalVariables(dict[str, FocalVariable]):
     def __init__(
         self, sample: Sample, table: Table | None, index: Ints, parts: tuple[Covariate, ...] = ()
     ) -> None:
-        self.design, self.X, self._columns = sample.design, sample.X[index], dict[str, Floats]()
+        self.design, self.X = sample.design, sample.X[index]
+        self._source = None if table is None else SourceRows(table, sample.table_rows[index])
         features = self.design.features
         for name, moved in features_by_variable(self.design).items():
             plain = next((j for j in moved if features[j].name == name), None)
@@ -61,12 +104,12 @@ class FocalVariables(dict[str, FocalVariable]):
             if moved == [plain]:
                 self[name] = FocalVariable(features[moved[0]], self.X[:, moved[0]], covariates)
                 continue
-            sources = {column for j in moved for column in features[j].columns}
-            if table is not None and all(map(table.is_numeric, sources)):
-                self._columns |= {n: table.numbers(n)[sample.table_rows[index]] for n in sources}
-                x = self._columns[name]
-                transformed = Feature(name, low=float(np.nanmin(x)), high=float(np.nanmax(x)))
-                feature = transformed if plain is None else features[plain]
+            if plain is not None and (table is not None or features[plain].levels):
+                shown = covariates if table is not None else (Covariate(plain),)
+                self[name] = FocalVariable(features[plain], self.X[:, plain], shown, is_plain=False)
+            elif table is not None and table.is_numeric(name):
+                x = table.numbers(name)[sample.table_rows[index]]
+                feature = Feature(name, low=float(np.nanmin(x)), high=float(np.nanmax(x)))
                 self[name] = FocalVariable(feature, x, covariates, is_plain=False)
         for part in parts:
             feature, x = part.describe(self.design), self.X[:, part.feature]
@@ -80,10 +123,18 @@ class FocalVariables(dict[str, FocalVariable]):
             if feature.name in setting:
                 changes[covariate] = np.array([setting[feature.name]], dtype=np.float64)
                 continue
-            n = 1 if set(feature.columns) <= set(setting) else len(self.X)
-            columns = {
-                name: np.full(n, setting[name]) if name in setting else self._columns[name]
-                for name in feature.columns
-            }
-            changes[covariate.feature] = feature.encode(as_table(columns))
+            assert self._source is not None
+            cells = {name: cell_of(self[name].feature, x) for name, x in setting.items()}
+            changes[covariate.feature] = feature.encode(
+                self._source.changed(feature.columns, cells)
+            )
         return changes
+
+
+def cell_of(feature: Feature, x: float) -> Any:
+    """What a table's column would hold, for an encoded value of its feature."""
+    if feature.is_date:
+        return np.datetime64(round(x * 86_400e3), "ms")
+    if not feature.levels:
+        return x
+    return None if feature.gaps and x == len(feature.levels) - 1 else feature.levels[int(x)]

@@ -11,13 +11,11 @@ from ucurve.data.bases.lines import Hinge, LevelSet, Threshold
 from ucurve.data.encoding.design import Factor
 from ucurve.data.encoding.features import MISSING
 from ucurve.explain.wording import BASE, sum_names, words_of
+from ucurve.export.inputs import DAYS_TO_1970, InputCells
 from ucurve.models.covariates import Covariate, CovariateRows
 from ucurve.models.page import Page, product
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import CappedLog, Identity, Log
-
-DAYS_TO_1970 = 25_569  # From a spreadsheet's day zero.
-INPUT = {"bg_color": "#FFF2CC", "align": "right", "border": 1}
 
 
 def write_page(book: Any, sheet: Any, fit: Fit, page: Page) -> None:
@@ -27,25 +25,22 @@ def write_page(book: Any, sheet: Any, fit: Fit, page: Page) -> None:
     sheet.set_column(1, 3, 16, book.add_format({"align": "right"}))
     sheet.write(0, 0, f"The {fit.method.label} model of {fit.recipe.target}", bold)
     sheet.write(1, 0, "Change the yellow cells. The formulas give the model's own predictions.")
-    row = 4 + len(page.start)
-    sheet.write_row(row, 0, ["Input", "Value"], bold)
+    inputs = InputCells(book, sheet, 4 + len(page.start), fit)
     cells, values = dict[Covariate, str](), dict[int | Covariate, Floats]()
     for factor in (factor for line in page.lines for factor in line.factors):
-        if (covariate := Covariate.of(factor)) in cells:
-            continue
-        feature, row = covariate.describe(design), row + 1
+        feature = (covariate := Covariate.of(factor)).describe(design)
         x = float(np.argmax(feature.shares)) if feature.levels else factor.fill or 0.0
-        form = "@" if feature.levels else "yyyy-mm-dd" if feature.is_date else "General"
-        shown = feature.levels[int(x)] if feature.levels else x + DAYS_TO_1970 * feature.is_date
-        sheet.write(row, 0, feature.name)
-        sheet.write(row, 1, shown, book.add_format(INPUT | {"num_format": form}))
-        cells[covariate], values[covariate] = f"$B${row + 1}", np.array([x])
-    offset = "0"
+        inputs.add(feature.name, x, feature.levels, is_date=feature.is_date)
+        cells[covariate], x = inputs[feature.name]
+        values[covariate] = np.array([x])
+    row, offset = inputs.row, "0"
     if design.offset is not None:
-        row, is_exposure = row + 1, design.offset.is_exposure
-        sheet.write(row, 0, " and ".join(design.offset.describe()).capitalize())
-        sheet.write(row, 1, float(is_exposure), book.add_format(INPUT))
-        offset = f"LN($B${row + 1})" if is_exposure else f"$B${row + 1}"
+        name, is_exposure = (
+            " and ".join(design.offset.describe()).capitalize(),
+            design.offset.is_exposure,
+        )
+        inputs.add(name, float(is_exposure))
+        row, offset = inputs.row, f"LN({inputs[name][0]})" if is_exposure else inputs[name][0]
 
     rows, totals = CovariateRows.of(values, design), []
     eta = page.intercepts + page.slopes @ np.array(

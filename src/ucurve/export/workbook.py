@@ -12,7 +12,8 @@ from xlsxwriter.utility import xl_col_to_name
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import MISSING
-from ucurve.export.page_sheet import DAYS_TO_1970, INPUT, write_page
+from ucurve.export.inputs import DAYS_TO_1970, InputCells
+from ucurve.export.page_sheet import write_page
 from ucurve.export.table import rating_frame
 from ucurve.models.page import Page
 from ucurve.responses.links import CappedLog, Identity, Link, Log, Logit
@@ -93,7 +94,6 @@ class _Calculator:
         sheet.write(0, 0, f"The {fit.method.label} model of {fit.recipe.target}", self.bold)
         error = error_in_words(self.rating, self.link, fit.recipe.target)
         sheet.write(1, 0, f"Change the yellow cells. {error}")
-        sheet.write_row(5, 0, ["Input", "Value"], self.bold)
         inputs = self._inputs()
         first = 9 + len(inputs)
         sheet.write_row(first - 2, 0, ["Term", "Points", "Row of the table"], self.bold)
@@ -120,36 +120,25 @@ class _Calculator:
 
         An exposure or an offset is under None.
         """
-        inputs: dict[str | None, tuple[str, float]] = {}
-        formats = {"text": "@", "date": "yyyy-mm-dd", "number": "General"}
-        styles = {k: self.book.add_format(INPUT | {"num_format": f}) for k, f in formats.items()}
-        column = 0
+        inputs, column = InputCells(self.book, self.sheet, 5, self.fit), 0
         for table in self.rating.tables:
             rows = table.totals[0].reshape([len(bands) for bands in table.bands])
             for k, banding in enumerate(table.bands):
-                column += 1
-                if banding.name in inputs:
-                    continue
-                row = 6 + len(inputs)
                 sizes = np.moveaxis(rows, k, 0).reshape(len(banding), -1).sum(axis=1)
-                self.sheet.write(row, 0, banding.name)
-                if banding.levels:
-                    value = float(sizes.argmax())
-                    self.sheet.write(row, 1, banding.levels[int(value)], styles["text"])
-                    choices = {"validate": "list", "source": f"={_range(column - 1, len(banding))}"}
-                    self.sheet.data_validation(row, 1, row, 1, choices)
-                else:
+                if not banding.levels:
                     value = _inside(banding, int(sizes[: len(banding.cuts) + 1].argmax()))
-                    style = styles["date" if banding.is_date else "number"]
-                    self.sheet.write(row, 1, value + DAYS_TO_1970 * banding.is_date, style)
-                inputs[banding.name] = f"$B${row + 1}", value
+                    inputs.add(banding.name, value, is_date=banding.is_date)
+                elif inputs.add(banding.name, float(sizes.argmax()), banding.levels):
+                    choices = {"validate": "list", "source": f"={_range(column, len(banding))}"}
+                    self.sheet.data_validation(inputs.row, 1, inputs.row, 1, choices)
+                column += 1
+        cells: dict[str | None, tuple[str, float]] = {name: inputs[name] for name in inputs}
         if (offset := self.fit.design.offset) is not None:
-            row, is_exposure = 6 + len(inputs), offset.is_exposure
-            self.sheet.write(row, 0, "exposure" if is_exposure else "offset")
-            self.sheet.write(row, 1, float(is_exposure), styles["number"])
-            self.sheet.write(row, 2, " and ".join(offset.describe()), self.book.add_format())
-            inputs[None] = f"$B${row + 1}", float(is_exposure)
-        return inputs
+            name = "exposure" if offset.is_exposure else "offset"
+            inputs.add(name := name + "'" * (name in inputs), float(offset.is_exposure))
+            self.sheet.write(inputs.row, 2, " and ".join(offset.describe()), self.book.add_format())
+            cells[None] = inputs[name]
+        return cells
 
     def _position(self, banding: Banding, cell: str, column: int) -> str:
         """A formula for the band of a cell, from 0, or #N/A. Its cuts or levels go in a column."""

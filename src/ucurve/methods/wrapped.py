@@ -160,9 +160,17 @@ class _Classifier(_Regressor):
 
 @contextmanager
 def _guarded(estimator: Any) -> Iterator[None]:
-    """Report an estimator's errors, and give OpenMP one thread, since folds have the threads."""
-    try:  # OpenMP's setting is each thread's own.
-        with _open_mp(type(estimator).__module__).limit(limits=1):
+    """Report an estimator's errors, and give OpenMP one thread, since folds have the threads.
+
+    Weights are passed by name, which metadata routing would refuse.
+    """
+    from sklearn import config_context
+
+    try:  # These settings are each thread's own.
+        with (
+            config_context(enable_metadata_routing=False),
+            _open_mp(type(estimator).__module__).limit(limits=1),
+        ):
             yield
     except (TypeError, ValueError) as error:
         raise InputError(f"{type(estimator).__name__} failed: {error}") from error
@@ -188,6 +196,18 @@ def _as_keywords(estimator: Any, w: Floats) -> dict[str, Floats]:
     return {"sample_weight": w} if is_needed else {}
 
 
+def _group_splits(estimator: Any, X: Floats, y: Floats, groups: Ints) -> dict[str, Any]:
+    """The splits of each ``cv`` that goes by groups, since not every estimator passes those on."""
+    splitters = {k: cv for k, cv in estimator.get_params().items() if k.rpartition("__")[2] == "cv"}
+    owners = [name.removesuffix("cv") for name in splitters]
+    return {
+        name: list(cv.split(X, y, groups))
+        for name, cv in splitters.items()
+        # One within another search would get only some of these rows.
+        if "Group" in type(cv).__name__ and sum(map(name.startswith, owners)) == 1
+    }
+
+
 def _adapter(response: Response) -> type[_Regressor]:
     return _Classifier if response.task == "classification" else _Regressor
 
@@ -206,11 +226,10 @@ class _PreparedEstimator(PreparedMethod):
         w, more = w[index] * sample.mean_weight, dict[str, Any]()
         if not np.allclose(w, 1, rtol=1e-12, atol=0):
             more = _as_keywords(settings.estimator, w)
-        splitter = type(getattr(settings.estimator, "cv", None)).__name__
-        if self.space.groups is not None and "Group" in splitter:
-            more["groups"] = self.space.groups[index]
+        groups = self.space.groups
+        splits = {} if groups is None else _group_splits(settings.estimator, X, y, groups[index])
         for knob in knobs.tolist():
-            chosen = {}
+            chosen: dict[str, Any] = dict(splits)
             if settings.parameter:
                 chosen[settings.parameter] = int(knob) if settings.whole else knob
             with _guarded(settings.estimator):

@@ -4,9 +4,10 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -18,8 +19,8 @@ Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Seconds to wait for a scheduler, and for its first worker.
-_PATIENCE = 5
+# Seconds to wait for a scheduler, and for a first worker that a cluster has asked for.
+_PATIENCE, _PATIENCE_TO_SCALE = 5, 900
 # So many times, what tasks share is sent again after every worker that held it has stopped.
 _RESENDS = 2
 
@@ -47,13 +48,17 @@ class _Connection:
     client: Any
     shared: object = None
     handle: Any = None
+    holds: Any = None
 
     def submit(self, function: Callable[..., Any], shared: object, items: Iterable[Any]) -> Any:
         """A future for each item."""
         if self.handle is None or self.shared is not shared or self.handle.status != "finished":
             _await_workers(self.client)
             (self.handle,) = self.client.scatter([_Pickled(shared)], broadcast=True, hash=False)
-            self.shared = shared
+            # Dask keeps only as many copies as tasks await. These await it, and never can run.
+            workers, never = range(len(self.client.nthreads())), {"ucurve-hold": 1}
+            hold = partial(self.client.submit, id, self.handle, resources=never, pure=False)
+            self.shared, self.holds = shared, [hold() for _ in workers]
         tasks = [_Pickled((function, item)) for item in items]
         return self.client.map(_call, tasks, shared=self.handle, pure=False)
 
@@ -130,14 +135,19 @@ def _call(task: _Pickled, shared: _Pickled) -> _Pickled:
 
 
 def _await_workers(client: Any) -> None:
-    from distributed.exceptions import WorkerStartTimeoutError
+    """Wait for a worker. It takes a task to make a cluster scale up from none."""
+    from distributed import wait
 
-    try:
-        client.wait_for_workers(1, timeout=2 * _PATIENCE)
-    except (TimeoutError, WorkerStartTimeoutError):
-        raise InputError(
-            "The scheduler has no workers.", hint="Start some with `dask worker ADDRESS`."
-        ) from None
+    if client.nthreads():
+        return
+    task = client.submit(int, pure=False)
+    for is_first in (True, False):
+        with suppress(TimeoutError):
+            wait(task, 2 * _PATIENCE if is_first else _PATIENCE_TO_SCALE)
+            return
+        if not getattr(client.cluster, "plan", None):
+            break
+    raise InputError("The scheduler has no workers.", hint="Start some with `dask worker ADDRESS`.")
 
 
 def _connect(client: Client, stack: ExitStack) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ucurve.numerics.arrays import EPSILON, Floats, Ints, frozen, ratio
+from ucurve.numerics.arrays import EPSILON, Floats, Ints, frozen, ratio, some_rows
 from ucurve.numerics.kernel import kernel
 
 
@@ -36,7 +36,7 @@ def first_positions(X: Floats, low: Floats, high: Floats) -> Ints:
 
 def central_row(X: Floats) -> Floats:
     """The medians of a few hundred rows: an origin that no outlier can move far."""
-    few = np.sort(X[:: max(1, len(X) // 128)], axis=0)
+    few = np.sort(X[some_rows(len(X), 255)], axis=0)
     return np.array(few[len(few) // 2])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
 from ucurve.models.page import Line, page_of
+from ucurve.models.sums import SumOfTerms
 from ucurve.report.text import brief, number
 
 _RULES = {
@@ -291,5 +292,5 @@ def leaf(node: Mapping[str, Any], fit: Fit, shorten: Callable[[str], str] = str)
 
 def scale_of_sum(fit: Fit, label: str | None = None) -> str:
     """The name of what a row's contributions add up to, for the class with any ``label``."""
-    link = getattr(fit.model, "link", None)
+    link = fit.model.link if isinstance(fit.model, SumOfTerms) else None
     return fit.design.response.shown.sum_name(fit.recipe.target, link, label)

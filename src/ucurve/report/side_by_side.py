@@ -1,6 +1,7 @@
 """Several models' coefficients in one table, as text, HTML or LaTeX."""
 
 import math
+import re
 from collections.abc import Mapping
 
 from ucurve.assess.records import Fit
@@ -19,6 +20,7 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "²": r"\textsuperscript{2}",
 }
 _FIGURES = {"r2": "R²", "adj_r2": "Adjusted R²", "deviance": "Deviance", "aic": "AIC"}
+_BETWEEN_FACTORS = re.compile(r":(?![^[(]*[])])")
 _STARS = STARS[:3]
 _NOTE = "Standard errors are in parentheses. " + ", ".join(f"{s} p < {p}" for p, s in _STARS[::-1])
 
@@ -27,7 +29,8 @@ class CoefficientTable:
     """The coefficients of several models, from :func:`ucurve.table`. ``print`` shows it as text."""
 
     def __init__(self, fits: Mapping[str, Fit], digits: int) -> None:
-        columns = [_coefficients(fit, digits) for fit in fits.values()]
+        spellings: dict[tuple[str, ...], str] = {}
+        columns = [_coefficients(fit, digits, spellings) for fit in fits.values()]
         terms = sorted(dict.fromkeys(t for column in columns for t in column), key=INTERCEPT.__eq__)
         self._header, self._body = ["", *fits], []
         for term in terms:
@@ -66,13 +69,20 @@ class CoefficientTable:
         return f"{text.table(self._header, rows)}\n{_NOTE}"
 
 
-def _coefficients(fit: Fit, digits: int) -> dict[str, tuple[str, str]]:
-    """Each term's estimate with its stars, and its standard error."""
+def _coefficients(
+    fit: Fit, digits: int, spellings: dict[tuple[str, ...], str]
+) -> dict[str, tuple[str, str]]:
+    """Each term's estimate with its stars, and its standard error.
+
+    An interaction goes by the first of its ``spellings``, whatever the order of its factors.
+    """
     if (table := tables.findings(fit).get("coefficients")) is None:
         raise AbsentError(f"A {fit.method.label} model has no coefficients to put in a table.")
     cells = {}
     for row in table.iter_rows(named=True):
-        term = f"{row['class']}: {row['term']}" if "class" in row else row["term"]
+        if (term := row["term"]) not in fit.recipe.predictors:
+            term = spellings.setdefault(tuple(sorted(_BETWEEN_FACTORS.split(term))), term)
+        term = f"{row['class']}: {term}" if "class" in row else term
         stars = next((s for bar, s in _STARS if row.get("p") is not None and row["p"] < bar), "")
         estimate = "dropped" if row["estimate"] is None else text.number(row["estimate"], digits)
         error = "" if row.get("se") is None else f"({text.number(row['se'], digits)})"

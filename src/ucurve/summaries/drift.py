@@ -160,10 +160,15 @@ def _some(rows: int) -> Ints:
 
 
 def _cuts(x: Floats) -> tuple[float, ...]:
-    """The deciles of sorted values. A value that many rows share has a bin of its own."""
+    """The deciles of sorted values. A value that many rows share has a bin of its own.
+
+    If most rows share one, as in a column of mostly zeros, the others have their quartiles too.
+    """
     if not len(x):
         return ()
-    at = np.arange(1, 10) * (len(x) - 1) // 10
+    at, others = np.arange(1, 10) * (len(x) - 1) // 10, np.flatnonzero(x != x[len(x) // 2])
+    if 4 * _LEAST_EXPECTED <= len(others) < len(x) / 2:
+        at = np.append(at, others[np.arange(1, 4) * len(others) // 4])
     below, above = x[at], x[np.minimum(at + 1, len(x) - 1)]
     tied = below[below == above]
     margin = 1e-6 * (x[-1] - x[0]) + 1e-12 * np.abs(tied) + 1e-300

@@ -10,7 +10,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ucurve.data.encoding.design import Design
+from ucurve.data.formula.evaluate import evaluate
 from ucurve.data.formula.syntax import Expression
+from ucurve.data.reading.sources import as_table
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.links import Log
 from ucurve.summaries.unevenness import NoiseCurve, bins_of
@@ -79,15 +81,24 @@ def _lift(residuals: Floats, rate: float) -> float:
     return float((logsumexp(rate * residuals) - np.log(len(residuals))) / rate)
 
 
+def _constant(node: Expression) -> float:
+    return float(evaluate(node, as_table(np.zeros((1, 1))))[0])
+
+
 def _affine(node: Expression) -> tuple[str, float, float]:
     """y, a and b, where the expression is a·y + b for as bare a y as can be found."""
-    varying = [arg for arg in node.args if arg.op != "number"]
-    numbers = [arg.number for arg in node.args if arg.op == "number"]
-    is_undone = node.op in ("+", "*") or (node.op in ("-", "/") and node.args[1].op == "number")
+    if node.is_call("I"):
+        return _affine(node.args[0])
+    if node.op == "neg":
+        y, a, b = _affine(node.args[0])
+        return y, -a, -b
+    varying = [arg for arg in node.args if arg.columns]
+    numbers = [_constant(arg) for arg in node.args if not arg.columns]
+    is_undone = node.op in ("+", "*") or (node.op == "/" and not node.args[1].columns)
     if not is_undone or len(varying) != 1 or (node.op in "*/" and not all(numbers)):
         return str(node), 1.0, 0.0
     y, a, b = _affine(varying[0])
-    if node.op in "+-":
-        return y, a, b + sum(numbers) * (1 if node.op == "+" else -1)
+    if node.op == "+":
+        return y, a, b + sum(numbers)
     factor = numbers[0] if node.op == "*" else 1 / numbers[0]
     return y, a * factor, b * factor

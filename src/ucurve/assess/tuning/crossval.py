@@ -19,7 +19,7 @@ from ucurve.engines.workspace import Workspace
 from ucurve.errors import Note
 from ucurve.methods.base import PreparedMethod
 from ucurve.models.base import FittedModel
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, some_rows
 from ucurve.numerics.cluster import spread
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
@@ -28,7 +28,7 @@ from ucurve.summaries.held_out import HeldOut
 
 # Predictions at every knob are kept for a test set with no more cells; for a larger one, the path.
 _SMALL = 20_000
-# A race compares methods on at most about so many rows of each test set.
+# A race compares methods on at most so many rows of each test set.
 _RACE_ROWS = 2_000
 
 Item = TypeVar("Item")
@@ -76,7 +76,7 @@ class Study:
 
 def race_rows(split: Split) -> Ints:
     index = split.test.index
-    return index[:: 1 + len(index) // _RACE_ROWS]
+    return index[some_rows(len(index), _RACE_ROWS)]
 
 
 @dataclass

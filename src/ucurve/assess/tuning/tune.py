@@ -11,6 +11,7 @@ from ucurve.assess.tuning.crossval import CrossValidation, Progress, Study
 from ucurve.assess.tuning.leave_one_out import LeaveOneOut, cheap_loocv
 from ucurve.assess.tuning.scores import Score, curve_columns
 from ucurve.assess.tuning.selection import choose, choose_by
+from ucurve.assess.tuning.wild import check_not_decisive
 from ucurve.data.sample import Sample
 from ucurve.engines.path import Path
 from ucurve.engines.workspace import Workspace
@@ -67,6 +68,8 @@ def tune(
     columns |= criteria | prepared.describe(path)
 
     rule, position, notes = _select(method, study.select, columns)
+    if rule in ("min", "1se"):
+        check_not_decisive(folds, position, baseline.cv)
     if rule != "given":
         notes += _edge_notes(method, prepared, path, position)
     choices = [

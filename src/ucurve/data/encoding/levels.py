@@ -30,11 +30,13 @@ def ordered_levels(
     levels = values.levels_of(text) if declared is None else declared
     if variable.reference is None:
         return levels
-    return sorted(levels, key=lambda level: _spelling(level) != _spelling(variable.reference or ""))
+    return sorted(
+        levels, key=lambda level: spelling_of(level) != spelling_of(variable.reference or "")
+    )
 
 
 def check_reference(variable: Variable, levels: Sequence[str]) -> None:
-    if variable.reference is not None and _spelling(levels[0]) != _spelling(variable.reference):
+    if variable.reference is not None and spelling_of(levels[0]) != spelling_of(variable.reference):
         raise InputError(
             f"No row has the level {variable.reference!r} that {variable.name} names.",
             hint=suggest(variable.reference, levels),
@@ -69,21 +71,21 @@ def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling)
         values.is_text(cells)
     positions = values.codes(text := as_text(cells), list(levels))
     if len(rows := np.flatnonzero(np.isnan(positions) & ~values.gaps(cells))):
-        known = truths_of(levels) | {_spelling(level): k for k, level in enumerate(levels)}
+        known = truths_of(levels) | {spelling_of(level): k for k, level in enumerate(levels)}
         caseless = caseless_levels(levels)
         others = text.gather(rows).to_list()
-        spelt = {cell: _spelling(cell) for cell in set(others)}
+        spelt = {cell: spelling_of(cell) for cell in set(others)}
         of_text = {c: known.get(s, caseless.get(s.lower(), np.nan)) for c, s in spelt.items()}
         positions[rows] = [of_text[cell] for cell in others]
         rows = rows[np.isnan(positions[rows])]
-    if len(rows) and cells.dtype != pl.Binary and all(re.search(r"\d", level) for level in levels):
+    if len(rows) and cells.dtype != pl.Binary:
         positions[rows] = _by_value(cells.gather(rows), levels, spelling)
     return positions
 
 
 def caseless_levels(levels: Sequence[str]) -> dict[str, int]:
     """The positions of the levels in lower case, but for those that only case tells apart."""
-    times = Counter(lower := [_spelling(level).lower() for level in levels])
+    times = Counter(lower := [spelling_of(level).lower() for level in levels])
     return {level: k for k, level in enumerate(lower) if times[level] == 1}
 
 
@@ -99,21 +101,33 @@ def truths_of(levels: Sequence[str]) -> dict[str, int]:
     return {}
 
 
-def _spelling(label: str) -> str:
+def spelling_of(label: str) -> str:
     """A label as ``values.labels`` spells it, and stripped, as a file's text is."""
     label = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", label).strip())
     return label.lower() if label in ("TRUE", "True", "FALSE", "False") else label
 
 
+def values_of_levels(levels: Sequence[str], spelling: Spelling) -> pl.Series | None:
+    """Levels as numbers, dates or durations, if all have digits and no two have one value."""
+    if not all(re.search(r"\d", level) for level in levels):
+        return None
+    try:
+        known = replace(spelling).read(pl.Series(levels, dtype=pl.String))
+    except InputError:
+        return None
+    return None if known.drop_nulls().is_duplicated().any() else known
+
+
 def _by_value(cells: pl.Series, levels: Sequence[str], spelling: Spelling) -> Floats:
     """Each cell's level, by value: 01067 is 1067, and a date is the same in any format."""
     unmatched = np.full(len(cells), np.nan)
+    if (known := values_of_levels(levels, spelling)) is None:
+        return unmatched
     try:
-        known = replace(spelling).read(pl.Series(levels, dtype=pl.String))
         cells = replace(spelling).read(as_text(cells)) if values.is_text(cells) else cells
     except InputError:
         return unmatched
-    if kind_of(known.dtype) != kind_of(cells.dtype) or known.drop_nulls().is_duplicated().any():
+    if kind_of(known.dtype) != kind_of(cells.dtype):
         return unmatched
     position = {x: k for k, x in enumerate(values.numbers(known)) if abs(x) < 2**53}
     return np.array([position.get(x, np.nan) for x in values.numbers(cells)])

@@ -83,11 +83,15 @@ def gives_text(node: Expression) -> bool:
     return node.op == "text" or (node.is_call("ifelse") and any(map(gives_text, node.args[1:])))
 
 
-def is_smooth(expression: Expression) -> bool:
-    """Whether an expression is differentiable: it holds no condition and no part of a date."""
-    return not any(
-        is_condition(node) or node.is_call("ifelse", *calendar.PARTS) for node in expression.walk()
+def smooth_columns(node: Expression) -> list[str]:
+    """The columns that an expression has a slope in: those outside its conditions and dates."""
+    if is_condition(node) or gives_text(node) or node.is_call(*calendar.PARTS):
+        return []
+    arguments = node.args[node.is_call("ifelse") :]
+    names = (
+        [node.name] if node.op == "column" else [n for a in arguments for n in smooth_columns(a)]
     )
+    return list(dict.fromkeys(names))
 
 
 def with_scales(node: Expression, table: Table) -> Expression:

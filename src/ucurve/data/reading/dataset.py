@@ -21,6 +21,7 @@ from ucurve.data.reading.formats import (
     reading_errors,
     suffix_of,
 )
+from ucurve.data.reading.lakes import check_no_log, partition_columns
 from ucurve.data.reading.options import Reading
 from ucurve.data.reading.text import text_file
 from ucurve.errors import InputError, listing
@@ -40,12 +41,16 @@ _SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt")
 
 @dataclass(frozen=True)
 class FilePart:
-    """What one task reads: a whole text file, or so many ``rows`` of a Parquet one."""
+    """What one task reads: a whole text file, or so many ``rows`` of a Parquet one.
+
+    ``keys`` are the columns that its folders' names give, as in ``region=north``.
+    """
 
     path: Path
     file: int
     start: int = 0
     rows: int | None = None
+    keys: tuple[pl.Series, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -100,8 +105,10 @@ class Dataset:
         for file, (schema, _) in zip(files, looks, strict=True):
             _check_schema(file, schema, files[0], looks[0][0], kinds)
         columns, rows = tuple(looks[0][0]), [rows for _, rows in looks]
+        keys = partition_columns(files, columns, typed=is_parquet(files[0]))
+        columns += tuple(key.name for key in keys)
         parts = [
-            part
+            replace(part, keys=tuple(key[k : k + 1] for key in keys))
             for k, file in enumerate(files)
             for part in _parts(file.absolute(), k, int(rows[k]), len(columns))
         ]
@@ -158,6 +165,7 @@ class Dataset:
         # By position, since Polars takes a name such as ^a$ for a pattern.
         columns = {name: pl.nth(j) for j, name in enumerate(scan.collect_schema())}
         columns |= {name: columns[name].cast(dtype) for name, dtype in self.casts.items()}
+        columns |= {key.name: pl.lit(key[0], key.dtype).alias(key.name) for key in part.keys}
         scan = scan.select(columns[name] for name in self.columns).slice(part.start, part.rows)
         size = max(1, BATCH_CELLS // len(self.columns))
         frames = scan.collect_batches(chunk_size=size) if part.rows else [scan.collect()]
@@ -167,6 +175,9 @@ class Dataset:
         with text_file(part.path, self.reading) as text:
             for contents in text.batches(BATCH_CELLS):
                 by_name = {column.name: column for column in contents.frame}
+                by_name |= {
+                    key.name: key.new_from_index(0, len(contents.frame)) for key in part.keys
+                }
                 # A column with no name may be empty here, and not at the start.
                 empty = pl.Series(dtype=pl.String).clear(len(contents.frame))
                 columns = [by_name.get(name, empty).alias(name) for name in self.columns]
@@ -196,6 +207,7 @@ def files_of(data: Any) -> list[Path]:
         return [path] if _has_batches(path) else []
     if not (files := sorted(file for file in candidates if _has_batches(file))):
         raise InputError(f"There is no CSV or Parquet file in {str(path)!r}.")
+    check_no_log(files)
     return files
 
 

@@ -49,4 +49,7 @@ def _contents(path: Path, reading: Reading) -> Contents:
         from ucurve.data.reading.workbook import read_workbook
 
         return read_workbook(content, reading)
-    return Contents((pl.read_parquet if kind == "Parquet" else pl.read_ipc)(content), typed=True)
+    if kind == "Parquet":
+        return Contents(pl.read_parquet(content), typed=True)
+    is_stream = content.startswith(b"\xff\xff\xff\xff")  # Arrow's other layout, with no footer.
+    return Contents((pl.read_ipc_stream if is_stream else pl.read_ipc)(content), typed=True)

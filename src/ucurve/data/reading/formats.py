@@ -21,7 +21,7 @@ COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".gzip": gzip, ".bz2": bz2, ".xz": 
 _FAILURES = OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error, pl.exceptions.PolarsError
 _FORMATS = {
     "Parquet": ".parquet .pq",
-    "Arrow": ".arrow .feather .ipc",
+    "Arrow": ".arrow .arrows .feather .ipc",
     "workbook": ".xlsx .xlsm .xlsb .xls .ods",
     # The rest are only named.
     "Stata": ".dta",

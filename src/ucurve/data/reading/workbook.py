@@ -20,6 +20,11 @@ Grid = list[list[Any]]
 _ERROR_CELL = re.compile(
     rb'<c\b(?=[^>]*\bt="e")[^>]*\br="([A-Z]+)(\d+)"[^>]*(?<!/)>.*?<v>(.*?)<', re.S
 )
+# A formula with no value. One that gives empty text has the type str.
+_NO_VALUE = re.compile(
+    rb'<c\b(?![^>]*\bt="str")[^>]*\br="([A-Z]+)(\d+)"[^>]*>'
+    rb"<f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>"
+)
 
 
 def read_workbook(content: bytes, reading: Reading) -> Contents:
@@ -30,7 +35,10 @@ def read_workbook(content: bytes, reading: Reading) -> Contents:
     except CalamineError as error:
         raise InputError(f"it is no sound workbook ({str(error).splitlines()[0]}).") from error
     grid = sheet.to_python(skip_empty_area=False)
-    _restore_errors(grid, content, name)
+    xml = _xml_of(content, name)
+    # Calamine reads an error such as #DIV/0! as an empty cell.
+    for letters, row, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
+        grid[int(row) - 1][_position(letters)] = error.decode()
     merged = _fill_merged(grid, sheet.merged_cell_ranges or [])
     head = [list(map(_name, row)) for row in grid[: HEAD + (reading.header_row or 0)]]
     header = Header.find(head, reading)
@@ -38,6 +46,13 @@ def read_workbook(content: bytes, reading: Reading) -> Contents:
     columns = [Cells.of([_value(row[j]) for row in body]) for j in range(len(header.names))]
     text = [as_text(column.values) for column in columns]
     kept = data_rows(text, header.names, notes, reading, ends=True)
+    for letters, row in _NO_VALUE.findall(xml) if b"<f" in xml else ():
+        i, j = int(row) - 1 - header.rows, _position(letters)
+        if 0 <= i < len(kept) and kept[i] and j < len(header.names):
+            raise InputError(
+                f"the formula in {letters.decode()}{row.decode()} has never been worked out.",
+                hint="Open the workbook in Excel or LibreOffice, and save it.",
+            )
     columns = [cells.transformed(lambda column: column.filter(kept)) for cells in columns]
     names = column_names(header.names, [column.values for column in columns])
     filled = {names[j]: "" for row, j in merged if row > header.rows and j in names}
@@ -73,22 +88,24 @@ def _choose_sheet(book: CalamineWorkbook, given: str | int | None) -> tuple[str,
     return name, [Note("sheet", message)] if len(tables) > 1 else []
 
 
-def _restore_errors(grid: Grid, content: bytes, sheet: str) -> None:
-    """Put back an .xlsx file's cells such as #DIV/0!, which Calamine reads as empty."""
+def _xml_of(content: bytes, sheet: str) -> bytes:
+    """A sheet of an .xlsx file as it is stored; or of another kind of workbook, nothing."""
     if not zipfile.is_zipfile(BytesIO(content)):
-        return
+        return b""
     with zipfile.ZipFile(BytesIO(content)) as archive:
         parts = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
         if not set(parts) <= set(archive.namelist()):
-            return
+            return b""
         book, links = (ElementTree.fromstring(archive.read(part)) for part in parts)
         entry = next(tag for tag in book.iterfind(".//{*}sheet") if tag.get("name") == sheet)
         link = next(tag for tag in links if tag.get("Id") in entry.attrib.values())
         target = link.attrib["Target"]
-        xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
-    for letters, row, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
-        column = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
-        grid[int(row) - 1][column - 1] = error.decode()
+        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+
+def _position(letters: bytes) -> int:
+    """A column's position from 0, from its letters."""
+    return int(sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))) - 1
 
 
 def _fill_merged(grid: Grid, ranges: list[Any]) -> list[tuple[int, int]]:

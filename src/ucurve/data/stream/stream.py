@@ -52,6 +52,8 @@ def blocks_of(
     """Assign the kept rows of X, y and w to their folds. Any offsets are of those rows."""
     codes, labels, groups = folding.assign(table, ids, kept)
     X, y, w = arrays if kept.all() else (part[kept] for part in arrays)
+    if not len(codes):
+        return []
     order = codes.astype(np.uint8).argsort(kind="stable")  # A radix sort, as folds are few.
     positions = np.split(order, np.bincount(codes, minlength=len(labels)).cumsum()[:-1])
     return [

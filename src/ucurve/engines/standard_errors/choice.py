@@ -44,6 +44,13 @@ def with_errors(model: LinearModel, roots: list[Floats], fit: Linearised, se: st
         df = float(np.nanmedian(own_df))
     elif robust.clusters and np.isfinite(df):
         df = robust.clusters - 1
+    groups = fit.regression.groups
+    if (
+        kind == "cluster"
+        and groups is not None
+        and (alone := sandwich.singled_out(fit, groups)).any()
+    ):
+        own_df = np.where(alone, np.nan, df)
     errors, root = RobustErrors(kind, reason, robust.clusters, own_df), robust.root()
     model = model.with_each(bands=[Bands(to_output @ root, df) for to_output in roots])
     model = replace(model, inference=replace(inference, robust=errors))

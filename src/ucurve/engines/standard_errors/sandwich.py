@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ucurve.engines.regression import Chunk, Regression
-from ucurve.numerics.arrays import Floats, Ints, chunks, ratio
+from ucurve.numerics.arrays import Flags, Floats, Ints, chunks, ratio
 
 # With less room than this to differ from its own fit, a row or a cluster is fitted exactly.
 _EXACT = 1e-7
+# A coefficient has no test if more than this share of its variance is of such a kind.
+_HIDDEN = 1e-6
 # The most cells of a block of rows, and of the products that exact degrees of freedom need.
 _BLOCK_CELLS, _PRODUCT_CELLS = 2_000_000, 20_000_000
 _STREAMED_CLUSTERS = 32, 4096
@@ -91,6 +93,14 @@ def cr1(fit: Linearised, groups: Ints) -> Sandwich:
         np.add.at(scores, groups[index], fit.at(index).scores)
     factor = clusters / (clusters - 1) * (rows - 1) / max(rows - parameters, 1)
     return Sandwich(factor * scores.T @ scores, clusters=clusters)
+
+
+def singled_out(fit: Linearised, groups: Ints) -> Flags:
+    """Whether each coefficient rests on what one cluster has to itself, and so hides its noise."""
+    hidden = np.zeros(len(fit.contrasts))
+    for _, shares, axes in _clusters_of(fit, groups):
+        hidden += np.square(axes[shares > 1 - _EXACT] @ fit.contrasts.T).sum(axis=0)
+    return np.asarray(hidden > _HIDDEN * np.square(fit.contrasts).sum(axis=1))
 
 
 def cr2(fit: Linearised, groups: Ints) -> Sandwich:
@@ -179,5 +189,5 @@ def _bias_reduced(fit: Linearised, parts: Iterable[_Clusters], clusters: int) ->
         products = pull.T @ pull if clusters > parameters else pull @ pull.T
         squares[j] += np.square(products).sum() - np.square(np.square(pull).sum(axis=1)).sum()
     df = np.clip(ratio(trace**2, squares), 1, max(clusters - 1, 1))
-    df[hidden > 1e-6 * np.square(contrasts).sum(axis=1)] = np.nan
+    df[hidden > _HIDDEN * np.square(contrasts).sum(axis=1)] = np.nan
     return Sandwich(covariance, df, clusters)

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
+import numpy as np
 from sqlglot import exp
 
 from ucurve.data import calendar
+from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.reading.cells import BLANKS
 from ucurve.data.reading.kinds import DATES, DURATIONS, EXCEL_TIMES, ColumnKind
 from ucurve.data.reading.options import EVERY_COLUMN
 from ucurve.errors import InputError
+from ucurve.export.sql.dialects import Dialect
 from ucurve.export.sql.nodes import (
     NULL,
     Node,
-    binary,
-    call,
     case,
     cast,
     is_in,
@@ -29,103 +30,122 @@ from ucurve.export.sql.nodes import (
 )
 
 SOURCE = "t"
-_WITH_DATES = ("duckdb", "postgres", "sqlite")
 _DAY = 86_400
 _DAYS_BEFORE = (0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335)
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The table's columns, as a query reads them. ``dates`` names the features that are dates."""
+    """The table's columns, as a query reads them.
+
+    ``features`` has those that are features as they stand. ``trimmed`` gathers the text that a
+    first subquery must add to the table, by its alias.
+    """
 
     recipe: Recipe
-    dialect: str
-    dates: frozenset[str]
+    dialect: Dialect
+    features: dict[str, Feature]
+    trimmed: dict[str, Node] = field(default_factory=dict)
 
     def raw(self, column: str) -> Node:
         # With its table, since SQLite takes an unknown name in quotes for text.
-        return exp.Column(this=name(column), table=exp.to_identifier(SOURCE))
+        return exp.Column(
+            this=name(self.dialect.identifier(column)), table=exp.to_identifier(SOURCE)
+        )
+
+    def text(self, column: str) -> Node:
+        return self.dialect.write(self.dialect.as_text, x=self.raw(column))
+
+    def stripped(self, column: str) -> Node:
+        """A column as text, without white space at its ends."""
+        alias = f"ucurve_text_{self.recipe.predictors.index(column)}"
+        self.trimmed[alias] = self.dialect.write(self.dialect.trimmed, s=self.text(column))
+        return exp.column(alias)
 
     def number(self, column: str) -> Node:
         """A column as a float, or NULL for a gap. Dates and durations count days."""
-        holds, x = self._kind(column).holds, self.raw(column)
-        if holds in (DATES, DURATIONS, EXCEL_TIMES) or column in self.dates:
-            return over(self._seconds(column), number(_DAY))
-        if self.dialect == "sqlite":  # There any column may hold text.
-            x = cast(case([(is_in(x, map(text, ["", *BLANKS])), NULL)], x), "DOUBLE")
-        elif self.dialect == "postgres":  # It casts no boolean to a float.
-            x = cast(x, "TEXT")
+        if self._holds(column) in (DATES, DURATIONS, EXCEL_TIMES):
+            return self.days(column, self._holds(column), self._kind(column).time_zone)
+        dialect, x, feature = self.dialect, self.raw(column), self.features.get(column)
+        if dialect.name == "sqlite":  # There any column may hold text.
+            x = case([(is_in(x, map(text, ["", *BLANKS])), NULL)], x)
+        if feature is None or feature.levels or {feature.low, feature.high} <= {0, 1}:
+            word = self.stripped(column)
             truths = [(text("true"), number(1)), (text("false"), number(0))]
-            x = case(truths, cast(x, "DOUBLE"), of=x)
+            x = case(
+                truths,
+                cast(x if dialect.casts_booleans else word, "DOUBLE"),
+                of=exp.Lower(this=word),
+            )
         else:
             x = cast(x, "DOUBLE")
-        gaps = [cast(text("NaN"), "DOUBLE")] if self.dialect in ("duckdb", "postgres") else []
+        gaps = [cast(text("NaN"), "DOUBLE")] if dialect.has_nan else []
         for code in self._codes(column):
-            with suppress(ValueError):
-                gaps.append(number(float(code)))
+            with suppress(ValueError):  # A code such as 99.9 is another number in single precision.
+                gaps += map(number, dict.fromkeys([float(code), float(np.float32(code))]))
         for gap in gaps:
             x = exp.Nullif(this=x, expression=gap)
-        return x
+        return case([(exp.not_(exp.IsNan(this=x)), x)]) if dialect.name == "bigquery" else x
+
+    def is_gap(self, column: str, levels: Sequence[str]) -> Node:
+        """Whether a category's cell is empty, or a word or a code for a missing value."""
+        known, x = {level.strip() for level in levels}, self.stripped(column)
+        words = [word for word in ("", *BLANKS) if word not in known] + self._codes(column)
+        words += [f"{code}.0" for code in self._codes(column) if code.lstrip("-").isdigit()]
+        return exp.or_(exp.Is(this=x, expression=NULL), is_in(x, map(text, words)))
 
     def label(self, column: str, levels: Sequence[str]) -> Node:
         """A column as text, or NULL for a gap."""
-        x = exp.Trim(this=cast(self.raw(column), "TEXT"))
-        known = {level.strip() for level in levels}
-        gaps = [word for word in ("", *BLANKS) if word not in known] + self._codes(column)
-        return case([(is_in(x, map(text, gaps)), NULL)], x)
+        return case([(self.is_gap(column, levels), NULL)], self.stripped(column))
+
+    def days(self, column: str, holds: str, zone: str | None) -> Node:
+        """A column that holds dates or durations, in days."""
+        dialect = self.dialect
+        zoned = dialect.zoned_seconds or (dialect.seconds if zone == "UTC" else "")
+        template = {DATES: zoned if zone else dialect.seconds, DURATIONS: dialect.duration}.get(
+            holds
+        )
+        return over(cast(self._time(column, template), "DOUBLE"), number(_DAY))
 
     def part(self, column: str, part: str) -> Node:
         """A part of a date, on its own clock. Monday is 1, and days count as in a leap year."""
         if part == "day_of_year":
-            month = self._field(column, "month")
             starts = ((whole(k), whole(days)) for k, days in enumerate(_DAYS_BEFORE, start=1))
-            return total([case(starts, of=month), self._field(column, "day")])
-        field = self._field(column, part)
-        return case([(whole(0), whole(7))], field, of=field) if part == "weekday" else field
+            return total([case(starts, of=self.part(column, "month")), self.part(column, "day")])
+        dialect, zone = self.dialect, self._kind(column).time_zone
+        zoned = dialect.zoned_clock or (dialect.clock if zone == "UTC" else "")
+        is_date = self._holds(column) not in (DURATIONS, EXCEL_TIMES)
+        clock = self._time(column, (zoned if zone else dialect.clock) if is_date else "")
+        template = dialect.part.replace("UNIT", dialect.units.get(part, part.upper()))
+        x = cast(dialect.write(template, x=clock), "INT")
+        if part != "weekday":
+            return x
+        return case(((whole(k % 7 + dialect.sunday), whole(k)) for k in range(1, 8)), of=x)
 
     def part_label(self, column: str, part: str) -> Node:
         names = enumerate(calendar.NAMES[part], start=1)
         return case(((whole(k), text(label)) for k, label in names), of=self.part(column, part))
 
-    def _field(self, column: str, field: str) -> Node:
-        x, zone = self._date(column), self._kind(column).time_zone
-        if self.dialect == "sqlite":
-            if zone not in (None, "UTC"):
-                raise InputError(f"SQLite knows no time zones, and {column!r} is in {zone}.")
-            letter = {"year": "Y", "month": "m", "day": "d", "weekday": "w", "hour": "H"}[field]
-            return cast(call("STRFTIME", text(f"%{letter}"), x), "INT")
-        if zone is not None:
-            x = exp.Paren(this=exp.AtTimeZone(this=x, zone=text(zone)))
-        unit = exp.var("DOW" if field == "weekday" else field.upper())
-        return cast(exp.Extract(this=unit, expression=x), "INT")
-
-    def _seconds(self, column: str) -> Node:
-        x = self._date(column)
-        if self.dialect != "sqlite":
-            return cast(exp.Extract(this=exp.var("EPOCH"), expression=x), "DOUBLE")
-        since, exact, rounded = (cast(call("STRFTIME", text(f"%{c}"), x), "DOUBLE") for c in "sfS")
-        return total([since, binary(exp.Sub, exact, rounded)])
-
-    def _date(self, column: str) -> Node:
-        kind, x = self._kind(column), self.raw(column)
-        if self.dialect not in _WITH_DATES or kind.holds == EXCEL_TIMES:
+    def _time(self, column: str, template: str | None) -> Node:
+        """A template of a column of times, if the database has one for them."""
+        x, zone = self.raw(column), self._kind(column).time_zone
+        if not template:
             raise InputError(
-                f"The dates or times in {column!r} can't be exported to {self.dialect}.",
-                hint=f"Dates can go to {', '.join(_WITH_DATES)}. Or give the model numbers.",
+                f"The dates or times in {column!r} can't be exported to {self.dialect.name}.",
+                hint="duckdb, postgres and spark take dates, time zones and durations; mysql and "
+                "sqlite take dates in UTC or with no zone. Or give the model numbers.",
             )
-        if kind.holds == DURATIONS and self.dialect == "sqlite":
-            raise InputError(f"SQLite has no type for the durations in {column!r}.")
         if codes := self._codes(column):
-            day = call("SUBSTR", cast(x, "TEXT"), whole(1), whole(10))
+            day = exp.Substring(this=self.text(column), start=whole(1), length=whole(10))
             x = case([(is_in(day, map(text, codes)), NULL)], x)
-        if self.dialect == "sqlite" or kind.holds == DURATIONS:
-            return x
-        return cast(x, "TIMESTAMPTZ" if kind.time_zone else "TIMESTAMP")
+        return self.dialect.write(template, x=x, tz=text(zone or ""))
 
     def _kind(self, column: str) -> ColumnKind:
-        kind = self.recipe.kinds.get(column, ColumnKind())
-        is_date = column in self.dates and kind.holds != EXCEL_TIMES
-        return replace(kind, holds=DATES) if is_date else kind
+        return self.recipe.kinds.get(column, ColumnKind())
+
+    def _holds(self, column: str) -> str:
+        holds, feature = self._kind(column).holds, self.features.get(column)
+        return DATES if feature and feature.is_date and holds != EXCEL_TIMES else holds
 
     def _codes(self, column: str) -> list[str]:
         codes = self.recipe.na_values

@@ -1,7 +1,5 @@
 """A formula's expressions, and a model's features, in SQL."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -9,16 +7,15 @@ from sqlglot import exp
 
 from ucurve.data import calendar
 from ucurve.data.encoding.features import UNSEEN, Feature
-from ucurve.data.encoding.levels import caseless_levels, truths_of
 from ucurve.data.encoding.offset import Offset
 from ucurve.data.formula.evaluate import gives_text, is_condition
 from ucurve.data.formula.syntax import Expression
 from ucurve.errors import InputError
 from ucurve.export.sql.columns import Columns
+from ucurve.export.sql.levels import of_column, of_text, spellings
 from ucurve.export.sql.nodes import (
     Node,
     binary,
-    call,
     case,
     cast,
     is_null,
@@ -32,9 +29,9 @@ from ucurve.export.sql.nodes import (
 _ARITHMETIC = {"+": exp.Add, "*": exp.Mul}
 _COMPARISONS = {"==": exp.EQ, "!=": exp.NEQ, "<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
 _LOGARITHMS = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
-_PLAIN = {"exp": exp.Exp, "abs": exp.Abs, "sin": exp.Sin, "cos": exp.Cos, "I": exp.Paren}
-_TRUTHS = {"true": ("TRUE", "True"), "false": ("FALSE", "False")}
-_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+_PLAIN = {"abs": exp.Abs, "sin": exp.Sin, "cos": exp.Cos, "I": exp.Paren}
+# Below this, exp is as good as 0, and PostgreSQL would fail the query on an underflow.
+_LEAST_EXPONENT, _GREATEST_EXPONENT = -300, 700
 
 
 def encoded(feature: Feature, columns: Columns) -> Node:
@@ -48,25 +45,29 @@ def encoded(feature: Feature, columns: Columns) -> Node:
 def level_name(feature: Feature, columns: Columns, wanted: Collection[int]) -> Node:
     """A category's level if it is one of those wanted, or else empty text."""
     names = [text(level) if k in wanted else None for k, level in enumerate(feature.levels)]
-    return _matched(feature, columns, names, text(""))
+    name, dialect = _matched(feature, columns, names, text("")), columns.dialect
+    return dialect.write(dialect.as_text, x=name) if "COLLATE" in dialect.as_text else name
 
 
 def _matched(feature: Feature, columns: Columns, results: Sequence[Node], other: Node) -> Node:
     """The result for a row's level, or the ``other`` if it has none."""
     named = feature.levels[: len(feature.levels) - feature.gaps]
-    label = _label(feature.expression or Expression("column", name=feature.name), columns, named)
-    gap = [(is_null(label), results[-1])] if feature.gaps and results[-1] else []
-    if all(map(_NUMERAL.fullmatch, named)) and not any(re.search(r"\.\d*0$", n) for n in named):
-        # 4.0 is 4, and 2.50 is 2.5.
-        bare = call("RTRIM", call("RTRIM", label, text("0")), text("."))
-        label = case([(exp.Like(this=label, expression=text("%.%")), bare)], label)
-    branches = ((text(word), results[k]) for word, k in _spellings(named).items() if results[k])
-    caseless = (
-        (text(level), results[k])
-        for level, k in caseless_levels(named).items()
-        if level != level.upper() and results[k]
-    )
-    return case(gap, case(branches, case(caseless, other, of=exp.Lower(this=label)), of=label))
+    node = feature.expression or Expression("column", name=feature.name)
+    if node.op == "column":
+        is_gap, result = (
+            columns.is_gap(node.name, named),
+            of_column(node.name, named, results, other, columns),
+        )
+    elif gives_text(node) or is_condition(node) or node.is_call("ifelse", *calendar.NAMES):
+        label = _label(node, columns, named)
+        is_gap, result = is_null(label), of_text(label, spellings(named).items(), results, other)
+    else:
+        x = value(node, columns)
+        by_value = (
+            (number(float(level)), results[k]) for k, level in enumerate(named) if results[k]
+        )
+        is_gap, result = is_null(x), case(by_value, other, of=x)
+    return case([(is_gap, (results[-1] if feature.gaps else None) or other)], result)
 
 
 def undefined(feature: Feature, columns: Columns) -> Node | None:
@@ -144,6 +145,10 @@ def _function(function: str, inputs: list[Node]) -> Node:
         return over(binary(exp.Sub, x, inputs[1]), inputs[2])
     if function == "sqrt":
         return case([(binary(exp.GTE, x, number(0)), exp.Sqrt(this=x))])
+    if function == "exp":
+        is_tiny = binary(exp.LT, x, number(_LEAST_EXPONENT))
+        is_finite = binary(exp.LT, x, number(_GREATEST_EXPONENT))
+        return case([(is_tiny, number(0)), (is_finite, exp.Exp(this=x))])
     if function in _LOGARITHMS:
         logarithm = _log(total([x, number(1)]) if function == "log1p" else x)
         divisor = _LOGARITHMS[function]
@@ -163,21 +168,7 @@ def _label(node: Expression, columns: Columns, levels: Sequence[str]) -> Node:
         return _choice(value(condition, columns), *(_label(r, columns, levels) for r in results))
     if is_condition(node):
         return _choice(value(node, columns), text("true"), text("false"))
-    return cast(value(node, columns), "TEXT")
-
-
-def _spellings(levels: Sequence[str]) -> dict[str, int]:
-    """Each level's position, under every way that a database may write it."""
-    codes = {
-        word: k
-        for truth, k in truths_of(levels).items()
-        for word in (truth, *_TRUTHS[truth], str(int(truth == "true")))
-    }
-    for k, level in enumerate(levels):
-        codes |= dict.fromkeys((unicodedata.normalize("NFD", level), *_TRUTHS.get(level, ())), k)
-        if set(levels) <= set(_TRUTHS):  # SQLite has no booleans.
-            codes[str(int(level == "true"))] = k
-    return codes | {level.strip(" "): k for k, level in enumerate(levels)}
+    return columns.dialect.write(columns.dialect.as_text, x=value(node, columns))
 
 
 def _present(column: str, columns: Columns) -> Node:
@@ -189,7 +180,7 @@ def _may_fail(node: Expression) -> bool:
     if node.op == "^":
         exponent = node.args[1]
         return exponent.op != "number" or not exponent.number.is_integer()
-    return node.op == "/" or node.is_call("sqrt", *_LOGARITHMS)
+    return node.op == "/" or node.is_call("sqrt", "exp", *_LOGARITHMS)
 
 
 def _log(x: Node) -> Node:

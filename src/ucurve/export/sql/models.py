@@ -1,8 +1,9 @@
 """Each form of model in SQL: the linear predictors of a sum of terms, or a tree's leaves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
+from math import prod
 
 import numpy as np
 from sqlglot import exp
@@ -49,6 +50,7 @@ class SqlInputs:
     columns: Columns
     features: dict[str, Node] = field(default_factory=dict)
     bins: dict[str, Node] = field(default_factory=dict)
+    _aliases: dict[Hashable, str] = field(default_factory=dict)
 
     def of(self, covariate: Covariate) -> Node:
         """A number, NULL for a gap; or a position among the levels."""
@@ -66,20 +68,22 @@ class SqlInputs:
         """The position of the bin that a row is in."""
         covariate, bins = Covariate.of(factor), factor.basis
         assert isinstance(bins, Bins)
+        edges = bins.groups if bins.cuts is None else bins.cuts
+        key = covariate, bins.size, np.asarray(edges).tobytes()
+        if (alias := self._aliases.setdefault(key, f"bin{len(self._aliases)}")) in self.bins:
+            return exp.column(alias)
         feature = self.design.features[factor.feature]
         x, last = self.of(covariate), whole(bins.size - 1)
         first = int(covariate.part in calendar.NAMES)
         if not feature.gaps and not feature.levels:
             x = or_else(x, number(covariate.values(np.array([np.nan]), self.design)[0] + first))
         if bins.cuts is not None:
-            results = [whole(k) for k in range(len(bins.cuts) + 1)]
-            band = by_band(x, bins.cuts.tolist(), results, right=True)
-            position = case([(is_null(x), last)], band)
+            position = case([(is_null(x), last)], self.columns.dialect.band(x, bins.cuts.tolist()))
         else:
             assert bins.groups is not None
             groups = ((whole(k), whole(g)) for k, g in enumerate(bins.groups, first))
             position = case(groups, last, of=x)
-        self.bins[alias := f"bin{len(self.bins)}"] = position
+        self.bins[alias] = position
         return exp.column(alias)
 
 
@@ -90,7 +94,7 @@ def linear_predictors(model: SumOfTerms, inputs: SqlInputs) -> list[Node]:
     pieces = sum(basis.table[..., 0].size for basis in bases if isinstance(basis, Piecewise))
     _check_size(pieces + sum(np.count_nonzero(term.coefficients) for term in terms))
     sums: list[list[Node]] = [[] for _ in model.link.outputs]
-    constants, bin_of = model.base().copy(), cache(inputs.bin)
+    constants = model.base().copy()
     for term in terms:
         table, factor = term.table(design), term.factors[0]
         is_line = design.is_number(DesignTerm(term.factors)) and term.centre is not None
@@ -100,7 +104,7 @@ def linear_predictors(model: SumOfTerms, inputs: SqlInputs) -> list[Node]:
                 x = minus(inputs.filled(factor.feature), term.centre[0])
                 sums[k].append(times(number(table[k, 0]), x))
             else:
-                sums[k].append(_product(term.factors, table[k], inputs, bin_of))
+                sums[k].append(_product(term.factors, table[k], inputs))
     return [total([*parts, number(c)]) for parts, c in zip(sums, constants, strict=True)]
 
 
@@ -112,18 +116,24 @@ def _check_size(numbers: int | np.integer) -> None:
         )
 
 
-def _product(
-    factors: Sequence[Factor], table: Floats, inputs: SqlInputs, bin_of: Callable[[Factor], Node]
-) -> Node:
+def _product(factors: Sequence[Factor], table: Floats, inputs: SqlInputs) -> Node:
     """Σ coefficient × a column of each factor, from a table with an axis for each factor."""
-    if not table.any() or (all(isinstance(f.basis, Bins) for f in factors) and not np.ptp(table)):
+    is_binned = all(isinstance(factor.basis, Bins) for factor in factors)
+    if not table.any() or (is_binned and not np.ptp(table)):
         return number(table.flat[0])
+    if is_binned:
+        steps = (prod(table.shape[k + 1 :]) for k in range(len(factors)))
+        position = total(
+            times(inputs.bin(f), whole(step)) for f, step in zip(factors, steps, strict=True)
+        )
+        return inputs.columns.dialect.lookup(table.ravel(), position)
     (factor, *others), basis = factors, factors[0].basis
-    rest = partial(_product, others, inputs=inputs, bin_of=bin_of)
+    rest = partial(_product, others, inputs=inputs)
     if isinstance(basis, Bins):
-        return by_position(bin_of(factor), [*map(rest, table)])
+        return by_position(inputs.bin(factor), [*map(rest, table)])
     if isinstance(basis, Gaps):
-        return case([(is_null(inputs.of(Covariate.of(factor))), rest(table[1]))], rest(table[0]))
+        is_gap, gap = is_null(inputs.of(Covariate.of(factor))), int(not basis.is_known)
+        return case([(is_gap, rest(table[gap]))], rest(table[1 - gap]))
     x = inputs.filled(factor.feature)
     if isinstance(basis, Steps):
         return by_band(x, basis.cuts.tolist(), [*map(rest, table)], right=basis.right)

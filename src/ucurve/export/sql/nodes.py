@@ -43,10 +43,6 @@ def _checked(value: str) -> str:
     return value
 
 
-def call(function: str, *arguments: Node) -> Node:
-    return exp.Anonymous(this=function, expressions=list(arguments))
-
-
 def cast(value: Node, kind: str) -> Node:
     return exp.Cast(this=value, to=exp.DataType.build(kind))
 

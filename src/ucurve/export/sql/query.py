@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from sqlglot import exp
-from sqlglot.dialects import Dialects
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import UNSEEN
 from ucurve.errors import AbsentError, InputError, check_choice
 from ucurve.export.sql.columns import SOURCE, Columns
+from ucurve.export.sql.dialects import DIALECTS, Dialect
 from ucurve.export.sql.features import encoded, offset_of, undefined
 from ucurve.export.sql.lines import page_sums
 from ucurve.export.sql.models import SqlInputs, leaves, linear_predictors
@@ -41,7 +41,6 @@ from ucurve.responses.multinomial import Softmax
 from ucurve.summaries.smearing import Smearing
 from ucurve.summaries.unevenness import NoiseCurve
 
-DIALECTS = tuple(dialect.value for dialect in Dialects if dialect.value)
 # PostgreSQL allows a query 1,664 columns.
 _MOST_COLUMNS = 1_600
 # Not far beyond this, exp overflows or underflows, and PostgreSQL takes either for an error.
@@ -61,7 +60,9 @@ def to_sql(
             f"A {fit.method.label} model can't be written as SQL.",
             hint="Linear, additive and pairwise models can, and so can trees.",
         )
-    columns = Columns(fit.recipe, dialect, frozenset(f.name for f in design.features if f.is_date))
+    columns = Columns(
+        fit.recipe, DIALECTS[dialect], {f.name: f for f in design.features if not f.expression}
+    )
     inputs, offset = SqlInputs(design, columns), exp.column("shift")
     if isinstance(model, Nodes):
         stages = _from_leaves(leaves(model, inputs), fit, offset)
@@ -81,18 +82,35 @@ def to_sql(
     if clash := result.keys() & set(keep):
         raise InputError(f"Can't keep {min(clash)!r}: the output has a column of that name.")
 
-    kept = {f"keep{k}": columns.raw(column) for k, column in enumerate(keep)}
-    first = kept | axis | inputs.features | {"shift": _shift(fit, columns)}
-    query = _select(first, _table(table))
+    # In PostgreSQL the stages are a lateral subquery of each row, so that a view can use an index.
+    source, is_lateral = _table(table, columns.dialect), dialect == "postgres"
+    named = {column: columns.raw(column) for column in keep}
+    kept = {} if is_lateral else {f"keep{k}": x for k, x in enumerate(named.values())}
+    carried = kept | axis | {"shift": _shift(fit, columns)}
+    query = None if is_lateral else source
+    if columns.trimmed:
+        query = _select(columns.trimmed, query)
+        query.set("expressions", [exp.column(exp.Star(), SOURCE), *query.expressions])
+        query = _subquery(query, dialect)
+    query = _select(carried | inputs.features, query)
     if inputs.bins:
-        query = _select(
-            _passed({**kept, **axis, "shift": NULL} if page_of(model) else first) | inputs.bins,
-            _subquery(query, dialect),
-        )
+        carried |= {} if page_of(model) else inputs.features
+        query = _select(_passed(carried) | inputs.bins, _subquery(query, dialect))
     for stage in stages:
         query = _select({**_passed(kept | axis), **stage}, _subquery(query, dialect))
-    named = dict(zip(keep, _passed(kept).values(), strict=True)) | result
-    return str(_select(named, _subquery(query, dialect), name).sql(dialect, pretty=True))
+    if not is_lateral:
+        named = dict(zip(keep, _passed(kept).values(), strict=True))
+        return columns.dialect.finished(_select(named | result, _subquery(query, dialect), name))
+    query = _select(result, _subquery(query, dialect), name)
+    lateral = exp.Lateral(
+        this=exp.Subquery(this=query), alias=exp.TableAlias(this=exp.to_identifier("s"))
+    )
+    named |= {
+        column: exp.Column(this=name(column), table=exp.to_identifier("s")) for column in result
+    }
+    return columns.dialect.finished(
+        _select(named, source, name).join(lateral, join_type="cross", copy=False)
+    )
 
 
 def _shift(fit: Fit, columns: Columns) -> Node:
@@ -147,7 +165,7 @@ def _shifted(mean: Node, fit: Fit, offset: Node, eta: Node) -> Node:
     if fit.design.offset is None or isinstance(response.link, Identity):
         return total([mean, offset])
     if isinstance(response.link, Log):
-        return times(mean, exp.Exp(this=offset))
+        return times(mean, _inverse(Log(), offset))
     return _inverse(response.link, total([eta, offset]))
 
 
@@ -214,12 +232,18 @@ def _literal(label: str, kind: str) -> Node:
     return number(float(label)) if kind == "float" else text(label)
 
 
-def _table(parts: Sequence[str]) -> Node:
+def _table(parts: Sequence[str], dialect: Dialect) -> Node:
     if not 0 < len(parts) <= 3 or not all(parts):
         raise InputError(
             f"{'.'.join(parts)!r} is no table's name.", hint="Give table or schema.table."
         )
-    names = dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False))
+    names = dict(
+        zip(
+            ("this", "db", "catalog"),
+            (name(dialect.identifier(part)) for part in reversed(parts)),
+            strict=False,
+        )
+    )
     return exp.Table(**names, alias=exp.TableAlias(this=exp.to_identifier(SOURCE)))
 
 
@@ -231,7 +255,8 @@ def _select(stage: Stage, source: Node, quote: Callable[[str], Node] = exp.to_id
     if len(stage) > _MOST_COLUMNS:
         raise InputError(f"The query needs {len(stage):,} columns; the limit is {_MOST_COLUMNS:,}.")
     columns = [exp.Alias(this=node, alias=quote(alias)) for alias, node in stage.items()]
-    return exp.Select(expressions=columns).from_(source, copy=False)
+    query = exp.Select(expressions=columns)
+    return query if source is None else query.from_(source, copy=False)
 
 
 def _subquery(query: Node, dialect: str) -> Node:

@@ -17,7 +17,7 @@ from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.rounding import power_of_ten, significant
 
 # A digit is left off if that costs less than this share of the loss; and for whole points, all do.
-_DIGIT, _WHOLE = 5e-5, 3e-3
+_DIGIT, _WHOLE = 5e-5, 1e-3
 _FEWEST_POINTS, _MOST_POINTS = 3, 10
 
 

@@ -13,7 +13,7 @@ from ucurve.engines.newton.streamed.sums import Cases, Reader, Sums
 from ucurve.engines.newton.streamed.surrogate import Expansion, Surrogate
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import InputError, listing
-from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrays import Flags, Floats, Ints, some_rows
 from ucurve.responses.likelihood import Likelihood
 
 # A level is rare if it has the rows for so few events. Rare rows take at most so many cells, and
@@ -60,7 +60,7 @@ class RowSource:
         leverages = self.reader.leverages(sketch := self.sketch())
         Z = sketch.Z[leverages <= max(1, leverages.min())]
         unusual = np.r_[Z.argmin(axis=0), Z.argmax(axis=0)]
-        return np.vstack([Z[:: 1 + len(Z) // _PROBES], Z[np.unique(unusual)]])
+        return np.vstack([Z[some_rows(len(Z), _PROBES)], Z[np.unique(unusual)]])
 
     def sums(self, points: Floats, anchors: Floats, purpose: str) -> Sums:
         """The sums at some points and anchors, from one pass."""
