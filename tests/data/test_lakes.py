@@ -52,7 +52,7 @@ def test_a_table_that_keeps_its_deleted_rows_is_refused(kind, mark, tmp_path):
 
 def test_a_stream_keeps_a_level_na_that_a_later_file_has(tmp_path):
     region = np.where(np.arange(300) < 250, np.array(["EU", "APAC"])[np.arange(300) % 2], "NA")
-    table = TABLE.select("a", region=region, y=pl.col("y") + 5 * pl.Series(region == "NA"))
+    table = TABLE.select("a", region=region, y=pl.col("y") + 5.0 * (region == "NA"))
     table[:250].write_csv(tmp_path / "1.csv")
     table[250:].write_csv(tmp_path / "2.csv")
     streamed, held = (uc.fit(tmp_path, "y", stream=stream) for stream in (True, False))

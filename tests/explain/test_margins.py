@@ -30,8 +30,9 @@ def mean_at(model, table, **columns):
     ],
 )
 def test_a_slope_goes_through_every_use_of_its_column(terms, options):
-    model, w = uc.fit(COUNTS, f"y ~ {terms}", **options), pl.col("w")
-    slope = (mean_at(model, COUNTS, w=w + 1e-7) - mean_at(model, COUNTS, w=w - 1e-7)) / 2e-7
+    table = COUNTS if options else TABLE
+    model, w = uc.fit(table, f"y ~ {terms}", **options), pl.col("w")
+    slope = (mean_at(model, table, w=w + 1e-7) - mean_at(model, table, w=w - 1e-7)) / 2e-7
     assert margin(model, "w") == pytest.approx(slope, rel=1e-5)
 
 

@@ -6,21 +6,25 @@ from ucurve.assess.tuning.crossval import CrossValidation
 from ucurve.errors import InputError
 
 # A cell is wild if it is this many ranges beyond all the training rows of its fold.
-_RANGES = 3
+_RANGES = 2
+# It decides if its fold has so many times the loss of no predictors, and that costs the other folds
+# this share of what the predictors gain.
+_EXPLODED, _GIVEN_UP = 3, 0.1
 
 
 def check_not_decisive(folds: CrossValidation, position: int, baseline: float) -> None:
-    """Refuse a knob that gives up most of what the predictors offer, to suit one wild cell."""
+    """Refuse a knob that gives up much of what the predictors offer, to suit one wild cell."""
     splits, sample = folds.study.plan.splits, folds.study.sample
     if len(splits) < 2 or sample.stream is not None or folds.study.plan.times is not None:
         return
     losses = np.nan_to_num([folds.losses[split] for split in splits], nan=np.inf, posinf=np.inf)
-    usual = np.median(losses, axis=0) if len(splits) > 2 else losses.min(axis=0)
+    split = splits[worst := int(losses[:, -1].argmax())]
+    usual = np.delete(losses, worst, axis=0).mean(axis=0)
     best = int(usual.argmin())
-    if not 0 < (baseline - usual[best]) / 2 < usual[position] - usual[best]:
-        return
-    split = splits[int(losses[:, best].argmax())]
-    if not folds.losses[split][best] <= 10 * abs(baseline):
+    # A curve that runs wild beyond its data rightly loses, so only a path from nothing counts.
+    starts_empty = losses[:, 0].mean() > 0.9 * baseline
+    is_given_up = usual[position] - usual[best] > _GIVEN_UP * (usual[0] - usual[best]) > 0
+    if starts_empty and is_given_up and losses[worst, best] > _EXPLODED * losses[worst, 0]:
         seen, rows = sample.X[split.train.index], split.test.index
         low, high = np.fmin.reduce(seen), np.fmax.reduce(seen)
         beyond = np.maximum(sample.X[rows] - high, low - sample.X[rows])

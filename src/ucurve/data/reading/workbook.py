@@ -37,8 +37,8 @@ def read_workbook(content: bytes, reading: Reading) -> Contents:
     grid = sheet.to_python(skip_empty_area=False)
     xml = _xml_of(content, name)
     # Calamine reads an error such as #DIV/0! as an empty cell.
-    for letters, row, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
-        grid[int(row) - 1][_position(letters)] = error.decode()
+    for letters, row, word in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
+        grid[int(row) - 1][_position(letters)] = word.decode()
     merged = _fill_merged(grid, sheet.merged_cell_ranges or [])
     head = [list(map(_name, row)) for row in grid[: HEAD + (reading.header_row or 0)]]
     header = Header.find(head, reading)

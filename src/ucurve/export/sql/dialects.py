@@ -21,6 +21,8 @@ _SPACES += [0x2028, 0x2029, 0x202F, 0x205F, 0x3000]
 _NUMERAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
 # A table's numbers are looked up as whole ones of so many digits.
 _DIGITS = 11
+# With no arrays, they are cut out of strings of so many, since a long string is slow to cut.
+_CELLS_A_STRING = 64
 
 
 @cache
@@ -53,6 +55,8 @@ class Dialect:
     # An array of whole numbers, in which the first is at this position.
     array: str = ""
     first: int = 1
+    # How many of some sorted starts are at most x.
+    rank: str = ""
     most_bytes: float = np.inf
 
     def write(self, template: str, **parts: Node) -> Node:
@@ -70,20 +74,29 @@ class Dialect:
             index = binary(exp.Add, position, whole(self.first)) if self.first else position
             cell: Node = exp.var(f"{array}[{index.sql(self.name)}]")
         else:
-            width = _DIGITS + 1
-            start = binary(exp.Add, binary(exp.Mul, position, whole(width)), whole(1))
-            digits = text("".join(f"{cell:0{width}}" for cell in cells.tolist()))
-            cell = exp.cast(exp.Substring(this=digits, start=start, length=whole(width)), "DOUBLE")
+            width, starts, pieces = _DIGITS + 1, range(0, len(cells), _CELLS_A_STRING), []
+            for start in starts:
+                some = cells[start : start + _CELLS_A_STRING].tolist()
+                at = binary(
+                    exp.Add, binary(exp.Mul, position, whole(width)), whole(1 - start * width)
+                )
+                digits = text("".join(f"{cell:0{width}}" for cell in some))
+                pieces.append(exp.Substring(this=digits, start=at, length=whole(width)))
+            cell = self._on_one_line(
+                exp.cast(by_band(position, starts[1:], pieces, right=False), "DOUBLE")
+            )
         return binary(exp.Mul, cell, number(unit))
 
     def band(self, x: Node, cuts: Sequence[float]) -> Node:
         """The number of cuts that x is above."""
-        if self.name != "postgres" or not cuts:
-            return by_band(x, cuts, [whole(k) for k in range(len(cuts) + 1)], right=True)
-        starts = ",".join(map(repr, np.nextafter(cuts, np.inf).tolist()))
-        return exp.var(
-            f"WIDTH_BUCKET(CAST({x.sql(self.name)} AS FLOAT8), '{{{starts}}}'::FLOAT8[])"
-        )
+        if self.rank and cuts:
+            starts = ",".join(map(repr, np.nextafter(cuts, np.inf).tolist()))
+            return exp.var(self.rank.format(x=x.sql(self.name), starts=starts))
+        bands = [whole(k) for k in range(len(cuts) + 1)]
+        return self._on_one_line(by_band(x, cuts, bands, right=True))
+
+    def _on_one_line(self, node: Node) -> Node:
+        return exp.var(node.sql(self.name))
 
     def identifier(self, name: str) -> str:
         """A name as the database holds it. Snowflake has an ordinary one in capitals."""
@@ -140,6 +153,7 @@ DIALECTS = {
             trimmed=f"REGEXP_REPLACE(s, {_outer(_ANY_SPACE)}, '', 'g')",
             has_nan=True,
             array="CAST('[{}]' AS BIGINT[])",
+            rank="LEN([s FOR s IN CAST('[{starts}]' AS DOUBLE[]) IF s <= {x}])",
             **_STANDARD_TIMES,  # type: ignore[arg-type]
         ),
         Dialect(
@@ -149,6 +163,7 @@ DIALECTS = {
             has_nan=True,
             casts_booleans=False,
             array="('{{{}}}'::BIGINT[])",
+            rank="WIDTH_BUCKET(CAST({x} AS FLOAT8), '{{{starts}}}'::FLOAT8[])",
             **_STANDARD_TIMES,  # type: ignore[arg-type]
         ),
         Dialect(
@@ -182,7 +197,7 @@ DIALECTS = {
             has_nan=True,
             seconds=f"TIMESTAMPDIFF(MICROSECOND, {_EPOCH}, CAST(x AS TIMESTAMP_NTZ)) / 1e6",
             zoned_seconds="UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6",
-            duration="x / INTERVAL '1' SECOND",
+            duration=f"TIMESTAMPDIFF(MICROSECOND, {_EPOCH}, {_EPOCH} + x) / 1e6",
             clock="CAST(x AS TIMESTAMP_NTZ)",
             zoned_clock=(
                 "CONVERT_TIMEZONE('UTC', tz, "
@@ -191,6 +206,7 @@ DIALECTS = {
             sunday=1,
             array="ARRAY({})",
             first=0,
+            rank="SIZE(FILTER(FROM_JSON('[{starts}]', 'ARRAY<DOUBLE>'), s -> s <= {x}))",
         ),
         # These three are written from their manuals, and have never been run.
         Dialect(
