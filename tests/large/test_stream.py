@@ -246,7 +246,7 @@ def test_text_as_people_save_it_streams_as_it_is_read_whole(tmp_path):
 
 def test_folders_and_globs_take_their_tables_alone(tmp_path):
     table = numbers()
-    write(table, tmp_path / "year=1")
+    write(table, tmp_path / "first")
     table.clear().write_parquet(tmp_path / "empty.parquet")
     table.write_parquet(tmp_path / "_bookkeeping.parquet")
     (tmp_path / "_SUCCESS").touch()

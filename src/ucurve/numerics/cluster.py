@@ -136,14 +136,12 @@ def _call(task: _Pickled, shared: _Pickled) -> _Pickled:
 
 def _await_workers(client: Any) -> None:
     """Wait for a worker. It takes a task to make a cluster scale up from none."""
-    from distributed import wait
-
     if client.nthreads():
         return
     task = client.submit(int, pure=False)
     for is_first in (True, False):
         with suppress(TimeoutError):
-            wait(task, 2 * _PATIENCE if is_first else _PATIENCE_TO_SCALE)
+            task.result(2 * _PATIENCE if is_first else _PATIENCE_TO_SCALE)
             return
         if not getattr(client.cluster, "plan", None):
             break
