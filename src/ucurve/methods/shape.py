@@ -50,8 +50,8 @@ def signs(monotone: Mapping[str, int], design: Design) -> dict[int, int]:
     return {features[name]: sign for name, sign in monotone.items()}
 
 
-def pairs(given: Any) -> tuple[tuple[str, ...], ...]:
-    """The setting ``pairs``, checked, with each pair as two names."""
+def pairs(given: Any, order: int = 2) -> tuple[tuple[str, ...], ...]:
+    """The setting ``pairs``, checked, with each as two names, or up to ``order`` of them."""
     hint = 'Write pairs=[("age", "area")]. The grid says how many to find.'
     given = () if given is None else [given] if isinstance(given, str) else given
     if not isinstance(given, Iterable):
@@ -60,7 +60,8 @@ def pairs(given: Any) -> tuple[tuple[str, ...], ...]:
     for pair in given:
         names = [name.strip() for name in pair.split(":")] if isinstance(pair, str) else pair
         names = tuple(map(str, names)) if isinstance(names, Iterable) else ()
-        if not len(set(names)) == len(names) == 2:
-            raise InputError(f"{pair!r} is not a pair of predictors.", hint=hint)
+        if not 2 <= len(set(names)) == len(names) <= order:
+            wanted = "pair" if order == 2 else "pair or triple"
+            raise InputError(f"{pair!r} is not a {wanted} of predictors.", hint=hint)
         checked.append(names)
     return tuple(checked)

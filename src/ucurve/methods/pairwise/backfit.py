@@ -1,6 +1,6 @@
 """Newton's method on a likelihood, where sweeps of backfitting take each step."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +8,21 @@ import numpy as np
 from ucurve.methods.pairwise.bins import Binned
 from ucurve.methods.pairwise.monotone import keep_monotone
 from ucurve.methods.pairwise.sweeps import Residuals, centre
-from ucurve.methods.pairwise.terms import CurveTerms, Lines, Surfaces
-from ucurve.numerics.arrays import TIE, Floats, Ints, slices
+from ucurve.methods.pairwise.terms import CurveTerms, Interaction, Lines
+from ucurve.numerics.arrays import TIE, Floats, slices
 from ucurve.responses.likelihood import Likelihood
 
-# A row keeps this share of its weight under the null model, which bounds its working residual.
-_LEAST_WEIGHT = 0.01
+# A row keeps this share of its weight under the null model, and enough to bound its working
+# residual. A rare class's would be one over its share, and the first step would run away.
+_LEAST_WEIGHT, _MOST_RESIDUAL = 0.001, 16.0
+# Where events are rare or easy to predict, the deviance is about so many times the information.
+_DEVIANCE_A_WEIGHT = 6.0
 # A step is halved while the loss curves so many times more along it than was assumed.
 _OVERSHOOT, _MOST_HALVINGS = 1.3, 12
 _SWEEPS = 2
+# Where classes are nearly separated, shrunken probabilities are too timid, and the residuals show
+# less dispersion than the family's. It may fall to this share of that, which eases the shrinkage.
+_UNDERDISPERSED = 0.5
 
 
 class BinnedRows(NamedTuple):
@@ -38,8 +44,13 @@ class Backfit:
     def __init__(
         self, training: BinnedRows, signs: Mapping[int, int], *, is_quadratic: bool
     ) -> None:
-        binned, w, likelihood, self._parts = training
-        self.likelihood, self.signs, self._is_quadratic = likelihood, signs, is_quadratic
+        self.binned, self.row_weights, self.likelihood, self._parts = training
+        self.signs, self._is_quadratic = signs, is_quadratic
+        self._begin()
+
+    def _begin(self) -> None:
+        binned, w, likelihood = self.binned, self.row_weights, self.likelihood
+        signs, is_quadratic = self.signs, self._is_quadratic
         self.null, self._slices = likelihood.null(), slices(len(w))
         self.eta, self.slope, self.w = np.zeros((3, len(self.null), len(w)))
         for rows, part in self._parts():
@@ -50,22 +61,25 @@ class Backfit:
         if self._is_uneven:
             self._first_w = self.w if is_quadratic else self.w.copy()
         self._first_mean = self.w.mean(axis=1, keepdims=True)
-        self.curves, self._row_weights = CurveTerms(binned, len(self.null)), w
+        if not is_quadratic:
+            for rows in self._slices:
+                self._bound(rows, self.w[:, rows])
+        self.curves = CurveTerms(binned, len(self.null))
         numbers = [j for j, axis in enumerate(binned.axes) if axis.varies and j not in signs]
         self.lines = [Lines(binned, w, np.array(numbers), len(self.null))] if numbers else []
-        self.surfaces: Surfaces | None = None
+        self.interactions: list[Interaction] = []
         self._is_weighed = False
         # The more curves there are for each row, the more of them must be nothing.
         self._odds = 16 + 200 * len(binned.axes) / len(w)
         self.df = float(likelihood.contrasts)
         # So that an exact fit still has a dispersion to divide by.
         exact = 1e-14 * float(np.vdot(self.slope, self.slope) / self.w.sum()) + 1e-300
-        self._least_dispersion = max(likelihood.least_dispersion, exact)
+        self._least_dispersion = max(_UNDERDISPERSED * likelihood.least_dispersion, exact)
         self.dispersion = np.nan
 
     def unchanging(self) -> list[np.ndarray]:
         """The arrays over rows that a copy of the fit can share."""
-        return [self.curves.binned.bins.codes, self._row_weights, self._first_w]
+        return [self.binned.bins.codes, self.row_weights, self._first_w]
 
     def main_effects(self) -> Floats:
         """Each bin's value, with a row for each linear predictor."""
@@ -73,7 +87,7 @@ class Backfit:
 
     def adapt(self) -> None:
         """Let the priors of the main effects learn from the fit so far."""
-        w = self._row_weights
+        w = self.row_weights
         self.lines = [part for lines in self.lines for part in lines.parted(w, self.dispersion)]
         self.curves.sharpen()
         self._is_weighed = False
@@ -81,22 +95,46 @@ class Backfit:
     def residuals(self) -> list[Residuals]:
         return self._centred(self._working_residuals())
 
-    def add(self, surfaces: Surfaces, pairs: Ints) -> None:
-        """Add some pairs to the fit's surfaces, or if it has none, to these ``surfaces``."""
-        self.surfaces = (self.surfaces or surfaces).with_more(pairs, self.w)
+    def note_sharp_residuals(self) -> None:
+        """Keep the residuals of a fit that has only boxes, where no curve has blurred the rest."""
+        self.sharp_residuals = [res._replace(w=res.w.copy()) for res in self.residuals()]
 
-    def settle(self, most_steps: int, tolerance: float) -> None:
-        """Take steps until one changes the mean deviance by less than so much of the dispersion."""
+    def deviance(self, most_rows: float = np.inf) -> float:
+        """Roughly the deviance that is left, on the weights' scale, of at most so many rows."""
+        rows = self.w.shape[1]
+        most = np.inf if self._is_quadratic else _DEVIANCE_A_WEIGHT * float(self.w.sum())
+        return min(self.dispersion * rows, most) * min(most_rows / rows, 1)
+
+    def add(self, terms: Sequence[Interaction]) -> None:
+        for term in self.interactions:
+            term.reopen()
+        for term in terms:
+            term.weigh(self.w)
+        self.interactions = [*self.interactions, *terms]
+
+    def restart(self) -> None:
+        """Go back to the null model, with the same terms."""
+        terms = self.interactions
+        self._begin()
+        for term in terms:
+            term.clear()
+        self.add(terms)
+
+    def settle(self, most_steps: int, tolerance: float, *, only_boxes: bool = False) -> None:
+        """Take steps until one changes the deviance by less than this share of it."""
+        # Boxes go first, as the plainest account of what they cover, and then the newest terms.
+        boxes = [term for term in self.interactions if term.is_box]
+        tables = [term for term in self.interactions[::-1] if not term.is_box]
+        terms = [*boxes] if only_boxes else [*boxes, *tables, *self.lines, self.curves]
         for _ in range(most_steps):
-            if self._step() < tolerance:
+            if self._step(terms) < tolerance * self.deviance():
                 break
 
-    def _step(self) -> float:
-        """Take a Newton step. Returns its squared length for each row, over the dispersion."""
-        terms = self._terms()
+    def _step(self, terms: Sequence[Lines | CurveTerms | Interaction]) -> float:
+        """Take a Newton step in some terms. Returns its squared length."""
         for term in () if self._is_weighed else terms:
             term.weigh(self.w)
-        self._is_weighed = True
+        self._is_weighed = self.curves in terms
         parameters = [] if self._is_quadratic else [p for term in terms for p in term.parameters()]
         before = [part.copy() for part in parameters]
         r = self._working_residuals()
@@ -105,7 +143,7 @@ class Backfit:
             df = sum(term.sweep(k, residuals) for k, residuals in centred for term in terms)
             self.df = self.likelihood.contrasts + df
             if self.signs:
-                keep_monotone(self.signs, self.curves, self.surfaces, r[0])
+                keep_monotone(self.signs, self.curves, self.interactions, r[0])
         step, length = r, 0.0
         for rows in self._slices:
             step[:, rows] = -self.slope[:, rows] / self.w[:, rows] - r[:, rows]
@@ -118,7 +156,7 @@ class Backfit:
         elif (share := self._advance(step, length)) < 1:
             for part, old in zip(parameters, before, strict=True):
                 part += (1 - share) * (old - part)
-        return length / (self.dispersion * len(r[0]))
+        return length
 
     def _advance(self, step: Floats, length: float) -> float:
         """Move η along a step, as far as the loss is near its quadratic model. Returns how far."""
@@ -128,7 +166,7 @@ class Backfit:
             for rows, part in self._parts():
                 eta = self.null[:, None] + self.eta[:, rows] + share * step[:, rows]
                 self.slope[:, rows], w = part.working(eta)
-                np.maximum(w, _LEAST_WEIGHT * self._first_w[:, rows], out=self.w[:, rows])
+                self._bound(rows, w)
             if np.vdot(self.slope, step) - before <= _OVERSHOOT * length:
                 break
         self.eta += np.multiply(step, share, out=step)
@@ -139,8 +177,10 @@ class Backfit:
         r = self.slope / self.w
         return np.negative(r, out=r)
 
-    def _terms(self) -> list[Lines | CurveTerms | Surfaces]:
-        return [*([self.surfaces] if self.surfaces else []), *self.lines, self.curves]
+    def _bound(self, rows: slice, w: Floats) -> None:
+        """Set some rows' working weights. Raising them shortens steps, but keeps the optimum."""
+        w = np.maximum(w, _LEAST_WEIGHT * self._first_w[:, rows])
+        np.maximum(w, np.abs(self.slope[:, rows]) / _MOST_RESIDUAL, out=self.w[:, rows])
 
     def _centred(self, r: Floats) -> list[Residuals]:
         """Centre r in place, as the sweeps want it, and estimate the dispersion.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,10 @@ MOST_BINS = 256
 # A number whose values repeat may be a label in disguise, such as a route's length.
 _MOST_REPEATED = 1024
 
+Cells: TypeAlias = NDArray[np.uint16]
+"""Each row's position in a flat table."""
+MOST_CELLS = 2**16
+
 
 @dataclass(frozen=True, eq=False)
 class Axis(Bins):
@@ -31,10 +35,14 @@ class Axis(Bins):
         """Whether the axis is a number's, with two bins or more for its values."""
         return self.cuts is not None and len(self.cuts) > 0
 
-    @cached_property
-    def factor(self) -> Factor:
-        bins, covariate = Bins(self.size, self.cuts, self.groups), self.covariate
-        return Factor(covariate.feature, bins, full=True, part=covariate.part)
+    def factor(self, groups: Ints) -> Factor:
+        """The covariate in some groups of these bins. The last bin is in the last group."""
+        size = int(groups[-1]) + 1
+        if self.cuts is None:
+            bins = Bins(size, groups=groups[:-1])
+        else:
+            bins = Bins(size, self.cuts[np.diff(groups[:-1]) > 0])
+        return Factor(self.covariate.feature, bins, full=True, part=self.covariate.part)
 
 
 class BinCodes(NamedTuple):
@@ -53,6 +61,14 @@ class BinCodes(NamedTuple):
             total += np.bincount(self.codes[j, rows], None if w is None else w[rows], len(total))
         release(self.codes)
         return total
+
+    def cells(self, axes: Sequence[int], groups: Sequence[Ints]) -> Cells:
+        """Each row's cell, in a table of some groups of the bins of each of some axes."""
+        cells = np.zeros(self.codes.shape[1], dtype=np.uint16)
+        for j, group in zip(axes, groups, strict=True):
+            _refine(cells, self.codes[j], group)
+        release(self.codes)
+        return cells
 
 
 @dataclass(frozen=True)
@@ -150,6 +166,28 @@ def even_runs(places: Floats, most: int) -> Ints:
         return np.arange(len(places))
     slots = np.round((places - 0.5) * (most - 1.001))  # No place that is a simple fraction ties.
     return np.append(0, np.cumsum(slots[1:] > slots[:-1]))
+
+
+@kernel
+def sum_by(cells: Cells, values: Floats, sums: Floats) -> None:
+    """Write the sum of the values in each cell. ``np.bincount`` would first widen the cells."""
+    sums[:] = 0.0
+    for i in range(len(cells)):
+        sums[cells[i]] += values[i]
+
+
+@kernel
+def add_by(cells: Cells, table: Floats, values: Floats) -> None:
+    """Add to each row's value that of its cell."""
+    for i in range(len(cells)):
+        values[i] += table[cells[i]]
+
+
+@kernel
+def _refine(cells: Cells, codes: NDArray[np.uint16], groups: Ints) -> None:
+    size = groups[-1] + 1
+    for i in range(len(cells)):
+        cells[i] = cells[i] * size + groups[codes[i]]
 
 
 @kernel

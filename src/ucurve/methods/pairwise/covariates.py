@@ -31,9 +31,12 @@ def covariates_of(sample: Sample, without_parts: Collection[int]) -> list[Covari
 
 
 def find_pairs(
-    pairs: Sequence[str | Sequence[str]], covariates: Sequence[Covariate], design: Design
-) -> list[tuple[int, int]]:
-    """The positions of the caller's pairs, and of a formula's two-way interactions."""
+    pairs: Sequence[str | Sequence[str]],
+    covariates: Sequence[Covariate],
+    design: Design,
+    order: int,
+) -> list[tuple[int, ...]]:
+    """The positions of the caller's interactions, and of a formula's up to this order."""
     names = {covariate.describe(design).name: j for j, covariate in enumerate(covariates)}
 
     def find(name: str) -> int:
@@ -43,5 +46,5 @@ def find_pairs(
 
     given = [[find(name) for name in pair] for pair in pairs]
     given += [[factor.feature for factor in term.factors] for term in design.terms]
-    distinct = {frozenset(pair): pair for pair in given[::-1] if len(set(pair)) == len(pair) == 2}
-    return [(a, b) for a, b in distinct.values()][::-1]
+    usable = (axes for axes in given[::-1] if 2 <= len(set(axes)) == len(axes) <= order)
+    return list({frozenset(axes): tuple(axes) for axes in usable}.values())[::-1]

@@ -1,7 +1,7 @@
 """Corrections that keep a whole prediction monotone in some covariates.
 
-The main effect is made monotone first. Each surface may then go the wrong way, as far as what is
-left of the main effect's rise makes up for it. A term is refitted without its correction, so the
+The main effect is made monotone first. Each interaction may then go the wrong way, as far as what
+is left of the main effect's rise makes up for it. A term is refitted without its correction, so the
 others adapt to it, and it can return once they have.
 """
 
@@ -9,14 +9,15 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ucurve.methods.pairwise.terms import CurveTerms, Surfaces
-from ucurve.numerics.arrays import Floats, slices
+from ucurve.methods.pairwise.bins import add_by
+from ucurve.methods.pairwise.terms import CurveTerms, Interaction
+from ucurve.numerics.arrays import Floats
 from ucurve.numerics.kernel import kernel
 from ucurve.numerics.mapped import release
 
 
 def keep_monotone(
-    signs: Mapping[int, int], curves: CurveTerms, surfaces: Surfaces | None, r: Floats
+    signs: Mapping[int, int], curves: CurveTerms, interactions: Iterable[Interaction], r: Floats
 ) -> None:
     """Renew the corrections of a lone linear predictor, and its residuals with them."""
     bins, fit, values = curves.binned.bins, curves.fits[0], curves.values()[0]
@@ -28,31 +29,22 @@ def keep_monotone(
         rises[j] = isotonic(sign * curve[None, :-1], weights[j])[0]
         curve[:-1] = sign * rises[j]
         change = _renew(fit.correction[span], curve - values[span], fit.weight[span])
-        _subtract(r, change, bins.codes, [j])
-    if surfaces is None:
-        return
-    margins, pair_fit, cells = surfaces.margins, surfaces.fits[0], surfaces.values()[0]
-    cells -= pair_fit.correction
-    for p, pair in enumerate(surfaces.pairs.margins):
-        raw = surfaces.table(cells, p)
-        table, axes = raw.copy(), margins.axes[pair]
+        add_by(bins.codes[j], -change, r)
+        release(bins.codes)
+    for term in (term for term in interactions if signs.keys() & term.axes):
+        correction, weight = term.fits[0].correction, term.fits[0].weight
+        raw = term.values()[0] - correction.reshape(term.shape)
+        table = raw.copy()
         # Each view has a monotone axis last. Isotonic fits with the same weights keep any order
-        # between them, so the second does not undo the first.
-        views = [(j, t[:, :-1]) for j, t in zip(axes, (table.T, table), strict=True) if j in signs]
-        for j, view in views:
+        # between them, so a later one does not undo an earlier.
+        views = {j: np.moveaxis(table, k, -1)[..., :-1] for k, j in enumerate(term.axes)}
+        views = {j: view for j, view in views.items() if j in signs}
+        for j, view in views.items():
             view[:] = signs[j] * (isotonic(signs[j] * view + rises[j], weights[j]) - rises[j])
-        for j, view in views:
-            rises[j] = np.append(0, np.diff(signs[j] * view + rises[j]).min(axis=0).cumsum())
-        if views:
-            correction = surfaces.table(pair_fit.correction, p)
-            weight = surfaces.table(pair_fit.weight, p)
-            _subtract(r, _renew(correction, table - raw, weight), margins.codes, pair)
-
-
-def _subtract(r: Floats, table: Floats, codes: np.ndarray, axes: Iterable[int]) -> None:
-    for rows in slices(len(r)):
-        r[rows] -= table[*(codes[j, rows] for j in axes)]
-    release(codes)
+        for j, view in views.items():
+            steps = np.diff(signs[j] * view + rises[j])
+            rises[j] = np.append(0, steps.min(axis=tuple(range(table.ndim - 1))).cumsum())
+        add_by(term.cells(), -_renew(correction, (table - raw).ravel(), weight), r)
 
 
 def _renew(correction: Floats, new: Floats, weight: Floats) -> Floats:
@@ -63,9 +55,9 @@ def _renew(correction: Floats, new: Floats, weight: Floats) -> Floats:
 
 
 def isotonic(rows: Floats, weights: Floats) -> Floats:
-    """The nearest rising sequence to each row, by weighted least squares."""
+    """The nearest rising sequences along the last axis, by weighted least squares."""
     rising = np.array(rows, order="C")
-    _pool_adjacent_violators(rising, np.maximum(weights, 1e-300))
+    _pool_adjacent_violators(rising.reshape(-1, len(weights)), np.maximum(weights, 1e-300))
     return rising
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from math import comb
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.poisson import Poisson
 from ucurve.responses.power import PowerVariance
 
-_GRID = np.array([0.0, 1, 2, 4, 8, 16, 32])
+_GRID = np.array([0.0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
 _ROWS_A_PAIR, _MONOTONE_BINS = 20, 64
 _TAUGHT_PAIRS, _ROWS_A_TAUGHT_PAIR = 16, 100
 # The last batch of pairs mattered if it left less than this share of the dispersion.
@@ -36,6 +37,7 @@ class PreparedPairwise(PreparedMethod):
         link: str | None,
         monotone: Mapping[str, int],
         pairs: Sequence[str | Sequence[str]],
+        order: int = 3,
     ) -> None:
         super().__init__(space)
         sample, design = self.sample, self.sample.design
@@ -55,7 +57,7 @@ class PreparedPairwise(PreparedMethod):
         self.response = Poisson() if self.is_relinked else sample.response
         self.signs = shape.signs(monotone, design)
         self.covariates = covariates_of(sample, without_parts=self.signs)
-        self.named = find_pairs(pairs, self.covariates, design)
+        self.named, self.order = find_pairs(pairs, self.covariates, design, order), order
         self.levels = [len(covariate.describe(design).levels) for covariate in self.covariates]
         self._parts = {
             c: c.values(sample.X[:, c.feature], design) for c in self.covariates if c.part
@@ -87,8 +89,8 @@ class PreparedPairwise(PreparedMethod):
         if not training.likelihood.contrasts:
             path.keep_one_class(training.likelihood)
             return path
-        for grown in grow(self.start(training), knobs, self.named):
-            path.keep(*grown, is_capped=self.is_relinked)
+        for fit in grow(self.start(training), knobs, self.named, self.order):
+            path.keep(fit, is_capped=self.is_relinked)
         return path
 
     def taught(self, rows: Rows) -> PairwisePath:
@@ -108,6 +110,7 @@ class PreparedPairwise(PreparedMethod):
             self.is_relinked,
             tuple(self.signs.items()),
             tuple(self.named),
+            self.order,
             rows,
         )
 
@@ -159,7 +162,9 @@ class PreparedPairwise(PreparedMethod):
 
     @property
     def _possible(self) -> int:
-        return len(self.covariates) * (len(self.covariates) - 1) // 2
+        """The most terms: a table for each set, and for each pair a map or a box as well."""
+        axes = len(self.covariates)
+        return 2 * comb(axes, 2) + comb(axes, 3) * (self.order == 3)
 
     def values(self, index: Ints, j: int) -> Floats:
         covariate = self.covariates[j]

@@ -1,53 +1,69 @@
-"""A quick score for every pair, from a coarse table of the residuals (Lou and others, 2013)."""
+"""A quick score for pairs or triples, from coarse tables of residuals (Lou and others, 2013)."""
+
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ucurve.methods.pairwise.bins import even_runs, grouped
-from ucurve.methods.pairwise.priors import Margin
+from ucurve.methods.pairwise.bins import grouped
+from ucurve.methods.pairwise.margins import Margins
 from ucurve.methods.pairwise.sweeps import Residuals
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.kernel import summing_kernel
 from ucurve.numerics.mapped import in_turn
 
-_BINS = 9
 # A cell of so many average rows counts half.
 _PRIOR_ROWS = 8
+# So many of the best sets are screened again, whenever the model's terms have grown so many times.
+_RESCREENED, _GROWTH = 200, 4
 
 
-class Screen:
-    """Numbers in a few bins, and categories as they are: the ``groups`` of each margin's bins."""
+class Shortlist:
+    """Sets of axes that a fit may add, best first. In its tables a number has so many ``bins``."""
 
-    def __init__(self, margins: list[Margin]) -> None:
-        self.groups = [_groups(margin) for margin in margins]
-        self.sizes = np.array([int(groups[-1]) + 1 for groups in self.groups])
+    def __init__(self, bins: int, taken: Iterable[tuple[int, ...]]) -> None:
+        self.bins, self.sets = bins, list[tuple[int, ...]]()
+        self._seen, self._screened_at = {tuple(sorted(axes)) for axes in taken}, 0
 
-    def scores(self, codes: NDArray[np.uint8], pairs: Ints, residuals: list[Residuals]) -> Floats:
-        """Roughly twice the log evidence for each pair, over all linear predictors."""
-        codes, dispersion = grouped(codes, range(len(codes)), self.groups), residuals[0].dispersion
-        totals = np.zeros((2, len(pairs)))
+    def is_due(self, terms: int) -> bool:
+        """Whether a model of so many terms has outgrown the last screening."""
+        return terms >= _GROWTH * self._screened_at
+
+    def screen(
+        self,
+        more: Iterable[tuple[int, ...]],
+        margins: Margins,
+        residuals: list[Residuals],
+        terms: int,
+    ) -> None:
+        """Put the sets in order again, with any of some ``more`` that were never listed."""
+        sets = self.sets + sorted(new := set(more) - self._seen)
+        self._seen, self._screened_at = self._seen | new, max(terms, 1)
+        if sets:
+            order = np.argsort(-self._scores(np.array(sets), margins, residuals), kind="stable")
+            self.sets = [sets[k] for k in order[: max(_RESCREENED, 4 * terms)]]
+
+    def _scores(self, sets: Ints, margins: Margins, residuals: list[Residuals]) -> Floats:
+        """Roughly twice the log evidence for each set, over all linear predictors."""
+        axes = np.unique(sets)
+        groups = [margins.groups(j, self.bins) for j in axes.tolist()]
+        codes, sizes = grouped(margins.binned.bins.codes, axes, groups), [g[-1] + 1 for g in groups]
+        totals, dispersion = np.zeros((2, len(sets))), residuals[0].dispersion
         for r, w, *_ in residuals:
-            given = codes, self.sizes, pairs, w * r, w, _PRIOR_ROWS * w.mean(), totals
-            for some in in_turn(codes, 0, len(pairs)):
-                _score(*given, *some)
+            given = np.array(sizes), axes.searchsorted(sets), w * r, w, _PRIOR_ROWS * w.mean()
+            for some in in_turn(codes, 0, len(sets)):
+                _score(codes, *given, totals, *some)
         # The likelihood ratio for a variance that is so many times what noise would give.
         cells = np.maximum(totals[1], 1e-300)
         times = np.maximum(totals[0] / (dispersion * cells), 1e-300)
         return np.asarray(np.sign(times - 1) * cells * (times - 1 - np.log(times)))
 
 
-def _groups(margin: Margin) -> Ints:
-    if margin.axis.cuts is None or margin.axis.size <= _BINS + 1:
-        return np.arange(margin.axis.size)
-    groups = even_runs(margin.places, _BINS)
-    return np.append(groups, groups[-1] + 1)
-
-
 @summing_kernel
 def _score(
     codes: NDArray[np.uint8],
     sizes: Ints,
-    pairs: Ints,
+    sets: Ints,
     g: Floats,
     w: Floats,
     prior: float,
@@ -56,14 +72,18 @@ def _score(
     stop: int,
 ) -> None:
     """Add each table's shrunken sum of squares, and its expectation for noise of variance 1."""
+    cells = np.zeros(len(g), np.uint32)
     for p in range(start, stop):
-        a, b = pairs[p, 0], pairs[p, 1]
-        first, second, width = codes[a], codes[b], np.uint64(sizes[b])
-        sums = np.zeros((sizes[a] * sizes[b], 2))
+        cells[:], count = 0, 1
+        for j in sets[p]:
+            column, size = codes[j], np.uint32(sizes[j])
+            for i in range(len(g)):
+                cells[i] = cells[i] * size + column[i]
+            count *= sizes[j]
+        sums = np.zeros((count, 2))
         for i in range(len(g)):
-            cell = first[i] * width + second[i]
-            sums[cell, 0] += g[i]
-            sums[cell, 1] += w[i]
-        for cell in range(len(sums)):
+            sums[cells[i], 0] += g[i]
+            sums[cells[i], 1] += w[i]
+        for cell in range(count):
             totals[0, p] += sums[cell, 0] ** 2 / (sums[cell, 1] + prior)
             totals[1, p] += sums[cell, 1] / (sums[cell, 1] + prior)

@@ -8,13 +8,13 @@ The kernels update the working residuals ``r`` in place, and keep their weighted
 Those that read the rows take the terms from ``start`` to ``stop``.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ucurve.methods.pairwise.bins import BinCodes
-from ucurve.methods.pairwise.priors import CurvePrior, LinePrior, Margins
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.methods.pairwise.bins import BinCodes, Cells
+from ucurve.methods.pairwise.priors import CurvePrior, LinePrior
+from ucurve.numerics.arrays import Floats
 from ucurve.numerics.kernel import inner_summing_kernel, summing_kernel
 
 # In units of 1 over the term's total information, so that the least is worth 0.1 df.
@@ -22,6 +22,11 @@ SIZES = np.append(0, np.geomspace(0.1, 1e8, 31))
 _LANES, _LOG_RATIO = len(SIZES), np.log(SIZES[2] / SIZES[1])
 # A running product is turned into its log before it can overflow.
 _LARGE = 1e250
+# A coefficient's cost, and the share of its fit that it keeps, by its information and the size.
+_OCTAVES = np.outer(0.5 ** np.arange(48), SIZES)
+_COSTS, _FITS = np.log1p(_OCTAVES), _OCTAVES / (1 + _OCTAVES)
+
+Bases: TypeAlias = tuple[Floats, Floats, Floats]
 
 
 class Residuals(NamedTuple):
@@ -64,23 +69,29 @@ class CurveFit(NamedTuple):
     df: Floats
 
 
-class Pairs(NamedTuple):
-    """Each surface's two ``margins``, and where its cells and its coefficients start."""
+class TablePrior(NamedTuple):
+    """An interaction's three margins' bases, and their transposes. A pair's third is [[1]].
 
-    margins: Ints
-    cells: Ints
-    coefficients: Ints
+    ``variances`` has the coefficients' prior variances, with a row for each roughness.
+    ``kernels`` has each margin's squared covariances between its bins, for each roughness too.
+    The bases have ``redundancy`` columns for each dimension.
+    """
+
+    bases: Bases
+    transposes: Bases
+    variances: Floats
+    kernels: Bases
+    redundancy: float
 
 
-class SurfaceFit(NamedTuple):
-    """The surfaces of one linear predictor, in the layout of their :class:`Pairs`."""
+class TableFit(NamedTuple):
+    """An interaction in one linear predictor. ``state`` has its size, df and roughness."""
 
     weight: Floats
     information: Floats
     coefficients: Floats
     correction: Floats
-    sizes: Floats
-    df: Floats
+    state: Floats
 
 
 @summing_kernel
@@ -134,9 +145,9 @@ def _flush(product: Floats, cost: Floats) -> None:
 
 @inner_summing_kernel
 def _size_of_ridge(
-    gradient: Floats, information: Floats, beta: Floats, redundancy: float, res: Residuals
+    gradient: Floats, information: Floats, beta: Floats, res: Residuals
 ) -> tuple[float, float, float]:
-    """The prior size of independent coefficients, with ``redundancy`` columns a dimension."""
+    """The prior size of independent coefficients."""
     total = 0.0
     for d in information:
         total += res.kept * d
@@ -154,8 +165,6 @@ def _size_of_ridge(
         if product[-1] > _LARGE:
             _flush(product, cost)
     _flush(product, cost)
-    for k in range(_LANES):
-        cost[k] /= redundancy
     return _typical_size(fit, cost, total, res)
 
 
@@ -242,22 +251,29 @@ def _take_step(
     step: Floats, gradient: Floats, beta: Floats, size: float, W: Floats, change: Floats
 ) -> None:
     """Move β as far along a step as is best, and scale and centre its ``change`` to match."""
-    weight, mean, curvature = 0.0, 0.0, 0.0
+    slope = curvature = 0.0
+    for j in range(len(beta)):
+        slope += step[j] * (size * gradient[j] - beta[j])
+        curvature += step[j] ** 2
+    length = _line_search(slope, curvature, size, W, change)
+    for j in range(len(beta)):
+        beta[j] += length * step[j]
+
+
+@inner_summing_kernel
+def _line_search(slope: float, curvature: float, size: float, W: Floats, change: Floats) -> float:
+    """The best length of a step whose prior has this curvature. Scales and centres its change."""
+    weight, mean = 0.0, 0.0
     for b in range(len(W)):
         weight += W[b]
         mean += W[b] * change[b]
     mean /= weight
     for b in range(len(W)):
         curvature += size * W[b] * (change[b] - mean) ** 2
-    slope = 0.0
-    for j in range(len(beta)):
-        slope += step[j] * (size * gradient[j] - beta[j])
-        curvature += step[j] ** 2
     length = slope / curvature if curvature > 0 else 0.0
-    for j in range(len(beta)):
-        beta[j] += length * step[j]
     for b in range(len(W)):
         change[b] = length * (change[b] - mean)
+    return length
 
 
 @inner_summing_kernel
@@ -327,7 +343,7 @@ def sum_lines(
 @summing_kernel
 def step_of_lines(gradient: Floats, res: Residuals, fit: LineFit) -> Floats:
     beta = fit.coefficients
-    fit.sizes[0], fit.df[0], _ = _size_of_ridge(gradient, fit.information, beta, 1.0, res)
+    fit.sizes[0], fit.df[0], _ = _size_of_ridge(gradient, fit.information, beta, res)
     return _ridge_step(gradient, fit.information, beta, fit.sizes[0])
 
 
@@ -434,7 +450,7 @@ def _fit_smooth(
         for b in range(len(W)):
             total += column[b] * G[b]
         gradient[k] = total
-    fit.sizes[j, 0], fit.df[j, 0], _ = _size_of_ridge(gradient, fit.information[j], beta, 1.0, res)
+    fit.sizes[j, 0], fit.df[j, 0], _ = _size_of_ridge(gradient, fit.information[j], beta, res)
     step = _ridge_step(gradient, fit.information[j], beta, fit.sizes[j, 0])
     for k in range(len(basis)):
         column = basis[k, low : low + len(W)]
@@ -445,108 +461,108 @@ def _fit_smooth(
         G[b] -= W[b] * change[b]
 
 
-# Surfaces
-
-
-@inner_summing_kernel
-def _basis(margins: Margins, bases: Floats, j: int) -> Floats:
-    basis = bases[margins.starts[j] : margins.starts[j + 1]]
-    return basis.reshape(margins.bins[j], margins.columns[j])
-
-
-@inner_summing_kernel
-def _on_columns(margins: Margins, bases: Floats, a: int, b: int, cells: Floats) -> Floats:
-    """AᵀTB, for a table T and its margins' bases A and B."""
-    A, B = _basis(margins, bases, a), _basis(margins, bases, b)
-    product: Floats = np.dot(A.T, np.dot(cells.reshape(len(A), len(B)), B))
-    return product.reshape(-1)
-
-
-@inner_summing_kernel
-def _on_cells(margins: Margins, a: int, b: int, coefficients: Floats) -> Floats:
-    """ACBᵀ: the table of a surface with the coefficients C."""
-    A, B = _basis(margins, margins.bases, a), _basis(margins, margins.bases, b)
-    product: Floats = np.dot(np.dot(A, coefficients.reshape(A.shape[1], B.shape[1])), B.T)
-    return product.reshape(-1)
+# Interactions
 
 
 @summing_kernel
-def surface_values(margins: Margins, pairs: Pairs, fit: SurfaceFit) -> Floats:
-    values = np.zeros(pairs.cells[-1])
-    for p in range(len(pairs.margins)):
-        beta = fit.coefficients[pairs.coefficients[p] : pairs.coefficients[p + 1]]
-        table = _on_cells(margins, pairs.margins[p, 0], pairs.margins[p, 1], beta)
-        for c in range(len(table)):
-            values[pairs.cells[p] + c] = table[c] + fit.correction[pairs.cells[p] + c]
-    return values
-
-
-@inner_summing_kernel
-def _cell_sums(margins: Margins, a: int, b: int, values: Floats, w: Floats, sums: Floats) -> None:
-    first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
-    for i in range(len(w)):
-        sums[first[i] * width + second[i]] += w[i] * values[i]
+def contract(table: Floats, matrices: Bases) -> Floats:
+    """A flat table of three axes, with each axis multiplied by its matrix."""
+    for matrix in matrices:
+        if matrix.size > 1:
+            table = np.dot(table.reshape(len(matrix), -1).T, matrix).reshape(-1)
+    return table
 
 
 @summing_kernel
-def weigh_surfaces(
-    margins: Margins, pairs: Pairs, w: Floats, fit: SurfaceFit, start: int, stop: int
-) -> None:
-    """Sum the weights in each cell and along each column."""
-    for p in range(start, stop):
-        a, b = pairs.margins[p, 0], pairs.margins[p, 1]
-        first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
-        W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
-        W[:] = 0.0
-        for i in range(len(w)):
-            W[first[i] * width + second[i]] += w[i]
-        information = _on_columns(margins, margins.squares, a, b, W)
-        for k in range(len(information)):
-            fit.information[pairs.coefficients[p] + k] = information[k]
-
-
-@summing_kernel
-def surface_evidence(
-    margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit, start: int, stop: int
-) -> Floats:
-    """Twice the log evidence for each pair, at its best size, if it were added alone."""
-    evidence = np.zeros(stop - start)
-    for p in range(start, stop):
-        a, b = pairs.margins[p, 0], pairs.margins[p, 1]
-        G = np.zeros(pairs.cells[p + 1] - pairs.cells[p])
-        _cell_sums(margins, a, b, res.r, res.w, G)
-        low, high = pairs.coefficients[p], pairs.coefficients[p + 1]
-        gradient, beta = _on_columns(margins, margins.bases, a, b, G), fit.coefficients[low:high]
-        redundancy = margins.redundancy[a] * margins.redundancy[b]
-        information = fit.information[low:high]
-        _, _, evidence[p - start] = _size_of_ridge(gradient, information, beta, redundancy, res)
-    return evidence
-
-
-@summing_kernel
-def sweep_surfaces(
-    margins: Margins, pairs: Pairs, res: Residuals, fit: SurfaceFit, start: int, stop: int
+def sweep_table(
+    cells: Cells, prior: TablePrior, res: Residuals, fit: TableFit, is_open: bool, moves: bool
 ) -> float:
-    r, df = res.r, 0.0
-    for p in range(stop - 1, start - 1, -1):  # The newest have most to gain.
-        a, b = pairs.margins[p, 0], pairs.margins[p, 1]
-        W = fit.weight[pairs.cells[p] : pairs.cells[p + 1]]
-        G = np.zeros(len(W))
-        _cell_sums(margins, a, b, r, res.w, G)
-        for c in range(len(W)):
-            G[c] += W[c] * fit.correction[pairs.cells[p] + c]
-        low, high = pairs.coefficients[p], pairs.coefficients[p + 1]
-        gradient, beta = _on_columns(margins, margins.bases, a, b, G), fit.coefficients[low:high]
-        redundancy = margins.redundancy[a] * margins.redundancy[b]
-        information = fit.information[low:high]
-        size, fit.df[p], _ = _size_of_ridge(gradient, information, beta, redundancy, res)
-        # Where its columns are far from orthogonal, the size would swing to and fro.
-        fit.sizes[p] = np.sqrt(size * fit.sizes[p]) if fit.sizes[p] else size
-        step = _ridge_step(gradient, information, beta, fit.sizes[p])
-        change = _on_cells(margins, a, b, step)
-        _take_step(step, gradient, beta, fit.sizes[p], W, change)
-        first, second, width = margins.codes[a], margins.codes[b], np.uint64(margins.bins[b])
-        for i in range(len(r)):
-            r[i] -= change[first[i] * width + second[i]]
-        df += fit.df[p]
-    return df
+    """Size an interaction's prior, and if it ``moves``, refit it. Returns twice its log evidence.
+
+    If its roughness ``is_open``, that is chosen again too.
+    """
+    r, w, W, state = res.r, res.w, fit.weight, fit.state
+    G = np.zeros(len(W))
+    for i in range(len(r)):
+        G[cells[i]] += w[i] * r[i]
+    for c in range(len(G)):
+        G[c] += W[c] * fit.correction[c]
+    gradient, beta, held = contract(G, prior.bases), fit.coefficients, int(state[2])
+    step, best, size, roughness = np.zeros(len(beta)), -np.inf, 0.0, held
+    for k in range(len(prior.variances)):
+        if is_open or k == held:
+            # The search must not take empty cells' columns for evidence. Once a term is in the
+            # model, it predicts better if they are counted.
+            redundancy = prior.redundancy if moves else _redundancy(prior, fit, k)
+            trial = _size_of_table(gradient, fit, prior.variances[k], redundancy, res)
+            if trial[2] > best + 1e-6:
+                size, state[1], best, roughness = trial[0], trial[1], trial[2], k
+    if not moves:
+        return best
+    # Where its columns are far from orthogonal, the size would swing to and fro.
+    size = np.sqrt(size * state[0]) if state[0] and roughness == held else size
+    state[0], state[2], variances = size, roughness, prior.variances[roughness]
+    slope = curvature = 0.0  # Along the step, times the size.
+    for j in range(len(beta)):
+        pull = size * gradient[j] - beta[j] / variances[j]
+        step[j] = pull / (size * fit.information[j] + 1 / variances[j])
+        slope += step[j] * pull
+        curvature += step[j] ** 2 / variances[j]
+    change = contract(step, prior.transposes)
+    length = _line_search(slope, curvature, size, W, change)
+    for j in range(len(beta)):
+        beta[j] += length * step[j]
+    for i in range(len(r)):
+        r[i] -= change[cells[i]]
+    return best
+
+
+@inner_summing_kernel
+def _redundancy(prior: TablePrior, fit: TableFit, k: int) -> float:
+    """How many columns are as good as one, since the rows fill only part of the table.
+
+    It is the sum of squares of the whole information matrix, over that of its diagonal.
+    """
+    W, kernels = fit.weight, prior.kernels
+    spread = contract(W, (kernels[0][k], kernels[1][k], kernels[2][k]))
+    whole = diagonal = 0.0
+    for c in range(len(W)):
+        whole += W[c] * spread[c]
+    for j in range(len(fit.information)):
+        diagonal += (fit.information[j] * prior.variances[k, j]) ** 2
+    return whole / diagonal if whole > diagonal > 0 else 1.0
+
+
+@inner_summing_kernel
+def _size_of_table(
+    gradient: Floats, fit: TableFit, variances: Floats, redundancy: float, res: Residuals
+) -> tuple[float, float, float]:
+    """The prior size of thousands of coefficients, of which each ``redundancy`` count as one.
+
+    Each is split between the two powers of 2 nearest to its share of the information.
+    """
+    information, shares, squares = fit.information, np.zeros(len(gradient)), np.zeros(len(gradient))
+    total = 0.0
+    for j in range(len(shares)):
+        total += information[j] * variances[j]
+        d = res.kept * redundancy * information[j]
+        squares[j] = (gradient[j] + d * fit.coefficients[j]) ** 2 / (d + 1e-300)
+    if not total > 0:
+        return 0.0, 0.0, 0.0
+    for j in range(len(shares)):
+        shares[j] = information[j] * variances[j] * (1 / total)
+    bits, pooled = shares.view(np.int64), np.zeros((len(_OCTAVES) + 1, 2))
+    for j in range(len(shares)):
+        # A float's bits hold its power of 2, and how far it is on the way to the next.
+        octave, part = 1023 - (bits[j] >> 52), (bits[j] & (2**52 - 1)) * 2.0**-52
+        if octave < len(_OCTAVES):
+            pooled[octave + 1, 0] += 1 - part
+            pooled[octave + 1, 1] += (1 - part) * squares[j]
+            pooled[octave, 0] += part
+            pooled[octave, 1] += part * squares[j]
+    gain, cost = np.zeros(_LANES), np.zeros(_LANES)
+    for octave in range(len(_OCTAVES)):
+        for k in range(_LANES):
+            cost[k] += pooled[octave + 1, 0] / redundancy * _COSTS[octave, k]
+            gain[k] += pooled[octave + 1, 1] * _FITS[octave, k]
+    return _typical_size(gain, cost, res.kept * redundancy * total, res)

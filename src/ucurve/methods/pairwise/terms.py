@@ -3,14 +3,16 @@
 Each kind can ``weigh`` new working weights, and ``sweep`` one predictor, which returns its df.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from math import prod
 
 import numpy as np
 
 from ucurve.methods.pairwise import sweeps
-from ucurve.methods.pairwise.bins import Binned
-from ucurve.methods.pairwise.priors import CurvePrior, LinePrior, Margins
-from ucurve.methods.pairwise.sweeps import CurveFit, LineFit, Pairs, Residuals, SurfaceFit
+from ucurve.methods.pairwise.bins import BinCodes, Binned, Cells, sum_by
+from ucurve.methods.pairwise.margins import Margin
+from ucurve.methods.pairwise.priors import CurvePrior, LinePrior
+from ucurve.methods.pairwise.sweeps import Bases, CurveFit, LineFit, Residuals, TableFit, TablePrior
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.mapped import in_turn
 
@@ -18,6 +20,9 @@ from ucurve.numerics.mapped import in_turn
 _SMALL = 2**20
 # A slope of so many standard errors stands out.
 _STANDS_OUT = 3.0
+# An interaction keeps each row's cell, unless there are more rows than this.
+_KEPT_CELLS = 100_000
+_ONE, _ONES = np.ones((1, 1)), np.ones((3, 1, 1))
 
 
 class Lines:
@@ -133,53 +138,76 @@ class CurveTerms:
         self.prior = self.prior._replace(steps=(steps + moves) / 2)
 
 
-class Surfaces:
-    """The surfaces of some ``pairs`` of margins, which start at zero."""
+class Interaction:
+    """The table of a pair or a triple, which starts at zero. Its prior is its margins' product.
 
-    def __init__(self, margins: Margins, pairs: Ints, outputs: int) -> None:
-        sizes = (counts[pairs].prod(axis=1) for counts in (margins.bins, margins.columns))
-        cells, coefficients = (np.append(0, np.cumsum(counts)) for counts in sizes)
-        self.margins, self.pairs = margins, Pairs(pairs, cells, coefficients)
-        shapes = cells[-1], coefficients[-1], coefficients[-1], cells[-1], len(pairs), len(pairs)
-        self.fits = [SurfaceFit(*map(np.zeros, shapes)) for _ in range(outputs)]
+    A box has margins that are conditions, and so one coefficient.
+    """
 
-    def __len__(self) -> int:
-        return len(self.pairs.margins)
+    def __init__(self, bins: BinCodes, margins: Sequence[Margin], outputs: int) -> None:
+        self.margins, self._bins = tuple(margins), bins
+        self.axes = tuple(margin.axis for margin in margins)
+        self.groups = tuple(margin.groups for margin in margins)
+        self.shape = tuple(len(margin.basis) for margin in margins)
+        variances = margins[0].variances
+        for margin in margins[1:]:
+            variances = variances[:, :, None] * margin.variances[:, None]
+            variances = variances.reshape(len(variances), -1)
+        self.prior = TablePrior(
+            _padded(margin.basis for margin in margins),
+            _padded(margin.transposed for margin in margins),
+            variances,
+            _padded((margin.kernels for margin in margins), _ONES),
+            prod(margin.redundancy for margin in margins),
+        )
+        shapes = prod(self.shape), variances.shape[1], variances.shape[1], prod(self.shape), 3
+        self.fits = [TableFit(*map(np.zeros, shapes)) for _ in range(outputs)]
+        self._is_open, self._cells = [True] * outputs, None
+        if bins.codes.shape[1] <= _KEPT_CELLS:
+            self._cells = self.cells()
+        self.is_box = self.is_named = False
 
-    def with_more(self, pairs: Ints, w: Floats) -> "Surfaces":
-        more = Surfaces(self.margins, np.vstack([self.pairs.margins, pairs]), len(self.fits))
-        for old, new in zip(self.fits, more.fits, strict=True):
-            for source, target in zip(old, new, strict=True):
-                target[: len(source)] = source
-        more.weigh(w, start=len(self))
-        return more
+    def cells(self) -> Cells:
+        """Each row's position in the flat table."""
+        return self._bins.cells(self.axes, self.groups) if self._cells is None else self._cells
 
-    def weigh(self, w: Floats, start: int = 0) -> None:
+    def weigh(self, w: Floats) -> None:
+        squares, cells = _padded(margin.squares for margin in self.margins), self.cells()
         for fit, weights in zip(self.fits, w, strict=True):
-            for some in in_turn(self.margins.codes, start, len(self)):
-                sweeps.weigh_surfaces(self.margins, self.pairs, weights, fit, *some)
+            sum_by(cells, weights, fit.weight)
+            fit.information[:] = sweeps.contract(fit.weight, squares)
+
+    def clear(self) -> None:
+        for part in (*self.parameters(), *(fit.state for fit in self.fits)):
+            part[:] = 0
+        self.reopen()
+
+    def reopen(self) -> None:
+        """Let the next sweep choose the roughness again."""
+        self._is_open = [True] * len(self.fits)
+
+    def evidence(self, k: int, residuals: Residuals) -> float:
+        """Twice the log evidence for the term at its best prior, if it were added alone."""
+        return sweeps.sweep_table(self.cells(), self.prior, residuals, self.fits[k], True, False)
 
     def sweep(self, k: int, residuals: Residuals) -> float:
-        given = self.margins, self.pairs, residuals, self.fits[k]
-        ranges = in_turn(self.margins.codes, 0, len(self), step=-1)
-        return sum(sweeps.sweep_surfaces(*given, *some) for some in ranges)
-
-    def evidence(self, k: int, residuals: Residuals) -> Floats:
-        given = self.margins, self.pairs, residuals, self.fits[k]
-        ranges = in_turn(self.margins.codes, 0, len(self))
-        return np.hstack([[], *(sweeps.surface_evidence(*given, *some) for some in ranges)])
+        is_open, self._is_open[k] = self._is_open[k], False
+        sweeps.sweep_table(self.cells(), self.prior, residuals, self.fits[k], is_open, True)
+        return float(self.fits[k].state[1])
 
     def parameters(self) -> list[Floats]:
         return [part for fit in self.fits for part in (fit.coefficients, fit.correction)]
 
     def values(self) -> Floats:
-        """Each cell's value, with a row for each linear predictor."""
-        return np.array([sweeps.surface_values(self.margins, self.pairs, f) for f in self.fits])
+        """The table, with a first axis for the linear predictors."""
+        transposes = self.prior.transposes
+        tables = [sweeps.contract(f.coefficients, transposes) + f.correction for f in self.fits]
+        return np.reshape(tables, (-1, *self.shape))
 
-    def table(self, cells: Floats, p: int) -> Floats:
-        """A view of one pair's part of an array over all cells."""
-        part = cells[self.pairs.cells[p] : self.pairs.cells[p + 1]]
-        return part.reshape(self.margins.bins[self.pairs.margins[p]])
+    def df(self) -> float:
+        return float(sum(fit.state[1] for fit in self.fits))
 
-    def df(self) -> Floats:
-        return np.asarray(np.sum([fit.df for fit in self.fits], axis=0))
+
+def _padded(matrices: Iterable[Floats], last: Floats = _ONE) -> Bases:
+    first, second, third, *_ = *matrices, last
+    return first, second, third
