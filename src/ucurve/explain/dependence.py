@@ -1,4 +1,4 @@
-"""Partial dependence: the mean prediction over some rows, with a variable or two set to a value."""
+"""Partial dependence: the mean prediction over some rows, with a few variables set to a value."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -41,12 +41,12 @@ class Dependence:
             predicted = back.mean(predicted, with_changes(X, changes) if back.uneven else X, design)
         return np.atleast_1d(self.w @ predicted)
 
-    def pairs(self) -> list[tuple[str, ...]]:
-        """The variables that act together, by the size of what they add."""
+    def interactions(self) -> list[tuple[str, ...]]:
+        """The sets of variables that act together, by the size of what they add."""
         rows, features = CovariateRows(self.focal.X, self.fit.design), self.fit.design.features
         sizes: dict[tuple[str, ...], float] = defaultdict(float)
         for term in self.terms:
             if len(term.factors) > 1 or len(features[term.features[0]].columns) > 1:
                 names = tuple(name for name, v in self.variables.items() if v.moves(term))
                 sizes[names] += float(term.at(rows).std(axis=0).sum())
-        return sorted((names for names in sizes if len(names) == 2), key=lambda n: -sizes[n])
+        return sorted((names for names in sizes if len(names) > 1), key=lambda n: -sizes[n])

@@ -19,7 +19,7 @@ from ucurve.responses.links import Identity
 from ucurve.summaries.held_out import HeldOut
 from ucurve.summaries.outline import Driver, Outline, Span
 
-MOST_DRIVERS, MOST_PAIRS = 9, 6
+MOST_DRIVERS, MOST_PAIRS, MOST_TRIPLES = 9, 6, 2
 _ROWS, _POINTS, _LEVELS, _LINES = 5_000, 31, 8, 4
 # A sentence speaks of the rows between these shares at each end.
 _TAIL, _FAR_TAIL = 0.1, 0.02
@@ -58,8 +58,14 @@ def outline(
             driver = _driver(dependence, [_span(dependence.variables[name], points, _FAR_TAIL)])
         if _varies(driver):
             drivers.append(driver)
-    paired = (_spans(dependence, names, tails) for names in dependence.pairs()[:MOST_PAIRS])
-    pairs = tuple(filter(_varies, (_driver(dependence, spans) for spans in paired)))
+    interactions = dependence.interactions()
+
+    def largest(order: int, most: int) -> tuple[Driver, ...]:
+        sets = [names for names in interactions if len(names) == order][:most]
+        shown = (_driver(dependence, _spans(dependence, names, tails)) for names in sets)
+        return tuple(filter(_varies, shown))
+
+    pairs, triples = largest(2, MOST_PAIRS), largest(3, MOST_TRIPLES)
     # The parts of one date share its importance, and go by their own reach.
     drivers.sort(key=lambda d: (-ranks[d.spans[0].variable.name], -np.ptp(d.means, axis=0).max()))
     # Where predictions are the sum of terms itself, an effect's band is the driver's too.
@@ -67,7 +73,7 @@ def outline(
         effects = {effect.describe(fit.design).name: effect for effect in fit.effects(100)}
         drivers = [_with_band(d, effects.get(d.spans[0].variable.name)) for d in drivers]
     misses = _misses(fit, sample, held_out)
-    return Outline(tuple(drivers), pairs, len(index), dependence.mean({}), misses)
+    return Outline(tuple(drivers), pairs, len(index), dependence.mean({}), misses, triples)
 
 
 def _driver(dependence: Dependence, spans: list[Span]) -> Driver:
@@ -120,20 +126,24 @@ def _span(variable: FocalVariable, points: int, tail: float, levels: int = _LEVE
 def _spans(
     dependence: Dependence, names: tuple[str, ...], tails: Mapping[str, float]
 ) -> list[Span]:
-    """A pair's spans: the variable with more values is the axis, and the other has a few lines."""
+    """The variable with most values is the axis, the next has a few lines, and a third two."""
 
     def breadth(name: str) -> tuple[bool, int]:
         variable = dependence.variables[name]
         return not variable.feature.levels, len(np.unique(variable.values))
 
-    across, lines = (
+    def few(variable: FocalVariable, levels: int) -> Span:
+        span = _span(variable, _POINTS, tails[variable.feature.name], levels)
+        if variable.feature.levels:
+            return span
+        ends = [span.low, span.high]
+        return Span(variable.feature, span.x[ends], span.shares[ends], 0, 1, span.inside)
+
+    across, lines, *third = (
         dependence.variables[name] for name in sorted(names, key=breadth, reverse=True)
     )
-    few = _span(lines, _POINTS, tails[lines.feature.name], _LINES)
-    if not lines.feature.levels:
-        ends = [few.low, few.high]
-        few = Span(lines.feature, few.x[ends], few.shares[ends], 0, 1, few.inside)
-    return [_span(across, _POINTS // 2, tails[across.feature.name]), few]
+    axis = _span(across, _POINTS // 2, tails[across.feature.name])
+    return [axis, few(lines, _LINES), *(few(variable, 2) for variable in third)]
 
 
 def _with_band(driver: Driver, effect: Effect | None) -> Driver:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ucurve.data.bases.bins import Bins, Gaps, Steps
 from ucurve.data.bases.lines import Threshold
-from ucurve.data.encoding.design import Design, Factor
+from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import MISSING
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
@@ -19,7 +19,7 @@ from ucurve.export.banding import cuts_for
 from ucurve.models.base import FittedModel
 from ucurve.models.covariates import Changes, Covariate, CovariateRows
 from ucurve.models.sums import SumOfTerms
-from ucurve.models.terms import Term
+from ucurve.models.terms import Term, cuts_of
 from ucurve.numerics.arrays import Floats, Ints, some_rows
 from ucurve.responses.links import Log
 from ucurve.summaries.rating import Banding, Rating, RatingTable
@@ -85,7 +85,7 @@ def _tables(
 ) -> list[tuple[list[Term], list[_Side]]]:
     """Each table's terms and sides. Terms of the same variables, as age and I(age^2), share one.
 
-    A variable has the same bands in each of its tables, but a pair of bins keeps those bins.
+    A variable has the same bands in each of its tables, but a table of bins keeps those bins.
     """
     names = {c: _variable(c, rows.design, table) for term in terms for c in term.covariates}
     groups: dict[frozenset[str], list[Term]] = defaultdict(list)
@@ -94,8 +94,8 @@ def _tables(
     _check_size([1] * len(groups))
 
     def is_binned(group: list[Term]) -> bool:
-        factors = group[0].factors
-        return len(group) == 1 < len(factors) and all(isinstance(f.basis, Bins) for f in factors)
+        factors = [factor for term in group for factor in term.factors]
+        return len(group[0].factors) > 1 and all(isinstance(f.basis, Bins) for f in factors)
 
     curves = [term for group in groups.values() if not is_binned(group) for term in group]
 
@@ -112,7 +112,7 @@ def _tables(
     tables = []
     for group in groups.values():
         if is_binned(group):
-            sides = [_binned_side(factor, rows) for factor in group[0].factors]
+            sides = [_binned_side(covariate, group, rows) for covariate in group[0].covariates]
         else:
             sides = [*map(side, dict.fromkeys(names[c] for c in group[0].covariates))]
         tables.append((group, sides))
@@ -156,9 +156,8 @@ def _variable(covariate: Covariate, design: Design, table: Table | None) -> str:
     return name if not is_category and table.column(name).dtype.is_numeric() else feature.name
 
 
-def _binned_side(factor: Factor, rows: CovariateRows) -> _Side:
-    """A category's levels, or the bins that a number has in a term."""
-    covariate = Covariate.of(factor)
+def _binned_side(covariate: Covariate, terms: Sequence[Term], rows: CovariateRows) -> _Side:
+    """A category's levels, or the bins that a number has in some terms."""
     feature, x = covariate.describe(rows.design), rows.values(covariate)
     if feature.levels:
         has_gaps = bool(covariate.part and feature.gaps)  # A gap in a date is no weekday.
@@ -166,9 +165,7 @@ def _binned_side(factor: Factor, rows: CovariateRows) -> _Side:
         typical = np.r_[np.arange(len(feature.levels)), [np.nan] * has_gaps]
         x = np.nan_to_num(x, nan=len(feature.levels))
     else:
-        assert isinstance(factor.basis, Bins)
-        assert factor.basis.cuts is not None
-        cuts = tuple(factor.basis.cuts.tolist())
+        cuts = tuple(cuts_of(covariate, terms).tolist())
         banding = Banding(feature.name, (), cuts, True, feature.gaps, feature.is_date)
         typical = np.r_[cuts, np.inf, [np.nan] * feature.gaps]
     return _Side(banding, banding.positions(x), {covariate: typical})
@@ -187,7 +184,7 @@ def _side(
     terms = [term for term in terms if not set(covariates).isdisjoint(term.covariates)]
     factors = [f for term in terms for f in term.factors if Covariate.of(f) in covariates]
     if feature.levels:
-        return _binned_side(factors[0], rows)
+        return _binned_side(Covariate.of(factors[0]), terms, rows)
     banding = Banding(name, gaps=bool(np.isnan(x).any()), is_date=feature.is_date)
     steps, *others = {f.basis for f in factors if not isinstance(f.basis, Gaps)} or [None]
     if isinstance(steps, Steps) and feature.name == name and not others:

@@ -44,7 +44,10 @@ class Effect:
 
 @dataclass(frozen=True)
 class Surface:
-    """A pair's addition to its main effects, by ``x`` (a row each) and ``x2`` (a column each)."""
+    """A pair's addition to its main effects, by ``x`` (a row each) and ``x2`` (a column each).
+
+    A triple has a surface for each band of its third covariate, at a value ``x3`` in that band.
+    """
 
     term: str
     covariates: tuple[Covariate, ...]
@@ -52,6 +55,7 @@ class Surface:
     x2: Floats
     effect: Floats
     output: int = 0
+    x3: float | None = None
 
 
 @dataclass

@@ -14,8 +14,9 @@ from scipy.special import stdtrit
 from ucurve.data.encoding.design import Design, Factor
 from ucurve.models.base import Contributions, Effect, FittedModel, Surface
 from ucurve.models.covariates import Changes, Covariate, CovariateRows, moves
-from ucurve.models.terms import Term
+from ucurve.models.terms import Term, bins_of, cuts_of
 from ucurve.numerics.arrays import Floats, slices
+from ucurve.numerics.rounding import roundest
 from ucurve.responses.links import Link
 
 Gradients = Mapping[tuple[Factor, ...], Floats]
@@ -105,14 +106,24 @@ class SumOfTerms(FittedModel):
         return effects
 
     def surfaces(self, design: Design, points: int) -> list[Surface]:
-        surfaces = []
-        for pair in (t for t in self.terms(design) if t.is_pure and len(t.factors) == 2):
-            x, x2 = (c.grid(design, max(ceil(points / 4), 2)) for c in pair.covariates)
-            cells = (axis.ravel() for axis in np.meshgrid(x, x2, indexing="ij"))
-            rows = CovariateRows.of(dict(zip(pair.covariates, cells, strict=True)), design)
-            name, tables = pair.name(design), pair.at(rows).T.reshape(-1, len(x), len(x2))
-            for output, table in zip(self.link.outputs, tables, strict=True):
-                surfaces.append(Surface(name, pair.covariates, x, x2, table, output))
+        tables, surfaces = defaultdict(list), []
+        for term in self.terms(design):
+            if term.is_pure and len(term.factors) > 1:
+                tables[frozenset(term.covariates)].append(term)
+        for terms in tables.values():
+            name, covariates = terms[0].name(design), terms[0].covariates
+            steps = max(ceil(points / 2 ** len(covariates)), 2)
+            x, x2 = (covariate.grid(design, steps) for covariate in covariates[:2])
+            thirds = [_in_each_bin(covariate, terms, design) for covariate in covariates[2:]]
+            cells = (axis.ravel() for axis in np.meshgrid(x, x2, *thirds, indexing="ij"))
+            rows = CovariateRows.of(dict(zip(covariates, cells, strict=True)), design)
+            values = np.sum([term.at(rows).T for term in terms], axis=0)
+            for output, table in zip(self.link.outputs, values, strict=True):
+                layers = np.moveaxis(table.reshape(len(x), len(x2), -1), -1, 0)
+                for x3, effect in zip(
+                    thirds[0].tolist() if thirds else [None], layers, strict=True
+                ):
+                    surfaces.append(Surface(name, covariates, x, x2, effect, output, x3))
         return sorted(surfaces, key=lambda surface: surface.output)
 
     def gradients_of(self, k: int, columns: Gradients) -> Gradients:
@@ -135,6 +146,17 @@ class SumOfTerms(FittedModel):
         factors = (factor for term in self.terms(design) for factor in term.factors)
         curved = (f for f in factors if not f.part and not design.features[f.feature].levels)
         return {f.feature: f.basis.beyond for f in curved if f.basis and f.basis.beyond}
+
+
+def _in_each_bin(covariate: Covariate, terms: Sequence[Term], design: Design) -> Floats:
+    """A value of a covariate in each of the bins that some terms put it in."""
+    if (feature := covariate.describe(design)).levels:
+        x = np.argsort(feature.shares, kind="stable")[::-1].astype(np.float64)
+        positions = [bins.positions(x) for bins in bins_of(covariate, terms)]
+        return np.sort(x[np.unique(positions, axis=1, return_index=True)[1]])
+    edges = np.unique([feature.low, *cuts_of(covariate, terms), feature.high])
+    quarter = np.diff(edges) / 4
+    return roundest(edges[:-1] + quarter, edges[1:] - quarter)
 
 
 @dataclass(frozen=True, eq=False)

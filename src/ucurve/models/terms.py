@@ -1,12 +1,13 @@
 """A term: some factors, and a coefficient for each product of their columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from ucurve.data import calendar
-from ucurve.data.bases.bins import Gaps
+from ucurve.data.bases.bins import Bins, Gaps
 from ucurve.data.encoding.design import Design, Factor
 from ucurve.models.covariates import Covariate, CovariateRows
 from ucurve.numerics.arrays import Floats, Ints
@@ -120,3 +121,15 @@ def column_totals(factors: tuple[Factor, ...], rows: CovariateRows, weights: Flo
     totals = totals.reshape(-1, *smooth.values(), *binned.values())
     totals = totals.transpose(0, *(1 + np.argsort([*smooth, *binned])))
     return totals[:, *(slice(design.has_reference(factor), None) for factor in factors)]
+
+
+def bins_of(covariate: Covariate, terms: Iterable[Term]) -> list[Bins]:
+    """The bins that some terms put a covariate in."""
+    factors = (f for term in terms for f in term.factors if Covariate.of(f) == covariate)
+    return [factor.basis for factor in factors if isinstance(factor.basis, Bins)]
+
+
+def cuts_of(covariate: Covariate, terms: Iterable[Term]) -> Floats:
+    """Every cut between the bins that some terms put a number in."""
+    cuts = (bins.cuts for bins in bins_of(covariate, terms) if bins.cuts is not None)
+    return np.unique(np.concatenate([[], *cuts]))

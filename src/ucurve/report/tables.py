@@ -88,7 +88,7 @@ def findings(fit: Fit) -> dict[str, pl.DataFrame]:
 
 
 def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: float) -> pl.DataFrame:
-    """The effects as a frame. Any pair's second predictor is in ``x2`` or ``level2``."""
+    """The effects as a frame. An interaction's other predictors are in ``x2``, ``x3`` and so on."""
     tables, design = [], fit.design
     for curve in curves:
         effect, margin = curve.effect, curve.margin(level)
@@ -100,11 +100,14 @@ def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: floa
         table |= {"effect": effect, "low": effect - margin, "high": effect + margin}
         tables.append(pl.DataFrame(table | {"variable": variable.name}))
     for surface in surfaces:
-        first, second = (covariate.describe(design) for covariate in surface.covariates)
+        first, second, *third = (covariate.describe(design) for covariate in surface.covariates)
         x, x2 = (grid.ravel() for grid in np.meshgrid(surface.x, surface.x2, indexing="ij"))
         table = design.response.shown.output_columns(np.full(len(x), surface.output))
         table |= {"term": surface.term, "effect": surface.effect.ravel()}
-        tables.append(pl.DataFrame(table | _place(first, x) | _place(second, x2, suffix="2")))
+        table |= _place(first, x) | _place(second, x2, suffix="2")
+        if third:
+            table |= _place(third[0], np.full(len(x), surface.x3), suffix="3")
+        tables.append(pl.DataFrame(table))
     frame = pl.concat(tables, how="diagonal").fill_nan(None)
     if isinstance(fit.model, SumOfTerms) and not isinstance(fit.model.link, Identity):
         ends = {f"ratio_{end}": pl.col(end).exp() for end in ("low", "high")}

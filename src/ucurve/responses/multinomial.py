@@ -124,8 +124,11 @@ class Multinomial(Likelihood):
         P, w = state[rows], self.w[rows]
         if len(self.Q) == 2:
             return np.asarray(w * P[:, 0] * P[:, 1])
-        centred = self.Q - (P @ self.Q)[:, None]
-        return np.asarray((centred * (P * w[:, None])[:, :, None]).transpose(0, 2, 1) @ centred)
+        H, (classes, contrasts) = _covariances(P, w), self.Q.shape
+        if contrasts == classes:  # Each class has its own linear predictor.
+            return H
+        half = (H.reshape(-1, classes) @ self.Q).reshape(-1, classes, contrasts)
+        return (half.swapaxes(1, 2).reshape(-1, classes) @ self.Q).reshape(-1, contrasts, contrasts)
 
     def working(self, eta: Floats) -> tuple[Floats, Floats]:
         """The slopes and the information's diagonal. η has a row for each of 3 or more classes."""
@@ -215,3 +218,17 @@ def _softmax(y: Ints, w: Floats, P: Floats, residuals: Floats) -> float:
             residuals[i, c] = w[i] * (P[i, c] - (c == y[i]))
         loss += w[i] * (np.log(total) - true_logit)
     return loss
+
+
+@kernel
+def _covariances(P: Floats, w: Floats) -> Floats:
+    """Each row's w·(diag p − ppᵀ). The diagonal is a sum, since 1 − p would lose its digits."""
+    H = np.empty((len(P), P.shape[1], P.shape[1]))
+    for i in range(len(P)):
+        for a in range(P.shape[1]):
+            others = 0.0
+            for b in range(P.shape[1]):
+                H[i, a, b] = -w[i] * P[i, a] * P[i, b]
+                others += P[i, b] * (a != b)
+            H[i, a, a] = w[i] * P[i, a] * others
+    return H

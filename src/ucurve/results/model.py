@@ -388,7 +388,8 @@ class Model(HeldOutViews):
         """Each variable's effect on the prediction, on the link's scale, with any band.
 
         It is the mean over the training rows with the variable set to ``x`` or to a ``level``, less
-        the plain mean. A pairwise model's surfaces follow, with ``x2`` or ``level2``.
+        the plain mean. A pairwise model's surfaces follow, with ``x2`` or ``level2``, and for a
+        triple ``x3`` or ``level3``.
 
         Args:
             level: The bands' level.

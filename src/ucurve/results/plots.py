@@ -1,6 +1,7 @@
 """The figure that ``model.plot(kind)`` draws."""
 
 from functools import partial
+from itertools import groupby, permutations
 from typing import Any
 
 import polars as pl
@@ -71,10 +72,10 @@ def _effect(fit: Fit, term: str | None) -> Any:
     for curve in fit.effects(200):
         for name in (curve.term, curve.describe(design).name):
             drawings.setdefault(name, partial(effects.curve, fit, curve))
-    for surface in fit.model.surfaces(design, 400):
-        names = [covariate.describe(design).name for covariate in surface.covariates]
-        for name in (surface.term, ":".join(names[::-1])):
-            drawings.setdefault(name, partial(effects.surface, fit, surface))
+    for _, layers in groupby(fit.model.surfaces(design, 400), lambda s: (s.term, s.output)):
+        surfaces = list(layers)
+        for names in permutations(c.describe(design).name for c in surfaces[0].covariates):
+            drawings.setdefault(":".join(names), partial(effects.interaction, fit, surfaces))
     if term is None or not drawings:
         return next(iter(drawings.values()), None)
     check_choice("effect", term, drawings)

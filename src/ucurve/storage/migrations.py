@@ -65,6 +65,7 @@ def _to_format_3(fit: Record, arrays: Arrays) -> None:
     if inference := model.get("inference"):
         _robust_errors(inference, model["predictors"], fit["method"]["se"], arrays)
     if model["kind"] == "lookup":
+        fit["method"]["order"] = 2
         model["kind"], model["summands"] = "terms", [*map(_term, model.pop("lookups"))]
     if averages := fit.get("averages"):
         for effect in averages["effects"]:

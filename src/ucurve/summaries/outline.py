@@ -36,7 +36,7 @@ class Span:
 
 @dataclass(frozen=True, eq=False)
 class Driver:
-    """The mean prediction over the rows, with one or two variables set to each of some values.
+    """The mean prediction over the rows, with up to three variables set to each of some values.
 
     ``means`` has an axis for each span, and one for the entries of a prediction. ``margins`` are
     the half-widths of any 95% band.
@@ -55,10 +55,10 @@ class Driver:
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """The chief ``drivers`` and ``pairs``, averaged over so many ``rows``, and their ``mean``.
+    """The chief ``drivers``, ``pairs`` and ``triples``, averaged over so many ``rows``.
 
-    ``misses`` has the median and the 90th percentile of the held-out errors' sizes, and then the
-    median for predictions that ignore the predictors.
+    ``mean`` is the mean prediction. ``misses`` has the median and the 90th percentile of the
+    held-out errors' sizes, and then the median for predictions that ignore the predictors.
     """
 
     drivers: tuple[Driver, ...]
@@ -66,11 +66,12 @@ class Outline:
     rows: int
     mean: Floats
     misses: tuple[float, ...] = ()
+    triples: tuple[Driver, ...] = ()
 
     def check(self, design: Design) -> None:
         entries = design.response.shape or (1,)
         if self.mean.shape != entries or len(self.misses) not in (0, 3):
             raise ValueError("the outline does not match the target")
-        for spans, group in ((1, self.drivers), (2, self.pairs)):
+        for spans, group in ((1, self.drivers), (2, self.pairs), (3, self.triples)):
             if any(driver.means.shape[spans:] != entries for driver in group):
                 raise ValueError("a driver does not match the target")

@@ -15,8 +15,9 @@ from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import Loss
 from ucurve.numerics.threads import parallel_map
 
-# A leave-one-out error that nobody asked for is worth this many refits in a chunk of rows.
-_SPARE_REFITS = 20
+# A leave-one-out error that nobody asked for is worth this many refits in a chunk of rows, and
+# fewer where they would pass so many rows in all.
+_SPARE_REFITS, _SPARE_ROWS = 20, 20_000
 
 
 class _TooManyRefitsError(Exception):
@@ -94,8 +95,9 @@ def cheap_loocv(prepared: PreparedMethod, path: Path, loss: Loss) -> Floats | No
         return known
     if (shortcut := prepared.leave_one_out(path)) is None:
         return None
+    refits = min(_SPARE_REFITS, _SPARE_ROWS // len(path.rows))
     try:
-        return LeaveOneOut(prepared, path, shortcut, _SPARE_REFITS).score(loss).mean
+        return LeaveOneOut(prepared, path, shortcut, refits).score(loss).mean
     except _TooManyRefitsError:
         return None
 

@@ -82,7 +82,7 @@ class Dialect:
                 )
                 digits = text("".join(f"{cell:0{width}}" for cell in some))
                 pieces.append(exp.Substring(this=digits, start=at, length=whole(width)))
-            cell = self._on_one_line(
+            cell = self.on_one_line(
                 exp.cast(by_band(position, starts[1:], pieces, right=False), "DOUBLE")
             )
         return binary(exp.Mul, cell, number(unit))
@@ -93,9 +93,10 @@ class Dialect:
             starts = ",".join(map(repr, np.nextafter(cuts, np.inf).tolist()))
             return exp.var(self.rank.format(x=x.sql(self.name), starts=starts))
         bands = [whole(k) for k in range(len(cuts) + 1)]
-        return self._on_one_line(by_band(x, cuts, bands, right=True))
+        return self.on_one_line(by_band(x, cuts, bands, right=True))
 
-    def _on_one_line(self, node: Node) -> Node:
+    def on_one_line(self, node: Node) -> Node:
+        """A node that pretty printing leaves alone."""
         return exp.var(node.sql(self.name))
 
     def identifier(self, name: str) -> str:

@@ -78,11 +78,13 @@ class SqlInputs:
         if not feature.gaps and not feature.levels:
             x = or_else(x, number(covariate.values(np.array([np.nan]), self.design)[0] + first))
         if bins.cuts is not None:
-            position = case([(is_null(x), last)], self.columns.dialect.band(x, bins.cuts.tolist()))
+            position = self.columns.dialect.band(x, bins.cuts.tolist())
+            position = case([(is_null(x), last)], position) if feature.gaps else position
         else:
             assert bins.groups is not None
-            groups = ((whole(k), whole(g)) for k, g in enumerate(bins.groups, first))
-            position = case(groups, last, of=x)
+            members = (first + np.flatnonzero(bins.groups == g) for g in range(bins.size - 1))
+            tests = ((is_in(x, [*map(whole, m)]), whole(g)) for g, m in enumerate(members))
+            position = self.columns.dialect.on_one_line(case(tests, last))
         self.bins[alias] = position
         return exp.column(alias)
 
@@ -121,7 +123,9 @@ def _product(factors: Sequence[Factor], table: Floats, inputs: SqlInputs) -> Nod
     is_binned = all(isinstance(factor.basis, Bins) for factor in factors)
     if not table.any() or (is_binned and not np.ptp(table)):
         return number(table.flat[0])
-    if is_binned:
+    if is_binned:  # A number that had no gaps is filled, so its last bin is never read.
+        features = (Covariate.of(factor).describe(inputs.design) for factor in factors)
+        table = table[*(slice(None if f.gaps or f.levels else -1) for f in features)]
         steps = (prod(table.shape[k + 1 :]) for k in range(len(factors)))
         position = total(
             times(inputs.bin(f), whole(step)) for f, step in zip(factors, steps, strict=True)

@@ -12,7 +12,7 @@ from ucurve.responses.likelihood import Likelihood
 TEACHER_SHARE = 0.6
 # A line needs this share of its squares outside the model, or it would mostly cancel other lines.
 NOVELTY = 1e-3
-_MOST_HALVINGS = 8
+_MOST_HALVINGS, _MOST_STEP = 8, 8.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class TaughtLoss:
         self._least_dispersion = max(least_dispersion, 1e-10 * self.null.dispersion)
 
     def at(self, columns: Floats, predictors: Ints, beta: Floats) -> Solution:
-        eta = ((predictors == np.arange(self.outputs)[:, None]) * beta) @ columns
+        eta = self._eta(columns, predictors, beta)
         loss, slope, state = self._at(eta)
         information = self.likelihood.information(state, slice(None))
         information = information.reshape(self.rows, self.outputs, self.outputs)
@@ -94,17 +94,22 @@ class TaughtLoss:
         columns, predictors = at.columns, at.predictors
         if not at.loss <= self.null.loss:
             beta = np.pad(self.null.beta, (0, len(columns) - len(self.null.beta)))
-            at, steps = self.at(columns, predictors, beta), steps + 3
+            at, steps = self.at(columns, predictors, beta), steps + 8
         for _ in range(steps):
             gradient = self.gradient(at, columns, predictors)
             step = inverse(self.hessian(at, columns, predictors)) @ gradient
             if step @ gradient < 0.05 * at.dispersion:
                 break
+            if not self.is_quadratic:  # A rare class's first step would be one over its share.
+                step /= max(np.abs(self._eta(columns, predictors, step)).max() / _MOST_STEP, 1)
             trials = (
                 self.at(columns, predictors, at.beta - step / 2**k) for k in range(_MOST_HALVINGS)
             )
             at = next((trial for trial in trials if trial.loss < at.loss), at)
         return at
+
+    def _eta(self, columns: Floats, predictors: Ints, beta: Floats) -> Floats:
+        return np.asarray(((predictors == np.arange(self.outputs)[:, None]) * beta) @ columns)
 
     def _at(self, eta: Floats) -> tuple[float, Floats, Floats]:
         loss, slope, state = self.likelihood.at(eta[0].copy() if len(eta) == 1 else eta.T.copy())

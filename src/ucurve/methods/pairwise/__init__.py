@@ -32,7 +32,7 @@ class Pairwise(Tunable):
     """
 
     kind = "pairwise"
-    knob = Knob("pairs", large_is_simple=False, whole=True, most=1_000)
+    knob = Knob("interactions", large_is_simple=False, whole=True, most=1_000)
     untestable = "its priors shrink the estimates; see model.effects()"
     streamed = "all"
     allowance = 20

@@ -125,7 +125,8 @@ class Backfit:
         # Boxes go first, as the plainest account of what they cover, and then the newest terms.
         boxes = [term for term in self.interactions if term.is_box]
         tables = [term for term in self.interactions[::-1] if not term.is_box]
-        terms = [*boxes] if only_boxes else [*boxes, *tables, *self.lines, self.curves]
+        terms: list[Lines | CurveTerms | Interaction] = [*boxes]
+        terms += [] if only_boxes else [*tables, *self.lines, self.curves]
         for _ in range(most_steps):
             if self._step(terms) < tolerance * self.deviance():
                 break

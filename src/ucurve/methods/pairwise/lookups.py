@@ -42,15 +42,31 @@ def pure_lookups(fit: Backfit, curves: Floats) -> list[Lookup]:
     merged = (table.merged(price) for table in tables)
     lookups = [_purified(*pair, fit.binned, curves) for pair in merged]
     # A table that is left with one bin for values on all axes but one was only a main effect.
-    return [lookup for lookup in lookups if np.abs(lookup.values).max() > TIE * np.sqrt(unit)]
+    least = TIE * np.sqrt(unit / fit.w.sum())
+    kept = zip(lookups, tables, strict=True)
+    return [
+        lookup if table.term.is_named else _coarsest_last(lookup)
+        for lookup, table in kept
+        if np.abs(lookup.values).max() > least
+    ]
+
+
+def _coarsest_last(lookup: Lookup) -> Lookup:
+    """A triple reads as a surface for each bin of its last axis, so that one has the fewest."""
+    shape = lookup.values.shape[1:]
+    if len(shape) < 3:
+        return lookup
+    last = 2 - int(np.argmin(shape[::-1]))
+    order = [*(k for k in range(3) if k != last), last]
+    axes, groups = tuple(lookup.axes[k] for k in order), tuple(lookup.groups[k] for k in order)
+    return Lookup(axes, groups, np.moveaxis(lookup.values, last + 1, -1), lookup.df)
 
 
 def pruned_curves(fit: Backfit, curves: Floats) -> Floats:
     """Centred curves, with those that gain next to nothing set to zero."""
     squares = fit.binned.by_axis((_curve_weights(fit) * curves**2).sum(axis=0))
-    is_kept = squares > _TERM_PRICE * fit.deviance(_ROWS)
-    is_kept[list(fit.signs)] = True
-    return np.asarray(curves * fit.binned.by_bin(is_kept))
+    squares[list(fit.signs)] = np.inf
+    return np.where(fit.binned.by_bin(squares) > _TERM_PRICE * fit.deviance(_ROWS), curves, 0)
 
 
 def merged_curves(fit: Backfit, curves: Floats) -> Floats:

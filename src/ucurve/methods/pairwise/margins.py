@@ -80,7 +80,8 @@ class Margins:
         key = j, self.size(j, most)
         if key not in self._margins:
             groups = self.groups(j, most)
-            shares = np.bincount(groups, self.binned.shares[self.binned.bins.span(j)], key[1])
+            shares = self.binned.shares[self.binned.bins.span(j)]
+            shares = np.bincount(groups, shares).astype(np.float64)
             if self.binned.axes[j].cuts is None:
                 self._margins[key] = Margin(j, groups, *_independent(shares))
             else:

@@ -24,9 +24,9 @@ from ucurve.responses.poisson import Poisson
 from ucurve.responses.power import PowerVariance
 
 _GRID = np.array([0.0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
-_ROWS_A_PAIR, _MONOTONE_BINS = 20, 64
-_TAUGHT_PAIRS, _ROWS_A_TAUGHT_PAIR = 16, 100
-# The last batch of pairs mattered if it left less than this share of the dispersion.
+_ROWS_A_TERM, _MONOTONE_BINS = 20, 64
+_TAUGHT_TERMS, _ROWS_A_TAUGHT_TERM = 16, 100
+# The last batch of terms mattered if it left less than this share of the dispersion.
 _WORTH_GOING_ON = 0.9
 
 
@@ -69,20 +69,21 @@ class PreparedPairwise(PreparedMethod):
         return None
 
     def default_grid(self) -> Floats:
-        most = min(self._possible, max(len(self.sample) // _ROWS_A_PAIR, 4))
+        most = min(self._possible, max(len(self.sample) // _ROWS_A_TERM, 4))
         return np.unique(np.clip(_GRID, len(self.named), max(most, len(self.named))))
 
     def fit(self, rows: Rows, knobs: Floats) -> Path:
         path = self._fit(rows, knobs)
         if self.space.races:
-            for position in np.flatnonzero(knobs == self._taught_pairs(rows)).tolist():
+            for position in np.flatnonzero(knobs == self._taught_terms(rows)).tolist():
                 self.space.shared.get(self._key(rows), partial(path.only, position))
         return path
 
     def _fit(self, rows: Rows, knobs: Floats) -> PairwisePath:
         if knobs[0] < len(self.named):
             raise InputError(
-                f"pairs can't be {knobs[0]:g}: it counts the {len(self.named)} that are named too."
+                f"interactions can't be {knobs[0]:g}: it counts the {len(self.named)} that are "
+                "named too."
             )
         training = self.training(rows)
         path = self.path(rows, knobs, training.binned)
@@ -95,13 +96,13 @@ class PreparedPairwise(PreparedMethod):
 
     def taught(self, rows: Rows) -> PairwisePath:
         """The path of one model, to teach another method with. A comparison has it already."""
-        knobs = np.array([self._taught_pairs(rows)])
+        knobs = np.array([self._taught_terms(rows)])
         return self.space.shared.get(self._key(rows), lambda: self._fit(rows, knobs))
 
-    def _taught_pairs(self, rows: Rows) -> float:
+    def _taught_terms(self, rows: Rows) -> float:
         grid = self.default_grid()
         return float(
-            grid[grid <= min(len(rows) / _ROWS_A_TAUGHT_PAIR, _TAUGHT_PAIRS)].max(initial=grid[0])
+            grid[grid <= min(len(rows) / _ROWS_A_TAUGHT_TERM, _TAUGHT_TERMS)].max(initial=grid[0])
         )
 
     def _key(self, rows: Rows) -> Hashable:

@@ -116,9 +116,8 @@ class Candidates:
     def _table(self, axes: tuple[int, ...], *, is_named: bool = False) -> Interaction | None:
         """The smooth term of some axes, unless one is constant or its table is too large."""
         rows = self.margins.binned.bins.codes.shape[1]
-        choices, most = (_PAIR_BINS,), _PAIR_CELLS
-        if len(axes) == 3:
-            choices, most = _TRIPLE_BINS, min(max(rows, _FEWEST_CELLS), _TRIPLE_CELLS)
+        choices = _TRIPLE_BINS if len(axes) == 3 else (_PAIR_BINS,)
+        most = min(max(rows, _FEWEST_CELLS), _TRIPLE_CELLS)
         fitting = (m for m in choices if prod(self.margins.size(j, m) for j in axes) <= most)
         bins = next(fitting, choices[-1])
         cells = prod(self.margins.size(j, bins) for j in axes)
@@ -155,7 +154,9 @@ class Candidates:
             k = int(np.argmax(evidence))
             box = best_box(binned, term.axes, thirds, residuals[k], fit.sharp_residuals[k])
             rivals = [r for r in rated if len(box.conditions.keys() & r.term.axes) > 1]
-            if box.evidence <= _AS_GOOD * max(max(r.evidence) for r in rivals or [Rated(evidence, term)]):
+            if box.evidence <= _AS_GOOD * max(
+                max(r.evidence) for r in rivals or [Rated(evidence, term)]
+            ):
                 self._unboxed.add(term.axes)
                 continue
             margins = [self.margins.of_condition(*item) for item in sorted(box.conditions.items())]

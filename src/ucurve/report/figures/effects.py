@@ -1,5 +1,6 @@
-"""Figures of what each term adds: a curve, a row of levels, or a pair's surface."""
+"""Figures of what each term adds: a curve, a row of levels, or the surfaces of an interaction."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +21,10 @@ from ucurve.report.figures.style import (
     plain_ticks,
     short,
 )
+from ucurve.report.story import values_of
+from ucurve.summaries.outline import Span
 
-_MOST_LEVELS = 12
+_MOST_LEVELS, _MOST_PANELS = 12, 3
 
 
 def curve(fit: Fit, effect: Effect, ax: Axes) -> None:
@@ -45,24 +48,49 @@ def curve(fit: Fit, effect: Effect, ax: Axes) -> None:
     _label(ax.xaxis, feature, effect.x)
 
 
-def surface(fit: Fit, pair: Surface, ax: Axes) -> None:
+def interaction(fit: Fit, surfaces: Sequence[Surface], ax: Axes) -> None:
+    """Draw a pair's surface; or a triple's, side by side, for a few values of its third."""
+    picks = np.unique(np.linspace(0, len(surfaces) - 1, _MOST_PANELS).round().astype(int))
+    shown = [surfaces[k] for k in picks]
+    reach = max(np.abs(surface.effect).max() for surface in shown) or 1.0
+    if shown[0].x3 is None:
+        ax.set_title(short(shown[0].term, 36))
+        _surface(fit, shown[0], reach, ax, has_key=True)
+        return
+    third = shown[0].covariates[2].describe(fit.design)
+    ax.set_title(short(shown[0].term, 50), pad=18)
+    ax.set_axis_off()
+    x = np.array([surface.x3 for surface in shown])
+    for k, value in enumerate(values_of(Span(third, x, np.ones(len(x))))):
+        panel = ax.inset_axes((k / len(shown), 0, 0.92 / len(shown), 1))
+        _surface(fit, shown[k], reach, panel, has_key=k == len(shown) - 1)
+        panel.set_title(f"{short(third.name, 12)}: {short(value, 10)}", size=8, loc="left")
+        panel.tick_params(axis="x", labelrotation=90)
+        if not panel.images:
+            panel.set_ylim(-1.05 * reach, 1.05 * reach)
+        if k:
+            panel.set_ylabel("")
+            panel.tick_params(labelleft=False)
+
+
+def _surface(fit: Fit, pair: Surface, reach: float, ax: Axes, *, has_key: bool) -> None:
     """Draw a curve for each level, if one side is a number and the other has few; or a heat map."""
-    features = [covariate.describe(fit.design) for covariate in pair.covariates]
+    features = [covariate.describe(fit.design) for covariate in pair.covariates[:2]]
     sides, table = list(zip(features, (pair.x, pair.x2), strict=True)), pair.effect
     if len(features[0].levels) > len(features[1].levels):  # Long labels go on the left.
         sides, table = sides[::-1], table.T
     (across, x), (down, y) = sides
     table = table[np.ix_(_shown(across, x), _shown(down, y))]
-    ax.set_title(short(pair.term, 36))
     if not across.levels and 0 < len(down.levels) < len(COLOURS):
         ax.axhline(0, color=GREY, lw=0.6)
         for level, column in zip(down.levels, table.T, strict=True):
             ax.plot(x, column, label=short(level, 8))
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1, borderaxespad=0.1)
+        if has_key:
+            ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1, borderaxespad=0.1)
         ax.set_ylabel(_scale(fit, pair.output))
         plain_ticks(ax, "y")
     else:
-        reach, extent = np.abs(table).max() or 1.0, (*_ends(across, x), *_ends(down, y))
+        extent = *_ends(across, x), *_ends(down, y)
         image = ax.imshow(
             table.T,
             cmap="RdBu_r",
@@ -73,9 +101,10 @@ def surface(fit: Fit, pair: Surface, ax: Axes) -> None:
             origin="lower",
             extent=extent,
         )
-        bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
-        bar.set_label(_scale(fit, pair.output))
-        plain_axis(bar.ax.yaxis)
+        if has_key:
+            bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+            bar.set_label(_scale(fit, pair.output))
+            plain_axis(bar.ax.yaxis)
         _label(ax.yaxis, down, y)
     _label(ax.xaxis, across, x)
 

@@ -53,10 +53,10 @@ def _importance(fit: Fit, ranks: pl.DataFrame) -> Picture:
 
 
 def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
-    limits = drivers.shared_limits(fit, [*outline.drivers, *outline.pairs])
+    limits = drivers.shared_limits(fit, [*outline.drivers, *outline.pairs, *outline.triples])
 
-    def picture(driver: Driver) -> Picture:
-        heading = " and ".join(span.variable.name for span in driver.spans)
+    def picture(driver: Driver, where: str = "") -> Picture:
+        heading = " and ".join(span.variable.name for span in driver.spans) + where
         words = (
             story.of_driver(fit, driver) if len(driver.spans) == 1 else story.of_pair(fit, driver)
         )
@@ -83,6 +83,13 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
             "pairs do so most."
         )
         blocks += [words, Gallery(list(map(picture, outline.pairs)))]
+    if outline.triples:
+        blocks.append("How a pair acts may depend on a third predictor, shown here at two values.")
+    for triple in outline.triples:
+        *pair, third = triple.spans
+        wheres = (f", where {third.variable.name} is {x}" for x in story.values_of(third))
+        layers = (Driver(tuple(pair), means) for means in np.moveaxis(triple.means, 2, 0))
+        blocks.append(Gallery(list(map(picture, layers, wheres))))
     return blocks
 
 
