@@ -50,7 +50,7 @@ def points_by_hand(rates, table, right=True):
         found = np.zeros(len(table))
         for row in rows.iter_rows(named=True):
             inside = pl.lit(True)
-            for name, k in zip(term.split(":"), ("", "2"), strict=False):
+            for name, k in zip(term.split(":"), ("", "2", "3"), strict=False):
                 x, level, low, high = pl.col(name), *(row[c + k] for c in ("level", "low", "high"))
                 if level == "(missing)":
                     inside &= x.is_null()

@@ -38,11 +38,13 @@ def rmse(model, X, truth):
 
 
 def converged(table, given):
-    """A fit with two pairs that has been left to settle, and its sample."""
+    """A fit with two pairs and a triple that has been left to settle, and its sample."""
     sample = at(table, 0, given=given | {"weights": "w"})._training.source.sample
     prepared = uc.Pairwise().prepare(Workspace.whole(sample))
     rows = prepared.space.everything
-    *_, (fit, _) = grow(prepared.start(prepared.training(rows)), np.array([2]), [])
+    (fit,) = grow(
+        prepared.start(prepared.training(rows)), np.array([3]), [(0, 2), (2, 3), (0, 1, 3)], 3
+    )
     fit.settle(2_000, 1e-20)
     return fit, sample
 
@@ -63,11 +65,11 @@ def dense_priors(fit, k):
         centring = np.diag(1.0 * seen) - np.outer(seen, seen * fit.w[k]) / (seen @ fit.w[k])
         walk = centring @ np.minimum(walked[:, None], walked) @ centring.T
         found += [(own.sizes[j, 0], smooth.T @ smooth), (own.sizes[j, 1], walk)]
-    flat = fit.surfaces.margins
-    bases = np.split(flat.bases, flat.starts[1:-1])
-    rows = [b.reshape(n, -1)[bins] for b, n, bins in zip(bases, flat.bins, flat.codes, strict=True)]
-    for size, (a, b) in zip(fit.surfaces.fits[k].sizes, fit.surfaces.pairs.margins, strict=True):
-        found.append((size, (rows[a] @ rows[a].T) * (rows[b] @ rows[b].T)))
+    for term in fit.interactions:
+        size, _, roughness = term.fits[k].state
+        columns = [(m.basis[m.groups[binned.bins.codes[m.axis]]], m) for m in term.margins]
+        kernels = [Z * margin.variances[int(roughness)] @ Z.T for Z, margin in columns]
+        found.append((size, np.prod(kernels, axis=0)))
     return found
 
 
@@ -109,8 +111,8 @@ def test_a_size_has_the_mean_cost_under_the_dense_marginal_likelihood():
     fit, _ = converged(crossed(240), {})
     (r, w, dispersion, kept, odds), priors = fit.residuals()[0], dense_priors(fit, 0)
     centring = np.eye(len(w)) - np.sqrt(np.outer(w, w)) / w.sum()
-    # Not the surfaces, whose evidence takes their columns as orthogonal.
-    for size, K in priors[:-2]:
+    # Not the interactions, whose evidence takes their columns as orthogonal.
+    for size, K in priors[:-3]:
         partial = np.sqrt(kept * w) * (r / kept + size * K @ (w * r))
         information = centring @ (kept * np.sqrt(np.outer(w, w)) * K) @ centring
         variances, axes = np.linalg.eigh(information)
@@ -126,7 +128,8 @@ def test_a_model_does_not_depend_on_the_other_knobs_of_its_grid():
     table, grid = crossed(200), [0, 3, 4, 5, 7]
     path = uc.fit(table, "y", uc.Pairwise(grid=grid), cv=None)
     alone = [at(table, knob) for knob in grid]
-    assert [len(pairs_of(model)) for model in alone] == grid
+    assert all(len(pairs_of(model)) <= knob for model, knob in zip(alone, grid, strict=True))
+    assert len(set(path.curve["train"])) > 2
     assert_close(path.curve["train"], [model.figures["train"] for model in alone], 1e-12)
 
 
@@ -301,6 +304,9 @@ def test_named_pairs_and_a_formulas_interactions_are_in_every_model(tmp_path):
         ({"pairs": [("a", "a")]}, "is not a pair"),
         ({"pairs": 3}, "The grid says how many"),
         ({"pairs": ["a:b"]}, "counts the 1 that are named"),
+        ({"pairs": ["a:b:count"], "order": 2}, "is not a pair of"),
+        ({"pairs": ["a:b:count:flag"]}, "is not a pair or triple"),
+        ({"order": 4}, "order"),
         ({"link": "logit"}, "no link 'logit'"),
     ],
 )

@@ -21,7 +21,7 @@ def drawn(seed, n, noise):
     return pl.DataFrame(rows).with_columns(y=100 + 10 * pl.col("x") + noise * pl.col("e")).drop("e")
 
 
-@pytest.mark.parametrize("method", ["linear", "ridge", "pairwise"])
+@pytest.mark.parametrize("method", ["linear", "forward", "pairwise"])
 @pytest.mark.parametrize(
     ("noise", "is_loud"),
     [

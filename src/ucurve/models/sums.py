@@ -114,6 +114,8 @@ class SumOfTerms(FittedModel):
             name, covariates = terms[0].name(design), terms[0].covariates
             steps = max(ceil(points / 2 ** len(covariates)), 2)
             x, x2 = (covariate.grid(design, steps) for covariate in covariates[:2])
+            if len(covariates) > 2:
+                x, x2 = (_around_cuts(c, terms, design, steps) for c in covariates[:2])
             thirds = [_in_each_bin(covariate, terms, design) for covariate in covariates[2:]]
             cells = (axis.ravel() for axis in np.meshgrid(x, x2, *thirds, indexing="ij"))
             rows = CovariateRows.of(dict(zip(covariates, cells, strict=True)), design)
@@ -146,6 +148,15 @@ class SumOfTerms(FittedModel):
         factors = (factor for term in self.terms(design) for factor in term.factors)
         curved = (f for f in factors if not f.part and not design.features[f.feature].levels)
         return {f.feature: f.basis.beyond for f in curved if f.basis and f.basis.beyond}
+
+
+def _around_cuts(covariate: Covariate, terms: Sequence[Term], design: Design, steps: int) -> Floats:
+    """A covariate's grid, without most of any long tail in which some terms are level."""
+    x, cuts = covariate.grid(design, steps), cuts_of(covariate, terms)
+    if len(cuts) < 2 or covariate.part:
+        return x
+    beyond = np.ptp(cuts) / 4
+    return np.linspace(max(x[0], cuts[0] - beyond), min(x[-1], cuts[-1] + beyond), steps)
 
 
 def _in_each_bin(covariate: Covariate, terms: Sequence[Term], design: Design) -> Floats:

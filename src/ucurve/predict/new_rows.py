@@ -21,6 +21,7 @@ from ucurve.options import Column, Data
 from ucurve.report.drift import drift_notes
 from ucurve.summaries.drift import Tally, drifted
 from ucurve.summaries.smearing import Smearing
+from ucurve.summaries.unevenness import NoiseCurve
 
 # A single file of fewer bytes is read whole.
 SMALL = 2**22
@@ -32,12 +33,14 @@ _ROWS_TO_DRIFT, _FALSE_ALARMS = 500, 0.001
 class NewRows:
     """Rows to predict. An exposure or offset in the ``options`` stands in for their own.
 
-    ``beside`` are any other columns that were given, by name or as a value for each row.
+    ``beside`` are any other columns that were given, by name or as a value for each row. Any
+    feature that the ``noise`` varies with is read, even if the model does not use it.
     """
 
     data: Data
     options: Mapping[str, Any] = field(default_factory=dict)
     beside: tuple[Column, ...] = ()
+    noise: NoiseCurve | None = None
 
     @property
     def given(self) -> dict[str, Column]:
@@ -66,6 +69,7 @@ def batches(
         raise InputError(f"The model was fitted without {role}=, so it takes none.")
     features, rules = design.features, fit.model.beyond(design)
     unused = set() if read == "every" else set(range(len(features))) - fit.model.features(design)
+    unused -= {rows.noise.feature} if rows.noise else set()
     roles = given if with_offset else ROLES
     offered, needed = fit.columns_without(roles), fit.columns_without(roles, unused)
     said = set[tuple[str, tuple[str, ...]]]()
@@ -101,6 +105,7 @@ def predictions(
 ) -> Iterator[tuple[Table, Floats]]:
     """Each batch, and the model's predictions for it. Many rows are checked for drift."""
     tally, response = None, fit.design.response
+    rows = replace(rows, noise=smearing.uneven if smearing else None)
     for table, (X, offset), unread, notes, _ in batches(fit, rows):
         plain = fit.model.without_offset(X, fit.design)
         predicted = plain if offset is None else response.with_offset(plain, offset)

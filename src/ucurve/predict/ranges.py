@@ -1,7 +1,7 @@
 """Intervals about predictions: for a new observation, or for the mean."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,9 @@ class Ranges:
         check_choice("kind of interval", self.kind, KINDS)
 
     def batches(self, new: NewRows) -> Iterator[tuple[Table, pl.DataFrame]]:
+        noise = self.fit.noise
+        if noise and noise.spread and (self._is_adaptive or (self.smearing and noise.is_uneven)):
+            new = replace(new, noise=noise.spread.scale)
         for k, (table, rows) in enumerate(encoded(self.fit, new)):
             if self.kind == "confidence":
                 columns = self._for_the_mean(rows)

@@ -1,6 +1,6 @@
 """Whether the size of residuals plainly varies: with the prediction, or with one predictor."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,13 +51,15 @@ def axis_values(feature: int | None, predicted: Floats, X: Floats, design: Desig
 
 
 def uneven_axes(
-    sizes: Floats, predicted: Floats, X: Floats, design: Design, features: Iterable[int]
+    sizes: Floats, predicted: Floats, X: Floats, design: Design, used: Collection[int]
 ) -> list[int | None]:
     """The features along which sizes plainly vary, the plainest first. None is the prediction.
 
     Each has Kruskal and Wallis's test on its bins, and the features share half the false alarms.
+    Of many features, those that the model has ``used`` are tried first.
     """
-    usable = (j for j in sorted(features) if len(design.features[j].levels) <= _FEW_VALUES)
+    features = sorted(range(len(design.features)), key=lambda j: j not in used)
+    usable = (j for j in features if len(design.features[j].levels) <= _FEW_VALUES)
     axes: list[int | None] = [None, *list(usable)[:_MOST_FEATURES]]
     ranks = np.unique(sizes, return_inverse=True)[1].astype(np.float64)
     strengths = {}

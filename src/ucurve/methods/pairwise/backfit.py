@@ -21,7 +21,7 @@ _DEVIANCE_A_WEIGHT = 6.0
 _OVERSHOOT, _MOST_HALVINGS = 1.3, 12
 _SWEEPS = 2
 # Where classes are nearly separated, shrunken probabilities are too timid, and the residuals show
-# less dispersion than the family's. It may fall to this share of that, which eases the shrinkage.
+# less dispersion than the family's. It may then fall as the information has, to this share.
 _UNDERDISPERSED = 0.5
 
 
@@ -73,8 +73,8 @@ class Backfit:
         self._odds = 16 + 200 * len(binned.axes) / len(w)
         self.df = float(likelihood.contrasts)
         # So that an exact fit still has a dispersion to divide by.
-        exact = 1e-14 * float(np.vdot(self.slope, self.slope) / self.w.sum()) + 1e-300
-        self._least_dispersion = max(_UNDERDISPERSED * likelihood.least_dispersion, exact)
+        self._exact = 1e-14 * float(np.vdot(self.slope, self.slope) / self.w.sum()) + 1e-300
+        self._least_dispersion = likelihood.least_dispersion
         self.dispersion = np.nan
 
     def unchanging(self) -> list[np.ndarray]:
@@ -197,6 +197,7 @@ class Backfit:
                 squares += np.vdot(even * self.w[:, rows], r[:, rows] ** 2)
                 weight += even.sum()
             variance = max(variance, squares / weight)
-        self.dispersion = max(variance / (1 - used), self._least_dispersion)
+        left = min(max(float(self.w.mean() / self._first_mean.mean()), _UNDERDISPERSED), 1)
+        self.dispersion = max(variance / (1 - used), left * self._least_dispersion, self._exact)
         shared = self.dispersion, max(1 - used, 0.5), self._odds
         return [Residuals(*r_and_w, *shared) for r_and_w in zip(r, self.w, strict=True)]

@@ -77,17 +77,20 @@ class Candidates:
         terms = [*self._spare, *self._shortlisted(fit, residuals, number), *self._maps(fit)]
         for term in terms:
             term.weigh(fit.w)
-        queue = self._with_boxes(fit, residuals, sorted(map(rate, terms), key=_rank))
-        while queue and len(chosen) < number:
+        rated = sorted(map(rate, terms), key=_rank)
+        spare = dict.fromkeys(term for _, term in rated)
+        for _, term in self._with_boxes(fit, residuals, rated):
+            if len(chosen) == number:
+                break
+            spare.pop(term, None)
             # Terms often share their signal, so each is rated again on what the better ones leave.
-            evidence, term = rate(queue.pop(0).term)
-            if sum(evidence) > _LEAST_EVIDENCE[len(term.axes)]:
+            if (evidence := sum(rate(term).evidence)) > _LEAST_EVIDENCE[len(term.axes)]:
                 for given in enumerate(residuals):
                     term.sweep(*given)
                 term.clear()
                 chosen.append(term)
-                gain += (sum(evidence) - _BY_CHANCE) * fit.dispersion
-        self._spare = [term for _, term in queue if not term.is_box][: 2 * number + _FEW]
+                gain += (evidence - _BY_CHANCE) * fit.dispersion
+        self._spare = list(spare)[: 2 * number + _FEW]
         self.is_spent = number >= _FEW and gain < number * _LEAST_GAIN * fit.deviance(_MANY_ROWS)
         return chosen
 
