@@ -45,7 +45,7 @@ test-spark: $(VENV)/.dev
 	UCURVE_SPARK=1 $(PYTEST) $(SQL_TESTS)
 
 test-workbook: $(VENV)/.dev
-	UCURVE_SOFFICE=soffice $(PYTEST) tests/export/test_rating.py tests/report/test_lines.py
+	UCURVE_SOFFICE=soffice $(PYTEST) tests/export/test_rating.py tests/tariffs tests/report/test_lines.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

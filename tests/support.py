@@ -1,6 +1,8 @@
 """Test data, R's reference answers, and the comparisons that tests share."""
 
 import json
+import os
+import subprocess
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -198,3 +200,10 @@ def assert_contains(actual, expected, tolerance, where=""):
         assert actual == pytest.approx(expected, rel=tolerance, abs=tolerance), where
     else:
         assert actual == expected, where
+
+
+def through_libreoffice(folder, *names):
+    """Recalculate some workbooks, and save them under the same names in the folder ``again``."""
+    command = [os.environ["UCURVE_SOFFICE"], f"-env:UserInstallation={folder.as_uri()}/profile"]
+    command += ["--headless", "--convert-to", "xlsx", "--outdir", "again"]
+    subprocess.run([*command, *names], cwd=folder, check=True)

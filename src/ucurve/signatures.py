@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping
 from inspect import Parameter
+from types import SimpleNamespace
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from ucurve.options import declared
@@ -48,7 +49,9 @@ def with_options(function: Public) -> Public:
     """Spell out a function's ``**options``, in its signature and in its docstring."""
     signature = inspect.signature(function)
     *named, options = signature.parameters.values()
-    (group,) = get_args(get_type_hints(function)[options.name])
+    # The other annotations may name a class that is still being defined.
+    alone = SimpleNamespace(__annotations__={options.name: options.annotation})
+    (group,) = get_args(get_type_hints(alone, function.__globals__)[options.name])
     keywords = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=option.default, annotation=kind)
         for name, (kind, option) in declared(group).items()

@@ -1,14 +1,11 @@
 """A rating table adds up to the model, within the error that it states; so does its workbook."""
 
-import os
-import subprocess
-
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
 from scipy.special import expit
-from support import as_classes, as_family, assert_close, from_r, mixed
+from support import as_classes, as_family, assert_close, from_r, mixed, through_libreoffice
 
 import ucurve as uc
 
@@ -84,10 +81,16 @@ def test_a_tariff_has_the_ratios_of_its_coefficients_and_balances():
         policies, "Claims ~ C(District) + Group + Age", family="poisson", exposure="Holders"
     )
     rates = model.rating_table()
-    assert_close(rates.filter(pl.col("points") != 0)["factor"], model.coefficients["ratio"], 1e-12)
+    factors = rates.filter(pl.col("points") != 0)["factor"]
+    assert_close(factors.sort(), model.coefficients["ratio"].sort(), 1e-12)
+    assert rates.filter(term="Age")["level"].to_list() == ["<25", "25-29", "30-35", ">35"]
     assert_close(rates["expected"], rates["actual"], 1e-8)
     by_age = policies["Age", "Holders", "Claims"].group_by("Age").sum().sort("Age")
-    assert_close(rates.filter(term="Age")["exposure", "actual"], by_age["Holders", "Claims"], 1e-12)
+    assert_close(
+        rates.filter(term="Age").sort("level")["exposure", "actual"],
+        by_age["Holders", "Claims"],
+        1e-12,
+    )
 
 
 def test_models_that_are_not_one_sum_are_refused():
@@ -121,9 +124,7 @@ def test_the_recalculated_workbook_gives_the_predictions_that_it_claims(job, tmp
                 cell.value = row[name.value]
                 cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
         book.save(tmp_path / f"{k}.xlsx")  # This drops the values that were stored.
-    command = [os.environ["UCURVE_SOFFICE"], f"-env:UserInstallation={tmp_path.as_uri()}/profile"]
-    command += ["--headless", "--convert-to", "xlsx", "--outdir", "again"]
-    subprocess.run([*command, *(f"{k}.xlsx" for k in range(11))], cwd=tmp_path, check=True)
+    through_libreoffice(tmp_path, *(f"{k}.xlsx" for k in range(11)))
 
     def shown(name):
         return openpyxl.load_workbook(tmp_path / name, data_only=True)["Calculator"]["B4"].value

@@ -3,12 +3,16 @@
 from os import PathLike
 from pathlib import Path
 
+from ucurve.data.reading.formats import format_of, suffix_of
 from ucurve.results.model import Model
+from ucurve.results.tariffs import read_table
 from ucurve.storage.model_file import read_model
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Read a model file, or the one in a folder that ``--out`` wrote.
+    """Read a model file, or the one in a folder that ``--out`` wrote; or a tariff.
+
+    A tariff is a model's workbook with any edits, or a rating table that you typed.
 
     Args:
         path: The file, or the folder.
@@ -21,4 +25,6 @@ def load(path: str | PathLike[str]) -> Model:
         >>> uc.load("model.ucurve").target
         'progression'
     """
-    return Model(read_model(Path(path).expanduser()))
+    path = Path(path).expanduser()
+    is_table = format_of(path) == "workbook" or suffix_of(path) in (".csv", ".tsv")
+    return Model(read_table(path) if is_table else read_model(path))

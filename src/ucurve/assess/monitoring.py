@@ -4,19 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ucurve.assess.intervals import Mean
+from ucurve.assess.duel import Duel
 from ucurve.assess.records import Estimate, Fit
+from ucurve.assess.running import Reservoir, RunningMean
 from ucurve.errors import Note
 from ucurve.numerics.arrays import Floats, Ints, ratio
 from ucurve.numerics.losses import BRIER, LOG, Loss
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
 from ucurve.summaries.drift import Shift
-
-# Calibration and the AUC come from at most so many rows, drawn at random.
-_KEPT_ROWS = 200_000
-# Groups are merged at random into so many, which keeps their variance.
-GROUPS = 2**17
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,7 @@ class Checkup:
     shifts: tuple[Shift, ...] | None
     drifted: tuple[Shift, ...]
     notes: tuple[Note, ...]
+    against: Duel | None = None
 
 
 @dataclass
@@ -53,60 +50,31 @@ class Scorer:
     """Running sums over rows, each of which has a precision weight and stands for some cases."""
 
     loss: Loss
-    cases: int = 0
-    _origin: float = 0.0  # Losses are summed about the first batch's mean, lest digits cancel.
+    losses: RunningMean = field(default_factory=RunningMean)
     _sums: dict[str, Floats] = field(default_factory=dict)
-    _kept: Floats | None = None
-    _rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    _kept: Reservoir = field(default_factory=Reservoir)
 
     def add(
         self, y: Floats, predicted: Floats, w: Floats, counts: Ints, groups: Ints | None
     ) -> None:
-        losses, total = self.loss.of(y, predicted[:, None])[:, 0], w * counts
-        if not self.cases:
-            self._origin = float(np.average(losses, weights=total))
-        self.cases += int(counts.sum())
-        d = losses - self._origin
-        sums = {
-            "totals": np.array([total.sum(), total @ d]),
-            "squares": np.array([total @ w, total @ (w * d), total @ (w * d * d)]),
-            "oddities": np.array([(~np.isin(losses, (0, 1))).sum(), (losses < 0).sum()]),
-        }
-        if groups is not None:
-            sums["groups"] = np.array([np.bincount(groups, e, GROUPS) for e in (total, total * d)])
-        sums |= self._sums_of(y, predicted, total)
+        self.losses.add(self.loss.of(y, predicted[:, None])[:, 0], w, counts, groups)
+        sums = self._sums_of(y, predicted, w * counts)
         self._sums = {name: self._sums.get(name, 0) + part for name, part in sums.items()}
-        rows = np.column_stack([self._rng.random(len(y)), y, total, predicted])
-        kept = rows if self._kept is None else np.vstack([self._kept, rows])
-        if len(kept) > _KEPT_ROWS:
-            kept = kept[np.argpartition(kept[:, 0], _KEPT_ROWS)[:_KEPT_ROWS]]
-        self._kept = kept
+        self._kept.add(y, w * counts, predicted)
 
     def score(self) -> NewScore | None:
-        if self._kept is None:
+        if (kept := self._kept.rows) is None:
             return None
-        y, w, predicted = self._kept[:, 1], self._kept[:, 2], self._kept[:, 3:]
-        return self._details(NewScore(self.cases, self._mean().error(tested=0)), y, w, predicted)
+        score = NewScore(self.losses.cases, self.losses.mean().error(tested=0))
+        return self._details(score, kept[:, 0], kept[:, 1], kept[:, 2:])
 
     def _sums_of(self, y: Floats, predicted: Floats, w: Floats) -> dict[str, Floats]:
         return {"means": np.array([w @ predicted, w @ y])}
 
     def _details(self, score: NewScore, y: Floats, w: Floats, predicted: Floats) -> NewScore:
         """A score with what the sums and the kept rows say besides."""
-        mean, actual = self._sums["means"] / self._sums["totals"][0]
+        mean, actual = self._sums["means"] / self.losses.weight
         return replace(score, calibration=tenths(y, w, predicted[:, 0]), means=(mean, actual))
-
-    def _mean(self) -> Mean:
-        weight, excess = self._sums["totals"]
-        mean, units, squares = excess / weight, self.cases, self._sums["squares"]
-        if (groups := self._sums.get("groups")) is not None:
-            units = int(np.count_nonzero(groups[0]))
-            scatter = np.square(groups[1] - mean * groups[0]).sum()
-        else:
-            scatter = max(squares[2] - 2 * mean * squares[1] + mean**2 * squares[0], 0)
-        se = np.sqrt(scatter * units / (units - 1)) / weight if units > 1 else np.nan
-        fractions, negatives = self._sums["oddities"]
-        return Mean(float(self._origin + mean), float(se), units, not fractions, bool(negatives))
 
 
 @dataclass(kw_only=True)
@@ -123,8 +91,8 @@ class ClassScorer(Scorer):
 
     def _details(self, score: NewScore, y: Floats, w: Floats, predicted: Floats) -> NewScore:
         # Weights have a mean of 1, as they have in training.
-        weight = self._sums["totals"][0]
-        confusion = self._sums["confusion"] * (self.cases / weight)
+        weight = self.losses.weight
+        confusion = self._sums["confusion"] * (self.losses.cases / weight)
         log_loss, brier = (self._sums["scores"] / weight).tolist()
         of_kept = Classified.of(y, w, predicted, self.classes)
         classified = replace(of_kept, confusion=confusion, log_loss=log_loss, brier=brier)

@@ -11,6 +11,7 @@ from ucurve.engines.path import Selection
 from ucurve.errors import Note
 from ucurve.methods.base import Method
 from ucurve.models.base import Effect, FittedModel
+from ucurve.models.rating import Rating
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.evidence import Classified
@@ -19,7 +20,6 @@ from ucurve.summaries.drift import Profile
 from ucurve.summaries.held_out import HeldOut
 from ucurve.summaries.noise import Noise
 from ucurve.summaries.outline import Outline
-from ucurve.summaries.rating import Rating
 from ucurve.summaries.smearing import Smearing
 
 

@@ -24,6 +24,7 @@ from ucurve.cli.fit import fit
 from ucurve.cli.lab import lab
 from ucurve.cli.output import COMMAND, StderrHandler, tell
 from ucurve.cli.predict import predict
+from ucurve.cli.tariffs import band, multiply, rebase
 from ucurve.errors import InputError, UcurveWarning
 from ucurve.report.flags import as_flags
 from ucurve.version import __version__
@@ -35,7 +36,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, predict, evaluate, export, check, bootstrap, lab):
+for command in (
+    compare,
+    fit,
+    predict,
+    evaluate,
+    export,
+    band,
+    rebase,
+    multiply,
+    check,
+    bootstrap,
+    lab,
+):
     app.command()(command)
 
 

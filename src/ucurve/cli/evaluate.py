@@ -25,6 +25,10 @@ def evaluate(
     group: Annotated[
         str | None, Option(metavar="COL", help="Allow for likeness within these groups.")
     ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="RIVAL", help="Compare with a model, a tariff, or a column of predictions."),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save evaluation.json and evaluation.html here.")
     ] = None,
@@ -37,14 +41,16 @@ def evaluate(
 
     check_out(out, ["evaluation.json", "evaluation.html"])
     given = keywords(flags, numeric=("exposure", "offset"))
-    evaluation = uc.load(model).evaluate(data, target, weights=weights, group=group, **given)
+    files = [Path(against)] if against and Path(against).exists() else []
+    given |= {"weights": weights, "group": group, "against": uc.load(*files) if files else against}
+    evaluation = uc.load(model).evaluate(data, target, **given)
     result = to_json(evaluation.to_dict())
     if out is not None:
         writers: dict[Path, Writer] = {
             out / "evaluation.json": lambda file: file.write(result.encode()),
             out / "evaluation.html": lambda file: file.write(evaluation._page(as_flags)),
         }
-        write_files(writers, [model, *evaluation._inputs, *filter(None, [flags["costs"]])])
+        write_files(writers, [model, *files, *evaluation._inputs, *filter(None, [flags["costs"]])])
     show(result if as_json else f"{evaluation._text()}\n")
     if out is not None:
         tell(f"Saved evaluation.json and evaluation.html in {out}")

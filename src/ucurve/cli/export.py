@@ -23,7 +23,8 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="duckdb (the default), postgres, sqlite, mysql, spark or another.",
+            help="duckdb (the default), postgres, sqlite, mysql, "
+            "spark, bigquery, snowflake or tsql.",
         ),
     ] = None,
     table: Annotated[
@@ -40,9 +41,10 @@ def export(
     **flags: Any,
 ) -> None:
     """Write a saved model as SQL, or as a workbook."""
-    from ucurve.export.rating import BANDS
+    from ucurve.results.tariffs import write_workbook
     from ucurve.storage.atomic import write_files
     from ucurve.storage.model_file import FILE_NAME
+    from ucurve.tariffs.rating import BANDS
 
     check_choice("form to export to", to, ("sql", "xlsx"))
     of_query = {"dialect": dialect, "table": table, "keep": keep, "original": original or None}
@@ -57,7 +59,9 @@ def export(
     if to == "xlsx":
         if out is None:
             raise InputError("A workbook needs a name.", hint="Give it as --out rates.xlsx.")
-        error = loaded._write_workbook(out, BANDS if bands is None else bands, data, inputs)
+        error = write_workbook(
+            loaded._training, out, BANDS if bands is None else bands, data, inputs
+        )
         tell(f"Wrote {out}. {error}")
         return
     query = loaded.to_sql(**of_sql)

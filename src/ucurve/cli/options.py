@@ -33,7 +33,7 @@ KeepRows = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ModelFile = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that holds it.")
+    Path, typer.Argument(metavar="MODEL", help="A model file or its folder; or a tariff's table.")
 ]
 NewFile = Annotated[
     Path, typer.Argument(metavar="DATA", help="A file, folder or glob with the model's columns.")

@@ -1,12 +1,16 @@
 """A rating as a frame, with a row for the base and for each level or band."""
 
-import math
-
 import numpy as np
 import polars as pl
 
-from ucurve.data.encoding.features import MISSING
-from ucurve.summaries.rating import TOTALS, Banding, Rating
+from ucurve.models.band_labels import describe
+from ucurve.models.rating import TOTALS, Banding, Rating
+
+# The hidden sheet of a workbook that holds its model file, as text.
+MODEL_SHEET = "ucurve model"
+# What ends the names of the columns of a table's first, second and third variable.
+SIDES = ("", "2", "3")
+_INTERVAL = ("points_low", "points_high")
 
 
 def rating_frame(rating: Rating, *, has_factors: bool) -> pl.DataFrame:
@@ -21,33 +25,15 @@ def rating_frame(rating: Rating, *, has_factors: bool) -> pl.DataFrame:
             for column in describe(banding)[positions]:
                 columns[name := f"{column.name}{k + 1 if k else ''}"] = column
                 places[name] = None
+        if table.margins is not None:
+            ends = table.points - table.margins, table.points + table.margins
+            columns |= dict(zip(_INTERVAL, ends, strict=True))
         columns |= dict(zip(TOTALS, table.totals, strict=True))
         frames.append(pl.DataFrame(columns | {"term": table.name}))
     frame = pl.concat([*frames, describe(Banding("")).clear()], how="diagonal").fill_nan(None)
     factor = [pl.col("points").exp().alias("factor")] if has_factors else []
-    frame = frame.select("term", *places, "points", *factor, *TOTALS, "error")
+    interval = [pl.col(name) for name in _INTERVAL if name in frame]
+    if has_factors:
+        interval = [end.exp().name.replace("points", "factor") for end in interval]
+    frame = frame.select("term", *places, "points", *factor, *TOTALS, "error", *interval)
     return frame.cast({"rows": pl.Int64})
-
-
-def describe(banding: Banding) -> pl.DataFrame:
-    """Each band in words, and its ends, of which the outer ones are open."""
-    labels = list(banding.levels)
-    low = high = [math.nan] * len(labels)
-    if not labels:
-        low, high = [-math.inf, *banding.cuts], [*banding.cuts, math.inf]
-        labels = [_band(banding, *ends) for ends in zip(low, high, strict=True)]
-        if banding.gaps:
-            labels, low, high = [*labels, MISSING], [*low, math.nan], [*high, math.nan]
-    return pl.DataFrame({"level": labels, "low": low, "high": high}).fill_nan(None)
-
-
-def _band(banding: Banding, low: float, high: float) -> str:
-    above, below = ("over", "up to") if banding.right else ("from", "below")
-    ends = [(word, end) for word, end in ((above, low), (below, high)) if math.isfinite(end)]
-    return ", ".join(f"{word} {_end(end, banding.is_date)}" for word, end in ends) or "any"
-
-
-def _end(cut: float, is_date: bool) -> str:
-    if not is_date:
-        return f"{cut:.12g}"
-    return str(np.datetime64(round(cut * 1440), "m")).replace("T", " ").removesuffix(" 00:00")

@@ -134,6 +134,8 @@ class Method(ABC):
     streamed: ClassVar[Literal["none", "least squares", "all"]] = "least squares"
     # Whether its models leave terms out.
     selects: ClassVar[bool] = False
+    # Whether its models come from rows, and so can be fitted again.
+    is_fitted: ClassVar[bool] = True
 
     def __post_init__(self) -> None:  # noqa: B027
         """Check the settings, and put them in their saved form."""

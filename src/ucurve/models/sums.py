@@ -108,7 +108,7 @@ class SumOfTerms(FittedModel):
     def surfaces(self, design: Design, points: int) -> list[Surface]:
         tables, surfaces = defaultdict(list), []
         for term in self.terms(design):
-            if term.is_pure and len(term.factors) > 1:
+            if len(term.factors) > 1 and term.is_binned:
                 tables[frozenset(term.covariates)].append(term)
         for terms in tables.values():
             name, covariates = terms[0].name(design), terms[0].covariates
@@ -137,6 +137,14 @@ class SumOfTerms(FittedModel):
         """The position and the output of each linear predictor that some terms add to."""
         outputs = enumerate(self.link.outputs)
         return [(k, output) for k, output in outputs if any(t.coefficients[k].any() for t in terms)]
+
+    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
+        df: dict[str, float] = defaultdict(float)
+        for term in self.terms(design):
+            used = np.count_nonzero(term.coefficients) if term.df is None else term.df
+            df[term.name(design)] += used
+        schema = {"term": pl.String, "df": pl.Float64}
+        return {"terms": pl.DataFrame(list(df.items()), schema, orient="row")}
 
     def uses(self, design: Design) -> tuple[str, ...]:
         return tuple(dict.fromkeys(term.name(design) for term in self.terms(design)))
@@ -184,14 +192,6 @@ class TermModel(SumOfTerms):
 
     def terms(self, design: Design) -> Sequence[Term]:
         return self.summands
-
-    def tables(self, design: Design) -> dict[str, pl.DataFrame]:
-        df: dict[str, float] = defaultdict(float)
-        for term in self.summands:
-            used = np.count_nonzero(term.coefficients) if term.df is None else term.df
-            df[term.name(design)] += used
-        schema = {"term": pl.String, "df": pl.Float64}
-        return {"terms": pl.DataFrame(list(df.items()), schema, orient="row")}
 
     def check(self, design: Design) -> None:
         design.response.check_link(self.link)

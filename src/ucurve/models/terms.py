@@ -43,6 +43,11 @@ class Term:
         return isinstance(self.factors[0].basis, Gaps)
 
     @property
+    def is_binned(self) -> bool:
+        """Whether the term is a table, with a value for each combination of bins."""
+        return all(isinstance(factor.basis, Bins) for factor in self.factors)
+
+    @property
     def mean(self) -> Floats:
         """The amount that centring takes off each output."""
         if self.centre is None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucurve.assess.intervals import Mean
-from ucurve.assess.monitoring import GROUPS, Checkup, ClassScorer, NewScore, Scorer
+from ucurve.assess.monitoring import Checkup, ClassScorer, NewScore, Scorer
 from ucurve.assess.records import Estimate, Fit
+from ucurve.assess.running import GROUPS
 from ucurve.data.encoding.columns import read_counts, read_outcome, side_column
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula import evaluate as expressions
@@ -19,6 +20,7 @@ from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.losses import Loss
 from ucurve.options import Column
 from ucurve.predict.new_rows import NewRows, batches
+from ucurve.predict.rival import Labelled, Rival, one_number
 from ucurve.report.drift import drift_notes
 from ucurve.report.phrases import in_units, measure
 from ucurve.summaries.drift import Tally, drifted
@@ -36,36 +38,66 @@ class ScoringColumns:
     group: Column = None
 
 
-def evaluate(fit: Fit, new: NewRows, labels: ScoringColumns, loss: Loss) -> Checkup:
+def evaluate(
+    fit: Fit, new: NewRows, labels: ScoringColumns, loss: Loss, against: Fit | Column = None
+) -> Checkup:
     design, response = fit.design, fit.design.response
     scorer = ClassScorer(loss, classes=design.classes) if design.classes else Scorer(loss)
     tally = fit.profile and Tally(fit.profile, design)
-    notes, rows, unlabelled = check_indexes(new.data, vars(labels)), 0, 0
-    for table, (X, offset), unread, of_batch, location in batches(fit, new, read="present"):
-        plain = fit.model.without_offset(X, design)
+    rival = None if against is None else Rival(against, fit, loss, new)
+    notes, rows, unlabelled = check_indexes(new.data, vars(labels) | {"rival": against}), 0, 0
+    for table, encoded, unread, of_batch, location in batches(fit, new, read="present"):
+        plain, offset = fit.model.without_offset(encoded.X, design), encoded.offset
         predicted = plain if offset is None else response.with_offset(plain, offset)
-        notes, rows = notes + of_batch, rows + len(X)
+        predicted, notes, rows = response.floored(predicted), notes + of_batch, rows + len(plain)
         if tally:
-            tally.add(X, plain, unread)
+            tally.add(encoded.X, plain, unread)
         with location:
-            columns, doubts = _columns(fit, table, labels)
+            (columns, doubts), known = _columns(fit, table, labels), None
             notes += doubts
             if columns.target is not None:
-                unlabelled += _score(fit, table, columns, response.floored(predicted), scorer)
+                known, gaps = _labelled(fit, table, columns)
+                unlabelled += gaps
+                if known is None:
+                    continue
+                scorer.add(known.y, predicted[known.rows], known.w, known.counts, known.groups)
+            notes += rival.add(table, encoded, predicted, known) if rival else []
     if not rows:
         raise InputError("There are no rows to evaluate.")
     if unlabelled:
         message = f"{count(unlabelled, 'row')} with no {fit.recipe.target!r} can't be scored."
         notes.append(Note("missing-target", message, (fit.recipe.target,)))
     shifts = tuple(tally.shifts()) if tally else None
-    if shifts is None:
+    if shifts is None and fit.method.is_fitted:
         message = "Drift can't be checked: this model's file has no summary of its training rows."
         notes.append(Note("no-drift-check", f"{message} Fit it again to get one."))
     moved, score = drifted(shifts or (), _FALSE_ALARMS), scorer.score()
     expected = _expected(fit) if loss.name == fit.loss else None
     notes = list(dict.fromkeys([*_worse(score, expected, loss.name), *drift_notes(moved), *notes]))
     warn(notes)
-    return Checkup(fit, rows, loss.name, expected, score, shifts, tuple(moved), tuple(notes))
+    duel = rival.duel() if rival else None
+    return Checkup(fit, rows, loss.name, expected, score, shifts, tuple(moved), tuple(notes), duel)
+
+
+def outcomes(
+    fit: Fit, new: NewRows, labels: ScoringColumns
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The target, weight, prediction and offset of each row that has a target, as one number."""
+    response, parts = fit.design.response, []
+    for table, (X, offset), _, notes, location in batches(fit, new):
+        warn(notes)
+        offset = np.zeros(len(X)) if offset is None else offset
+        predicted = response.with_offset(fit.model.without_offset(X, fit.design), offset)
+        with location:
+            columns = _columns(fit, table, labels)[0]
+            if columns.target is not None and (known := _labelled(fit, table, columns)[0]):
+                y, w = one_number(fit, known.y), known.w * known.counts
+                predicted = response.shown.of_interest(predicted[known.rows])
+                parts.append([y, w, predicted, offset[known.rows]])
+    if not parts:
+        raise InputError(f"No row has the target {fit.recipe.target!r}.", "Name it with target=.")
+    y, w, predicted, offset = np.concatenate(parts, axis=1)
+    return y, w, predicted, offset
 
 
 def _columns(fit: Fit, table: Table, given: ScoringColumns) -> tuple[ScoringColumns, list[Note]]:
@@ -103,10 +135,8 @@ def _has_target(recipe: Recipe, table: Table) -> bool:
     return side is not None or recipe.target not in recipe.predictors
 
 
-def _score(
-    fit: Fit, table: Table, labels: ScoringColumns, predicted: Floats, scorer: Scorer
-) -> int:
-    """Add a batch to the score, and count its rows that have no target."""
+def _labelled(fit: Fit, table: Table, labels: ScoringColumns) -> tuple[Labelled | None, int]:
+    """Any rows of a batch that can be scored, and the number that have no target."""
     recipe, formula, target = fit.recipe, fit.recipe.parse(), labels.target
     recipe = replace(recipe, task=fit.design.response.task)
     if formula.response is not None and not (isinstance(target, str) and target == recipe.target):
@@ -120,11 +150,11 @@ def _score(
     if recipe.counts is not None and recipe.counts in table:
         counts = read_counts(table, recipe.counts, outcome.gaps)
     rows = np.flatnonzero(~outcome.gaps & (w * counts > 0))
-    if len(rows):
-        groups = None if labels.group is None else _groups(table, labels.group)[rows]
-        y = outcome.as_learnt(rows, fit.design.response, table.spelling)
-        scorer.add(y, predicted[rows], w[rows], counts[rows], groups)
-    return int(outcome.gaps.sum())
+    if not len(rows):
+        return None, int(outcome.gaps.sum())
+    groups = None if labels.group is None else _groups(table, labels.group)[rows]
+    y = outcome.as_learnt(rows, fit.design.response, table.spelling)
+    return Labelled(rows, y, w[rows], counts[rows], groups), int(outcome.gaps.sum())
 
 
 def _groups(table: Table, given: Column) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.features import Encoded, encode, extrapolation
-from ucurve.data.encoding.offset import ROLES
+from ucurve.data.encoding.offset import ROLES, Offset
 from ucurve.data.reading.dataset import Batch, Dataset, files_of
 from ucurve.data.reading.frames import check_indexes, index_of
 from ucurve.data.reading.options import Reading
@@ -65,6 +65,8 @@ def batches(
     A note comes once, from the first batch that earns it.
     """
     design, given = fit.design, rows.given
+    if takes_any_exposure(fit) and "exposure" in given:
+        design = replace(design, offset=Offset(columns={"exposure": None}))
     for role in given.keys() - (design.offset.columns if design.offset else ()):
         raise InputError(f"The model was fitted without {role}=, so it takes none.")
     features, rules = design.features, fit.model.beyond(design)
@@ -89,6 +91,12 @@ def batches(
                 offset = design.offset.read(table, given, np.arange(len(X)), design.response)
         notes = _unsaid(table.notes + notes + extrapolation(X, features, rules), said, batch)
         yield NewBatch(table, Encoded(X, offset), unread, notes, located())
+
+
+def takes_any_exposure(fit: Fit) -> bool:
+    """Whether a model is a table of factors that does not say what its rates are per."""
+    is_table = not fit.rows and not fit.design.response.is_least_squares
+    return is_table and fit.design.offset is None
 
 
 def encoded(

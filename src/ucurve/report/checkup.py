@@ -6,13 +6,14 @@ import polars as pl
 
 from ucurve.assess.monitoring import Checkup, NewScore
 from ucurve.errors import count
-from ucurve.report import classification, phrases, plain
+from ucurve.report import classification, duel, phrases, plain
 from ucurve.report.drift import drift_table
 from ucurve.report.text import Summary, frame, number, paragraph, sections
 
 
 def verdict(checkup: Checkup) -> list[str]:
     words = [] if checkup.score is None else _of_score(checkup, checkup.score)
+    words += duel.verdict(checkup.against, checkup.loss) if checkup.against else []
     if checkup.shifts is not None:
         rows = count(checkup.rows, "row")
         differ = f"The {rows} have drifted" if checkup.drifted else f"The {rows} show no drift"
@@ -56,8 +57,13 @@ def to_text(checkup: Checkup) -> Summary:
     parts, score = ["\n".join(map(paragraph, verdict(checkup)))], checkup.score
     if score is not None and score.classified is not None:
         parts += classification.to_text(score.classified, None, "new rows")
-    if score is not None and len(checkup.fit.design.response.shown.entries) == 1:
+    if (
+        score is not None
+        and len(checkup.fit.design.response.shown.entries) == 1
+        and not checkup.against
+    ):
         parts.append(frame(calibration(checkup, score).drop("class", strict=False), 10, ""))
+    parts += duel.to_text(checkup.against) if checkup.against else []
     if checkup.drifted and (table := drift(checkup)) is not None:
         parts.append(frame(table.filter("drifted").drop("drifted", "p"), 20, "its drift table"))
     return sections(parts)
@@ -79,6 +85,7 @@ def to_dict(checkup: Checkup) -> dict[str, Any]:
         "expected": expected and expected.error,
         "calibration": score and calibration(checkup, score).to_dicts(),
         "classification": classified,
+        "against": checkup.against and duel.to_dict(checkup.against),
         "drift": None if table is None else table.to_dicts(),
         "warnings": plain.of_notes(checkup.notes),
     }

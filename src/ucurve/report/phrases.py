@@ -8,8 +8,10 @@ from ucurve.assess.records import Entry, Estimate, Fit, Ranking, Validation
 from ucurve.errors import count
 from ucurve.models.page import Line, page_of
 from ucurve.models.sums import SumOfTerms
+from ucurve.models.tariff import tariff_of
 from ucurve.report.text import brief, number
 
+_EDITS = 20
 _RULES = {
     "min": "the least cross-validated error",
     "1se": "the one-standard-error rule",
@@ -266,9 +268,28 @@ def _passes(fit: Fit) -> str:
 
 def fitted(fit: Fit) -> list[str]:
     """Sentences on what a model is, and how well it does."""
-    heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}, fitted on"
-    words = [f"{heading} {count(fit.rows, 'row')}.{_passes(fit)}", *family(fit), choice(fit)]
-    return [" ".join(words).strip(), " ".join([_accuracy(fit), *meaning(fit.loss)]).strip()]
+    heading = f"{fit.method.label} model of {fit.recipe.target}, {flexibility(fit)}"
+    if not fit.method.is_fitted:
+        return [" ".join([f"{heading}.", *family(fit) * bool(fit.rows)]), *of_tariff(fit)]
+    heading += f", fitted on {count(fit.rows, 'row')}.{_passes(fit)}"
+    words = " ".join([heading, *family(fit), choice(fit)])
+    return [words.strip(), " ".join([_accuracy(fit), *meaning(fit.loss)]).strip()]
+
+
+def of_tariff(fit: Fit) -> list[str]:
+    """Sentences on where a model that was not fitted came from, and what is known of its error."""
+    unknown = "Its error is not known; evaluate it on new rows."
+    if (tariff := tariff_of(fit.model)) is None:
+        return [unknown]
+    if edits := tariff.edits:
+        more = f"; and {len(edits) - _EDITS:,} more" * (len(edits) > _EDITS)
+        listed = f"It has {count(len(edits), 'edit')}: {'; '.join(edits[:_EDITS])}{more}."
+        return [f"{tariff.origin} {listed}", unknown]
+    if not tariff.cost:
+        return [f"{tariff.origin} {unknown}"]
+    change, low, high = (f"{100 * share:+.2g}%" for share in tariff.cost)
+    cost = f"On held-out rows, bands change the {loss_name(fit.loss)} by {change}"
+    return [f"{tariff.origin} {cost} (95% interval {low} to {high}).", _accuracy(fit)]
 
 
 def _accuracy(fit: Fit) -> str:

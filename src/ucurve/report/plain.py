@@ -9,6 +9,7 @@ from typing import Any
 
 from ucurve.assess.records import Entry, Estimate, Fit, Ranking
 from ucurve.errors import Note
+from ucurve.models.tariff import tariff_of
 from ucurve.report import classification, tables
 from ucurve.report.phrases import explained, lines_of, page_excess
 
@@ -25,6 +26,7 @@ def of_fit(fit: Fit) -> dict[str, Any]:
         "curve": tables.curve(fit).to_dicts(),
         **{name: table.to_dicts() for name, table in tables.findings(fit).items()},
         "importance": _importance(fit),
+        **_tariff(fit),
         "warnings": of_notes(fit.notes),
     }
     return finite(record)
@@ -81,6 +83,13 @@ def _page(ranking: Ranking, page: Entry) -> dict[str, Any]:
         "tied": page.is_tied,
         "table": tables.findings(page.fit)["lines"].to_dicts(),
     }
+
+
+def _tariff(fit: Fit) -> dict[str, Any]:
+    if (tariff := tariff_of(fit.model)) is None:
+        return {}
+    cost = dict(zip(("share", "low", "high"), tariff.cost, strict=False))
+    return {"banding_cost": cost or None, "edits": list(tariff.edits)}
 
 
 def _with_interval(estimate: Estimate) -> dict[str, Any]:

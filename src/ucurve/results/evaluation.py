@@ -8,7 +8,7 @@ import polars as pl
 
 from ucurve.assess.monitoring import Checkup, NewScore
 from ucurve.errors import AbsentError
-from ucurve.report import checkup
+from ucurve.report import checkup, duel
 from ucurve.report.flags import Spelling
 from ucurve.responses.evidence import Classified
 from ucurve.results.base import HeldOutViews
@@ -59,6 +59,13 @@ class Evaluation(HeldOutViews):
     def calibration(self) -> pl.DataFrame:
         """The mean prediction and the mean observed, in each tenth of the predictions."""
         return checkup.calibration(self._checkup, self._score())
+
+    @property
+    def against(self) -> dict[str, Any]:
+        """A rival's ``error``, the ``diff`` from it, and ``lift``, ``moves`` and ``segments``."""
+        if (against := self._checkup.against) is None:
+            raise AbsentError("There was no rival.", hint="Give one as against=.")
+        return duel.to_dict(against) | duel.tables(against)
 
     def _text(self, spelt: Spelling = str) -> str:
         return checkup.to_text(self._checkup)

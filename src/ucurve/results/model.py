@@ -28,11 +28,11 @@ from ucurve.errors import (
 from ucurve.explain.contributions import explain
 from ucurve.explain.effects import POINTS, averages
 from ucurve.explain.margins import margins
-from ucurve.export.rating import BANDS, check_rated, rating
 from ucurve.export.table import rating_frame
 from ucurve.inference import diagnostics as inference
 from ucurve.inference import hypotheses
 from ucurve.models.page import page_of
+from ucurve.models.tariff import tariff_of
 from ucurve.numerics.arrays import Flags, Floats, frozen
 from ucurve.numerics.threads import threads
 from ucurve.options import (
@@ -55,7 +55,8 @@ from ucurve.report.flags import Spelling
 from ucurve.report.progress import working
 from ucurve.report.text import Summary, clean
 from ucurve.responses.evidence import Classified
-from ucurve.responses.links import Identity, Link
+from ucurve.responses.links import Identity
+from ucurve.results import tariffs
 from ucurve.results.base import HeldOutViews
 from ucurve.results.bootstrap import Bootstrap
 from ucurve.results.evaluation import Evaluation
@@ -66,8 +67,10 @@ from ucurve.results.training import Training
 from ucurve.signatures import with_options
 from ucurve.storage.atomic import write_files
 from ucurve.storage.model_file import write_model
-from ucurve.summaries.rating import Rating
 from ucurve.summaries.smearing import Smearing
+from ucurve.tariffs.bands import LEAST, TARIFF_BANDS
+from ucurve.tariffs.product import product
+from ucurve.tariffs.rating import BANDS, check_rated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -307,6 +310,7 @@ class Model(HeldOutViews):
         *,
         weights: Column = None,
         group: Column = None,
+        against: Model | Column = None,
         **options: Unpack[PredictOptions],
     ) -> Evaluation:
         """Check the model on new rows: its error beside what was expected, and any drift.
@@ -318,6 +322,8 @@ class Model(HeldOutViews):
             target: A column, or values, if the targets are not where they were in training.
             weights: A column, or values, if the precision weights are not where they were.
             group: A column, or values. The interval allows for likeness within a group.
+            against: A rival to compare with on these rows: a model, or a column or values that
+                are its predictions.
 
         Returns:
             An :class:`Evaluation`.
@@ -328,12 +334,14 @@ class Model(HeldOutViews):
         """
         self._training.evaluated()
         fit = with_decision(self._training.profiled(), options)
-        new = NewRows(data, with_defaults(PredictOptions, options), (target, weights, group))
+        rival = against._fit if isinstance(against, Model) else against
+        beside = target, weights, group, None if isinstance(against, Model) else against
+        new = NewRows(data, with_defaults(PredictOptions, options), beside)
         loss = self._training.source.loss if self._training.source else None
         if loss is None:  # A file does not hold the caller's own function.
             loss = self._fit.design.response.loss(None if fit.loss == "custom" else fit.loss)
         with threads(None):
-            checkup = evaluate(fit, new, ScoringColumns(target, weights, group), loss)
+            checkup = evaluate(fit, new, ScoringColumns(target, weights, group), loss, rival)
         return Evaluation(checkup, self._training.inputs + paths_of(data))
 
     def derivative(self, data: Data, order: int = 1) -> Floats:
@@ -679,7 +687,8 @@ class Model(HeldOutViews):
 
         Args:
             table: Its name, or "schema.table"; or a list of those parts, if one holds a dot.
-            dialect: "duckdb", "postgres", "sqlite", or another that SQLGlot writes.
+            dialect: "duckdb", "postgres", "sqlite", "mysql", "spark", "bigquery", "snowflake" or
+                "tsql".
             keep: Columns to copy to the result, such as an id.
             original: As in :meth:`predict`.
 
@@ -702,7 +711,8 @@ class Model(HeldOutViews):
 
         Under a log or logit link, each is also a ``factor``. Of the training rows in it, a band has
         the ``exposure``, the ``actual`` and ``expected`` totals, and the largest ``error`` that
-        comes of standing in for a curve. The base's error is that of the whole table.
+        comes of standing in for a curve. The base's error is that of the whole table. Where
+        the model has standard errors, a band has a 95% interval.
 
         Args:
             bands: The most bands that a curve is cut into.
@@ -715,13 +725,15 @@ class Model(HeldOutViews):
             >>> model.rating_table(bands=2)["level"].to_list()
             [None, 'up to 100', 'over 100']
         """
-        rates, link = self._rating(bands, data)
+        link = check_rated(self._fit.model, self.method).link
+        rates = tariffs.rating_of(self._training, bands, data)
         return rating_frame(rates, has_factors=not isinstance(link, Identity))
 
     def to_excel(self, path: str | PathLike[str], *, bands: int = BANDS, data: Data = None) -> None:
         """Write the :meth:`rating_table` as a workbook, with a calculator of live formulas.
 
-        A compact model's workbook has its own lines in place of the table, so it is exact.
+        :func:`load` reads it back, with any edits. A compact model's workbook has its own lines
+        in place of the table, so it is exact.
 
         Args:
             path: The .xlsx file to write.
@@ -731,31 +743,77 @@ class Model(HeldOutViews):
         Example:
             >>> model.to_excel("rates.xlsx")
         """
-        self._write_workbook(Path(path).expanduser(), bands, data, ())
+        tariffs.write_workbook(self._training, Path(path).expanduser(), bands, data)
 
-    def _write_workbook(self, path: Path, bands: int, data: Data, inputs: Sequence[Path]) -> str:
-        """Write the workbook, and return a sentence on its largest error."""
-        from ucurve.export.workbook import error_in_words, page_workbook, workbook
+    def banded(
+        self, *, bands: Any = TARIFF_BANDS, least: float = LEAST, data: Data = None
+    ) -> Model:
+        """The model as a tariff, whose terms are its :meth:`rating_table`, exactly.
 
-        if path.suffix.lower() != ".xlsx":
-            raise InputError(f"A workbook can't be {path.name!r}.", hint="Name it .xlsx.")
-        if page := page_of(self._fit.model):
-            content, error = page_workbook(self._fit, page), "It gives the model's own predictions."
-        else:
-            rates, link = self._rating(bands, data)
-            content = workbook(self._fit, rates, link)
-            error = error_in_words(rates, link, self.target)
-        inputs = [*inputs, *self._training.inputs, *paths_of(data)]
-        write_files({path: lambda file: file.write(content)}, inputs)
-        return error
+        The bands' values are fitted again. Its summary says what they cost, from held-out rows.
 
-    def _rating(self, bands: int, data: Data) -> tuple[Rating, Link]:
-        model = check_rated(self._fit.model, self._fit.method.label)
-        is_usual = check_whole("bands", bands, 2, 1000) == BANDS and data is None
-        if is_usual and (rates := self._training.rated().rating) is not None:
-            return rates, model.link
-        source = self._training.source_with(data)
-        return rating(model, source.sample, source.table, bands), model.link
+        Args:
+            bands: The most bands of a number; or by column, that or your own cuts.
+            least: The least share of the exposure in a band. Rarer levels are pooled.
+            data: The training table, which a loaded model needs.
+
+        Returns:
+            A new :class:`Model`.
+
+        Example:
+            >>> model.banded(bands={"area": [100]}).predict(new).round()
+            array([213.])
+        """
+        return Model(*tariffs.banded(self._training, bands, least, data))
+
+    def with_table(self, table: Data) -> Model:
+        """The tariff of a :meth:`rating_table` in which you changed, merged or deleted rows.
+
+        Args:
+            table: A frame, a workbook or a text file.
+
+        Returns:
+            A new :class:`Model`. It lists its :attr:`edits`, and claims no error if it has any.
+
+        Example:
+            >>> tariff = model.banded(bands={"area": [100]})
+            >>> rates = tariff.rating_table().to_pandas()
+            >>> rates.loc[2, "points"] = 150
+            >>> tariff.with_table(rates).edits
+            ['area, over 100: points 154 → 150']
+        """
+        return Model(*tariffs.with_table(self._training, table))
+
+    @property
+    def edits(self) -> list[str]:
+        """What was changed in a tariff's table, in words."""
+        return list(tariff.edits) if (tariff := tariff_of(self._fit.model)) else []
+
+    @with_options
+    def rebased(
+        self, data: Data = None, target: Column = None, **options: Unpack[NewRowOptions]
+    ) -> Model:
+        """The tariff with its base moved, so that its total is the actual total.
+
+        Args:
+            data: The rows to match; by default, the training rows.
+            target: A column, or values, if the targets are not where they were in training.
+
+        Returns:
+            A new :class:`Model`.
+
+        Example:
+            >>> model.banded().rebased({"area": [100], "price": [250]}).predict(new).round()
+            array([250.])
+        """
+        given = with_defaults(NewRowOptions, options)
+        return Model(*tariffs.rebased(self._training, data, target, given))
+
+    def __mul__(self, other: Model) -> Model:
+        """The product of two models with log links, such as a frequency and a severity."""
+        if not isinstance(other, Model):
+            return NotImplemented
+        return Model(product([model._training.rated_if_able() for model in (self, other)]))
 
     def _text(self, spelt: Spelling = str) -> str:
         return terminal.of_fit(self._training.outlined(), spelt)

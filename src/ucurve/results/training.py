@@ -13,7 +13,6 @@ from ucurve.explain.drivers import outline
 from ucurve.explain.effects import averages, needing_rows
 from ucurve.explain.importance import importance
 from ucurve.explain.inspection import Inspection, inspect
-from ucurve.export.rating import check_rated, rating
 from ucurve.numerics.threads import threads
 from ucurve.options import Data
 from ucurve.report import tables
@@ -24,6 +23,7 @@ from ucurve.summaries.held_out import HeldOut
 from ucurve.summaries.noise import Noise
 from ucurve.summaries.smearing import Smearing
 from ucurve.summaries.unevenness import axis_values
+from ucurve.tariffs.rating import check_rated, rating
 
 
 class Training:
@@ -42,8 +42,7 @@ class Training:
         self.portable()
         self.profiled()
         self.smeared()
-        with suppress(AbsentError):
-            self.rated()
+        self.rated_if_able()
         fit = self.outlined()
         return replace(fit, rating=fit.rating and fit.rating.for_saving())
 
@@ -117,6 +116,11 @@ class Training:
             self.fit = replace(fit, rating=rates)
         return self.fit
 
+    def rated_if_able(self) -> Fit:
+        with suppress(AbsentError):
+            self.rated()
+        return self.fit
+
     def evaluated(self) -> Fit:
         fit = self.fit
         lacks_evidence = fit.evidence is None and fit.baseline_evidence
@@ -150,6 +154,8 @@ class Training:
         if self.source is None or self.fit.validation.scheme == "none":
             return None
         if self.source.held_out is None and self.source.plan and self.source.loss:
+            if not self.fit.method.is_fitted:
+                return None
             sample = self.source_with(None).sample
             with threads(None):
                 rows = fresh_held_out(self.fit, sample, self.source.plan, self.source.loss)

@@ -11,8 +11,10 @@ from typing import IO, Any
 import numpy as np
 from cattrs.errors import ForbiddenExtraKeysError
 
-# The codec finds methods and families by their kind.
+# The codec finds methods, models and families by their kind.
 import ucurve.methods.registry
+import ucurve.methods.tabled
+import ucurve.models.tariff
 import ucurve.responses.families  # noqa: F401
 from ucurve.assess.records import Fit
 from ucurve.data.reading.formats import check_exists
@@ -65,8 +67,13 @@ def read_model(path: Path) -> Fit:
     if (path / FILE_NAME).is_file():
         path /= FILE_NAME
     check_exists(path)
+    return read_content(path, path)
+
+
+def read_content(content: Path | IO[bytes], path: Path) -> Fit:
+    """Read and check the content of a model file, which messages call by this path."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(content) as archive:
             manifest = _manifest(archive)
             names = (name for name in archive.namelist() if name.endswith(".npy"))
             arrays = {name: _array(archive, name) for name in names}

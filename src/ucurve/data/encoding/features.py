@@ -32,6 +32,7 @@ class Feature:
     with their weighted ``shares``, and its column holds their positions. If the training rows had
     ``gaps``, a number gets an indicator and a category one more level, the last. A feature is the
     column of its ``name``, unless a formula gave it an ``expression``. A date is a number of days.
+    Levels such as 25-29 may have the ``cuts`` between them, and then take numbers too.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Feature:
     expression: Expression | None = None
     is_date: bool = False
     time_zone: str | None = None
+    cuts: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.levels) != len(self.shares):
@@ -77,6 +79,9 @@ class Feature:
             return table.numbers(self.name)
         cells, named = self.read(table), len(self.levels) - self.gaps
         positions = positions_among(cells, self.levels[:named], table.spelling)
+        if self.cuts:
+            x = as_text(cells).str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+            positions = np.where(np.isnan(x), positions, np.searchsorted(self.cuts, x))
         if self.gaps:
             positions[values.gaps(cells)] = named
         return np.nan_to_num(positions, nan=UNSEEN)

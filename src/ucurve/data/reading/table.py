@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -144,6 +145,14 @@ class Table:
                 text = TextColumn(name, cells, replace(self.spelling), Doubts())
                 return text.quantities(as_dates=True)
         return None
+
+    def afresh(self) -> "Table":
+        """The same cells, for another model to read in its own way."""
+        table = copy(self)
+        table._positions, table.spelling = dict(self._positions), replace(self.spelling)
+        table._cells, table._meant, table._kinds = {}, {}, {}
+        table.doubts, table.source_notes = Doubts(), []
+        return table
 
     def beside(self, cells: Cells, name: str) -> "Table":
         """A table of one more column for these rows, which is read as their own are."""

@@ -31,7 +31,8 @@ def read_workbook(content: bytes, reading: Reading) -> Contents:
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(content))
         name, notes = _choose_sheet(book, reading.sheet)
-        sheet = book.get_sheet_by_name(name)
+        is_ods = b"opendocument" in content[:100]  # Calamine can't give its merged cells.
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
     except CalamineError as error:
         raise InputError(f"it is no sound workbook ({str(error).splitlines()[0]}).") from error
     grid = sheet.to_python(skip_empty_area=False)
@@ -80,7 +81,7 @@ def _choose_sheet(book: CalamineWorkbook, given: str | int | None) -> tuple[str,
     ]
     if len(visible) < 2:
         return (visible or sheets)[0], []
-    sizes = {name: book.get_sheet_by_name(name) for name in visible}
+    sizes = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in visible}
     # A cover sheet holds a line or two of text, and no table.
     tables = [name for name, sheet in sizes.items() if sheet.width > 1 and sheet.height > 2]
     name = next(iter(tables), max(visible, key=lambda name: sizes[name].height))

@@ -16,6 +16,7 @@ from ucurve.export.sql.levels import of_column, of_text, spellings
 from ucurve.export.sql.nodes import (
     Node,
     binary,
+    by_band,
     case,
     cast,
     is_null,
@@ -39,7 +40,14 @@ def encoded(feature: Feature, columns: Columns) -> Node:
     node = feature.expression or Expression("column", name=feature.name)
     if not feature.levels:
         return value(node, columns)
-    return _matched(feature, columns, [*map(whole, range(len(feature.levels)))], whole(UNSEEN))
+    positions = [*map(whole, range(len(feature.levels)))]
+    position = _matched(feature, columns, positions, whole(UNSEEN))
+    if not feature.cuts:
+        return position
+    dialect, name = columns.dialect, feature.name
+    x = dialect.write(dialect.by_value, x=columns.raw(name), s=columns.stripped(name))
+    bands = positions[: len(feature.cuts) + 1]
+    return case([(is_null(x), position)], by_band(x, feature.cuts, bands, right=True))
 
 
 def level_name(feature: Feature, columns: Columns, wanted: Collection[int]) -> Node:

@@ -60,22 +60,24 @@ class SqlInputs:
             self.features[alias] = x
         return exp.column(alias)
 
-    def filled(self, j: int) -> Node:
+    def filled(self, j: int, fill: float | None = None) -> Node:
         feature, x = self.design.features[j], self.of(Covariate(j))
-        return x if feature.levels else or_else(x, number(feature.mean))
+        return x if feature.levels else or_else(x, number(feature.mean if fill is None else fill))
 
     def bin(self, factor: Factor) -> Node:
         """The position of the bin that a row is in."""
         covariate, bins = Covariate.of(factor), factor.basis
         assert isinstance(bins, Bins)
         edges = bins.groups if bins.cuts is None else bins.cuts
-        key = covariate, bins.size, np.asarray(edges).tobytes()
+        key = covariate, factor.fill, bins.size, np.asarray(edges).tobytes()
         if (alias := self._aliases.setdefault(key, f"bin{len(self._aliases)}")) in self.bins:
             return exp.column(alias)
         feature = self.design.features[factor.feature]
         x, last = self.of(covariate), whole(bins.size - 1)
         first = int(covariate.part in calendar.NAMES)
-        if not feature.gaps and not feature.levels:
+        if factor.fill is not None:
+            x = or_else(x, number(factor.fill + first))
+        elif not feature.gaps and not feature.levels:
             x = or_else(x, number(covariate.values(np.array([np.nan]), self.design)[0] + first))
         if bins.cuts is not None:
             position = self.columns.dialect.band(x, bins.cuts.tolist())
@@ -83,7 +85,9 @@ class SqlInputs:
         else:
             assert bins.groups is not None
             members = (first + np.flatnonzero(bins.groups == g) for g in range(bins.size - 1))
-            tests = ((is_in(x, [*map(whole, m)]), whole(g)) for g, m in enumerate(members))
+            tests = (
+                (is_in(x, [*map(whole, m)]), whole(g)) for g, m in enumerate(members) if len(m)
+            )
             position = self.columns.dialect.on_one_line(case(tests, last))
         self.bins[alias] = position
         return exp.column(alias)
@@ -103,7 +107,7 @@ def linear_predictors(model: SumOfTerms, inputs: SqlInputs) -> list[Node]:
         constants -= 0 if is_line else term.mean
         for k in np.flatnonzero(table.reshape(len(table), -1).any(axis=1)):
             if term.centre is not None and is_line:  # About its centre, lest digits cancel.
-                x = minus(inputs.filled(factor.feature), term.centre[0])
+                x = minus(inputs.filled(factor.feature, factor.fill), term.centre[0])
                 sums[k].append(times(number(table[k, 0]), x))
             else:
                 sums[k].append(_product(term.factors, table[k], inputs))
@@ -138,7 +142,7 @@ def _product(factors: Sequence[Factor], table: Floats, inputs: SqlInputs) -> Nod
     if isinstance(basis, Gaps):
         is_gap, gap = is_null(inputs.of(Covariate.of(factor))), int(not basis.is_known)
         return case([(is_gap, rest(table[gap]))], rest(table[1 - gap]))
-    x = inputs.filled(factor.feature)
+    x = inputs.filled(factor.feature, factor.fill)
     if isinstance(basis, Steps):
         return by_band(x, basis.cuts.tolist(), [*map(rest, table)], right=basis.right)
     if inputs.design.features[factor.feature].levels:

@@ -27,8 +27,8 @@ def best_box(
 
     It is judged on the fit's residuals. It is sought on those too, and on the ``sharp`` ones.
     """
-    found = (box for some in (res, sharp) for box in _found(binned, pair, thirds, some))
-    boxes = (Box(_evidence(binned, conditions, res), conditions) for conditions in found)
+    candidates = (box for some in (res, sharp) for box in _found(binned, pair, thirds, some))
+    boxes = (Box(_evidence(binned, conditions, res), conditions) for conditions in candidates)
     return max(boxes, key=lambda box: box.evidence)
 
 

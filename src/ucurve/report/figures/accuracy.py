@@ -9,6 +9,7 @@ from ucurve.report.figures.style import (
     BLUE,
     COLOURS,
     GREY,
+    RED,
     date_axis,
     percent_axis,
     plain_ticks,
@@ -80,6 +81,21 @@ def tenths(means: Floats, target: str, ax: Axes) -> None:
     ax.plot(*means[:, 1:].T, "o-", ms=4)
     ax.set(xlabel="mean prediction", ylabel=f"mean {short(target)}")
     plain_ticks(ax)
+
+
+def double_lift(lift: Floats, rival: str, name: str, ax: Axes) -> None:
+    """Draw each group's mean by the model, by its rival and in fact."""
+    groups = np.arange(1, len(lift) + 1)
+    for means, label, colour in zip(
+        lift.T[1:], ("model", rival, "actual"), (BLUE, RED, GREY), strict=True
+    ):
+        if not np.isnan(means).all():
+            ax.plot(groups, means, "o-", ms=4, color=colour, label=short(label))
+    ax.set(
+        xticks=groups, xlabel="from the largest fall to the largest rise", ylabel=short(name, 36)
+    )
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.99), ncols=3, borderaxespad=0)
+    plain_ticks(ax, "y")
 
 
 def _unit_square(ax: Axes, x: str, y: str, top: float) -> None:

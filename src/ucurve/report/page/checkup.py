@@ -2,8 +2,9 @@
 
 from functools import partial
 
+from ucurve.assess.duel import Duel, Movement
 from ucurve.assess.monitoring import Checkup, NewScore
-from ucurve.report import checkup, phrases
+from ucurve.report import checkup, duel, phrases, story
 from ucurve.report.figures import accuracy
 from ucurve.report.flags import Spelling
 from ucurve.report.layout import Gallery, Section, grid_of, picture_of, template
@@ -13,6 +14,8 @@ from ucurve.report.text import Figure
 
 def render(check: Checkup, spelt: Spelling) -> str:
     parts = [] if check.score is None else [_accuracy(check, check.score)]
+    if check.against and check.against.movement:
+        parts.insert(0, _against(check, check.against, check.against.movement))
     if (table := checkup.drift(check)) is not None:
         rows = [
             (column, level or "(mean)", before, after, Figure(f"{psi:.2f}"), "drifted" * drifted)
@@ -45,3 +48,12 @@ def _accuracy(check: Checkup, score: NewScore) -> Section:
     picture = picture_of(draw, "Calibration", CALIBRATION, (4.4, 3.4))
     part.blocks += [*phrases.meaning(check.loss), Gallery([picture]), *grids]
     return part
+
+
+def _against(check: Checkup, against: Duel, movement: Movement) -> Section:
+    name = story.quantity(check.fit, next(iter(check.fit.design.response.shown.entries)))
+    draw = partial(accuracy.double_lift, movement.lift, against.rival, name)
+    picture = picture_of(draw, "Double lift", duel.CAPTIONS["lift"], (6, 3.4))
+    grids = [grid_of(*duel.rows_of(against, n), duel.CAPTIONS[n]) for n in ("moves", "segments")]
+    title = f"How does it differ from {against.rival}?"
+    return Section(title, [Gallery([picture]), *(grid for grid in grids if grid.rows)])

@@ -24,7 +24,8 @@ def section(fit: Fit, seen: Inspection, notes: list[str]) -> Section:
     rows = count(fit.rows, "row" if fit.recipe.counts is None else "case")
     if seen.height is not None and seen.height > fit.rows and fit.recipe.counts is None:
         rows = f"{fit.rows:,} of the table's {count(seen.height, 'row')}"
-    words = [f"The model was fitted on {rows}."]
+    words = [f"The model was fitted on {rows}."] * bool(fit.rows)
+    words += [] if fit.method.is_fitted else phrases.of_tariff(fit)
     if kinds:
         by_kind = joined([f"{n:,} {kind}" for kind, n in kinds.items()])
         words.append(f"It was given {count(kinds.total(), 'predictor')}: {by_kind}.")

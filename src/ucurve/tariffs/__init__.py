@@ -1,0 +1,1 @@
+"""Rating tables, and tariffs: the models that are such a table, banded, edited or typed."""
