@@ -73,10 +73,11 @@ class Movement:
 class Duel:
     """A ``rival``'s name and ``error``, and the model's error less that, if there were targets.
 
-    A ``movement`` needs predictions that are one number.
+    A ``movement`` needs predictions that are one number. Its shares are of the ``unit``.
     """
 
     rival: str
+    unit: str
     error: Estimate | None
     difference: Estimate | None
     movement: Movement | None

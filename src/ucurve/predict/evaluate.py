@@ -61,7 +61,11 @@ def evaluate(
                 if known is None:
                     continue
                 scorer.add(known.y, predicted[known.rows], known.w, known.counts, known.groups)
-            notes += rival.add(table, encoded, predicted, known) if rival else []
+            if rival:
+                said = {note.code for note in notes}
+                notes += [
+                    n for n in rival.add(table, encoded, predicted, known) if n.code not in said
+                ]
     if not rows:
         raise InputError("There are no rows to evaluate.")
     if unlabelled:

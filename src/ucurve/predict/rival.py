@@ -1,6 +1,6 @@
 """A rival's predictions for the rows that a model is evaluated on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Rival:
     _losses: RunningMean = field(default_factory=RunningMean)
     _differences: RunningMean = field(default_factory=RunningMean)
     _kept: Reservoir = field(default_factory=Reservoir)
+    _has_offset: bool = False
 
     def __post_init__(self) -> None:
         self._used = sorted(self.fit.model.features(self.fit.design))
@@ -66,6 +67,7 @@ class Rival:
     ) -> list[Note]:
         """Add a batch, and return the notes that the rival has on it."""
         theirs, notes = self._predict(table, rows.offset)
+        self._has_offset = rows.offset is not None
         w, y = np.ones(len(predicted)), np.full(len(predicted), np.nan)
         index, shown = np.arange(len(predicted)), self.fit.design.response.shown
         if labelled is not None:
@@ -76,7 +78,7 @@ class Rival:
             w, y = labelled.w * labelled.counts, one_number(self.fit, labelled.y)
         if self._is_one_number:
             exposure = w
-            if rows.offset is not None and self._has_exposure():
+            if rows.offset is not None and self._is_log():
                 exposure = w * np.exp(rows.offset[index])
             pair = (w * shown.of_interest(side[index]) for side in (predicted, theirs))
             self._kept.add(exposure, *pair, w * y, rows.X[index][:, self._used])
@@ -84,15 +86,16 @@ class Rival:
 
     def duel(self) -> Duel:
         name = self.given if isinstance(self.given, str) else "the rival"
+        unit = "exposure" if self._has_offset and self._is_log() else "rows"
         movement, features = None, [self.fit.design.features[j] for j in self._used]
         if (kept := self._kept.rows) is not None:
             movement = Movement.of(Paired(*kept[:, :4].T), kept[:, 4:], features)
         if not self._losses.cases:
-            return Duel(name, None, None, movement)
+            return Duel(name, unit, None, None, movement)
         error, difference = self._losses.mean().error(0), self._differences.mean().difference(0)
-        return Duel(name, error, difference, movement)
+        return Duel(name, unit, error, difference, movement)
 
-    def _has_exposure(self) -> bool:
+    def _is_log(self) -> bool:
         return isinstance(getattr(self.fit.design.response, "link", None), Log)
 
     def _predict(self, table: Table, offset: Floats | None) -> tuple[Floats, list[Note]]:
@@ -100,14 +103,16 @@ class Rival:
         if not isinstance(other, Fit):
             return self._read(table), []
         options = self.new.given if other.design.offset else {}
-        if takes_any_exposure(other) and offset is not None and self._has_exposure():
+        if takes_any_exposure(other) and offset is not None and self._is_log():
             options = {"exposure": np.exp(offset)}
         _, (X, offset), _, notes, _ = next(batches(other, NewRows(table.afresh(), options)))
         response, predicted = other.design.response, other.model.without_offset(X, other.design)
         predicted = predicted if offset is None else response.with_offset(predicted, offset)
         if classes and other.design.classes:
             predicted = predicted[:, [*map(other.design.classes.labels.index, classes.labels)]]
-        return response.floored(predicted), notes
+        return response.floored(predicted), [
+            replace(note, message=f"For the rival: {note.message}") for note in notes
+        ]
 
     def _read(self, table: Table) -> Floats:
         """A column of predictions. For two classes, they are the positive one's probabilities."""

@@ -13,9 +13,9 @@ from ucurve.report.story import percent
 from ucurve.report.text import Figure, brief, table
 
 CAPTIONS = {
-    "lift": "Each tenth of the exposure, from where the model is furthest below its rival to where "
+    "lift": "Each tenth of the {}, from where the model is furthest below its rival to where "
     "it is furthest above. The better one follows the actual values.",
-    "moves": "How much of the exposure moves by how much, from the rival to the model.",
+    "moves": "The share of the {} that moves by how much, from the rival to the model.",
     "segments": "The segments that move most.",
 }
 
@@ -36,8 +36,9 @@ def verdict(duel: Duel, loss: str) -> list[str]:
     if movement := duel.movement:
         shares, step = movement.moves[:, 0], _amount(movement, movement.edges[-2])
         words.append(
-            f"From {duel.rival} to the model, {percent(shares[-2:].sum())} of the exposure goes up "
-            f"by more than {step}, and {percent(shares[:2].sum())} goes down by as much."
+            f"From {duel.rival} to the model, predictions rise by more than {step} for "
+            f"{percent(shares[-2:].sum())} of the {duel.unit}, and fall by as much for "
+            f"{percent(shares[:2].sum())}."
         )
     return words
 

@@ -149,6 +149,8 @@ def _findings(fit: Fit) -> list[str]:
     said, parts = tables.findings(fit), []
     if (steps := said.get("steps")) is not None:
         parts.append(frame(steps.drop("term"), _TABLE_ROWS, "model.steps") if len(steps) else "")
+    if not fit.method.is_fitted:
+        return parts
     if (terms := said.get("terms")) is not None:
         rows = [(term, Figure(f"{df:.2f}")) for term, df in terms.iter_rows()]
         parts.append(f"{table(terms.columns, rows)}\nA term of 1 df is a line; one of 0 is gone.")

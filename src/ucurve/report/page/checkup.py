@@ -52,8 +52,9 @@ def _accuracy(check: Checkup, score: NewScore) -> Section:
 
 def _against(check: Checkup, against: Duel, movement: Movement) -> Section:
     name = story.quantity(check.fit, next(iter(check.fit.design.response.shown.entries)))
+    captions = {key: text.format(against.unit) for key, text in duel.CAPTIONS.items()}
     draw = partial(accuracy.double_lift, movement.lift, against.rival, name)
-    picture = picture_of(draw, "Double lift", duel.CAPTIONS["lift"], (6, 3.4))
-    grids = [grid_of(*duel.rows_of(against, n), duel.CAPTIONS[n]) for n in ("moves", "segments")]
+    picture = picture_of(draw, "Double lift", captions["lift"], (6, 3.4))
+    grids = [grid_of(*duel.rows_of(against, n), captions[n]) for n in ("moves", "segments")]
     title = f"How does it differ from {against.rival}?"
     return Section(title, [Gallery([picture]), *(grid for grid in grids if grid.rows)])
