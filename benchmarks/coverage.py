@@ -12,16 +12,14 @@ from joblib import Parallel, delayed
 
 import ucurve as uc
 
-METHODS = ["ridge", "lasso", "forward", "pairwise", "knn", "tree"]
-CLASS_METHODS = ["linear", "ridge", "pairwise", "knn", "tree"]
+METHODS = ["ridge", "lasso", "forward", "additive", "knn", "tree"]
+CLASS_METHODS = ["linear", "ridge", "additive", "knn", "tree"]
+NOISES = ("linear", "curved", "pure noise", "t(5) noise", "heteroscedastic", "two classes")
 SCENARIOS = [
-    *((truth, n) for truth in ("linear", "curved", "pure noise") for n in (60, 200)),
-    *((truth, n) for truth in ("t(5) noise", "heteroscedastic") for n in (60, 500)),
-    ("p > n", 60),
-    ("two classes", 60),
-    ("two classes", 500),
+    *((truth, 200) for truth in NOISES),
+    *((truth, 500) for truth in ("heteroscedastic", "two classes", "interacting")),
     ("curved", 2000),
-    ("interacting", 500),
+    *((truth, 60) for truth in (*NOISES, "p > n")),
 ]
 
 
@@ -57,7 +55,9 @@ def trial(truth, n, seed, methods=None, *, default=False, lines=0):
         if y.dtype != bool:
             _, least, most = result.best.predict_interval(new, 0.9).to_numpy().T
             predicted = np.mean((least <= fresh) & (fresh <= most))
-        page = result.to_dict()["page"]
+        others = (true_error(model, new, fresh) for model in result.models.values())
+        is_best_tied = result.leaderboard["tied"][int(np.argmin(list(others)))]
+        page = result.to_dict()["page"] if lines else None
         is_held = (
             page["low"] <= true_error(result.page, new, fresh) <= page["high"] if page else np.nan
         )
@@ -65,6 +65,7 @@ def trial(truth, n, seed, methods=None, *, default=False, lines=0):
     return {
         "covered": low <= true <= high,
         "page": is_held,
+        "tied": is_best_tied,
         "plain": abs(result.error - true) <= plain,
         "width": (high - low) / (2 * plain),
         "predicted": predicted,
@@ -79,29 +80,29 @@ def main():
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--default", action="store_true", help="all methods, in a race")
     parser.add_argument("--only", type=int, nargs="*", help="rows of the table, from 0")
+    parser.add_argument("--lines", type=int, default=0, help="those of a page to score too")
     given = parser.parse_args()
     print(
-        "| Truth | n | 95% interval | The page's | Plain interval | Width "
-        "| 90% prediction | error / truth | cv "
-        "/ truth |"
+        "| Truth | n | 95% interval | The page's | Best is tied | Plain interval | Width "
+        "| 90% prediction | error / truth | cv / truth |"
     )
-    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print("| --- |" + " ---: |" * 9)
     widths = []
     for truth, n in [SCENARIOS[k] for k in given.only or range(len(SCENARIOS))]:
-        run = delayed(partial(trial, truth, n, default=given.default, lines=20))
+        run = delayed(partial(trial, truth, n, default=given.default, lines=given.lines))
         runs = Parallel(given.jobs)(map(run, range(given.runs)))
-        found = {name: np.array([run[name] for run in runs], dtype=float) for name in runs[0]}
+        columns = {name: np.array([run[name] for run in runs], dtype=float) for name in runs[0]}
         shares = {
             name: f"{100 * x.mean():.1f} ± {100 * x.std() / np.sqrt(len(x)):.1f}".replace(
                 "nan ± nan", ""
             )
-            for name, x in found.items()
+            for name, x in columns.items()
         }
-        widths.append(found["width"].mean())
+        widths.append(columns["width"].mean())
         print(
-            f"| {truth} | {n:,} | {shares['covered']} | {shares['page']} | {shares['plain']} "
-            f"| {widths[-1]:.2f} | {shares['predicted']} | {found['error'].mean():.2f} "
-            f"| {found['cv'].mean():.2f} |",
+            f"| {truth} | {n:,} | {shares['covered']} | {shares['page']} | {shares['tied']} "
+            f"| {shares['plain']} | {widths[-1]:.2f} | {shares['predicted']} "
+            f"| {columns['error'].mean():.2f} | {columns['cv'].mean():.2f} |",
             flush=True,
         )
     print(f"\nMean width: {np.mean(widths):.2f} times the plain interval's.")

@@ -45,6 +45,15 @@ def wave(n, seed):
     return x[:, None], np.sin(12 * (x + 0.2)) / (x + 0.2) + rng.standard_normal(n)
 
 
+def panel(n, firms, seed):
+    """Five columns that go with the firms' effects, and then each row's firm and year."""
+    rng = np.random.default_rng(seed)
+    firm, year = rng.integers(firms, size=n), rng.integers(20, size=n)
+    effect = rng.standard_normal(firms)[firm] + rng.standard_normal(20)[year]
+    X = rng.standard_normal((n, 5)) + effect[:, None] / 2
+    return np.column_stack([X, firm, year]), X.sum(axis=1) + effect + rng.standard_normal(n)
+
+
 def policies(n, seed):
     """Motor policies, with about one claim in 14. Levels are as uneven as real ones."""
     rng, truth = np.random.default_rng(seed), np.random.default_rng(0)

@@ -59,3 +59,10 @@ def additive(X, y):
 def bootstrap(X, y):
     table = uc.fit(X, y, "linear", cv=None).bootstrap(2000).table
     return lambda: measures.distance_from_sandwich(X, y, table["se"].to_numpy())
+
+
+def fixed_effects(X, y):
+    table = dict(zip("abcde", X.T, strict=False)) | {"y": y}
+    table |= {"firm": X[:, 5].astype(int), "year": X[:, 6].astype(int)}
+    model = uc.fit(table, "y ~ a + b + c + d + e | firm + year", group="firm", cv=None)
+    return lambda: model.statistics["rss"]

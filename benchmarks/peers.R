@@ -78,6 +78,15 @@ bootstrap <- function(X, y) {
   }
 }
 
+fixed_effects <- function(X, y) {
+  table <- data.frame(X[, 1:5], firm = as.integer(X[, 6]), year = as.integer(X[, 7]), y)
+  fit <- fixest::feols(
+    y ~ X1 + X2 + X3 + X4 + X5 | firm + year, table,
+    cluster = ~firm, fixef.rm = "none", nthreads = parallel::detectCores()
+  )
+  function() fit$ssr
+}
+
 arguments <- commandArgs(trailingOnly = TRUE)
 peer <- get(arguments[1])
 shape <- as.integer(arguments[3:4])
@@ -87,7 +96,7 @@ y <- table[, shape[2]]
 rm(table)
 
 # R compiles nothing, so a few rows are enough to load the package.
-few <- seq_len(min(length(y), 300))
+few <- seq_len(min(length(y), if (arguments[1] == "fixed_effects") 1e5 else 300))
 invisible(peer(X[few, seq_len(min(ncol(X), 12)), drop = FALSE], y[few]))
 seconds <- system.time(measure <- peer(X, y))[["elapsed"]]
 cat(sprintf("%.17g %.17g\n", seconds, measure()))

@@ -93,6 +93,13 @@ WORKLOADS = {
         target=10,
         slack=0.5,  # Both gaps are Monte Carlo error, and their ratio has an sd of a quarter.
     ),
+    "fixed-effects": Workload(
+        partial(data.panel, 2_000_000, 100_000),
+        "RSS",
+        ours.fixed_effects,
+        {"feols": "fixed_effects"},
+        target=1,
+    ),
     "compare": Workload(
         None,
         "nested MSE",

@@ -74,7 +74,13 @@ class TableOptions(TargetOptions, ReadingOptions, total=False):
     ]
     levels: Annotated["str | None", Option('"sorted" ignores a declared order.', "ORDER")]
     weights: Annotated["Column", Option("Precision weights. A row of weight 0 is left out.")]
-    group: Annotated["Column", Option("Groups whose rows are alike, and are held out together.")]
+    group: Annotated[
+        "Column",
+        Option(
+            "Groups whose rows are alike, and are held out together. Two give two-way clusters.",
+            shell=list[str],
+        ),
+    ]
     time: Annotated["Column", Option("Each row's time. Rows are predicted from earlier ones.")]
     fold: Annotated["Column", Option("Each row's fold.")]
     counts: Annotated["Column", Option("Frequency weights: a row stands for so many cases.")]

@@ -80,3 +80,18 @@ def test_a_conformal_interval_takes_the_right_rank_and_is_saved(tmp_path):
         model.predict_interval(X[:2], 0.995)
     with pytest.raises(uc.InputError, match="it has none"):
         uc.fit(X, Y, "ridge", cv=None).predict_interval(X[:2])
+
+
+def test_from_200_rows_the_interval_is_little_wider_than_the_plain_one():
+    X, y = gaussian(200, 3)
+    result = uc.compare(X, y, "linear")
+    losses = (result.held_out["actual"] - result.held_out["prediction"]) ** 2
+    assert 1.1 < np.ptp(result.interval) / (2 * 1.96 * losses.std() / np.sqrt(200)) < 1.3
+
+
+def test_methods_that_give_one_model_share_a_row():
+    result = uc.compare(X, Y, ["linear", "forward", "backward", "tree"], cv=3)
+    assert result.leaderboard["same_as"].to_list() == [None, "linear", "linear", None]
+    assert "linear +2" in result.summary()
+    assert "The same model as linear: forward, backward." in result.summary()
+    assert "can't tell it from" not in result.summary()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ucurve.assess.splits.columns import codes_of, labels_of, times_of
+from ucurve.assess.splits.columns import groups_of, labels_of, times_of
 from ucurve.assess.splits.plan import FOLDS, Scheme
 from ucurve.assess.splits.splitters import TableSplitter
 from ucurve.checks import independence
@@ -22,10 +22,17 @@ from ucurve.data.reading.options import EVERY_COLUMN, Reading
 from ucurve.data.reading.sources import as_table
 from ucurve.data.reading.table import Table, column_names
 from ucurve.data.sample import Sample, make_sample
-from ucurve.errors import InputError
-from ucurve.numerics.arrays import Flags
+from ucurve.errors import InputError, Note
+from ucurve.numerics.arrays import Flags, is_nested
 from ucurve.options import Column, Data, RunOptions, with_defaults
 
+# A longer list of texts is a group for each row.
+_MOST_NAMES = 3
+_WITHIN = Note(
+    "within-groups",
+    "The fixed effects tell the groups apart, so rows are held out within groups. The held-out "
+    "error is that on new rows of known groups.",
+)
 _SIDE_ROLES = ("weights", "group", "time", "fold", "counts", *ROLES)
 
 
@@ -44,7 +51,19 @@ class Inputs:
     @property
     def roles(self) -> dict[str, Column]:
         """The columns that are not plain predictors, by what each is for."""
-        return {role: value for role, value in self.options.items() if role in _SIDE_ROLES}
+        roles = {role: value for role, value in self.options.items() if role in _SIDE_ROLES}
+        return roles | dict(zip(("group", "second group"), self.groups, strict=False))
+
+    @property
+    def groups(self) -> list[Column]:
+        """The one column that rows are grouped by, or the two."""
+        given = self.options["group"]
+        is_list = isinstance(given, list | tuple) and all(isinstance(n, str) for n in given[:4])
+        if not is_list or not 0 < len(given) <= _MOST_NAMES:
+            return [] if given is None else [given]
+        if len(given) > 2:
+            raise InputError(f"group= takes one or two columns, not {len(given)}.")
+        return list(dict.fromkeys(given))
 
     def read(self) -> tuple[Table, Sample]:
         table, target = self.table()
@@ -68,7 +87,11 @@ class Inputs:
         is_shuffled = isinstance(cv := self.options["cv"], str) and cv == "shuffled"
         scheme = self.scheme(table, sample)
         is_random = isinstance(scheme.cv, str | Number | None) and not is_shuffled
-        if not is_random or sample.copies is not None or scheme.times is not None:
+        is_within = scheme.clusters and scheme.groups is None and scheme.times is None
+        if is_within and scheme.cv is not None:
+            return replace(sample, notes=(*sample.notes, _WITHIN)), scheme
+        is_settled = sample.copies is not None or scheme.times is not None or sample.design.absorbed
+        if not is_random or is_settled:
             return sample, scheme
         if (copies := independence.copies(sample)) is not None:
             sample = replace(sample, originals=copies[0])
@@ -118,6 +141,7 @@ class Inputs:
             time=roles.get("time"),
             levels=self.options["levels"],
             verbatim=tuple(categorical),
+            groups=tuple(name for role, name in roles.items() if role.endswith("group")),
         )
         if isinstance(target, str) and target not in table and "~" in target:
             recipe = _with_formula(recipe, target, table, dropped, self.options["bases"] or {})
@@ -144,14 +168,19 @@ class Inputs:
                     "A scikit-learn splitter divides rows, and with counts a row is many cases.",
                     hint="Give a number of folds, or each row's fold.",
                 )
-            group = options["group"]
-            ranks = None if group is None else labels_of(table, group, "group", rows).codes
+            ranks = labels_of(table, self.groups[0], "group", rows).codes if self.groups else None
             cv = TableSplitter(cv, rows, table.height, ranks)
         elif not isinstance(cv, str | Number | None):
             cv = labels_of(table, cv, "fold", rows)
-        groups = codes_of(table, options["group"], "group", rows)
+        clusters = tuple(groups_of(table, given, "group", rows) for given in self.groups)
+        # A group that was held out would leave no rows to estimate its own fixed effects from.
+        effects = [sample.X[:, j].astype(np.int64) for j in sample.design.absorbed]
+        apart = (g for g in clusters if not any(is_nested(levels, g) for levels in effects))
         times = times_of(table, options["time"], rows)
-        return Scheme(cv, groups, times, options["repeats"], options["test_share"], options["seed"])
+        groups = None if times is not None and effects else next(apart, None)
+        return Scheme(
+            cv, groups, times, options["repeats"], options["test_share"], options["seed"], clusters
+        )
 
     def table(self) -> tuple[Table, Column]:
         data, target, example = self.data, self.target, self.options["example"]

@@ -145,11 +145,13 @@ class Setting(Inputs):
         recipe, _ = self.recipe(table, self.target)
         group, fold = (
             name and table.resolve(name, "to split by")
-            for name in (self.options["group"], self.options["fold"])
+            for name in (self.roles["group"], self.options["fold"])
         )
         formula = recipe.parse()
         if formula.is_cbind:
             self._refuse("cbind()")
+        if any(variable.is_absorbed for variable in formula.variables):
+            self._refuse("fixed effects")
         with head.located():
             by_moments = seems_least_squares(table, recipe, self.options)
         # The first rows may hide a third value, and so make least squares possible after all.
@@ -187,6 +189,7 @@ class Setting(Inputs):
             "values in place of a column's name": not are_named,
             "counts=": options["counts"] is not None,
             "a loss of your own": callable(options["loss"]),
+            "two columns in group=": len(self.groups) > 1,
             "time=": options["time"] is not None,
             "both group= and fold=": options["group"] is not None and options["fold"] is not None,
             "repeats= or test_share=": options["repeats"] != 1 or options["test_share"] is not None,

@@ -2,6 +2,8 @@
 
 Held-out losses share their training rows, so their plain standard error is too small. Nadeau and
 Bengio (2003) multiply its square by 1 + rows tested / rows trained on: for 10 folds, by 1.45².
+With more rows a model is steadier, and the plain error becomes right (Bayle and others, 2020). So
+the correction fades to a third from 60 rows to 180.
 
 Rows can't show how much the model itself varies with its training set, as it does when p > n. The
 inner errors can: each is the cross-validated error without one fold, so together they are a
@@ -17,6 +19,7 @@ from ucurve.assess.records import Estimate, Validation
 from ucurve.numerics.arrays import Floats, Ints, norm
 
 _NORMAL = float(ndtri(0.975))
+_FEW_UNITS, _LEAST_SHARE = 60, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,10 @@ class Mean:
     def error(self, tested: float, least_se: float = 0.0) -> Estimate:
         """The mean and its 95% interval, on a scale that suits the losses' skew."""
         mean, se, factor = self.value, self.se, self._factor(tested)
-        if se > 0:
-            factor = max(factor, _NORMAL * least_se / se)
+        if (
+            se > 0
+        ):  # A jackknife of a few folds is often the larger by chance, so it fades a little.
+            factor = max(factor, _NORMAL * least_se / se * self._share**0.1)
         if self.is_rate and np.isfinite(se):
             # Wilson's interval, which has a width even if no row was wrong.
             trials = mean * (1 - mean) / se**2 if se > 1e-12 else self.units
@@ -62,9 +67,15 @@ class Mean:
         stretch = float(np.exp(min(factor * se / mean, 100)))  # A wild model's would overflow.
         return Estimate(mean, mean / stretch, mean * stretch, se)
 
+    @property
+    def _share(self) -> float:
+        """The share of Nadeau and Bengio's correction that so many units need."""
+        return float(np.clip(_FEW_UNITS / self.units, _LEAST_SHARE, 1))
+
     def _factor(self, tested: float) -> float:
         """Student's t allows for estimating se, and the correction adds its share of variance."""
-        return float(np.hypot(stdtrit(self.units - 1, 0.975), _NORMAL * np.sqrt(tested)))
+        more = _NORMAL * np.sqrt(self._share * tested)
+        return float(np.hypot(stdtrit(self.units - 1, 0.975), more))
 
 
 def jackknife_se(inner: Floats, validation: Validation) -> float:

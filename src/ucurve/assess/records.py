@@ -127,6 +127,7 @@ class Fit:
     smearing: Smearing | None = None
     rating: Rating | None = None
     outline: Outline | None = None
+    bands: tuple[Effect, ...] | None = None
 
     def __post_init__(self) -> None:
         if not {"knob", "df", "train"} <= set(self.point):
@@ -139,6 +140,7 @@ class Fit:
         uneven = self.smearing.uneven if self.smearing else None
         outputs = len(self.model.link.outputs) if isinstance(self.model, SumOfTerms) else 0
         (self.averages or Averages()).check(design, outputs)
+        Averages(self.bands or ()).check(design, outputs)
         for summary in (self.profile, self.outline, self.noise, uneven):
             if summary is not None:
                 summary.check(design)
@@ -161,7 +163,11 @@ class Fit:
     def effects(self, points: int) -> list[Effect]:
         """The effects of whole variables, and of the terms that are a whole variable already."""
         averages = self.averages or Averages()
-        of_terms = self.model.effects(self.design, points)
+        bands = {(band.covariate, band.output): band for band in self.bands or ()}
+        of_terms = (
+            e.with_band(band) if (band := bands.get((e.covariate, e.output))) else e
+            for e in self.model.effects(self.design, points)
+        )
         uncovered = (e for e in of_terms if e.covariate.feature not in averages.covered)
         return sorted([*uncovered, *averages.effects], key=lambda e: e.output)
 
@@ -204,7 +210,7 @@ class Entry:
     """A method in a comparison. It won in ``wins`` of the nested splits.
 
     ``excess`` is its error less the winning method's, row by row. It ``is_tied`` if it may be as
-    good as the winner.
+    good as the winner. Its model may be the ``same_as`` that of a method ranked above it.
     """
 
     label: str
@@ -214,6 +220,7 @@ class Entry:
     wins: int
     is_tied: bool
     held_out: HeldOut | None = None
+    same_as: str | None = None
 
 
 @dataclass(frozen=True)
@@ -259,9 +266,14 @@ class Ranking:
         return list(dict.fromkeys(filter(None, [*self.entries, self.page])))
 
     @property
+    def distinct(self) -> list[Entry]:
+        """The first entry with each model."""
+        return [entry for entry in self.entries if entry.same_as is None]
+
+    @property
     def simplest(self) -> Entry:
         """The method with the fewest degrees of freedom, of those that tie with the winner."""
-        tied = (entry for entry in self.entries if entry.is_tied)
+        tied = (entry for entry in self.distinct if entry.is_tied)
         return min(
             tied, key=lambda entry: np.nan_to_num(round(entry.fit.point["df"], 6), nan=np.inf)
         )

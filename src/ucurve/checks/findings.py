@@ -26,6 +26,8 @@ _MOST_CODES = 31
 def findings(space: Workspace, plan: Plan) -> list[Note]:
     """The notes on a table: leaks first, then what reading found, then the rest."""
     sample, is_whole = space.sample, len(space.sample.y) == len(space.sample)
+    if sample.design.absorbed:  # The other checks would blame the columns for the fixed effects.
+        return list(sample.notes)
     rare, eventless = rarities(sample, plan), list(_no_events(sample)) if is_whole else []
     if sample.stream:  # Its sketch shows what is true of columns, but not what is true of rows.
         space = Workspace.whole(sample := replace(sample, stream=None))

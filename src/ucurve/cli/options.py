@@ -77,6 +77,8 @@ def keywords(flags: dict[str, Any], numeric: Collection[str] = ("cv",)) -> dict[
     """The flags that were given, as the library takes them. Some text may be ``numeric``."""
     given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: value_of(given[name]) for name in numeric if name in given}
+    if len(given.get("group", ())) == 1 and isinstance(given["group"], list):
+        (given["group"],) = given["group"]
     if "na_values" in given:
         given["na_values"] = [code for text in given["na_values"] for code in text.split(",")]
     return given

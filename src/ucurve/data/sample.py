@@ -18,7 +18,7 @@ from ucurve.data.reading.table import Table
 from ucurve.data.rows import Rows
 from ucurve.data.stream.stream import Stream
 from ucurve.errors import InputError, Note, count
-from ucurve.numerics.arrays import Flags, Floats, Ints, frozen
+from ucurve.numerics.arrays import Flags, Floats, Ints, frozen, slices
 from ucurve.numerics.memory import check_memory
 from ucurve.options import TargetOptions
 from ucurve.responses.base import Response, averaged
@@ -128,9 +128,13 @@ class Sample:
         sizes = np.fmax.reduce(np.abs(few))
         means = [abs(f.mean) + size for f, size in zip(self.features, sizes, strict=True)]
         offset = () if self.offset is None else self.offset
-        cells = np.concatenate([self.y, self.w, few.ravel(), means, offset]) + 0.0
-        mantissa, exponent = np.frexp(np.nan_to_num(cells, nan=np.pi))
-        digest = sha256(mantissa.astype("<f4").tobytes() + exponent.astype("<i2").tobytes())
+        rest = np.nan_to_num(np.concatenate([few.ravel(), means, offset]), nan=np.pi)
+        digest, exponents = sha256(), []
+        for cells in (x[some] for x in (self.y, self.w, rest) for some in slices(len(x))):
+            mantissa, exponent = np.frexp(cells + 0.0)
+            digest.update(mantissa.astype("<f4").data)
+            exponents.append(exponent.astype("<i2"))
+        digest.update(np.concatenate(exponents).data)
         digest.update(repr([feature.levels for feature in self.features]).encode())
         return digest.hexdigest()
 
@@ -160,7 +164,8 @@ def make_sample(
     formula = formula.scaled_on(table)
     X, levels = read_predictors(table, formula.variables, recipe)
     present = w if copies is None else w * copies
-    kept, left_out = LeftOut.among(X, outcome.gaps, present, recipe.missing)
+    needed = [recipe.missing == "drop" or variable.is_absorbed for variable in formula.variables]
+    kept, left_out = LeftOut.among(X, outcome.gaps, present, np.array(needed, dtype=np.bool_))
     notes = left_out.notes(recipe.target, formula.variables)
     if among is not None and (lost := int((kept & ~among).sum())):
         message = f"Left out {count(lost, 'row')} that another formula can't use."

@@ -45,7 +45,7 @@ class Regression:
         """``copies`` counts the design matrices that the engine will hold."""
         self.sample = sample = space.sample
         self.y, self.groups, self.row_times = y, space.groups, space.times
-        self.is_grouped = space.is_grouped
+        self.is_grouped, self.clusters = space.is_grouped, space.clusters
         self.design, self.weights, self.stream = design, space.weights, sample.stream
         # With more columns than rows, the rows are the smaller summary.
         self.is_wide = design.width >= len(sample)

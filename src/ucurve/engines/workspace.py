@@ -35,6 +35,7 @@ class Workspace:
     groups: Ints | None = None
     times: Floats | None = None
     training_sets: Sequence[Rows] = ()
+    clusters: tuple[Ints, ...] = ()
     short_grids: bool = False
     shared: Memo = field(default_factory=Memo)
 
@@ -50,7 +51,7 @@ class Workspace:
         """Whether the rows come in two groups or more."""
         if (stream := self.sample.stream) is not None:
             return stream.encoder.folding.group is not None
-        return self.groups is not None and bool(self.groups.any())
+        return bool(self.clusters) and all(groups.any() for groups in self.clusters)
 
     def weights(self, rows: Rows) -> Weights:
         """What likelihoods and pooled losses need of some rows' weights."""

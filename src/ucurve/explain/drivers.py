@@ -13,9 +13,10 @@ from ucurve.data.sample import Sample
 from ucurve.explain.dependence import Dependence
 from ucurve.explain.focal import FocalVariable
 from ucurve.models.base import Effect
-from ucurve.numerics.arrays import some_rows
+from ucurve.models.sums import SumOfTerms
+from ucurve.numerics.arrays import ratio, some_rows
 from ucurve.responses.base import absorbs_offset
-from ucurve.responses.links import Identity
+from ucurve.responses.links import Link, Logit, ScalarLink
 from ucurve.summaries.held_out import HeldOut
 from ucurve.summaries.outline import Driver, Outline, Span
 
@@ -68,10 +69,11 @@ def outline(
     pairs, triples = largest(2, MOST_PAIRS), largest(3, MOST_TRIPLES)
     # The parts of one date share its importance, and go by their own reach.
     drivers.sort(key=lambda d: (-ranks[d.spans[0].variable.name], -np.ptp(d.means, axis=0).max()))
-    # Where predictions are the sum of terms itself, an effect's band is the driver's too.
-    if isinstance(getattr(fit.model, "link", None), Identity) and fit.smearing is None:
+    if isinstance(model := fit.model, SumOfTerms) and len(model.link.outputs) == 1:
         effects = {effect.describe(fit.design).name: effect for effect in fit.effects(100)}
-        drivers = [_with_band(d, effects.get(d.spans[0].variable.name)) for d in drivers]
+        drivers = [
+            _with_band(d, effects.get(d.spans[0].variable.name), model.link, fit) for d in drivers
+        ]
     misses = _misses(fit, sample, held_out)
     return Outline(tuple(drivers), pairs, len(index), dependence.mean({}), misses, triples)
 
@@ -146,10 +148,16 @@ def _spans(
     return [axis, few(lines, _LINES), *(few(variable, 2) for variable in third)]
 
 
-def _with_band(driver: Driver, effect: Effect | None) -> Driver:
-    if effect is None or effect.bands or not np.isfinite(effect.margin(0.95)).all():
+def _with_band(driver: Driver, effect: Effect | None, link: Link, fit: Fit) -> Driver:
+    """A driver with its effect's band, which the delta method takes to the target's units."""
+    if effect is None or effect.bands or not np.isfinite(reach := effect.reach(0.95)).all():
         return driver
-    return replace(driver, margins=np.interp(driver.spans[0].x, effect.x, effect.margin(0.95)))
+    x, means = driver.spans[0].x, driver.means[:, link.outputs[0]]
+    slope = (link if isinstance(link, ScalarLink) else Logit()).slope(means)
+    if fit.smearing is not None:  # How far the means move with the effect shows the slope.
+        slope = ratio(np.ptp(means), np.ptp(np.interp(x, effect.x, effect.effect)))
+    below, above = (slope * np.interp(x, effect.x, side) for side in reach)
+    return replace(driver, margins=(above + below) / 2, shifts=(above - below) / 2)
 
 
 def _misses(fit: Fit, sample: Sample, held_out: HeldOut | None) -> tuple[float, ...]:

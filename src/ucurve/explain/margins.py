@@ -91,6 +91,8 @@ def _are_determined(model: LinearModel, gradients: Gradients, sample: Sample) ->
     flat = np.zeros((*gradients[()].shape, 1 + design.width))
     for factors, gradient in gradients.items():
         flat[..., 1 + design.positions[factors] if factors else 0] = gradient
+    if model.absorbed:
+        return np.asarray(~flat[..., 1 + model.dropped].any(axis=(1, 2)))
     Z = np.column_stack([np.full(len(sample.y), float(design.intercept)), design.matrix(sample.X)])
     flat[..., 0] *= design.intercept
     scales = (
@@ -117,6 +119,8 @@ class _Comparisons:
     def __iter__(self) -> Iterator[_Comparison]:
         sample, done = self.sample, set()
         for j, feature in enumerate(sample.features):
+            if j in sample.design.absorbed:
+                continue
             x, bases = sample.X[:, j], self.bases[j]
             names = smooth_columns(feature.expression) if feature.expression else [feature.name]
             if feature.levels or (bases and all(isinstance(basis, Steps) for basis in bases)):

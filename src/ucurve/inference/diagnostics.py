@@ -36,6 +36,8 @@ def with_tests(fit: Fit) -> tuple[LinearModel, Inference]:
 
 def diagnostics(fit: Fit, sample: Sample) -> pl.DataFrame:
     model, inference = tested(fit)
+    if model.absorbed:
+        raise AbsentError("A model with fixed effects has no leverages.", hint="See its held_out.")
     fitted, w = model.predict(sample.X, fit.design, sample.offset), sample.w * sample.mean_weight
     leverage = np.minimum(w * model.spread(sample.X, fit.design, inference.hat) ** 2, 1)
     table = {

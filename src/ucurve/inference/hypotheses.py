@@ -57,6 +57,8 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
     (small, rows), (large, same_rows) = sorted(models, key=lambda m: statistics(m[0])["rank"])
     if small.design.response.shown.label != large.design.response.shown.label:
         raise InputError("The models are of different families, so no test applies.")
+    if len({frozenset(fit.design.fixed_effects) for fit in (small, large)}) > 1:
+        raise InputError("The models have different fixed effects, so no test applies.")
     if not np.array_equal(rows.offset, same_rows.offset):  # type: ignore[arg-type]
         raise InputError("The models have different offsets, so no test applies.")
     if not np.array_equal([rows.y, rows.w], [same_rows.y, same_rows.w]):

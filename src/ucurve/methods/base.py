@@ -134,6 +134,8 @@ class Method(ABC):
     streamed: ClassVar[Literal["none", "least squares", "all"]] = "least squares"
     # Whether its models leave terms out.
     selects: ClassVar[bool] = False
+    # Whether it takes fixed effects.
+    absorbs: ClassVar[bool] = False
     # Whether its models come from rows, and so can be fitted again.
     is_fitted: ClassVar[bool] = True
 
@@ -162,6 +164,11 @@ class Method(ABC):
     def on(self, space: Workspace) -> PreparedMethod:
         """Bind the method to a sample, refusing a stream that it can't fit."""
         response = space.sample.response
+        if space.sample.design.absorbed and not self.absorbs:
+            raise InputError(
+                "Only the linear method takes fixed effects.",
+                hint="For another, add them as categories: y ~ x + C(firm).",
+            )
         if space.sample.stream and not self.streams(by_moments=response.is_least_squares):
             which = "" if self.streamed == "none" else f" for {response.noun}"
             raise InputError(

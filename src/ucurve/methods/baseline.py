@@ -29,7 +29,9 @@ class Baseline(Method):
                 return PreparedLinear(space, stream.null)
             return _StreamedBaseline(space, sample.design)
         if sample.offset is not None and not absorbs_offset(sample.response):
-            return PreparedLinear(space, replace(sample.design, terms=(), intercept=True))
+            return PreparedLinear(
+                space, replace(sample.design, terms=(), intercept=True, absorbed=())
+            )
         return _PreparedBaseline(space)
 
 

@@ -12,6 +12,7 @@ from ucurve.engines.standard_errors.choice import CLUSTERED, KINDS
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_choice, count
 from ucurve.methods.base import Method, PreparedMethod
+from ucurve.methods.fixed_effects import PreparedFixedEffects
 from ucurve.numerics.arrays import Floats
 from ucurve.responses.distribution import Distribution
 
@@ -37,6 +38,7 @@ class Linear(Method):
     df_unit = ("coefficient", "coefficients")
     allowance = 10
     streamed = "all"
+    absorbs = True
 
     se: str = "auto"
 
@@ -60,6 +62,10 @@ class Linear(Method):
             raise InputError("Streamed rows can't have those errors.", hint='Use se="cr2".')
         if self.se == "serial" and (space.times is None or not np.ptp(space.times)):
             raise InputError("Serial errors need several times.", hint="Name them in time=.")
+        if space.sample.design.absorbed:
+            return PreparedFixedEffects(space, self.se)
+        if self.se == "cr2" and len(space.clusters) > 1:
+            raise InputError("CR2 errors are for one column of groups.", hint='Use se="cluster".')
         return PreparedLinear(space, space.sample.design, self.se)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Effect:
     """A term's effect on one linear predictor at each ``x``, or at each level, about its mean.
 
     If it is that of a whole ``variable``, x is that column's, and may stand for some ``bands``.
+    Correcting any bias would ``shift`` it.
     """
 
     term: str
@@ -33,13 +34,22 @@ class Effect:
     output: int = 0
     variable: Feature | None = None
     bands: tuple[str, ...] = ()
+    shift: Floats | None = None
 
     def describe(self, design: Design) -> Feature:
         return self.variable or self.covariate.describe(design)
 
-    def margin(self, level: float) -> Floats:
-        """The half-width of the band at each x."""
-        return np.asarray(stdtrit(self.df, (1 + level) / 2) * self.se)
+    def with_band(self, other: "Effect") -> "Effect":
+        """The effect with the band that it has on another grid."""
+        parts = other.se, other.df, 0 * other.x if other.shift is None else other.shift
+        se, df, shift = (np.interp(self.x, other.x, values) for values in parts)
+        return replace(self, se=se, df=df, shift=shift)
+
+    def reach(self, level: float) -> Floats:
+        """How far the band goes below the effect at each x, and how far above."""
+        margin = stdtrit(self.df, (1 + level) / 2) * self.se
+        shift = 0 if self.shift is None else self.shift
+        return np.maximum([margin - shift, margin + shift], 0)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class RobustErrors:
     """Standard errors of the kind ``se``, chosen for a ``reason`` unless the caller named them.
 
     They may rest on so many ``clusters``, and give each coefficient its own ``df``. ``overall`` is
-    their Wald test of all the slopes.
+    their Wald test of all the slopes. CR1 has the number of clusters for each of its ``ways``.
     """
 
     se: str
@@ -37,6 +37,7 @@ class RobustErrors:
     clusters: int = 0
     df: Floats | None = None
     overall: dict[str, float] | None = None
+    ways: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,8 @@ class Inference(ABC):
 class SumsOfSquares(Inference):
     """A least-squares fit's sums of squares and covariance, with weights on the caller's scale.
 
-    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin].
+    (XᵀWX)⁻¹ = ``hat`` · hatᵀ, for rows [1, x − origin]. Any fixed effects have so many ``absorbed``
+    parameters, and by themselves leave the sum of squares ``within``.
     """
 
     kind = "least-squares"
@@ -86,10 +88,12 @@ class SumsOfSquares(Inference):
     log_weights: float
     hat: Floats
     vif: Floats
+    absorbed: int = 0
+    within: float | None = None
 
     @property
     def rank(self) -> int:
-        return int(self.hat.shape[1])
+        return int(self.hat.shape[1]) + self.absorbed
 
     @property
     def df_residual(self) -> int:
@@ -119,8 +123,9 @@ class SumsOfSquares(Inference):
 
     def statistics(self) -> dict[str, float]:
         """The figures of R's ``summary.lm``: with no intercept, R² and F are centred on zero."""
-        n, slopes = self.rows, self.rank - self.intercept
-        f = float(ratio(max(self.tss - self.rss, 0), slopes * self.sigma**2))
+        n, slopes = self.rows, self.rank - (self.absorbed or self.intercept)
+        null, is_fitted = self.tss if self.within is None else self.within, slopes or self.absorbed
+        f = float(ratio(max(null - self.rss, 0), slopes * self.sigma**2))
         test = {"f": f, "df": slopes, "p": float(fdtrc(slopes, self.df_residual, f))}
         test = (self.robust and self.robust.overall) or test
         variance = self.rss / n if self.rss else np.nan
@@ -130,8 +135,9 @@ class SumsOfSquares(Inference):
             "df_residual": self.df_residual,
             "rss": self.rss,
             "sigma": self.sigma,
-            "r2": 1 - self.rss / self.tss if slopes else 0.0,
-            "adj_r2": 1 - self.sigma**2 * (n - self.intercept) / self.tss if slopes else 0.0,
+            "r2": 1 - self.rss / self.tss if is_fitted else 0.0,
+            "adj_r2": 1 - self.sigma**2 * (n - self.intercept) / self.tss if is_fitted else 0.0,
+            **({"within_r2": float(1 - ratio(self.rss, null))} if self.absorbed else {}),
             "f": test["f"],
             "f_df": int(test["df"]),
             "f_p": test["p"],

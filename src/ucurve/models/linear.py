@@ -11,6 +11,7 @@ import polars as pl
 
 from ucurve.data.encoding.design import INTERCEPT, Design, DesignTerm
 from ucurve.models.base import FittedModel
+from ucurve.models.covariates import CovariateRows
 from ucurve.models.inference import Bands, Inference, SumsOfSquares, combined_df, tests_of
 from ucurve.models.sums import Gradients, SumOfTerms
 from ucurve.models.terms import Term
@@ -57,7 +58,8 @@ class LinearModel(SumOfTerms):
     """A sum whose coefficients are one vector for each output, as their covariance needs.
 
     A method that makes its own bases keeps its ``own_terms``. ``dropped`` lists the columns that
-    an unpenalised fit could not tell from the others.
+    an unpenalised fit could not tell from the others. Fixed effects are ``absorbed`` terms, which
+    have no standard errors.
     """
 
     kind = "linear"
@@ -66,6 +68,7 @@ class LinearModel(SumOfTerms):
     own_terms: tuple[DesignTerm, ...] | None = None
     dropped: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     inference: Inference | None = None
+    absorbed: tuple[Term, ...] = ()
 
     def own_design(self, design: Design) -> Design:
         return design if self.own_terms is None else replace(design, terms=self.own_terms)
@@ -108,7 +111,7 @@ class LinearModel(SumOfTerms):
             Term(factors, slopes[:, columns], centre[columns])
             for factors, columns in self.own_design(design).positions.items()
             if slopes[:, columns].any()
-        ]
+        ] + list(self.absorbed)
 
     @cached_property
     def coefficient_root(self) -> Floats | None:
@@ -124,6 +127,8 @@ class LinearModel(SumOfTerms):
         if (root := self.coefficient_root) is None:
             return None
         positions = self.own_design(design).positions
+        if self.absorbed and not gradients.keys() <= {(), *positions}:
+            return None
         intercepts = np.arange(len(self.predictors)) * (1 + len(self.predictors[0].slopes))
         places = (1 + positions[factors] if factors else 0 for factors in gradients)
         used = np.concatenate([np.add.outer(intercepts, place).ravel() for place in places])
@@ -134,7 +139,7 @@ class LinearModel(SumOfTerms):
     def curve_errors(
         self, terms: Sequence[Term], k: int, x: Floats, design: Design
     ) -> tuple[Floats, Floats] | None:
-        if self.coefficient_root is None:
+        if self.coefficient_root is None or set(terms) & set(self.absorbed):
             return None
         X = np.broadcast_to(x[:, None], (len(x), len(design.features)))
         positions, centre = self.own_design(design).positions, self._centre
@@ -151,6 +156,8 @@ class LinearModel(SumOfTerms):
             columns = design.matrix(X[index])
             for k, predictor in enumerate(self.predictors):
                 eta[index, k] = predictor.level + (columns - predictor.origin) @ predictor.slopes
+        for term in self.absorbed:
+            eta += term.at(CovariateRows(X, design))
         return eta
 
     @classmethod
@@ -177,7 +184,8 @@ class LinearModel(SumOfTerms):
         return spread
 
     def band(self, X: Floats, design: Design) -> tuple[Floats, float] | None:
-        if len(self.predictors) > 1 or (bands := self.covariance(self.predictors[0])) is None:
+        bands = self.covariance(self.predictors[0])
+        if len(self.predictors) > 1 or self.absorbed or bands is None:
             return None
         return self.spread(X, design, bands.root), bands.df
 
@@ -192,6 +200,8 @@ class LinearModel(SumOfTerms):
             predictor.check(width)
             if self.inference is not None:
                 self.inference.check(width, predictor.bands)
+        for term in self.absorbed:
+            term.check(design, len(self.predictors))
         if self.degrees_of_freedom().shape[1] != width + 1:
             raise ValueError("the degrees of freedom do not match the design")
 
@@ -229,7 +239,7 @@ class LinearModel(SumOfTerms):
             used[np.setdiff1d(np.arange(len(used)), self.dropped)] = True
         spans = zip(design.terms, design.spans, strict=True)
         terms = (term for term, span in spans if used[span.start : span.stop].any())
-        return {factor.feature for term in terms for factor in term.factors}
+        return {factor.feature for term in terms for factor in term.factors} | {*design.absorbed}
 
     def coefficients(self, design: Design, level: float = 0.95) -> pl.DataFrame:
         names, tables = [INTERCEPT, *self.own_design(design).names], []
@@ -254,7 +264,7 @@ def regression_of(model: FittedModel) -> LinearModel | None:
 
 
 def least_squares_of(model: FittedModel) -> tuple[LinearModel, SumsOfSquares] | None:
-    """A least-squares model and its sums of squares, if its tests are valid."""
+    """A least-squares model and its sums of squares, if it has tests and no fixed effects."""
     if isinstance(model, LinearModel) and isinstance(model.inference, SumsOfSquares):
-        return model, model.inference
+        return None if model.absorbed else (model, model.inference)
     return None

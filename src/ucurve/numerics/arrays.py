@@ -62,7 +62,30 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     return np.asarray(np.asarray(top) / np.where(bottom > 0, bottom, np.nan))
 
 
+def ranked(key: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The distinct keys in order, and each one's position among them. Each gap is on its own."""
+    if (
+        key.dtype != np.int64
+        or not len(key)
+        or int(key.max()) - (low := int(key.min())) > 4 * len(key)
+    ):
+        return np.unique(key, return_inverse=True, equal_nan=False)
+    occurs = np.bincount(key := key - low) > 0
+    return np.flatnonzero(occurs) + low, key if occurs.all() else (occurs.cumsum() - 1)[key]
+
+
 def numbered(key: np.ndarray) -> Ints:
     """A number for each key, in the order that they first come. Each gap is on its own."""
-    _, first, position = np.unique(key, return_index=True, return_inverse=True, equal_nan=False)
+    keys, position = ranked(key)
+    first = np.full(len(keys), len(key))
+    np.minimum.at(first, position, np.arange(len(key)))
     return np.asarray(np.argsort(np.argsort(first))[position])
+
+
+def is_nested(inner: Ints, outer: Ints) -> bool:
+    """Whether all rows with one ``inner`` number have one ``outer`` number."""
+    if len(inner) > 10_000 and not is_nested(inner[:10_000], outer[:10_000]):
+        return False
+    of_inner = np.zeros(inner.max() + 1, dtype=np.int64)
+    of_inner[inner] = outer
+    return bool((of_inner[inner] == outer).all())

@@ -77,12 +77,13 @@ def _deviances(fit: Fit) -> str:
 def _overall(fit: Fit) -> str:
     s = fit.model.statistics()
     about = "" if fit.design.intercept else " (about zero, as there is no intercept)"
+    about = f", within: {s['within_r2']:.4f}" if "within_r2" in s else about
     lines = [
         f"Residual standard error: {number(s['sigma'])} on {s['df_residual']:,} degrees of freedom",
         f"R²: {s['r2']:.4f}, adjusted: {s['adj_r2']:.4f}{about}",
     ]
     if math.isfinite(s["f"]):
-        robust = _robust(fit)
+        robust = robust_errors(fit)
         spare = (robust.overall if robust and robust.overall else s)["df_residual"]
         lines.append(
             f"F: {number(s['f'])} on {s['f_df']:,} and {round(spare, 1):,.10g} degrees of freedom, "
@@ -98,30 +99,32 @@ def _overall(fit: Fit) -> str:
 
 
 def kind_of_errors(fit: Fit) -> str:
-    if (robust := _robust(fit)) is None:
+    if (robust := robust_errors(fit)) is None:
         return "quasi" if getattr(fit.method, "se", "") == "quasi" else "classical"
     if robust.se == "serial":
         return f"clustered in {count(robust.clusters, 'period')} (CR2)"
     if robust.clusters:
+        if len(robust.ways) > 1:
+            return f"clustered two ways, in {robust.ways[0]:,} and {robust.ways[1]:,} groups"
         return f"clustered in {count(robust.clusters, 'group')}{' (CR2)' * (robust.se == 'cr2')}"
     return robust.se.upper()
 
 
 def about_errors(fit: Fit) -> str:
     """Which standard errors the tests use, and why."""
-    robust, words = _robust(fit), f"Standard errors are {kind_of_errors(fit)}"
+    robust, words = robust_errors(fit), f"Standard errors are {kind_of_errors(fit)}"
     if robust is None:
         is_chosen = getattr(fit.method, "se", "") == "auto"
         return f"{words}{', as nothing in the data speaks against them' * is_chosen}."
     words += f", because {robust.reason}." if robust.reason else "."
     if robust.se == "cluster" and robust.clusters < _ENOUGH_CLUSTERS:
-        words += " From so few they can be far too small, which the default allows for."
+        words += " From so few they can be far too small."
     coefficients = fit.model.tables(fit.design)["coefficients"].drop_nulls("estimate")
     if robust.clusters and robust.df is not None and coefficients["se"].has_nulls():
         words += " A coefficient that rests on a single one of them has no test."
     return words
 
 
-def _robust(fit: Fit) -> RobustErrors | None:
+def robust_errors(fit: Fit) -> RobustErrors | None:
     model = regression_of(fit.model)
     return model.inference.robust if model and model.inference else None

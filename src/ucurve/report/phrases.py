@@ -81,6 +81,11 @@ def family(fit: Fit) -> list[str]:
     """A sentence on the family and any offset, if there is either."""
     label, offset = fit.design.response.shown.label, fit.design.offset
     parts = [*([f"the family is {label}"] if label else []), *(offset.describe() if offset else [])]
+    if effects := [
+        f"{f.name} ({len(f.levels):,})"
+        for f in map(fit.design.features.__getitem__, fit.design.absorbed)
+    ]:
+        parts.append(f"there are fixed effects for {' and '.join(effects)}")
     text = ", and ".join(parts)
     return [f"{text[0].upper()}{text[1:]}."] if parts else []
 
@@ -210,28 +215,39 @@ def leaks(fit: Fit) -> list[str]:
     return [f"BEWARE: {note}" for note in fit.notes if note.code == "leak"]
 
 
+def label(ranking: Ranking, entry: Entry) -> str:
+    """An entry's label, and how many more methods gave its model."""
+    twins = sum(other.same_as == entry.label for other in ranking.entries)
+    return f"{entry.label} +{twins}" if twins else entry.label
+
+
 def standing(ranking: Ranking, entry: Entry) -> str:
     mark = "winner" if entry is ranking.winner else "tied" if entry.is_tied else ""
     return f"{mark}, simplest" if entry is ranking.simplest and _ties(ranking) else mark
 
 
 def _ties(ranking: Ranking) -> list[str]:
-    if not (tied := sum(entry.is_tied for entry in ranking.entries[1:])):
+    if not (tied := sum(entry.is_tied for entry in ranking.distinct[1:])):
         return []
     simplest = ranking.simplest
     which = "none that is near it is simpler"
     if simplest is not ranking.winner:
         which = f"the simplest is {simplest.label}, {flexibility(simplest.fit)}"
-    return [f"The data can't tell it from {count(tied, 'other method')}; {which}."]
+    return [f"The data can't tell it from {count(tied, 'other model')}; {which}."]
 
 
 def skipped(ranking: Ranking) -> list[str]:
-    """A sentence for each reason that methods did not run, or did not finish."""
+    """A sentence for each reason that methods have no row on the leaderboard."""
     dear = "Too much work for the budget. Name one in methods=, or raise budget=."
     by_reason: dict[str, list[str]] = {}
     for method in (method for method in ranking.skipped if not method.is_stopped):
         by_reason.setdefault(dear if method.over_budget else method.reason, []).append(method.label)
-    lines = [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
+    lines = [
+        f"The same model as {first.label}: {', '.join(twins)}."
+        for first in ranking.distinct
+        if (twins := [entry.label for entry in ranking.entries if entry.same_as == first.label])
+    ]
+    lines += [f"Skipped {', '.join(labels)}: {reason}" for reason, labels in by_reason.items()]
     if stopped := [method.label for method in ranking.skipped if method.is_stopped]:
         lines.append(
             f"Stopped {', '.join(stopped)} early: Behind a finished method on the first folds. "

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from ucurve.assess.records import Fit
 from ucurve.data.encoding.design import INTERCEPT
-from ucurve.errors import AbsentError
+from ucurve.errors import AbsentError, InputError, suggest
 from ucurve.report import tables, text
-from ucurve.report.inference import STARS, kind_of_errors
+from ucurve.report.inference import STARS, kind_of_errors, robust_errors
 
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -19,8 +19,16 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "²": r"\textsuperscript{2}",
 }
-_FIGURES = {"r2": "R²", "adj_r2": "Adjusted R²", "deviance": "Deviance", "aic": "AIC"}
+_FIGURES = {
+    "r2": "R²",
+    "adj_r2": "Adjusted R²",
+    "within_r2": "Within R²",
+    "deviance": "Deviance",
+    "aic": "AIC",
+}
+_FOOTER = ("Target", "Rows", "Method", "Standard errors", "Clusters", *_FIGURES.values())
 _BETWEEN_FACTORS = re.compile(r":(?![^[(]*[])])")
+_LEVEL = re.compile(r"\[.*?\](?=:|$)|(?<=\))(?:\d+|[(\[][^:]*)(?=:|$)")
 _STARS = STARS[:3]
 _NOTE = "Standard errors are in parentheses. " + ", ".join(f"{s} p < {p}" for p, s in _STARS[::-1])
 
@@ -28,18 +36,34 @@ _NOTE = "Standard errors are in parentheses. " + ", ".join(f"{s} p < {p}" for p,
 class CoefficientTable:
     """The coefficients of several models, from :func:`ucurve.table`. ``print`` shows it as text."""
 
-    def __init__(self, fits: Mapping[str, Fit], digits: int) -> None:
+    def __init__(
+        self,
+        fits: Mapping[str, Fit],
+        digits: int,
+        keep: Sequence[str] = (),
+        omit: Sequence[str] = (),
+    ) -> None:
         spellings: dict[tuple[str, ...], str] = {}
         columns = [_coefficients(fit, digits, spellings) for fit in fits.values()]
         terms = sorted(dict.fromkeys(t for column in columns for t in column), key=INTERCEPT.__eq__)
+        omitted = _named(omit, terms, fits.values())
+        terms = [t for t in _named(keep, terms, fits.values()) or terms if t not in omitted]
         self._header, self._body = ["", *fits], []
         for term in terms:
             cells = (column.get(term, ("", "")) for column in columns)
             estimates, errors = zip(*cells, strict=True)
             self._body += [[term, *estimates], *([["", *errors]] if any(errors) else [])]
         footers = [_footer(fit, digits) for fit in fits.values()]
-        names = dict.fromkeys(name for footer in footers for name in footer)
-        self._footer = [[name, *(footer.get(name, "") for footer in footers)] for name in names]
+        effects = dict.fromkeys(name for fit in fits.values() for name in fit.design.fixed_effects)
+        self._footer = [
+            [
+                f"{name} fixed effects",
+                *("Yes" if name in f.design.fixed_effects else "No" for f in fits.values()),
+            ]
+            for name in effects
+        ]
+        for name in (name for name in _FOOTER if any(name in footer for footer in footers)):
+            self._footer.append([name, *(footer.get(name, "") for footer in footers)])
 
     def to_html(self) -> str:
         """The table as an HTML ``<table>`` element."""
@@ -80,7 +104,7 @@ def _coefficients(
         raise AbsentError(f"A {fit.method.label} model has no coefficients to put in a table.")
     cells = {}
     for row in table.iter_rows(named=True):
-        if (term := row["term"]) not in fit.recipe.predictors:
+        if (term := _plain(row["term"], fit)) not in fit.recipe.predictors:
             term = spellings.setdefault(tuple(sorted(_BETWEEN_FACTORS.split(term))), term)
         term = f"{row['class']}: {term}" if "class" in row else term
         stars = next((s for bar, s in _STARS if row.get("p") is not None and row["p"] < bar), "")
@@ -90,12 +114,52 @@ def _coefficients(
     return cells
 
 
+def _plain(label: str, fit: Fit) -> str:
+    """A label without the C(...) around any category."""
+    for feature in (feature for feature in fit.design.features if feature.levels):
+        label = label.replace(feature.name, str(feature.expression or feature.name))
+    return label
+
+
+def _named(names: Sequence[str], labels: Sequence[str], fits: Collection[Fit]) -> list[str]:
+    """The labels that some names stand for, in their order. A term stands for all its columns."""
+
+    def spellings(label: str) -> set[str]:
+        bare = label.partition(": ")[2] if any(f.design.classes for f in fits) else ""
+        whole = {label, bare or label}
+        return set(map(_spelling, whole | {_LEVEL.sub("", text) for text in whole}))
+
+    chosen = []
+    for name in names:
+        wanted = {_spelling(_plain(name, fit)) for fit in fits}
+        if not (matches := [label for label in labels if wanted & spellings(label)]):
+            raise InputError(f"No model has a coefficient {name!r}.", hint=suggest(name, labels))
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def _spelling(label: str) -> str:
+    return ":".join(sorted(_BETWEEN_FACTORS.split("".join(label.split()))))
+
+
 def _footer(fit: Fit, digits: int) -> dict[str, str]:
-    statistics = fit.model.statistics()
-    footer = {"Target": fit.recipe.target, "Rows": f"{fit.rows:,}"}
-    footer["Standard errors" if statistics else "Method"] = (
-        kind_of_errors(fit) if statistics else fit.method.label
+    statistics, robust = fit.model.statistics(), robust_errors(fit)
+    rows = (
+        int(statistics["rank"] + statistics["df_residual"])
+        if fit.design.absorbed and statistics
+        else fit.rows
     )
+    footer = {"Target": fit.recipe.target, "Rows": f"{rows:,}"}
+    if not statistics:
+        footer["Method"] = fit.method.label
+    elif robust is None or not robust.clusters:
+        footer["Standard errors"] = kind_of_errors(fit)
+    else:
+        by = "period" if robust.se == "serial" else " and ".join(fit.recipe.groups)
+        footer["Standard errors"] = (
+            f"clustered{by and ' by '}{by}{' (CR2)' * (robust.se != 'cluster')}"
+        )
+        footer["Clusters"] = " and ".join(f"{size:,}" for size in robust.ways or [robust.clusters])
     figures = ((name, statistics.get(key, math.nan)) for key, name in _FIGURES.items())
     return footer | {name: text.number(x, digits) for name, x in figures if math.isfinite(x)}
 

@@ -113,13 +113,18 @@ def of_driver(fit: Fit, driver: Driver) -> str:
     (span,), entry = driver.spans, chief_entry(fit, driver)
     means, what = driver.means[:, entry], quantity(fit, entry)
     what = what if is_share(fit) else f"predicted {what}"
-    return (_of_levels if span.variable.levels else _of_number)(fit, span, means, what)
+    return (_of_levels if span.variable.levels else _of_number)(
+        fit, span, means, driver.band(entry), what
+    )
 
 
-def _of_levels(fit: Fit, span: Span, means: Floats, what: str) -> str:
+def _of_levels(fit: Fit, span: Span, means: Floats, band: Floats, what: str) -> str:
     """A sentence on the highest and lowest levels, beside the reference."""
     name, labels = span.variable.name, span.labels
     ends = [k for k in dict.fromkeys((int(means.argmax()), int(means.argmin()))) if k]
+    margins = (band[1] - band[0]) / 2
+    if not (means[:, None] - means > np.hypot(margins[:, None], margins)).any():
+        return f"The data show no clear difference in the {what} between the levels of {name}."
     if is_share(fit):
         others = (f"{percent(means[k])} for {labels[k]!r}" for k in ends)
         reference = f"{percent(means[0])} where {name} is {labels[0]!r} (the reference level)"
@@ -130,11 +135,19 @@ def _of_levels(fit: Fit, span: Span, means: Floats, what: str) -> str:
     return f"For {name}, compared with the reference level {labels[0]!r}, {joined(changes)}."
 
 
-def _of_number(fit: Fit, span: Span, means: Floats, what: str) -> str:
+def _of_number(fit: Fit, span: Span, means: Floats, band: Floats, what: str) -> str:
     usual, values = slice(span.low, span.high + 1), values_of(span)
     x, y, name = span.x[usual], means[usual], span.variable.name
     low, high, rise = values[span.low], values[span.high], y[-1] - y[0]
     where = f"{percent(span.inside)} of the rows lie"
+    # Only a rise, a peak or a trough that stands clear of the band is spoken of.
+    least, most = band[:, usual]
+    beyond = np.maximum(least - max(most[0], most[-1]), min(least[0], least[-1]) - most)
+    has_extreme = beyond.max() > (0 if (least < most).any() else _STRAIGHT * np.ptp(y))
+    if least.max() <= most.min():
+        return (
+            f"As {name} goes from {low} to {high}, where {where}, the {what} shows no clear change."
+        )
     is_straight = np.abs(y - np.interp(x, x[[0, -1]], y[[0, -1]])).max() < _STRAIGHT * abs(rise)
     if is_straight and len(span.x) > 2 and not is_share(fit) and not span.variable.is_date:
         step = 10.0 ** math.floor(math.log10(np.ptp(x) / 3))
@@ -149,9 +162,9 @@ def _of_number(fit: Fit, span: Span, means: Floats, what: str) -> str:
         f"As {name} goes from {low} to {high}, where {where}, the {what} "
         f"goes from {amount(fit, y[0], digits)} to {amount(fit, y[-1], digits)} on average."
     )
-    beyond = np.maximum(y - max(y[0], y[-1]), min(y[0], y[-1]) - y)
-    if beyond.max() > _STRAIGHT * np.ptp(y):
-        k = span.low + int(beyond.argmax())
+    excess = np.maximum(y - max(y[0], y[-1]), min(y[0], y[-1]) - y) * (beyond > 0)
+    if has_extreme and excess.max() > _STRAIGHT * np.ptp(y):
+        k = span.low + int(excess.argmax())
         extreme = "highest" if means[k] > y[0] else "lowest"
         words += f" It is {extreme} near {_near(span, k)}, at {amount(fit, means[k], digits)}."
     return words

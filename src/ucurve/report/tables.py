@@ -91,13 +91,13 @@ def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: floa
     """The effects as a frame. An interaction's other predictors are in ``x2``, ``x3`` and so on."""
     tables, design = [], fit.design
     for curve in curves:
-        effect, margin = curve.effect, curve.margin(level)
+        effect, (below, above) = curve.effect, curve.reach(level)
         table = design.response.shown.output_columns(np.full(len(curve.x), curve.output))
         variable = curve.describe(design)
         table |= {"term": curve.term} | _place(variable, curve.x)
         if curve.bands:
             table["level"] = pl.Series(curve.bands)
-        table |= {"effect": effect, "low": effect - margin, "high": effect + margin}
+        table |= {"effect": effect, "low": effect - below, "high": effect + above}
         tables.append(pl.DataFrame(table | {"variable": variable.name}))
     for surface in surfaces:
         first, second, *third = (covariate.describe(design) for covariate in surface.covariates)
@@ -156,7 +156,8 @@ def leaderboard(ranking: Ranking) -> pl.DataFrame:
             "diff_high": entry.excess.high,
             "tied": entry.is_tied,
             "wins": entry.wins,
+            "same_as": entry.same_as,
         }
         for entry in ranking.entries
     ]
-    return pl.DataFrame(rows).fill_nan(None)
+    return pl.DataFrame(rows, schema_overrides={"same_as": pl.String}).fill_nan(None)

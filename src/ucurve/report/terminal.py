@@ -27,13 +27,13 @@ def leaderboard_rows(ranking: Ranking) -> tuple[list[str], list[tuple[object, ..
 
     rows: list[tuple[object, ...]] = [
         (
-            entry.label,
+            phrases.label(ranking, entry),
             phrases.setting(entry.fit),
             Figure(brief(entry.fit.point["df"], 3)),
             *errors(entry.fit.cv, entry.estimate),
             phrases.standing(ranking, entry),
         )
-        for entry in ranking.entries
+        for entry in ranking.distinct
     ]
     if (page := ranking.page) and page not in ranking.entries:
         size = count(len(phrases.lines_of(page.fit)), "line")

@@ -69,7 +69,8 @@ class Comparison(HeldOutViews):
         """Each method's knob, df, cv, and nested error with an interval, the winner first.
 
         ``diff`` is its error less the winner's, with an interval. It is ``tied`` if that reaches 0,
-        and its error is within the winner's interval.
+        and its error is within the winner's interval. ``same_as`` names any method above it that
+        gave the same model.
         """
         return tables.leaderboard(self._ranking)
 

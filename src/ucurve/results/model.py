@@ -31,6 +31,7 @@ from ucurve.explain.margins import margins
 from ucurve.export.table import rating_frame
 from ucurve.inference import diagnostics as inference
 from ucurve.inference import hypotheses
+from ucurve.inference.adjusted import adjusted_effect
 from ucurve.models.page import page_of
 from ucurve.models.tariff import tariff_of
 from ucurve.numerics.arrays import Flags, Floats, frozen
@@ -410,7 +411,7 @@ class Model(HeldOutViews):
             >>> model.effects(points=2)["x", "effect"].cast(int).rows()
             [(50, -138), (140, 129)]
         """
-        fit, points = self._training.averaged(), check_whole("points", points, 2)
+        fit, points = self._training.with_bands(), check_whole("points", points, 2)
         if points != POINTS and self._training.source and fit.averages and fit.averages.effects:
             source = self._training.source_with(None)
             fit = replace(fit, averages=averages(fit.model, source.sample, source.table, points))
@@ -571,6 +572,30 @@ class Model(HeldOutViews):
         source = self._training.source_with(data, in_memory=True)
         assert source.table is not None
         return margins(self._fit, source.sample, source.table, check_level(level))
+
+    def adjusted_effect(self, name: str, level: float = 0.95, *, data: Data = None) -> pl.DataFrame:
+        """One predictor's effect on the target, adjusted for the others by the model's own method.
+
+        Its test is valid though the method selects or shrinks. It is a cause only if the other
+        predictors hold all that drives both this one and the target.
+
+        Args:
+            name: A number, or a column of two values.
+            level: The interval's level.
+            data: The training table, which a loaded model needs.
+
+        Returns:
+            A frame of one row: the ``estimate``, ``se``, ``statistic``, ``p``, ``low`` and
+            ``high``.
+
+        Example:
+            >>> uc.fit(example="diabetes", method="lasso").adjusted_effect("bmi")["p"][0] < 0.001
+            True
+        """
+        source = self._training.source_with(data, in_memory=True).with_clusters(self._fit)
+        assert source.plan is not None
+        with threads(None):
+            return adjusted_effect(self._fit, source.sample, source.plan, name, check_level(level))
 
     def anova(self, other: Model | None = None, *, data: Data = None) -> pl.DataFrame:
         """The test between this model and a smaller or larger one on the same rows.

@@ -40,7 +40,8 @@ class Resampling:
         """This resampling, with the given strata, groups and times, or else the model's own."""
         table, rows, plan = source.table, source.sample.table_rows, source.plan
         assert table is not None
-        groups = plan.groups if group is None and plan else codes_of(table, group, "group", rows)
+        groups = codes_of(table, group, "group", rows)
+        groups = plan.clusters[0] if groups is None and plan and plan.clusters else groups
         if groups is None and fit.validation.grouped:
             raise InputError("The model's rows come in groups.", hint="Name them again, as group=.")
         is_forgotten = time is None and plan is None and fit.validation.scheme == "time"

@@ -24,6 +24,7 @@ def plot(training: Training, kind: str | None, term: str | None, ax: Axes | None
     if kind == "residuals":
         training.source_with(None)
     kind = kind or ("curve" if len(fit.curve) > 1 and term is None else "effect")
+    fit = training.with_bands() if kind == "effect" else fit
     check_choice("plot", kind, KINDS)
     if not (draw := _drawing(training, kind, term)):
         raise AbsentError(f"This {fit.method.label} model has no {kind} plot.")

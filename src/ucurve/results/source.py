@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ucurve.assess.records import Fit
-from ucurve.assess.splits.plan import Plan, Scheme, make_plan
+from ucurve.assess.splits.columns import groups_of, times_of
+from ucurve.assess.splits.plan import FOLDS, Plan, Scheme, make_plan
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.reading.sources import as_table
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample, make_sample
+from ucurve.errors import InputError
 from ucurve.numerics.losses import Loss
 from ucurve.options import Data
 from ucurve.summaries.held_out import HeldOut
@@ -35,6 +37,29 @@ class Source:
         how = fit.validation
         is_known = self.loss is not None and how.scheme == "k-fold" and not how.grouped
         scheme = Scheme(how.folds if is_known else None, seed=how.seed)
+        plan = make_plan(self.sample, scheme, nest=False)
+        return replace(self, plan=plan, loss=self.loss or self.sample.response.loss())
+
+    def with_clusters(self, fit: Fit) -> "Source":
+        """This source with a plan of its groups and times, which a loaded model reads again."""
+        if self.plan is not None and self.loss is not None:
+            return self
+        how, table, rows = fit.validation, self.table, self.sample.table_rows
+        time = fit.recipe.time
+        if (how.grouped and not fit.recipe.groups) or (how.scheme == "time" and time is None):
+            raise InputError(
+                "A model file does not hold the groups or times that its rows were held out by.",
+                hint="Do this before saving the model, or fit it with columns as group= or time=.",
+            )
+        assert table is not None
+        clusters = tuple(groups_of(table, name, "group", rows) for name in fit.recipe.groups)
+        groups, folds = (
+            clusters[0] if how.grouped else None,
+            how.folds if how.scheme in ("k-fold", "time") else FOLDS,
+        )
+        scheme = Scheme(
+            folds, groups, times_of(table, time, rows), seed=how.seed, clusters=clusters
+        )
         plan = make_plan(self.sample, scheme, nest=False)
         return replace(self, plan=plan, loss=self.loss or self.sample.response.loss())
 

@@ -76,16 +76,11 @@ def banded(training: Training, bands: Any, least: float, data: Data) -> tuple[Fi
             f"A {fit.method.label} can't be fitted again in bands.",
             hint="Band the models that it was made from, or edit its rating table.",
         )
-    source = training.source_with(data, in_memory=True).planned(fit)
+    source = training.source_with(data, in_memory=True).with_clusters(fit)
     plan, loss = source.plan, source.loss
     assert plan is not None
     assert loss is not None
     if not plan.rounds:
-        if (fit.validation.grouped and plan.groups is None) or fit.validation.scheme == "time":
-            raise InputError(
-                "A model file does not hold the groups or times that its rows were held out by.",
-                hint="Band the model before saving it.",
-            )
         scheme = Scheme(FOLDS, plan.groups, plan.times, seed=fit.validation.seed)
         plan = make_plan(source.sample, scheme, nest=False)
     with threads(None):

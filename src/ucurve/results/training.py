@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from ucurve.assess.records import Fit
+from ucurve.assess.splits.plan import Scheme, make_plan
 from ucurve.assess.tuning.tune import fresh_held_out
 from ucurve.errors import AbsentError, InputError, Note, warn
+from ucurve.explain.bands import curves_with_bands
 from ucurve.explain.drivers import outline
 from ucurve.explain.effects import averages, needing_rows
 from ucurve.explain.importance import importance
 from ucurve.explain.inspection import Inspection, inspect
+from ucurve.methods.pairwise import Pairwise
 from ucurve.numerics.threads import threads
 from ucurve.options import Data
 from ucurve.report import tables
@@ -55,7 +58,7 @@ class Training:
     def outlined(self) -> Fit:
         if self.fit.outline is None and (source := self.intact()):
             self.evaluated()
-            self.averaged()
+            self.with_bands()
             self.smeared()
             fit, ranks = self.ranked(), tables.importance(self.fit)
             shares = {} if ranks is None else dict(ranks["variable", "share"].iter_rows())
@@ -74,6 +77,15 @@ class Training:
         elif any(len(term.factors) > 1 for term in fit.design.terms):
             message = "This model's file gives each term apart, which can mislead. Fit it again."
             warn([Note("terms-apart", message)])
+        return self.fit
+
+    def with_bands(self) -> Fit:
+        """The fit with all that its effects need."""
+        fit = self.averaged()
+        lacks_bands = fit.bands is None and isinstance(fit.method, Pairwise)
+        if lacks_bands and (source := self.intact()) and not source.sample.stream:
+            with threads(None):
+                self.fit = replace(fit, bands=curves_with_bands(fit, source.sample, source.plan))
         return self.fit
 
     def ranked(self) -> Fit:
@@ -145,7 +157,12 @@ class Training:
         """The held-out predictions, or without any, the model's own."""
         if (rows := self.held_out()) is not None:
             return rows
-        sample = source.sample
+        sample, loss = source.sample, source.sample.response.loss()
+        if sample.design.absorbed:  # Its own residuals are far too small.
+            plan = make_plan(sample, Scheme("holdout", test_share=0.1), nest=False)
+            rows = fresh_held_out(self.fit, sample, plan, loss)
+            assert rows is not None
+            return rows
         fitted = self.fit.model.predict(sample.X, sample.design, sample.offset)
         return HeldOut(np.arange(len(fitted)), fitted)
 

@@ -26,8 +26,8 @@ class Averages:
     def check(self, design: Design, outputs: int) -> None:
         for effect in self.effects:
             levels = len(effect.bands or effect.describe(design).levels) or len(effect.x)
-            parts = effect.x, effect.effect, effect.se, effect.df
-            if any(part.shape != (levels,) for part in parts):
+            parts = effect.x, effect.effect, effect.se, effect.df, effect.shift
+            if any(part is not None and part.shape != (levels,) for part in parts):
                 raise ValueError("an effect does not match its variable")
         for main in self.mains:
             main.term.check(design, outputs)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ucurve.data.encoding.design import Design
 from ucurve.data.encoding.features import Feature
 from ucurve.numerics.arrays import Floats
@@ -39,18 +41,25 @@ class Driver:
     """The mean prediction over the rows, with up to three variables set to each of some values.
 
     ``means`` has an axis for each span, and one for the entries of a prediction. ``margins`` are
-    the half-widths of any 95% band.
+    the half-widths of any 95% band, whose centre is off the means by any ``shifts``.
     """
 
     spans: tuple[Span, ...]
     means: Floats
     margins: Floats | None = None
+    shifts: Floats | None = None
 
     def __post_init__(self) -> None:
         shape = tuple(len(span.x) for span in self.spans)
-        margins_match = self.margins is None or self.margins.shape == shape
-        if self.means.shape[:-1] != shape or not margins_match:
+        bands_match = all(x is None or x.shape == shape for x in (self.margins, self.shifts))
+        if self.means.shape[:-1] != shape or not bands_match:
             raise ValueError("a driver's means do not match its values")
+
+    def band(self, entry: int) -> Floats:
+        """The low and the high ends of the band about one entry's means, or else those twice."""
+        margins, shifts = (0 if x is None else x for x in (self.margins, self.shifts))
+        centre = self.means[..., entry] + shifts
+        return np.array([centre - margins, centre + margins])
 
 
 @dataclass(frozen=True, eq=False)

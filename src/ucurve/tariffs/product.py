@@ -160,7 +160,7 @@ def _finest(name: str, given: Sequence[Banding], every: Sequence[Banding]) -> Ba
 def _grid(bands: Sequence[Banding], design: Design) -> CovariateRows:
     """A row for each cell of some bands, in a design's own terms."""
     covariates = [covariates_by_name(design)[banding.name] for banding in bands]
-    values = []
+    values: list[Sequence[float]] = []
     for banding, covariate in zip(bands, covariates, strict=True):
         known = {level: k for k, level in enumerate(covariate.describe(design).levels)}
         firsts = {band: level for level, band in reversed(banding.band_of.items())}

@@ -1,6 +1,6 @@
 """Nested cross-validation: every choice is made again in each training set, and then tested."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +16,11 @@ from ucurve.assess.tuning.tune import score_baseline
 from ucurve.errors import InputError
 from ucurve.methods.base import Method
 from ucurve.models.page import page_of
-from ucurve.numerics.arrays import TIE
+from ucurve.numerics.arrays import TIE, Floats, some_rows
 from ucurve.summaries.held_out import HeldOut
+
+# Two models are the same if, on so many rows, they differ by this share of their range.
+_PROBED_ROWS, _SAME = 500, 1e-7
 
 
 def rank_methods(
@@ -96,7 +99,7 @@ def rank_methods(
         return Entry(candidate.label, fit, error, behind, wins, not is_worse, held_out)
 
     order = sorted(range(ranked), key=lambda k: (k != winner, candidates[k].fit.cv))
-    entries = [*map(entry, [*order, *range(ranked, m)])]
+    entries = [*_with_twins(map(entry, order), studies), *map(entry, range(ranked, m))]
     return Ranking(
         entries=tuple(entries[:ranked]),
         page=next((e for e in entries if page_of(e.fit.model)), None),
@@ -108,6 +111,20 @@ def rank_methods(
         yardstick=of["yardstick"].error(tested) if "yardstick" in of else None,
         beats_baseline=gain.value > 0 and not gain.difference(tested).low <= 0,
     )
+
+
+def _with_twins(entries: Iterable[Entry], studies: Mapping[str, Study]) -> Iterator[Entry]:
+    """The entries, each naming the first one that predicts just as it does, and tied if that is."""
+    firsts: dict[Entry, Floats] = {}
+    for entry in entries:
+        sample, fit = studies[entry.label].sample, entry.fit
+        X = sample.X[some_rows(len(sample.y), _PROBED_ROWS)]
+        predicted = fit.model.without_offset(X, fit.design)
+        tolerance = _SAME * np.ptp(predicted) + TIE * np.abs(predicted).max()
+        twins = (first for first, p in firsts.items() if np.abs(p - predicted).max() <= tolerance)
+        if (twin := next(twins, None)) is None:
+            firsts[entry] = predicted
+        yield entry if twin is None else replace(entry, same_as=twin.label, is_tied=twin.is_tied)
 
 
 def _picked(finished: list[Finished], picks: list[Contender]) -> HeldOut:

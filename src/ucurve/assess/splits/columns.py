@@ -15,9 +15,17 @@ from ucurve.options import Column
 
 
 def codes_of(table: Table, given: Column, role: str, rows: Ints) -> Ints | None:
+    return None if given is None else groups_of(table, given, role, rows)
+
+
+def groups_of(table: Table, given: Column, role: str, rows: Ints) -> Ints:
     """A number for the group or stratum of each of these rows."""
     # They are numbered as they first appear, so that their names do not decide the folds.
-    return None if given is None else numbered(labels_of(table, given, role, rows).codes)
+    column = _values(table, given, role, rows)
+    column = (
+        column if column.dtype.is_integer() else values.labels(column).rank("dense").cast(pl.Int64)
+    )
+    return numbered(column.to_numpy())
 
 
 def times_of(table: Table, given: Column, rows: Ints) -> Floats | None:

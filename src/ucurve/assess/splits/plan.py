@@ -41,7 +41,10 @@ class Labels:
 
 @dataclass(frozen=True)
 class Scheme:
-    """How to hold rows out. ``cv`` is a number, a name, labels, a splitter or None."""
+    """How to hold rows out. ``cv`` is a number, a name, labels, a splitter or None.
+
+    Rows of one of the ``groups`` are held out together. Standard errors go by the ``clusters``.
+    """
 
     cv: Any = FOLDS
     groups: Ints | None = None
@@ -49,6 +52,7 @@ class Scheme:
     repeats: int = 1
     test_share: float | None = None
     seed: int = 0
+    clusters: tuple[Ints, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Plan:
     nested: Round = ()
     groups: Ints | None = None
     times: Floats | None = None
+    clusters: tuple[Ints, ...] = ()
 
     @property
     def splits(self) -> list[Split]:
@@ -111,7 +116,8 @@ def make_plan(sample: Sample, scheme: Scheme, *, nest: bool) -> Plan:
     )
     first = nested or (rounds[0] if rounds else ())
     everything = first[0].train.partition.without() if first else Rows.everything(n)
-    return Plan(validation, everything, rounds, nested, scheme.groups, scheme.times)
+    clusters = scheme.clusters or (() if scheme.groups is None else (scheme.groups,))
+    return Plan(validation, everything, rounds, nested, scheme.groups, scheme.times, clusters)
 
 
 def check_streamed_folds(folds: int, *, nest: bool) -> None:

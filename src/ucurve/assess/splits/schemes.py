@@ -137,3 +137,9 @@ def forward_splits(times: Floats, folds: int, nest: bool) -> tuple[Split, ...]:
         ahead(t, str(t - first), tuple(map(ahead, range(max(blocks // 4, 1), t))) if nest else ())
         for t in range(first, blocks)
     )
+
+
+def periods_of(times: Floats) -> Ints:
+    """Each row's period of about 2·∛T of the T times, which is longer than most memories."""
+    moment = np.unique(times, return_inverse=True)[1]
+    return np.asarray(moment // max(round(2 * np.cbrt(moment.max() + 1)), 1))

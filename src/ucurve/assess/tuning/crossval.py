@@ -65,6 +65,7 @@ class Study:
             plan.groups,
             plan.times,
             sorted(plan.training_sets, key=lambda rows: rows.marks) if sample.stream else (),
+            clusters=plan.clusters,
             short_grids=races and not (sample.stream and sample.response.is_least_squares),
         )
         return cls(space, plan, loss, select)

@@ -149,6 +149,7 @@ def move(fit: Fit, sample: Sample, loss: Loss | None, quantity: str, value: floa
         noise=fit.noise if knobs[0] == fit.point["knob"] else None,
         rating=None,
         outline=None,
+        bands=None,
         estimate=None,
         selection=path.selection(0),
         evidence=fit.evidence if knobs[0] == fit.point["knob"] else None,

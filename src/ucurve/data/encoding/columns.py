@@ -19,7 +19,7 @@ from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.frames import as_cells
 from ucurve.data.reading.table import Table, stack
 from ucurve.errors import InputError, Note, count, listing
-from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrays import Flags, Floats, Ints, ranked
 
 # A counted row is repeated, so that folds and resamples can part its cases.
 MOST_CASES = 10_000_000
@@ -125,6 +125,16 @@ def read_predictors(
                 cells = table.cells(name)
             else:
                 cells = evaluate(expression, table, as_labels=True)
+            if (
+                cells.dtype.is_signed_integer()
+                and not cells.has_nulls()
+                and len(cells)
+                and not variable.reference
+            ):
+                distinct, positions = ranked(cells.to_numpy())  # Text would be slow.
+                levels[j] = pl.Series(distinct).cast(pl.String).to_list()
+                columns.append(positions.astype(np.float64))
+                continue
             text = values.labels(cells)
             if not set(expression.columns if expression else [name]) & set(recipe.verbatim):
                 text = in_one_case(text, name, table.doubts)
@@ -141,14 +151,18 @@ class LeftOut:
     gappy: frozenset[int]
 
     @classmethod
-    def among(cls, X: Floats, no_target: Flags, w: Floats, missing: str) -> tuple[Flags, "LeftOut"]:
-        """The rows that can be used, and an account of the others."""
-        gaps = np.isnan(X if missing == "drop" else X[:, :0])
+    def among(
+        cls, X: Floats, no_target: Flags, w: Floats, needed: Flags
+    ) -> tuple[Flags, "LeftOut"]:
+        """The rows that have a target and the ``needed`` columns, and an account of the others."""
+        gaps = np.isnan(X[:, needed])
         kept, counts = np.ones(len(w), dtype=np.bool_), []
         for unusable in (no_target, w == 0, gaps.any(axis=1)):
             counts.append(np.count_nonzero(unusable & kept))
             kept &= ~unusable
-        return kept, cls(np.array(counts), frozenset(np.flatnonzero(gaps.any(axis=0)).tolist()))
+        return kept, cls(
+            np.array(counts), frozenset(np.flatnonzero(needed)[gaps.any(axis=0)].tolist())
+        )
 
     def __add__(self, other: "LeftOut") -> "LeftOut":
         return LeftOut(self.counts + other.counts, self.gappy | other.gappy)

@@ -55,7 +55,8 @@ class DesignTerm:
 class Design:
     """How features become columns, the ``response`` that they predict, and any ``offset``.
 
-    A gap takes the mean, and an unseen level the dummies' means.
+    A gap takes the mean, and an unseen level the dummies' means. The features that are ``absorbed``
+    are fixed effects, which have no columns and stand in for the intercept.
     """
 
     features: tuple[Feature, ...]
@@ -63,6 +64,7 @@ class Design:
     intercept: bool = True
     response: Response = field(default_factory=Gaussian)
     offset: Offset | None = None
+    absorbed: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         for term in self.terms:
@@ -110,12 +112,18 @@ class Design:
             terms.append(DesignTerm(tuple(factors), mark))
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)
-        return cls(tuple(features.values()), tuple(terms), formula.intercept, response)
+        absorbed = tuple(j for v, j in position.items() if formula.variables[v].is_absorbed)
+        intercept = formula.intercept and not absorbed
+        return cls(tuple(features.values()), tuple(terms), intercept, response, None, absorbed)
 
     @property
     def classes(self) -> Classes | None:
         """The response, if it is classes, for what is asked of classes alone."""
         return self.response if isinstance(self.response, Classes) else None
+
+    @property
+    def fixed_effects(self) -> list[str]:
+        return [str(self.features[j].expression) for j in self.absorbed]
 
     @property
     def width(self) -> int:

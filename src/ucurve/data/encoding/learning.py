@@ -13,10 +13,10 @@ from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.terms import Variable
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError, Note, gathered
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, ranked
 from ucurve.numerics.columns import summarise
 
-MOST_LEVELS = 5_000
+MOST_LEVELS, MOST_ABSORBED = 5_000, 5_000_000
 
 # With fewer rows, labels that never repeat may be chance.
 _ROWS_TO_KNOW_AN_IDENTIFIER = 20
@@ -47,6 +47,8 @@ def learn_features(
             empty[name] = ""
         elif j not in levels:
             features[j] = feature
+        elif variable.is_absorbed:
+            X[:, j], features[j] = _category(feature, X[:, j], w, levels[j], MOST_ABSORBED)
         elif _is_identifier(X[:, j], is_wanted=expression or name in recipe.verbatim):
             identifiers[name] = ""
         else:
@@ -101,15 +103,18 @@ def with_clock(feature: Feature, table: Table) -> Feature:
 
 
 def _category(
-    feature: Feature, positions: Floats, w: Floats, levels: Sequence[str]
+    feature: Feature, positions: Floats, w: Floats, levels: Sequence[str], most: int = MOST_LEVELS
 ) -> tuple[Ints, Feature]:
     """Renumber a category by the levels that occur, with its gaps as one more."""
-    seen, renumbered = np.unique(np.nan_to_num(positions, nan=len(levels)), return_inverse=True)
-    if len(seen) > MOST_LEVELS:
+    seen, renumbered = ranked(np.fmin(positions, len(levels)).astype(np.int64))
+    if len(seen) > most:
         raise InputError(
-            f"The column {feature.name!r} has {len(seen):,} levels; the limit is {MOST_LEVELS:,}.",
-            hint="Leave it out with drop=, or merge its rare levels.",
+            f"The column {feature.name!r} has {len(seen):,} levels; the limit is {most:,}.",
+            hint="Leave it out with drop=, or merge its rare levels. A fixed effect may have more: "
+            "y ~ x | firm.",
         )
     named = [*levels, MISSING]
     shares = tuple((np.bincount(renumbered, w) / w.sum()).tolist())
-    return renumbered, replace(feature, levels=tuple(named[int(k)] for k in seen), shares=shares)
+    return renumbered, replace(
+        feature, levels=tuple(named[k] for k in seen.tolist()), shares=shares
+    )

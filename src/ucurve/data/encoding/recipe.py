@@ -20,7 +20,7 @@ class Recipe:
     ``decimal`` and ``date_format`` settle what a new file leaves open, and ``kinds`` says what its
     columns should hold. ``width`` is that of an array, 0 for a table, or None if unknown.
     The labels of ``verbatim`` columns are kept as written. ``calendar`` names the parts of the
-    ``time`` that are predictors too.
+    ``time`` that are predictors too. ``groups`` names the columns that errors are clustered by.
     """
 
     target: str
@@ -43,6 +43,7 @@ class Recipe:
     width: int | None = None
     verbatim: tuple[str, ...] = ()
     calendar: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))

@@ -22,12 +22,16 @@ _Product: TypeAlias = frozenset[Expression]
 
 @dataclass(frozen=True)
 class Variable:
-    """What becomes a feature: a column, or an ``expression`` of columns."""
+    """What becomes a feature: a column, or an ``expression`` of columns.
+
+    A fixed effect ``is_absorbed``: it is a category, but has no columns in the design.
+    """
 
     name: str
     expression: Expression | None = None
     categorical: bool = False
     reference: str | None = None
+    is_absorbed: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,14 +89,16 @@ class Formula:
         whole_terms = (*_CATEGORY, *BASES, *bases, "offset", "cbind")
         for side in _arguments(left, 2, "successes, failures") if left.is_call("cbind") else [left]:
             evaluate.check(side, whole_terms)
-        algebra = _Algebra([name for name in dot if name not in left.columns])
+        right, absorbed = _without_fixed_effects(right, whole_terms)
+        taken = {*left.columns, *(node.name for node in absorbed if node.op == "column")}
+        algebra = _Algebra([name for name in dot if name not in taken])
         products = sorted(algebra.expand(right), key=len)
         products, offsets = _without_offsets(products)
         for offset in offsets:
             evaluate.check(offset, whole_terms)
         if frozenset([left]) in products:
             raise InputError(f"{left} is on both sides of the formula.")
-        if not products and not algebra.intercept:
+        if not products and not algebra.intercept and not absorbed:
             raise InputError("The formula has neither a term nor an intercept.")
         variables: dict[Variable, int] = {}
 
@@ -122,7 +128,37 @@ class Formula:
             tuple(parts[factor] for factor in sorted(product, key=algebra.factors.__getitem__))
             for product in products
         )
-        return cls(left, tuple(variables), terms, algebra.intercept, offsets)
+        names = {variable.name for variable in variables}
+        effects = (
+            Variable(f"{node}'" if str(node) in names else str(node), node, True, is_absorbed=True)
+            for node in absorbed
+        )
+        return cls(
+            left, (*variables, *effects), terms, algebra.intercept or bool(absorbed), offsets
+        )
+
+
+def _without_fixed_effects(
+    right: Expression, whole_terms: tuple[str, ...]
+) -> tuple[Expression, list[Expression]]:
+    """The part of a formula's right side before any bar, and each category after it."""
+    if right.op != "|":
+        return right, []
+    terms, effects = right.args
+    if terms.op == "|":
+        raise InputError("A formula has at most one bar.", hint="Write y ~ x | firm + year.")
+    absorbed = []
+    for node in effects.args if effects.op == "+" else [effects]:
+        node = _category(node)[0] if node.is_call(*_CATEGORY) else node
+        if node.op not in ("column", "call") or not node.columns:
+            raise InputError(
+                f"{node} is no fixed effect.",
+                hint="After the bar, add up categories: y ~ x | firm + year. For each combination "
+                "of two, make a column that joins them.",
+            )
+        evaluate.check(node, whole_terms)
+        absorbed.append(node)
+    return terms, list(dict.fromkeys(absorbed))
 
 
 def _category(call: Expression) -> tuple[Expression, str | None]:

@@ -131,7 +131,9 @@ class Profiler:
         for j, variable in enumerate(variables):
             if j not in levels and variable.expression is None:
                 _check_zeros(table.cells(variable.name))
-        kept, left_out = LeftOut.among(X, np.isnan(y), w, recipe.missing)
+        kept, left_out = LeftOut.among(
+            X, np.isnan(y), w, np.full(X.shape[1], recipe.missing == "drop")
+        )
         blocks = blocks_of(self.folding, table, ids, kept, (X, y, w))
         frame = self._labelled(batch, ids, kept, blocks)
         sketch = Sketch.of(self.draw, batch, frame)

@@ -44,14 +44,13 @@ def with_errors(model: LinearModel, roots: list[Floats], fit: Linearised, se: st
         df = float(np.nanmedian(own_df))
     elif robust.clusters and np.isfinite(df):
         df = robust.clusters - 1
-    groups = fit.regression.groups
-    if (
-        kind == "cluster"
-        and groups is not None
-        and (alone := sandwich.singled_out(fit, groups)).any()
-    ):
-        own_df = np.where(alone, np.nan, df)
-    errors, root = RobustErrors(kind, reason, robust.clusters, own_df), robust.root()
+    if kind == "cluster":
+        alone = np.any([sandwich.singled_out(fit, g) for g in fit.regression.clusters], axis=0)
+        own_df = np.where(alone, np.nan, df) if alone.any() else own_df
+    errors, root = (
+        RobustErrors(kind, reason, robust.clusters, own_df, ways=robust.ways),
+        robust.root(),
+    )
     model = model.with_each(bands=[Bands(to_output @ root, df) for to_output in roots])
     model = replace(model, inference=replace(inference, robust=errors))
     errors = replace(errors, overall=Estimates.of(model, fit.regression.design).overall_test())
@@ -62,7 +61,9 @@ def _choose(model: LinearModel, fit: Linearised) -> tuple[str, str]:
     """The kind of error that suits what the caller said and what the data show, and why."""
     regression, sample = fit.regression, fit.regression.sample
     if regression.is_grouped:
-        return "cr2", "rows of one group may be alike"
+        return "cluster" if len(
+            regression.clusters
+        ) > 1 else "cr2", "rows of one group may be alike"
     if regression.row_times is not None and np.ptp(regression.row_times):
         return "serial", "rows that are near in time may be alike"
     reason = misfit(fit, model.predict(sample.X, sample.design, sample.offset))
@@ -78,7 +79,11 @@ def _sandwich(fit: Linearised, kind: str) -> Sandwich:
         return sandwich.cr2(fit, _periods(fit, times))
     if groups is None:
         return sandwich.streamed_cr2(fit)
-    return sandwich.cr1(fit, groups) if kind == "cluster" else sandwich.cr2(fit, groups)
+    return (
+        sandwich.cr1(fit, fit.regression.clusters)
+        if kind == "cluster"
+        else sandwich.cr2(fit, groups)
+    )
 
 
 def _periods(fit: Linearised, times: Floats) -> Ints:

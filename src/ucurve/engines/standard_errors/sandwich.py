@@ -4,13 +4,14 @@ All is on parameters whose information is the identity, where a covariance is ju
 cross-products. ``contrasts`` has a row for each coefficient, as a combination of those parameters.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ucurve.engines.regression import Chunk, Regression
+from ucurve.engines.standard_errors.clusters import cluster_products
 from ucurve.numerics.arrays import Flags, Floats, Ints, chunks, ratio
 
 # With less room than this to differ from its own fit, a row or a cluster is fitted exactly.
@@ -51,6 +52,7 @@ class Sandwich(NamedTuple):
     covariance: Floats
     df: Floats | None = None
     clusters: int = 0
+    ways: tuple[int, ...] = ()
 
     def root(self) -> Floats:
         """R with RRᵀ = the covariance, which few clusters leave singular."""
@@ -85,14 +87,12 @@ def hc3(fit: Linearised) -> Sandwich:
     return Sandwich(products.reshape(parameters, parameters), np.maximum(rows - 1, 1))
 
 
-def cr1(fit: Linearised, groups: Ints) -> Sandwich:
-    """The CR1 clustered covariance, as Stata's regress, and R's vcovCL with type HC1, give it."""
-    rows, parameters, clusters = len(groups), fit.contrasts.shape[1], int(groups.max()) + 1
-    scores = np.zeros((clusters, parameters))
-    for index in chunks(np.arange(rows)):
-        np.add.at(scores, groups[index], fit.at(index).scores)
-    factor = clusters / (clusters - 1) * (rows - 1) / max(rows - parameters, 1)
-    return Sandwich(factor * scores.T @ scores, clusters=clusters)
+def cr1(fit: Linearised, clusters: Sequence[Ints]) -> Sandwich:
+    """The CR1 clustered covariance, as Stata's regress and R's fixest give it."""
+    rows, parameters = len(clusters[0]), fit.contrasts.shape[1]
+    scores = np.vstack([fit.at(index).scores for index in chunks(np.arange(rows))])
+    products, sizes = cluster_products(scores, clusters)
+    return Sandwich(products * (rows - 1) / max(rows - parameters, 1), None, min(sizes), sizes)
 
 
 def singled_out(fit: Linearised, groups: Ints) -> Flags:

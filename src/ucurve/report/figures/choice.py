@@ -17,8 +17,12 @@ _MOST_PATHS = 30
 
 def leaderboard_rows(ranking: Ranking) -> list[tuple[str, Estimate, str]]:
     rows = [
-        (short(e.label), e.estimate, phrases.standing(ranking, e).partition(",")[0])
-        for e in ranking.entries
+        (
+            short(phrases.label(ranking, e)),
+            e.estimate,
+            phrases.standing(ranking, e).partition(",")[0],
+        )
+        for e in ranking.distinct
     ]
     extra = [("(boosting)", ranking.yardstick, "")] if ranking.yardstick else []
     if ranking.page and ranking.page not in ranking.entries:

@@ -54,7 +54,7 @@ def driver(fit: Fit, dependence: Driver, limits: tuple[float, float], ax: Axes) 
         spacing: Any = {"columnspacing": 0.7, "handlelength": 0.9, "handletextpad": 0.3}
         ax.legend(handles, names, ncols=len(names), **place, **spacing)
     if dependence.margins is not None:
-        low, high = lines[0] - dependence.margins, lines[0] + dependence.margins
+        low, high = dependence.band(entries[0])
         if span.variable.levels:
             ax.vlines(x, low, high, color=COLOURS[0], lw=1)
         else:

@@ -28,19 +28,19 @@ _MOST_LEVELS, _MOST_PANELS = 12, 3
 
 
 def curve(fit: Fit, effect: Effect, ax: Axes) -> None:
-    feature, margin = _variable(fit, effect), effect.margin(0.95)
+    feature, reach = _variable(fit, effect), effect.reach(0.95)
     ax.set_title(short(effect.term, 30))
     if feature.levels:
         shown = _shown(feature, effect.x)
         ax.axvline(0, color=GREY, lw=0.6)
-        margin = np.nan_to_num(margin[shown])
-        ax.errorbar(effect.effect[shown], range(len(shown)), xerr=margin, fmt="o", color=BLUE)
+        reach = np.nan_to_num(reach[:, shown])
+        ax.errorbar(effect.effect[shown], range(len(shown)), xerr=reach, fmt="o", color=BLUE)
         ax.set_yticks(range(len(shown)), [short(feature.levels[k], 16) for k in shown])
         ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=_scale(fit, effect.output))
         plain_ticks(ax, "x")
         return
     ax.axhline(0, color=GREY, lw=0.6)
-    low, high = effect.effect - margin, effect.effect + margin
+    low, high = effect.effect - reach[0], effect.effect + reach[1]
     ax.fill_between(effect.x, low, high, color=BLUE, alpha=0.15, lw=0)
     ax.plot(effect.x, effect.effect, color=BLUE)
     ax.set_ylabel(_scale(fit, effect.output))
