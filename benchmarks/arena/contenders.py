@@ -28,7 +28,7 @@ def ucurve(X, y, classes, methods=None):
         yield "page", partial(predict, page), f"{result.to_dict()['page']['lines']} lines"
 
 
-def lightgbm(X, y, classes):
+def lightgbm(X, y, classes, quantile=None):
     """4 or 24 leaves, and the rounds, chosen by 5-fold CV. The folds' models are averaged."""
     import lightgbm as lgb
 
@@ -40,6 +40,8 @@ def lightgbm(X, y, classes):
 
     settings = {"learning_rate": 0.05, "feature_fraction": 0.7, "min_data_in_leaf": 10}
     settings |= {"objective": "l2", "num_threads": 1, "verbose": -1}
+    if quantile is not None:
+        settings |= {"objective": "quantile", "alpha": quantile}
     if classes is not None:
         y, many = (
             np.searchsorted(classes, y),

@@ -110,11 +110,17 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     family: str | None = None
     power: float | None = None
+    quantile: float | None = None
     exposure: str | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family in ("poisson", "gamma", "tweedie")
+        tags.target_tags.positive_only = self.family in (
+            "poisson",
+            "negative-binomial",
+            "gamma",
+            "tweedie",
+        )
         return tags
 
     def fit(

@@ -53,12 +53,16 @@ class TargetOptions(TypedDict, total=False):
     family: Annotated[
         "Any",
         Option(
-            "gaussian, poisson for counts, gamma for positive amounts, tweedie for amounts with "
-            "zeros, or binomial for shares of trials.",
+            "gaussian; poisson or negative-binomial for counts; gamma for positive amounts, or "
+            "tweedie with zeros; binomial for shares of trials; ordinal for ratings; or quantile.",
             "NAME",
         ),
     ]
     power: Annotated["float | None", Option("Tweedie's, from 1 to 2; 1.5 by default.", "P", float)]
+    quantile: Annotated[
+        "float | None", Option("The quantile family's, as 0.9; the median by default.", "Q", float)
+    ]
+    classes: Annotated["Any", Option("A rating's classes, from the lowest up.", "A,B,C")]
     task: Annotated["str | None", Option("regression or classification, if it is unclear.", "TASK")]
     positive: Annotated["Any", Option("The class of interest; of two, the second.", "CLASS")]
     costs: Annotated["Any", Option("{true class: {predicted: cost}}, or a file.", "FILE", Path)]
@@ -82,6 +86,10 @@ class TableOptions(TargetOptions, ReadingOptions, total=False):
         ),
     ]
     time: Annotated["Column", Option("Each row's time. Rows are predicted from earlier ones.")]
+    holidays: Annotated[
+        "str | None",
+        Option("Give dates the holidays of a country or region, as US or GB-SCT.", "PLACE"),
+    ]
     fold: Annotated["Column", Option("Each row's fold.")]
     counts: Annotated["Column", Option("Frequency weights: a row stands for so many cases.")]
     exposure: Annotated["Column", Option("What the mean is in proportion to, as years at risk.")]
@@ -108,7 +116,8 @@ class RunOptions(TableOptions, WorkOptions, total=False):
     loss: Annotated[
         "str | Callable[..., Any] | None",
         Option(
-            "squared, absolute or deviance; for classes log, brier, misclassification or cost; or "
+            "squared, absolute, deviance or pinball; for classes log, brier, misclassification "
+            "or cost; or "
             "a function loss(y, predicted) with a value for each row.",
             "LOSS",
         ),

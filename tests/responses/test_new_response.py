@@ -14,8 +14,8 @@ from ucurve.responses.links import Log
 
 
 @dataclass(frozen=True, eq=False)
-class NegativeBinomial(KnownVariance):
-    kind = "negative-binomial"
+class KnownSize(KnownVariance):
+    kind = "known-size"
     link = Log()
     least = 0.0
     variance_power = 1.5
@@ -46,7 +46,7 @@ def test_ridge_and_the_glm_are_statsmodels():
     X, y, _ = draw(300, 0)
     Z = sm.add_constant((X - X.mean(axis=0)) / X.std(axis=0))
     oracle = sm.GLM(y, Z, sm.families.NegativeBinomial(alpha=1 / 3))
-    plain = uc.fit(X, y, uc.Linear(se="classical"), family=NegativeBinomial(3))
+    plain = uc.fit(X, y, uc.Linear(se="classical"), family=KnownSize(3))
     expected = oracle.fit(tol=1e-14)
     assert_close(plain.predict(X), expected.predict(), 1e-7)
     assert_close(
@@ -54,17 +54,17 @@ def test_ridge_and_the_glm_are_statsmodels():
     )
     assert_close(plain.coefficients["se"][1:] * X.std(axis=0), expected.bse[1:], 1e-6)
     # At ridge's optimum, the score is λβ.
-    ridge = uc.fit(X, y, "ridge", grid=[40], family=NegativeBinomial(3))
+    ridge = uc.fit(X, y, "ridge", grid=[40], family=KnownSize(3))
     beta = np.linalg.lstsq(Z, np.log(ridge.predict(X)))[0]
     assert_close(oracle.score(beta), 40 * beta * [0, 1, 1], 1e-6)
 
 
 @pytest.mark.parametrize(("method", "share"), [("ridge", 0.8), ("additive", 0.03), ("tree", 0.25)])
 def test_it_is_tuned_scored_and_saved(method, share, tmp_path):
-    (X, y, _), (new, _, truth), family = draw(1_500, 0), draw(2_000, 1), NegativeBinomial(3)
+    (X, y, _), (new, _, truth), family = draw(1_500, 0), draw(2_000, 1), KnownSize(3)
     uc.fit(X, y, method, family=family, cv=3).save(tmp_path / "m")
     model = uc.load(tmp_path / "m")
-    assert "the family is negative-binomial" in model.summary().lower().replace("\n", " ")
+    assert "the family is known-size" in model.summary().lower().replace("\n", " ")
     assert_close(model.figures["train"], family.deviance(y, model.predict(X)).mean(), 1e-10)
     # It leaves at most this share of what the mean leaves of the truth.
     gap, null = (family.deviance(truth, each).mean() for each in (model.predict(new), y.mean()))
@@ -74,6 +74,6 @@ def test_it_is_tuned_scored_and_saved(method, share, tmp_path):
 @pytest.mark.parametrize("left_out", ["link", "variance", "deviance", "likelihood_constant"])
 def test_a_response_that_leaves_something_out_says_what(left_out):
     names = {"variance_power", "link", "variance", "deviance", "likelihood_constant"} - {left_out}
-    members = {name: getattr(NegativeBinomial, name) for name in names} | {"kind": "unfinished"}
+    members = {name: getattr(KnownSize, name) for name in names} | {"kind": "unfinished"}
     with pytest.raises(TypeError, match=left_out):
         type("Unfinished", (KnownVariance,), members)()

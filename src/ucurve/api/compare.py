@@ -36,6 +36,8 @@ from ucurve.signatures import with_options
 Methods: TypeAlias = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
 _FEW_ROWS = 30
+# An ordered target gets each of these methods twice: with its order, and without.
+_ORDINAL = ("linear", "ridge", "lasso", "elastic-net", "additive", "pairwise", "compact")
 _DOUBTS = ("edge", "not-converged", "not-proven", "cut-short")
 
 
@@ -118,7 +120,11 @@ def _entrants(
     """Each method with each formula, and its study, by label."""
     if not formulas:
         table, study = setting.study(methods.values(), nest=True, race=race)
-        return table, methods, dict.fromkeys(methods, study)
+        studies = dict.fromkeys(methods, study)
+        if (rated := setting.as_rating(table, study, race=race)) is not None:
+            twins = {f"ordinal-{label}": m for label, m in methods.items() if m.kind in _ORDINAL}
+            methods, studies = methods | twins, studies | dict.fromkeys(twins, rated)
+        return table, methods, studies
     table, by_formula = setting.studies(formulas, race=race)
     entrants, studies = {}, {}
     for (name, method), (formula, study) in product(methods.items(), by_formula.items()):

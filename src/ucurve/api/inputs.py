@@ -6,6 +6,7 @@ from numbers import Number
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from ucurve.assess.splits.columns import groups_of, labels_of, times_of
 from ucurve.assess.splits.plan import FOLDS, Scheme
@@ -16,6 +17,7 @@ from ucurve.data.bases.basis import BasisFunction
 from ucurve.data.encoding.offset import ROLES
 from ucurve.data.encoding.recipe import Recipe
 from ucurve.data.formula.syntax import parse_formula
+from ucurve.data.holidays import known_years
 from ucurve.data.reading.examples import load_example
 from ucurve.data.reading.frames import check_indexes
 from ucurve.data.reading.options import EVERY_COLUMN, Reading
@@ -147,6 +149,8 @@ class Inputs:
             recipe = _with_formula(recipe, target, table, dropped, self.options["bases"] or {})
         if not recipe.predictors and recipe.formula is None:
             raise InputError("The data has no column to predict from.")
+        if (place := self.options["holidays"]) is not None:
+            recipe = replace(recipe, holidays=dict.fromkeys(_dates(recipe, table, place), place))
         needed = {*recipe.predictors, recipe.exposure, recipe.offset}
         return replace(recipe, predictors=tuple(n for n in table.names if n in needed)), target
 
@@ -220,6 +224,25 @@ def _with_formula(
     predictors = tuple(name for name in table.names if name in named)
     called = {name: basis for name, basis in bases.items() if any(n.is_call(name) for n in nodes)}
     return replace(recipe, target=str(left), predictors=predictors, formula=text, bases=called)
+
+
+def _dates(recipe: Recipe, table: Table, place: Any) -> list[str]:
+    """The predictors that get holidays: the time, or else all that hold dates."""
+    if not isinstance(place, str):
+        raise InputError(f"holidays= names a place, unlike {place!r}.", 'Write holidays="US".')
+    known_years(place)
+    if recipe.formula is not None:
+        hint = f'Add the term holiday({recipe.time or "day"}, "{place}") instead.'
+        raise InputError("A formula names all its terms, so it takes no holidays=.", hint=hint)
+    if recipe.time in recipe.predictors:
+        return [recipe.time]
+    names = (name for name in recipe.predictors if name not in recipe.categorical)
+    if not (dates := [n for n in names if table.column(n).dtype in (pl.Date, pl.Datetime)]):
+        raise InputError(
+            "holidays= needs a predictor that holds dates, and there is none.",
+            hint="Write them as 2024-12-31, or say how they are written with date_format=.",
+        )
+    return dates
 
 
 def _name_of(target: Column) -> str:

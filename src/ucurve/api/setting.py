@@ -13,6 +13,7 @@ from ucurve.assess.tuning.crossval import Study
 from ucurve.assess.tuning.selection import RULES
 from ucurve.checks import independence
 from ucurve.checks.corrections import corrected
+from ucurve.data.encoding.columns import side_column
 from ucurve.data.first_pass import DRAW_INSTEAD, first_pass, seems_least_squares
 from ucurve.data.reading.dataset import Dataset, files_of
 from ucurve.data.reading.frames import check_indexes
@@ -29,6 +30,7 @@ from ucurve.methods.linear import Linear
 from ucurve.methods.penalised import Penalised
 from ucurve.numerics.losses import SQUARED
 from ucurve.numerics.memory import memory
+from ucurve.responses.ordinal import Ordinal
 
 _MANY_ROWS, _MANY_TO_RACE, _FEWER_FOLDS = 50_000, 500, 5
 # A design of more columns may be refused, so its moments wait until a method asks for them.
@@ -62,6 +64,23 @@ class Setting(Inputs):
             return None, Study.of(sample, plan, loss, self.options["select"], races=race)
         table, sample = self._in_memory(dataset).read()
         return table, self._split(table, sample, nest, race)
+
+    def as_rating(self, table: Table | None, study: Study, *, race: bool) -> Study | None:
+        """The study with its classes in order, if they declare one and the caller named none."""
+        sample, classes = study.sample, study.sample.design.classes
+        if table is None or classes is None or len(classes) < 3 or classes.has_thresholds:
+            return None
+        given = (
+            sample.recipe.target if self.target is None or sample.recipe.formula else self.target
+        )
+        is_column = not isinstance(given, str) or given in table or not sample.recipe.formula
+        if not is_column or self.options["levels"] == "sorted" or not sample.design.intercept:
+            return None
+        holder, name = side_column(table, given, "target")
+        if not holder.given(name).is_ordered:
+            return None
+        rated = sample.with_response(Ordinal.of(classes))
+        return Study.of(rated, study.plan, study.loss, study.select, races=race)
 
     def studies(self, formulas: Mapping[str, str], *, race: bool) -> tuple[Table, dict[str, Study]]:
         """A study for each formula, on the same rows and nested folds."""

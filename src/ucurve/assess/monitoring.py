@@ -8,7 +8,7 @@ from ucurve.assess.duel import Duel
 from ucurve.assess.records import Estimate, Fit
 from ucurve.assess.running import Reservoir, RunningMean
 from ucurve.errors import Note
-from ucurve.numerics.arrays import Floats, Ints, ratio
+from ucurve.numerics.arrays import Floats, Ints, ratio, weighted_quantile
 from ucurve.numerics.losses import BRIER, LOG, Loss
 from ucurve.responses.classes import Classes
 from ucurve.responses.evidence import Classified
@@ -20,7 +20,8 @@ class NewScore:
     """The error on so many ``rows``.
 
     For numbers, ``calibration`` has a row for each tenth of the predictions: its rows, their mean
-    prediction and their mean target. ``means`` are those two of all rows.
+    prediction and their mean target. ``means`` are those two of all rows. Of a quantile, the
+    calibration has that of the targets, and the share ``below`` did not pass their predictions.
     """
 
     rows: int
@@ -28,6 +29,7 @@ class NewScore:
     classified: Classified | None = None
     calibration: Floats | None = None
     means: tuple[float, float] | None = None
+    below: float | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,21 @@ class Scorer:
 
 
 @dataclass(kw_only=True)
+class QuantileScorer(Scorer):
+    quantile: float
+
+    def _sums_of(self, y: Floats, predicted: Floats, w: Floats) -> dict[str, Floats]:
+        return {"below": np.asarray(w @ (y <= predicted))}
+
+    def _details(self, score: NewScore, y: Floats, w: Floats, predicted: Floats) -> NewScore:
+        bins, observed = _tenth_of(predicted[:, 0]), np.empty(len(y))
+        for rows in (bins == k for k in np.unique(bins)):
+            observed[rows] = weighted_quantile(y[rows], w[rows], self.quantile)
+        below = float(self._sums["below"] / self.losses.weight)
+        return replace(score, calibration=tenths(observed, w, predicted[:, 0]), below=below)
+
+
+@dataclass(kw_only=True)
 class ClassScorer(Scorer):
     """A scorer that sums the confusion matrix, the log loss and the Brier score too."""
 
@@ -101,7 +118,11 @@ class ClassScorer(Scorer):
 
 def tenths(y: Floats, w: Floats, predicted: Floats) -> Floats:
     """The rows, the mean prediction and the mean target in each tenth of the predictions."""
-    bins = np.searchsorted(np.quantile(predicted, np.arange(1, 10) / 10), predicted)
+    bins = _tenth_of(predicted)
     rows, weight = np.bincount(bins), np.bincount(bins, w)
     means = (ratio(np.bincount(bins, w * column), weight) for column in (predicted, y))
     return np.asarray(np.column_stack([rows, *means])[rows > 0], dtype=np.float64)
+
+
+def _tenth_of(predicted: Floats) -> Ints:
+    return np.searchsorted(np.quantile(predicted, np.arange(1, 10) / 10), predicted)

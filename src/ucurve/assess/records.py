@@ -99,6 +99,7 @@ class Fit:
 
     ``select`` names what chose it, and is "given" if the caller did. A comparison gives it an
     ``estimate`` of its error that allows for the choice. A streamed run took so many ``passes``.
+    The ``baseline`` is the mean's error, or that of the same time in the last ``season``.
     """
 
     method: Method
@@ -119,6 +120,7 @@ class Fit:
     baseline_evidence: Classified | None = None
     estimate: Estimate | None = None
     passes: int | None = None
+    season: str = ""
     # These need the rows, and are found when they are first wanted.
     averages: Averages | None = None
     importance: dict[str, float] | None = None

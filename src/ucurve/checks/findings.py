@@ -181,7 +181,7 @@ def _dominant_rows(sample: Sample, probe: Probe) -> Iterator[Note]:
         message = (
             f"Five rows carry {share:.0%} of a linear fit's squared error: "
             f"{listing((rows[worst] + 1).tolist())}. The winner and "
-            'its error hang on them. Check them. With loss="absolute" they count for less when '
-            "methods are tuned and judged, but each is still fitted by least squares."
+            'its error hang on them. Check them. If they are real, family="quantile" predicts '
+            "the median, which they can't pull."
         )
         yield Note("dominant-rows", message)

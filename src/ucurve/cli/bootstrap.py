@@ -21,7 +21,7 @@ _HERE = {"stream": False, "client": None}
 _OF_MODELS = {"weights", "counts", "family", "power", "exposure", "offset"}
 
 
-@with_flags(RunOptions, without=("stream", "sample"))
+@with_flags(RunOptions, without=("stream", "sample", "quantile"))
 def bootstrap(
     data: DataFile = None,
     column: Annotated[
@@ -31,7 +31,7 @@ def bootstrap(
         str, Option(metavar="NAME", help="mean, median, sd or quantile.")
     ] = "mean",
     quantile: Annotated[
-        float | None, Option(metavar="P", help="Which quantile, such as 0.9.")
+        float | None, Option(metavar="P", help="Which quantile, of a column or a family: 0.9.")
     ] = None,
     target: Target = None,
     formula: Formula = None,
@@ -55,7 +55,8 @@ def bootstrap(
     how |= {name: given[name] for name in ("seed", "jobs", "client") if name in given}
     how["progress"] = True
     if column is None:
-        model = fit_from_flags(data, target, formula, method, grid, settings, flags | _HERE)
+        flags |= _HERE | {"quantile": quantile}
+        model = fit_from_flags(data, target, formula, method, grid, settings, flags)
         result = model.bootstrap(interval=interval, strata=strata, residuals=residuals, **how)
     elif target or formula or residuals or given.keys() & _OF_MODELS:
         raise InputError("--column goes with no model, and no --weights or --counts.")

@@ -31,7 +31,9 @@ from ucurve.numerics.arrays import frozen
 from ucurve.numerics.columns import central_row
 from ucurve.numerics.memory import check_memory
 from ucurve.options import TargetOptions
-from ucurve.responses.families import resolve_family
+from ucurve.responses.families import is_rating, resolve_family
+from ucurve.responses.negative_binomial import NegativeBinomial
+from ucurve.responses.quantile import Quantile
 
 # The sketch, for knots, checks and figures, has at most this many rows, and about this many cells.
 SKETCH_ROWS = 100_000
@@ -109,7 +111,7 @@ def first_pass(
 
 def seems_least_squares(table: Table, recipe: Recipe, options: TargetOptions) -> bool:
     """Whether the first rows, which may lack a third value, call for least squares."""
-    if (family := resolve_family(options.get("family"), options.get("power"))) is not None:
+    if (family := resolve_family(options)) is not None:
         return family.is_least_squares
     if recipe.task is not None:
         return recipe.task == "regression"
@@ -145,7 +147,9 @@ def _profiler(
         requests.append(Request(X.shape[1], origin, roots=roots))
     size = min(SKETCH_ROWS, max(_SKETCH_CELLS // len(dataset.columns), 2_000))
     draw = RandomDraw.of(dataset, size, folding.seed)
-    family = resolve_family(options.get("family"), options.get("power"))
+    family = resolve_family(options)
+    if isinstance(family, Quantile | NegativeBinomial) or is_rating(options):
+        raise InputError("Streamed rows can't have that family.", hint=DRAW_INSTEAD)
     return Profiler(dataset.reading, pinned, formula, family, folding, draw, tuple(requests))
 
 

@@ -109,6 +109,9 @@ class Sample:
         w = self.w[index := rows.index] * self.mean_weight
         return self.response.totals(self.y[index], w, self.offset_of(index))
 
+    def with_response(self, response: Response) -> "Sample":
+        return replace(self, design=replace(self.design, response=response))
+
     def take(self, index: Ints) -> "Sample":
         """A sample of these rows, which may repeat, encoded as they are here."""
         mean = float(self.w[index].mean())

@@ -65,17 +65,29 @@ class LinearPath(Path):
         self.regression, self.mean, self.solutions = training.regression, training.mean, solutions
         self.level, self.slopes = training.in_design_units(solutions.beta, solutions.level)
         self.notes, self.separated = list(solutions.notes), solutions.separated
-        self._outputs = len(solutions.link.outputs)
+        self._outputs, self.links = len(solutions.link.outputs), [solutions.link] * len(knobs)
+        if self.sample.response.has_thresholds:
+            self._fit_thresholds()
+
+    def _fit_thresholds(self) -> None:
+        """Give each model its own thresholds, in place of its intercept."""
+        index, likelihood = self.rows.index, self.sample.likelihood_of(self.rows)
+        self.level = self.regression.origin[:-1] @ self.slopes
+        etas = np.vstack([self.regression.times(some, self.slopes) for some in chunks(index)])
+        self.links = list(map(likelihood.relinked, self.links, (self.level + etas).T))
+        self.df = self.df + (self.sample.response.shape[0] - 2)
 
     def without_offset(self, index: Ints) -> Floats:
         eta = self.level + self.regression.times(index, self.slopes)
+        if self.sample.response.has_thresholds:
+            return np.stack([link.predict(eta[:, [k]]) for k, link in enumerate(self.links)], 1)
         return self.solutions.link.predict(eta.reshape(len(index), len(self.knobs), self._outputs))
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
         outputs = slice(position * self._outputs, (position + 1) * self._outputs)
         slopes = self.slopes[:, outputs].copy()
         parts = [self.regression.times(chunk, slopes) for chunk in chunks(index, 512)]
-        return self.solutions.link.predict(self.level[outputs] + np.concatenate(parts))
+        return self.links[position].predict(self.level[outputs] + np.concatenate(parts))
 
     def model(self, position: int) -> LinearModel:
         complete = self.solutions.complete
@@ -83,7 +95,8 @@ class LinearPath(Path):
 
     def plain_model(self, position: int) -> LinearModel:
         outputs = range(position * self._outputs, (position + 1) * self._outputs)
-        return self.model_of([(self.level[k], self.slopes[:, k]) for k in outputs])
+        model = self.model_of([(self.level[k], self.slopes[:, k]) for k in outputs])
+        return replace(model, link=self.links[position])
 
     def model_of(self, coefficients: Sequence[tuple[Any, Floats]]) -> LinearModel:
         """The model with this level and these slopes for each linear predictor."""

@@ -1,6 +1,7 @@
 """One training set of a regression, imputed, centred and scaled by its own rows alone."""
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from ucurve.engines.regression import Regression
 from ucurve.numerics.arrays import EPSILON, Floats, Ints
 from ucurve.numerics.columns import varies
 from ucurve.numerics.factor import CholeskyFactor, by_cholesky, by_qr
+from ucurve.responses.base import Response
 
 # A level with a smaller share of the training rows has none of them.
 _ABSENT = 1e-13
@@ -50,6 +52,13 @@ class TrainingSet:
         self.y_sd = float(sd[-1]) if live[-1] else 1.0
         # How far each column may be off through the rounding of its values, on Z's scale.
         self.rounding = 16 * EPSILON * (1 + np.abs(size) * self._inverse_sd)[:-1]
+
+    def with_response(self, response: Response) -> "TrainingSet":
+        """The same rows and columns, for a target that is taken another way."""
+        training, sample = copy(self), self.regression.sample
+        training.regression = copy(self.regression)
+        training.regression.sample = sample.with_response(response)
+        return training
 
     @property
     def width(self) -> int:

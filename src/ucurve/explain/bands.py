@@ -55,14 +55,15 @@ def curves_with_bands(fit: Fit, sample: Sample, plan: Plan | None) -> tuple[Effe
     except InputError:  # A half has no events.
         return ()
     likelihood = prepared.likelihood(np.arange(len(sample)), sample.w)
-    eta = likelihood.direction * model.linear_predictor(sample.X, design).T
+    to_model = likelihood.direction * likelihood.unit
+    eta = model.linear_predictor(sample.X, design).T / to_model
     slopes, information = likelihood.working(eta)
     banded = []
     for curve, drawn in zip(curves, zip(*scatter, strict=True), strict=True):
         k, x = model.link.outputs.index(curve.output), sample.X[:, curve.covariate.feature]
         x, is_category = curve.covariate.values(x, design), bool(curve.describe(design).levels)
         knots = _knots(x, is_category=is_category)
-        scores = -likelihood.direction * slopes[k]
+        scores = -to_model * slopes[k]
         windows = _triangles(x, knots)
         # Each knot's mean working residual is its window times the scores.
         windows = windows * ratio(np.ones(len(knots)), windows @ information[k])[:, None]

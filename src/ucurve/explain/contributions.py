@@ -46,8 +46,10 @@ def explain(fit: Fit, rows: Encoded, first_row: int = 0, *, is_batch: bool = Fal
         columns["floor"], total = raised, total + raised
     columns["prediction"] = total
     shown = design.response.shown
-    if not (classes := shown.output_columns(np.tile(contributions.outputs, len(X)))):
-        only = contributions.outputs.index(min(shown.entries))
+    outputs = contributions.outputs
+    classes = shown.entry_columns(np.tile(outputs, len(X))) if len(outputs) > 1 else {}
+    if not classes:
+        only = outputs.index(min(shown.entries)) if len(outputs) > 1 else 0
         return pl.DataFrame({name: part[only] for name, part in columns.items()})
     keys = {"row": first_row + np.arange(len(X)).repeat(len(contributions.outputs))} | classes
     return pl.DataFrame(keys | {name: part.T.ravel() for name, part in columns.items()})

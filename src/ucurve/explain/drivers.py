@@ -17,6 +17,7 @@ from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import ratio, some_rows
 from ucurve.responses.base import absorbs_offset
 from ucurve.responses.links import Link, Logit, ScalarLink
+from ucurve.responses.quantile import Quantile
 from ucurve.summaries.held_out import HeldOut
 from ucurve.summaries.outline import Driver, Outline, Span
 
@@ -69,13 +70,17 @@ def outline(
     pairs, triples = largest(2, MOST_PAIRS), largest(3, MOST_TRIPLES)
     # The parts of one date share its importance, and go by their own reach.
     drivers.sort(key=lambda d: (-ranks[d.spans[0].variable.name], -np.ptp(d.means, axis=0).max()))
-    if isinstance(model := fit.model, SumOfTerms) and len(model.link.outputs) == 1:
+    if isinstance(model := fit.model, SumOfTerms) and fit.design.response.shape in ((), (2,)):
         effects = {effect.describe(fit.design).name: effect for effect in fit.effects(100)}
         drivers = [
             _with_band(d, effects.get(d.spans[0].variable.name), model.link, fit) for d in drivers
         ]
-    misses = _misses(fit, sample, held_out)
-    return Outline(tuple(drivers), pairs, len(index), dependence.mean({}), misses, triples)
+    misses, below = _misses(fit, sample, held_out), None
+    if held_out is not None and isinstance(sample.response, Quantile):
+        once = held_out.once()
+        is_below = sample.y[once.index] <= once.predicted
+        misses, below = (), float(np.average(is_below, weights=sample.w[once.index]))
+    return Outline(tuple(drivers), pairs, len(index), dependence.mean({}), misses, triples, below)
 
 
 def _driver(dependence: Dependence, spans: list[Span]) -> Driver:

@@ -80,7 +80,7 @@ def margins(fit: Fit, sample: Sample, table: Table, level: float) -> pl.DataFram
     errors = model.errors(stacked, design) if model.statistics() else None
     se, df = errors or (np.nan * estimates, np.nan * estimates)
     labels = pl.DataFrame(names, {"term": pl.String, "level": pl.String}, orient="row").to_dict()
-    columns = response.shown.output_columns(np.tile(entries, len(changes))) | labels
+    columns = response.shown.entry_columns(np.tile(entries, len(changes))) | labels
     columns |= {"estimate": estimates} | tests_of(estimates, se, df, level)
     return pl.DataFrame(columns).fill_nan(None)
 

@@ -86,7 +86,9 @@ def words_of(line: Line, design: Design) -> str:
 def sum_names(page: Page, design: Design, target: str) -> list[str]:
     """What each of a page's sums is called."""
     if isinstance(page.link, Identity | Log):
-        return [target]
+        return [
+            target if design.response.shown.is_share else design.response.shown.quantity(target)
+        ]
     if len(page.start) == 1:
         return ["score"]
     return [f"score of {design.response.shown.entries[k]}" for k in page.link.outputs]

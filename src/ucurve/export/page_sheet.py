@@ -10,6 +10,7 @@ from ucurve.data.bases.bins import Gaps
 from ucurve.data.bases.lines import Hinge, LevelSet, Threshold
 from ucurve.data.encoding.design import Factor
 from ucurve.data.encoding.features import MISSING
+from ucurve.errors import AbsentError
 from ucurve.explain.wording import BASE, sum_names, words_of
 from ucurve.export.inputs import DAYS_TO_1970, InputCells
 from ucurve.models.covariates import Covariate, CovariateRows
@@ -21,6 +22,8 @@ from ucurve.responses.links import CappedLog, Identity, Log
 def write_page(book: Any, sheet: Any, fit: Fit, page: Page) -> None:
     """Write the results, the inputs and the lines, from the top down."""
     design, bold, is_log = fit.design, book.add_format({"bold": True}), isinstance(page.link, Log)
+    if design.response.has_thresholds:
+        raise AbsentError("A rating's page has no workbook.", hint="Print it, or export it as SQL.")
     sheet.set_column(0, 0, 70)
     sheet.set_column(1, 3, 16, book.add_format({"align": "right"}))
     sheet.write(0, 0, f"The {fit.method.label} model of {fit.recipe.target}", bold)

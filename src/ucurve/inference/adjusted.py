@@ -25,6 +25,7 @@ from ucurve.methods.baseline import Baseline
 from ucurve.models.inference import tests_of
 from ucurve.numerics.arrays import Floats, frozen, numbered
 from ucurve.numerics.losses import SQUARED
+from ucurve.responses.distribution import Distribution
 from ucurve.responses.gaussian import Gaussian
 
 # The folds and the splits into halves, with few rows and with more.
@@ -34,10 +35,9 @@ _PARTICULAR = ("grid", "link", "monotone", "pairs", "force", "penalty_factors", 
 
 
 def adjusted_effect(fit: Fit, sample: Sample, plan: Plan, name: str, level: float) -> pl.DataFrame:
-    if sample.design.classes or (
-        sample.offset is not None and not sample.response.is_least_squares
-    ):
-        raise InputError("An adjusted effect is for a numeric target with no exposure.")
+    has_exposure = sample.offset is not None and not sample.response.is_least_squares
+    if has_exposure or not isinstance(sample.response, Distribution):
+        raise InputError("An adjusted effect is on the mean of a numeric target with no exposure.")
     j, label = _predictor(sample, name)
     clusters = plan.clusters or (() if plan.times is None else (periods_of(plan.times),))
     groups = plan.groups if plan.times is None else clusters[0]

@@ -22,7 +22,7 @@ def _estimates(fit: Fit) -> Estimates:
 def covariance(fit: Fit) -> pl.DataFrame:
     estimates = _estimates(fit)
     known, root = estimates.known, estimates.root
-    shown = np.flatnonzero(estimates.is_slope | fit.design.intercept)
+    shown = np.flatnonzero(estimates.is_slope | fit.design.shows_intercept)
     matrix = np.where(np.outer(known, known), root @ root.T, np.nan)
     names = [estimates.names[k] for k in shown]
     headings = ("term'" if name == "term" else name for name in names)
@@ -76,7 +76,7 @@ def anova(*models: tuple[Fit, Sample]) -> pl.DataFrame:
             hint="Compare their AIC, or their cross-validated errors.",
         )
     test = inference.test(reduced)
-    if inference.robust:
+    if inference.robust or "p" not in test:
         restrictions = null_space(mix.T).T @ to_coefficients
         test |= _estimates(large).joint_test(block_diag(*[restrictions] * len(model.predictors)))
     return pl.DataFrame([test]).fill_nan(None)

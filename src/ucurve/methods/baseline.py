@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ucurve.data.reading.kinds import DATES
 from ucurve.data.rows import Rows
 from ucurve.engines.newton.streamed.engine import StreamedNewton
 from ucurve.engines.path import Path, Shortcut
 from ucurve.engines.workspace import Workspace
 from ucurve.methods.base import Method, PreparedMethod
 from ucurve.methods.linear import PreparedLinear, PreparedOnDesign
+from ucurve.methods.seasonal import PreparedSeasonal
 from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints, ratio
-from ucurve.responses.base import absorbs_offset, averaged
+from ucurve.responses.base import Averaged, absorbs_offset, averaged
+from ucurve.responses.distribution import Distribution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +31,24 @@ class Baseline(Method):
             if sample.response.is_least_squares or not is_usable:
                 return PreparedLinear(space, stream.null)
             return _StreamedBaseline(space, sample.design)
-        if sample.offset is not None and not absorbs_offset(sample.response):
+        has_means = isinstance(sample.response, Averaged)
+        if not has_means or (sample.offset is not None and not absorbs_offset(sample.response)):
             return PreparedLinear(
                 space, replace(sample.design, terms=(), intercept=True, absorbed=())
             )
         return _PreparedBaseline(space)
+
+
+def seasonal(space: Workspace) -> PreparedSeasonal | None:
+    """The seasonal baseline, if the target has a mean, and its times are dates with seasons."""
+    sample = space.sample
+    kind = sample.recipe.kinds.get(sample.recipe.time or "")
+    has_rates = sample.offset is None or absorbs_offset(sample.response)
+    if not (
+        kind and kind.holds == DATES and has_rates and isinstance(sample.response, Distribution)
+    ):
+        return None
+    return prepared if len((prepared := PreparedSeasonal(space)).default_grid()) else None
 
 
 class _StreamedBaseline(PreparedOnDesign):

@@ -9,8 +9,9 @@ from ucurve.data.rows import Rows
 from ucurve.engines.choice import engine_for
 from ucurve.engines.path import Path, Shortcut
 from ucurve.engines.standard_errors.choice import CLUSTERED, KINDS
+from ucurve.engines.standard_errors.scores import SCORE_KINDS
 from ucurve.engines.workspace import Workspace
-from ucurve.errors import InputError, check_choice, count
+from ucurve.errors import InputError, check_choice, count, listing
 from ucurve.methods.base import Method, PreparedMethod
 from ucurve.methods.fixed_effects import PreparedFixedEffects
 from ucurve.numerics.arrays import Floats
@@ -53,6 +54,15 @@ class Linear(Method):
         response = space.sample.response
         if self.se == "quasi" and not isinstance(response, Distribution):
             raise InputError(f"There are no 'quasi' standard errors for {response.noun}.")
+        if (
+            not isinstance(response, Distribution)
+            and response.is_profiled
+            and self.se not in SCORE_KINDS
+        ):
+            raise InputError(
+                f"There are no {self.se!r} standard errors for {response.noun}.",
+                hint=f"Use one of {listing(SCORE_KINDS)}.",
+            )
         if self.se in CLUSTERED and not space.is_grouped:
             raise InputError(
                 "Clustered standard errors need several groups.",

@@ -20,6 +20,7 @@ from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.base import Response
 from ucurve.responses.multinomial import unseen_probability
+from ucurve.responses.quantile import Quantile
 
 _LARGE_IS_SIMPLE = (
     *("alpha", "ccp_alpha", "l2_regularization", "reg_alpha", "reg_lambda", "reg_param"),
@@ -119,9 +120,12 @@ def yardstick(response: Response) -> Method:
     """Gradient boosting as scikit-learn sets it, stopped early to suit small tables."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-    settings = {"max_iter": 500, "early_stopping": True, "random_state": 0}
+    settings: dict[str, Any] = {"max_iter": 500, "early_stopping": True, "random_state": 0}
     if _adapter(response) is _Classifier:
         return Estimator(estimator=HistGradientBoostingClassifier(**settings))
+    if isinstance(response, Quantile):
+        settings |= {"loss": "quantile", "quantile": response.quantile}
+        return Estimator(estimator=HistGradientBoostingRegressor(**settings))
     loss = {0: "squared_error", 2: "gamma"}.get(cast("Any", response).variance_power, "poisson")
     return Estimator(estimator=HistGradientBoostingRegressor(loss=loss, **settings))
 

@@ -38,7 +38,7 @@ class Estimates:
             prefix = "".join(f"{label[0]}: " for label in labels)
             names += [prefix + name for name in columns]
             parts.append(inference.finite(predictor.with_intercept(model.dropped)))
-            parts[-1][0] = parts[-1][0] if design.intercept else np.nan
+            parts[-1][0] = parts[-1][0] if design.shows_intercept else np.nan
         values, df = np.concatenate(parts), model.degrees_of_freedom().ravel()
         is_slope, robust = np.arange(len(values)) % len(columns) > 0, inference.robust
         clusters = robust.clusters if robust and robust.df is not None else 0

@@ -163,7 +163,8 @@ class Deviances(Inference):
     """A maximum-likelihood fit's figures. ``runaway`` marks the estimates that separation frees.
 
     The ``dispersion`` is there if it was estimated, and the log-likelihood unless it is
-    −deviance / 2. It has one more parameter if the response ``has_scale``.
+    −deviance / 2. It has one more parameter if the response ``has_scale``, which a negative
+    binomial's ``theta`` is.
     """
 
     kind = "likelihood"
@@ -176,6 +177,7 @@ class Deviances(Inference):
     dispersion: float | None = None
     log_likelihood: float | None = None
     has_scale: bool = False
+    theta: float | None = None
 
     def statistics(self) -> dict[str, float]:
         gain, df = self.null_deviance - self.deviance, self.parameters - self.null_parameters
@@ -197,7 +199,8 @@ class Deviances(Inference):
         if self.robust and (wald := self.robust.overall):
             chi2 = wald["chi2"] if "chi2" in wald else wald["f"] * wald["df"]
             figures |= {"chi2": chi2, "chi2_df": int(wald["df"]), "chi2_p": wald["p"]}
-        return figures if self.dispersion is None else figures | {"dispersion": self.dispersion}
+        more = {"dispersion": self.dispersion, "theta": self.theta}
+        return figures | {name: value for name, value in more.items() if value is not None}
 
     def check(self, width: int, bands: Bands | None) -> None:
         if bands is None or self.runaway.shape != (width + 1,) or self.rows < 1:
@@ -206,6 +209,8 @@ class Deviances(Inference):
     def test(self, reduced: dict[str, float]) -> dict[str, float]:
         """The likelihood-ratio test; or the F test, if the dispersion was estimated."""
         df, gain = self.parameters - reduced["rank"], max(reduced["deviance"] - self.deviance, 0)
+        if self.theta is not None and self.dispersion is None:  # Each deviance is at its own θ.
+            gain = max(2 * (self.statistics()["loglik"] - reduced["loglik"]), 0)
         sums = {"deviance_reduced": reduced["deviance"], "deviance": self.deviance}
         spare = self.rows - self.parameters
         if self.dispersion is not None:
@@ -214,6 +219,51 @@ class Deviances(Inference):
 
     def finite(self, estimates: Floats) -> Floats:
         return np.where(self.runaway, np.nan, estimates)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RatingDeviances(Deviances):
+    """A proportional-odds fit's figures. ``checks`` has χ², df and p for each term, and for all."""
+
+    kind = "proportional-odds"
+
+    threshold_se: Floats
+    checks: Floats | None = None
+
+    def check(self, width: int, bands: Bands | None) -> None:
+        super().check(width, bands)
+        if self.threshold_se.ndim != 1 or (
+            self.checks is not None and self.checks.shape[1:] != (3,)
+        ):
+            raise ValueError("the tests do not match the thresholds")
+
+
+@dataclass(frozen=True, eq=False)
+class PinballSums(Inference):
+    """A quantile regression's total ``loss``, and that of the best constant."""
+
+    kind = "pinball"
+
+    parameters: int
+    loss: float
+    null_loss: float
+
+    def statistics(self) -> dict[str, float]:
+        """The figures, with Koenker and Machado's (1999) share of the loss that is explained."""
+        return {
+            "rank": self.parameters,
+            "df_residual": self.rows - self.parameters,
+            "pinball": self.loss,
+            "pseudo_r2": float(1 - ratio(self.loss, self.null_loss)),
+        }
+
+    def check(self, width: int, bands: Bands | None) -> None:
+        if bands is None or self.rows < 1:
+            raise ValueError("the tests do not match the coefficients")
+
+    def test(self, reduced: dict[str, float]) -> dict[str, float]:
+        """The losses alone. The test is Wald's."""
+        return {"pinball_reduced": reduced["pinball"], "pinball": self.loss}
 
 
 def _f_test(gain: float, df: float, dispersion: float, spare: int) -> dict[str, float]:

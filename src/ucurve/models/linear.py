@@ -12,7 +12,14 @@ import polars as pl
 from ucurve.data.encoding.design import INTERCEPT, Design, DesignTerm
 from ucurve.models.base import FittedModel
 from ucurve.models.covariates import CovariateRows
-from ucurve.models.inference import Bands, Inference, SumsOfSquares, combined_df, tests_of
+from ucurve.models.inference import (
+    Bands,
+    Inference,
+    RatingDeviances,
+    SumsOfSquares,
+    combined_df,
+    tests_of,
+)
 from ucurve.models.sums import Gradients, SumOfTerms
 from ucurve.models.terms import Term
 from ucurve.numerics.arrays import Floats, Ints, chunks, slices
@@ -129,6 +136,8 @@ class LinearModel(SumOfTerms):
         positions = self.own_design(design).positions
         if self.absorbed and not gradients.keys() <= {(), *positions}:
             return None
+        if () in gradients and design.response.has_thresholds:  # Theirs would be needed too.
+            return None
         intercepts = np.arange(len(self.predictors)) * (1 + len(self.predictors[0].slopes))
         places = (1 + positions[factors] if factors else 0 for factors in gradients)
         used = np.concatenate([np.add.outer(intercepts, place).ravel() for place in places])
@@ -209,6 +218,13 @@ class LinearModel(SumOfTerms):
         tables, design = {"coefficients": self.coefficients(design)}, self.own_design(design)
         if self.inference is not None:
             tables |= self.inference.tables(design.names)
+        if (
+            isinstance(inference := self.inference, RatingDeviances)
+            and inference.checks is not None
+        ):
+            checks = pl.DataFrame(inference.checks, ["chi2", "df", "p"], orient="row")
+            terms = pl.DataFrame({"term": [*design.term_names, "(all)"]})
+            tables["proportionality"] = terms.hstack(checks.cast({"df": int})).fill_nan(None)
         if (column_df := self.predictors[0].column_df) is not None:
             df = [float(column_df[span.start : span.stop].sum()) for span in design.spans]
             tables["terms"] = pl.DataFrame({"term": design.term_names, "df": np.maximum(df, 0)})
@@ -218,7 +234,7 @@ class LinearModel(SumOfTerms):
         return {} if self.inference is None else self.inference.statistics()
 
     def estimates(self, design: Design) -> Floats:
-        first = int(not design.intercept)
+        first = int(not design.shows_intercept)
         return np.concatenate([p.with_intercept(self.dropped)[first:] for p in self.predictors])
 
     def uses(self, design: Design) -> tuple[str, ...]:
@@ -254,7 +270,7 @@ class LinearModel(SumOfTerms):
             table = design.response.shown.output_columns(np.full(len(names), output))
             table |= {"term": names, "estimate": estimates} | tests
             table |= self.link.ratios(finite, tests)
-            tables.append(pl.DataFrame(table).fill_nan(None).slice(not design.intercept))
+            tables.append(pl.DataFrame(table).fill_nan(None).slice(not design.shows_intercept))
         return pl.concat(tables)
 
 

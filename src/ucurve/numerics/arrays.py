@@ -89,3 +89,10 @@ def is_nested(inner: Ints, outer: Ints) -> bool:
     of_inner = np.zeros(inner.max() + 1, dtype=np.int64)
     of_inner[inner] = outer
     return bool((of_inner[inner] == outer).all())
+
+
+def weighted_quantile(x: Floats, w: Floats, share: float) -> float:
+    """The least x that has this share of the weight at or below it."""
+    order = np.argsort(x)
+    below = np.cumsum(w[order])
+    return float(x[order[np.searchsorted(below, share * below[-1] * (1 - TIE))]])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucurve.assess.intervals import Mean
-from ucurve.assess.monitoring import Checkup, ClassScorer, NewScore, Scorer
+from ucurve.assess.monitoring import Checkup, ClassScorer, NewScore, QuantileScorer, Scorer
 from ucurve.assess.records import Estimate, Fit
 from ucurve.assess.running import GROUPS
 from ucurve.data.encoding.columns import read_counts, read_outcome, side_column
@@ -23,6 +23,7 @@ from ucurve.predict.new_rows import NewRows, batches
 from ucurve.predict.rival import Labelled, Rival, one_number
 from ucurve.report.drift import drift_notes
 from ucurve.report.phrases import in_units, measure
+from ucurve.responses.quantile import Quantile
 from ucurve.summaries.drift import Tally, drifted
 
 # The chance of a warning of drift in any column, if nothing has changed.
@@ -43,6 +44,8 @@ def evaluate(
 ) -> Checkup:
     design, response = fit.design, fit.design.response
     scorer = ClassScorer(loss, classes=design.classes) if design.classes else Scorer(loss)
+    if isinstance(response, Quantile):
+        scorer = QuantileScorer(loss, quantile=response.quantile)
     tally = fit.profile and Tally(fit.profile, design)
     rival = None if against is None else Rival(against, fit, loss, new)
     notes, rows, unlabelled = check_indexes(new.data, vars(labels) | {"rival": against}), 0, 0

@@ -19,6 +19,8 @@ from ucurve.numerics.arrays import Floats
 from ucurve.predict.new_rows import NewRows, encoded
 from ucurve.report.phrases import why_untested
 from ucurve.responses.distribution import Distribution
+from ucurve.responses.negative_binomial import NegativeBinomial
+from ucurve.responses.quantile import Quantile
 from ucurve.summaries.noise import conformal, pearson_slope, unknown
 from ucurve.summaries.smearing import Smearing
 
@@ -77,12 +79,21 @@ class Ranges:
 
     def _for_an_observation(self, rows: Encoded, w: Floats) -> dict[str, Floats]:
         fit, response, noise = self.fit, self.fit.design.response, self.fit.noise
+        if isinstance(response, Quantile):
+            raise AbsentError(
+                "A quantile is one end of a range.", hint="Fit one model for each end."
+            )
         if not isinstance(response, Distribution):
             raise AbsentError(
                 "A class has no prediction interval; its probabilities say how sure the model is.",
                 hint='For two classes, plain logistic regression has kind="confidence".',
             )
         predicted = fit.model.predict(rows.X, fit.design, rows.offset)
+        if isinstance(response, NegativeBinomial) and self.kind == "prediction":
+            doubts = noise.doubts if noise else None
+            doubt = 0 * predicted if doubts is None else unknown(rows.X, fit.design) @ doubts
+            low, high = response.range(predicted, self.level, doubt)
+            return {"prediction": predicted, "low": low, "high": high}
         margin = self._normal_margin(rows, w)
         if margin is None:
             predicted = response.floored(predicted)

@@ -35,6 +35,8 @@ def _of_score(checkup: Checkup, score: NewScore) -> list[str]:
             f" That is {standing} the {phrases.in_units(expected.error, loss)} that was expected"
             f"{phrases.interval(expected, loss)}."
         )
+    if score.below is not None:
+        return [words, f"{fit.recipe.target} is at or below the prediction in {score.below:.1%}."]
     if score.means is not None:
         predicted, actual = map(number, score.means)
         means = f"The mean prediction is {predicted}, and the mean {fit.recipe.target} is {actual}."
@@ -85,6 +87,7 @@ def to_dict(checkup: Checkup) -> dict[str, Any]:
         "expected": expected and expected.error,
         "calibration": score and calibration(checkup, score).to_dicts(),
         "classification": classified,
+        **({} if score is None or score.below is None else {"below": score.below}),
         "against": checkup.against and duel.to_dict(checkup.against),
         "drift": None if table is None else table.to_dicts(),
         "warnings": plain.of_notes(checkup.notes),

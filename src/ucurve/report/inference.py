@@ -1,18 +1,20 @@
 """A linear model's coefficients and tests as text."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from ucurve.assess.records import Fit
-from ucurve.errors import count
+from ucurve.errors import count, listing
 from ucurve.models.inference import RobustErrors
 from ucurve.models.linear import regression_of
-from ucurve.report import phrases
+from ucurve.report import phrases, tables
 from ucurve.report.text import Figure, clean, frame, number, paragraph, table
 
 _MOST_ROWS, _ENOUGH_CLUSTERS = 60, 30
+_DOUBT = 0.05
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 
@@ -26,7 +28,10 @@ def coefficient_sections(fit: Fit, coefficients: pl.DataFrame) -> list[str]:
     if "se" in coefficients:
         tests = table(*test_rows(fit, coefficients))
         key = "p is below: *** 0.001, ** 0.01, * 0.05, . 0.1"
-        overall = _overall(fit) if "rss" in fit.model.statistics() else _deviances(fit)
+        figures = fit.model.statistics()
+        overall = (
+            _overall if "rss" in figures else _deviances if "deviance" in figures else _pinball
+        )(fit)
         return [f"{tests}\n{key}", overall, paragraph(about_errors(fit))]
     zero = coefficients["estimate"].eq_missing(0)
     others = f"\n{count(int(zero.sum()), 'other coefficient')}: 0." if zero.any() else ""
@@ -59,6 +64,25 @@ def test_rows(fit: Fit, coefficients: pl.DataFrame) -> tuple[list[str], list[tup
     return [*first, "estimate", "se", *middle, "2.5%", "97.5%"], rows
 
 
+def _pinball(fit: Fit) -> str:
+    s = fit.model.statistics()
+    return f"Total pinball loss: {number(s['pinball'])}, pseudo R²: {s['pseudo_r2']:.4f}"
+
+
+def rating_grids(fit: Fit) -> Iterator[tuple[pl.DataFrame, str]]:
+    """Any thresholds, and any test that the odds are proportional, each with its caption."""
+    said = tables.findings(fit)
+    if "thresholds" in said:
+        rule = "The chance of being below a threshold is 1 / (1 + exp(score - threshold))."
+        yield said["thresholds"], f"The terms add up to a score. {rule}"
+    if (checks := said.get("proportionality")) is not None:
+        doubtful = checks[:-1].filter(pl.col("p") < _DOUBT / len(checks))["term"].to_list()
+        finding = "No term plainly differs."
+        if doubtful:
+            finding = f"It plainly differs for {listing(doubtful)}: try the model without an order."
+        yield checks, f"These test that a term acts alike at every threshold. {finding}"
+
+
 def _deviances(fit: Fit) -> str:
     s = fit.model.statistics()
     lines = [
@@ -67,6 +91,8 @@ def _deviances(fit: Fit) -> str:
         f"{s['null_deviance']:,.2f}"
         + (f", p {p_value(s['chi2_p'])}" if math.isfinite(s["chi2_p"]) else ""),
     ]
+    if "theta" in s:
+        lines.append(f"θ: {number(s['theta'])}, so the variance is μ + μ²/θ")
     if "dispersion" in s:
         lines.append(f"Dispersion: {number(s['dispersion'])}, which the standard errors allow for")
     if math.isfinite(s["aic"]):
@@ -100,6 +126,8 @@ def _overall(fit: Fit) -> str:
 
 def kind_of_errors(fit: Fit) -> str:
     if (robust := robust_errors(fit)) is None:
+        if "pinball" in fit.model.statistics():
+            return "from each row's density"
         return "quasi" if getattr(fit.method, "se", "") == "quasi" else "classical"
     if robust.se == "serial":
         return f"clustered in {count(robust.clusters, 'period')} (CR2)"
@@ -114,7 +142,7 @@ def about_errors(fit: Fit) -> str:
     """Which standard errors the tests use, and why."""
     robust, words = robust_errors(fit), f"Standard errors are {kind_of_errors(fit)}"
     if robust is None:
-        is_chosen = getattr(fit.method, "se", "") == "auto"
+        is_chosen = getattr(fit.method, "se", "") == "auto" and words.endswith("classical")
         return f"{words}{', as nothing in the data speaks against them' * is_chosen}."
     words += f", because {robust.reason}." if robust.reason else "."
     if robust.se == "cluster" and robust.clusters < _ENOUGH_CLUSTERS:

@@ -14,6 +14,7 @@ from ucurve.models.covariates import Covariate
 from ucurve.models.page import Line, OddsScale, Page
 from ucurve.report.text import WIDTH, Figure, brief, clean, paragraph, sections, table
 from ucurve.responses.links import CappedLog, Identity, Log
+from ucurve.responses.ordinal import Cumulative
 
 _MOST_RISKS = 24
 
@@ -93,6 +94,8 @@ def _arithmetic(page: Page, design: Design, target: str) -> Iterator[str]:
         yield "A result below 0 counts as 0."
     if len(page.start) > 1:
         yield "A class's chance is exp(its score), over the sum of that for all classes."
+    elif isinstance(link, Cumulative):
+        yield "The chance of a rating or a lower one is 1 / (1 + exp(score - its threshold))."
     elif not isinstance(link, Identity | Log):
         label = response.shown.entries.get(link.outputs[0])
         event = f"{target} = {label}" if label else target
@@ -119,6 +122,10 @@ def grids(page: Page, design: Design) -> Iterator[tuple[list[str], list[tuple[st
         width = 4 if any(row[2] for row in counted.values()) else 2
         header = ["This counts as", "if missing", "at least", "at most"]
         yield header[:width], [row[:width] for row in counted.values()]
+    if isinstance(page.link, Cumulative):
+        assert design.classes is not None
+        cuts = zip(design.classes.labels, page.link.thresholds.tolist(), strict=False)
+        yield ["rating", "threshold"], [(label, Figure(exact(cut))) for label, cut in cuts]
     if page.scale is not None:
         scores = risks(page, page.scale)
         step = next(

@@ -26,6 +26,7 @@ _LOSSES = {
     "squared": "mean squared error",
     "absolute": "mean absolute error",
     "deviance": "mean deviance",
+    "pinball": "mean pinball loss",
     "log": "log loss",
     "brier": "Brier score",
     "misclassification": "misclassification rate",
@@ -38,6 +39,10 @@ _MEANINGS = {
     ),
     "deviance": (
         "Deviance measures misfit in the way that suits this kind of target. Lower is better."
+    ),
+    "pinball": (
+        "The pinball loss weighs misses above and below so that the true quantile does best. Lower "
+        "is better."
     ),
     "log": "Log loss scores probabilities: 0 is perfect, and a confident mistake costs most.",
     "brier": "The Brier score is the mean squared error of the probabilities. Lower is better.",
@@ -133,15 +138,20 @@ def explained(error: float, baseline: float) -> float:
 def against_baseline(error: float, baseline: float, fit: Fit) -> str:
     loss, guess = fit.loss, f"Always predicting {fit.design.response.shown.baseline}"
     guess = "Ignoring the predictors" if fit.design.offset else guess
+    is_r2 = loss == "squared" and not fit.season
+    if fit.season:
+        moment = "time" if fit.season == "day" else "day"
+        guess = f"Predicting the same {moment} of the last {fit.season}"
     text = f"{guess} gives {in_units(baseline, loss)}"
     share = explained(error, baseline)
     if error >= baseline:
-        r2 = f" (R² = {share:.2f})" if loss == "squared" else ""
+        r2 = f" (R² = {share:.2f})" if is_r2 else ""
         return f"{text}, so the predictors did not help{r2}."
     if math.isnan(share):
         return f"{text}."
-    if loss == "squared":
+    if is_r2:
         return f"{text}, so R² is {share:.{2 if share < 0.99 else 4}f}."
+    share = explained(as_shown(error, loss), as_shown(baseline, loss))
     return f"{text}, so the model removes {share:.0%} of that."
 
 

@@ -49,7 +49,9 @@ def of_ranking(ranking: Ranking) -> dict[str, Any]:
             "df": winner.fit.point["df"],
             **_with_interval(estimate),
             "rmse": math.sqrt(estimate.error) if squared else None,
-            "r2": explained(estimate.error, ranking.baseline.error) if squared else None,
+            "r2": explained(estimate.error, ranking.baseline.error)
+            if squared and not winner.fit.season
+            else None,
         },
         "simplest": ranking.simplest.label,
         "page": ranking.page and _page(ranking, ranking.page),
@@ -108,6 +110,7 @@ def _problem(fit: Fit) -> dict[str, Any]:
         "loss": fit.loss,
         "rows": fit.rows,
         "passes": fit.passes,
+        **({"season": fit.season} if fit.season else {}),
         "validation": asdict(fit.validation),
     }
 

@@ -17,16 +17,27 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "θ": r"$\theta$",
     "²": r"\textsuperscript{2}",
 }
 _FIGURES = {
     "r2": "R²",
     "adj_r2": "Adjusted R²",
     "within_r2": "Within R²",
+    "pseudo_r2": "Pseudo R²",
+    "theta": "θ",
     "deviance": "Deviance",
     "aic": "AIC",
 }
-_FOOTER = ("Target", "Rows", "Method", "Standard errors", "Clusters", *_FIGURES.values())
+_FOOTER = (
+    "Target",
+    "Rows",
+    "Method",
+    "Standard errors",
+    "Clustered by",
+    "Clusters",
+    *_FIGURES.values(),
+)
 _BETWEEN_FACTORS = re.compile(r":(?![^[(]*[])])")
 _LEVEL = re.compile(r"\[.*?\](?=:|$)|(?<=\))(?:\d+|[(\[][^:]*)(?=:|$)")
 _STARS = STARS[:3]
@@ -156,9 +167,8 @@ def _footer(fit: Fit, digits: int) -> dict[str, str]:
         footer["Standard errors"] = kind_of_errors(fit)
     else:
         by = "period" if robust.se == "serial" else " and ".join(fit.recipe.groups)
-        footer["Standard errors"] = (
-            f"clustered{by and ' by '}{by}{' (CR2)' * (robust.se != 'cluster')}"
-        )
+        footer["Standard errors"] = f"clustered{' (CR2)' * (robust.se != 'cluster')}"
+        footer |= {"Clustered by": by} if by else {}
         footer["Clusters"] = " and ".join(f"{size:,}" for size in robust.ways or [robust.clusters])
     figures = ((name, statistics.get(key, math.nan)) for key, name in _FIGURES.items())
     return footer | {name: text.number(x, digits) for name, x in figures if math.isfinite(x)}

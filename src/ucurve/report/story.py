@@ -59,6 +59,11 @@ def how_far_off(fit: Fit) -> list[str]:
             + " But the model aims at the least cost, not at the most right answers."
             * has_costs
         ]
+    if fit.outline is not None and fit.outline.below is not None:
+        return [
+            f"On rows that the model had not seen, {fit.subject} was at or below the prediction "
+            f"for {percent(fit.outline.below)}."
+        ]
     if fit.outline is None or not fit.outline.misses:
         return []
     median, most, without = (amount(fit, miss, 2, is_change=True) for miss in fit.outline.misses)

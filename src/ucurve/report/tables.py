@@ -1,5 +1,7 @@
 """Result records as Polars frames. What is undefined is null."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -8,12 +10,15 @@ from ucurve.data.encoding.design import INTERCEPT
 from ucurve.data.encoding.features import Feature
 from ucurve.data.sample import Sample
 from ucurve.models.base import Effect, Surface
+from ucurve.models.inference import RatingDeviances
+from ucurve.models.linear import regression_of
 from ucurve.models.page import page_of
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.forks import check_polars
 from ucurve.report import lines
 from ucurve.responses.links import Identity
+from ucurve.responses.ordinal import Cumulative
 from ucurve.summaries.held_out import HeldOut
 
 
@@ -62,7 +67,7 @@ def fold_errors(fit: Fit) -> pl.DataFrame | None:
 def coefficient_path(fit: Fit) -> pl.DataFrame | None:
     if (path := fit.curve.coefficients) is None:
         return None
-    first = int(not fit.design.intercept)
+    first = int(not fit.design.shows_intercept)
     terms, path = pl.Series([INTERCEPT, *fit.design.names][first:]), path[..., first:]
     position, predictor, term = np.indices(path.shape).reshape(3, -1)
     assert isinstance(fit.model, SumOfTerms)
@@ -79,12 +84,23 @@ def findings(fit: Fit) -> dict[str, pl.DataFrame]:
     if page := page_of(fit.model):
         tables["lines"] = lines.frame(page, fit.design)
         tables |= {"risks": lines.risks(page, page.scale)} if page.scale else {}
+    if isinstance(fit.model, SumOfTerms) and isinstance(link := fit.model.link, Cumulative):
+        tables["thresholds"] = _thresholds(fit, link)
     if fit.selection is not None and (moves := fit.selection.moves) is not None:
         rows = [(f"{'+' if m.enters else '-'} {m.term}", m.term, m.df, m.score) for m in moves]
         criterion = getattr(fit.method, "criterion", "score")
         schema = {"move": str, "term": str, "df": int, criterion: float}
         tables["steps"] = pl.DataFrame(rows, schema, orient="row")
     return tables
+
+
+def _thresholds(fit: Fit, link: Cumulative) -> pl.DataFrame:
+    """The score at which a rating is as likely to be above each class as not."""
+    labels, linear = fit.design.response.shown.settings["classes"], regression_of(fit.model)
+    table = {"between": [f"{a} | {b}" for a, b in pairwise(labels)], "estimate": link.thresholds}
+    if linear and isinstance(inference := linear.inference, RatingDeviances):
+        table["se"] = inference.threshold_se
+    return pl.DataFrame(table)
 
 
 def effects(fit: Fit, curves: list[Effect], surfaces: list[Surface], level: float) -> pl.DataFrame:

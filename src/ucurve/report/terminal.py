@@ -11,7 +11,7 @@ from ucurve.errors import Note, count
 from ucurve.models.page import page_of
 from ucurve.report import classification, lines, phrases, story, tables
 from ucurve.report.flags import Spelling
-from ucurve.report.inference import coefficient_sections
+from ucurve.report.inference import coefficient_sections, rating_grids
 from ucurve.report.text import Figure, brief, clean, frame, paragraph, sections, table
 
 _CURVE_ROWS = 12
@@ -156,6 +156,8 @@ def _findings(fit: Fit) -> list[str]:
         parts.append(f"{table(terms.columns, rows)}\nA term of 1 df is a line; one of 0 is gone.")
     elif (coefficients := said.get("coefficients")) is not None:
         parts += coefficient_sections(fit, coefficients)
+    for grid, caption in () if "lines" in said else rating_grids(fit):
+        parts.append(f"{frame(grid, _TABLE_ROWS, '')}\n{paragraph(caption)}")
     if (nodes := said.get("nodes")) is not None:
         depth = int(np.sort(np.append(nodes["depth"], [2**62] * 255))[255])
         parts.append(rules(nodes.filter(pl.col("depth") < depth), fit))

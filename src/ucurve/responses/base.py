@@ -30,6 +30,10 @@ class Response(ABC):
     has_unit_dispersion: ClassVar[bool] = False
     # Whether its log-likelihood is exact, and not just good for comparing models.
     has_likelihood: ClassVar[bool] = False
+    # Whether its likelihood has parameters beside η, which are fitted to all rows at once.
+    is_profiled: ClassVar[bool] = False
+    # Whether those are thresholds, which belong to the link and stand in for the intercept.
+    has_thresholds: ClassVar[bool] = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,9 +59,9 @@ class Response(ABC):
         Weights are on the caller's scale.
         """
 
-    @abstractmethod
     def totals(self, y: Floats, w: Floats, offset: Floats | None) -> Floats:
         """All that a likelihood needs of its training set as a whole. They add over rows."""
+        raise NotImplementedError
 
     @abstractmethod
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:

@@ -137,7 +137,7 @@ class Classes(Averaged):
         values, positive = self.values.tolist(), self.positive
         odds = f"each class against {self.labels[0]!r}"
         odds = odds if len(self) > 2 else repr(self.labels[positive or 0])
-        return _ClassPresentation(
+        return ClassPresentation(
             classes=self,
             description=f"The classes are {listing(self.labels)}.",
             baseline="the class shares",
@@ -154,7 +154,7 @@ class Classes(Averaged):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ClassPresentation(Presentation):
+class ClassPresentation(Presentation):
     classes: Classes
 
     @property
@@ -186,8 +186,8 @@ class _ClassPresentation(Presentation):
         sides = {"actual": labels[true], "predicted": labels[self.classes.choose(predicted)]}
         return sides | {"chance given to the actual class": chances}
 
-    def output_columns(self, outputs: Any) -> dict[str, Any]:
-        return {"class": self.classes.values[outputs]} if len(self.classes) > 2 else {}
+    def entry_columns(self, entries: Any) -> dict[str, Any]:
+        return {"class": self.classes.values[entries]} if len(self.classes) > 2 else {}
 
     def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
         decision = decide(value, self.classes.costs)

@@ -63,6 +63,10 @@ class Distribution(Averaged):
         gain = slope / self.variance(mean)
         return self.deviance(y, mean) / 2, (mean - y) * gain, slope * gain
 
+    def kurtosis(self, mean: Floats) -> Floats:
+        """A count's excess kurtosis, near enough."""
+        return 1 / self.variance(mean)
+
     def likelihood_constant(self, y: Floats, w: Floats) -> float:
         """The sum over rows that the log-likelihood needs beside the deviance."""
         return 0.0
@@ -91,7 +95,7 @@ class Distribution(Averaged):
     def likelihood(
         self, y: Floats, w: Floats, offset: Floats | None, totals: Floats | None = None
     ) -> Likelihood:
-        return _MeanLikelihood(self, y, w, offset, totals)
+        return MeanLikelihood(self, y, w, offset, totals)
 
     def totals(self, y: Floats, w: Floats, offset: Floats | None) -> Floats:
         return np.append(_null_sums(self, y, w, offset), self.likelihood_constant(y, w))
@@ -187,7 +191,7 @@ def _null_sums(response: Distribution, y: Floats, w: Floats, offset: Floats | No
     return np.array([len(y), weight, w.sum(), w @ y, unabsorbed])
 
 
-class _MeanLikelihood(Likelihood):
+class MeanLikelihood(Likelihood):
     """A distribution's likelihood, whose state is η with the offset.
 
     Its ``scale`` is the null model's mean working weight, so that its Hessian starts near 1.

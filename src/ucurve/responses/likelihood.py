@@ -34,6 +34,8 @@ class Likelihood(ABC):
     scale: float = 1.0
     # It is −1 if a lone η falls as the prediction of interest rises.
     direction: int = 1
+    # A model's η is so many times this one.
+    unit: float = 1.0
 
     @property
     def contrasts(self) -> int:
@@ -53,13 +55,17 @@ class Likelihood(ABC):
     def at(self, eta: Floats) -> LossAt:
         """The loss at ``eta``, which may be overwritten."""
 
-    @abstractmethod
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Many models' losses and slopes. η is by model, linear predictor and row."""
+        """Many models' losses and slopes, for a stream. η is by model, linear predictor and row."""
+        raise NotImplementedError
 
     @abstractmethod
     def curvature(self, state: Floats, rows: slice) -> Floats:
         """The loss's second derivative in each of these rows: a number, or a matrix."""
+
+    def coupling(self, state: Floats) -> Floats | None:
+        """U, if the loss is minimised over other parameters, which takes UUᵀ off its Hessian."""
+        return None
 
     def information(self, state: Floats, rows: slice) -> Floats:
         """The curvature's expectation, which standard errors come from."""
@@ -89,9 +95,13 @@ class Likelihood(ABC):
         """Whether this fit already shows that the loss has no minimum."""
         return False
 
-    @abstractmethod
     def separating(self, columns: Floats) -> Flags:
         """Whether each column's coefficient would run to infinity, even in a model of it alone."""
+        return np.zeros(columns.shape[1], dtype=np.bool_)
+
+    def relinked(self, link: Link, eta: Floats) -> Link:
+        """A model's link, with any parameters of its own fitted to the model's η in these rows."""
+        return link
 
     def uncontrasted(self) -> tuple["Likelihood", Floats]:
         """This likelihood with parameters for each output, for a lasso; and the map from θ."""

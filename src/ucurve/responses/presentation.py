@@ -59,9 +59,13 @@ class Presentation:
         """Targets beside their predictions, as the columns of a table."""
         return {"actual": y, "predicted": predicted, "error": predicted - y}
 
-    def output_columns(self, outputs: Any) -> dict[str, Any]:
-        """The column that says which linear predictor a table's rows are of, if one is needed."""
+    def entry_columns(self, entries: Any) -> dict[str, Any]:
+        """The column that says which entry of a prediction a table's rows are of, if any."""
         return {}
+
+    def output_columns(self, outputs: Any) -> dict[str, Any]:
+        """The column that says which linear predictor a table's rows are of, if any."""
+        return self.entry_columns(outputs)
 
     def leaf_columns(self, value: Floats, risk: Floats) -> dict[str, np.ndarray]:
         """A tree's predictions and training losses as the columns of a table."""

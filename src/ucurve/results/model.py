@@ -223,6 +223,20 @@ class Model(HeldOutViews):
         """
         return Summary(terminal.rules(self.nodes, self._fit))
 
+    @property
+    def thresholds(self) -> pl.DataFrame:
+        """A rating's thresholds; or of two classes, what each cut-off does on held-out rows."""
+        return (
+            self._table("thresholds")
+            if self._fit.design.response.has_thresholds
+            else super().thresholds
+        )
+
+    @property
+    def proportionality(self) -> pl.DataFrame:
+        """For a linear model of a rating, a test that each term acts alike at every threshold."""
+        return self._table("proportionality")
+
     def _table(self, name: str) -> pl.DataFrame:
         if (table := tables.findings(self._fit).get(name)) is None:
             raise AbsentError(f"A {self.method} model has no {name}.")
@@ -255,6 +269,8 @@ class Model(HeldOutViews):
     def predict_proba(self, data: Data, **options: Unpack[NewRowOptions]) -> Floats:
         """Each new row's probability of each of the :attr:`classes`, or of failure and success.
 
+        For the negative binomial, the columns are the chance of 0 and that of more.
+
         Args:
             data: The new rows.
 
@@ -267,7 +283,8 @@ class Model(HeldOutViews):
             (10, 2)
         """
         predicted = self._predict(NewRows(data, with_defaults(NewRowOptions, options)))
-        return self._fit.design.response.shown.probabilities(predicted)
+        fit = self._fit if self._fit.design.classes else self._training.with_noise()
+        return fit.design.response.shown.probabilities(predicted)
 
     @with_options
     def predict_interval(
@@ -750,7 +767,7 @@ class Model(HeldOutViews):
             >>> model.rating_table(bands=2)["level"].to_list()
             [None, 'up to 100', 'over 100']
         """
-        link = check_rated(self._fit.model, self.method).link
+        link = check_rated(self._fit).link
         rates = tariffs.rating_of(self._training, bands, data)
         return rating_frame(rates, has_factors=not isinstance(link, Identity))
 

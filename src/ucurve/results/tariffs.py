@@ -31,7 +31,7 @@ from ucurve.tariffs.sheets import embedded_model, sheet_rows
 
 def rating_of(training: Training, bands: int = BANDS, data: Data = None) -> Rating:
     fit = training.fit
-    model = check_rated(fit.model, fit.method.label)
+    model = check_rated(fit)
     is_usual = check_whole("bands", bands, 2, 1000) == BANDS or not fit.method.is_fitted
     if is_usual and data is None and (rates := training.rated().rating) is not None:
         return rates
@@ -51,7 +51,7 @@ def write_workbook(
     if page := page_of(fit.model):
         content, error = page_workbook(fit, page), "It gives the model's own predictions."
     else:
-        rates, link = rating_of(training, bands, data), check_rated(fit.model, "").link
+        rates, link = rating_of(training, bands, data), check_rated(fit).link
         write_model(bare(_tariff(fit, rates)), model_file := BytesIO())
         content = workbook(fit, rates, link, model_file.getvalue())
         error = error_in_words(rates, link, fit.recipe.target)
@@ -70,7 +70,7 @@ def read_table(path: Path) -> Fit:
 
 def banded(training: Training, bands: Any, least: float, data: Data) -> tuple[Fit, Source]:
     fit = training.fit
-    check_rated(fit.model, fit.method.label)
+    check_rated(fit)
     if not fit.method.is_fitted:
         raise InputError(
             f"A {fit.method.label} can't be fitted again in bands.",
@@ -104,7 +104,7 @@ def rebased(
     fit, source = _with_rows(training)
     if data is None:
         sample = Training(fit, source).source_with(None, in_memory=True).sample
-        (y, predicted, _), w = outcomes_of(check_rated(fit.model, ""), sample), sample.w
+        (y, predicted, _), w = outcomes_of(check_rated(fit), sample), sample.w
         offset = sample.offset
     else:
         new = NewRows(data, options, (target,))

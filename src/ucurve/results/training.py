@@ -9,6 +9,8 @@ import numpy as np
 from ucurve.assess.records import Fit
 from ucurve.assess.splits.plan import Scheme, make_plan
 from ucurve.assess.tuning.tune import fresh_held_out
+from ucurve.data.encoding.design import Design
+from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError, InputError, Note, warn
 from ucurve.explain.bands import curves_with_bands
 from ucurve.explain.drivers import outline
@@ -20,6 +22,7 @@ from ucurve.numerics.threads import threads
 from ucurve.options import Data
 from ucurve.report import tables
 from ucurve.responses.distribution import Distribution
+from ucurve.responses.negative_binomial import NegativeBinomial
 from ucurve.results.source import Source, read_again
 from ucurve.summaries.drift import Profile
 from ucurve.summaries.held_out import HeldOut
@@ -124,7 +127,7 @@ class Training:
     def rated(self) -> Fit:
         fit = self.fit
         if fit.rating is None and (source := self.intact()):
-            rates = rating(check_rated(fit.model, fit.method.label), source.sample, source.table)
+            rates = rating(check_rated(fit), source.sample, source.table)
             self.fit = replace(fit, rating=rates)
         return self.fit
 
@@ -149,8 +152,9 @@ class Training:
         if self.held_out() is not None or fit.model.statistics():
             groups = source.plan.groups if source.plan else None
             with threads(None):
-                noise = Noise.of(fit.model, source.sample, self._predicted(source).once(), groups)
-            self.fit = replace(fit, noise=noise)
+                rows = self._predicted(source).once()
+                noise = Noise.of(fit.model, source.sample, rows, groups)
+            self.fit = replace(fit, noise=noise, design=_with_theta(fit, source.sample, rows))
         return self.fit
 
     def _predicted(self, source: Source) -> HeldOut:
@@ -216,3 +220,13 @@ class Training:
                 hint="Give the same table, in the same order and with the same weights, as data=.",
             )
         return source
+
+
+def _with_theta(fit: Fit, sample: Sample, rows: HeldOut) -> Design:
+    """The design, with any θ: the model's own, or else that of its held-out rows."""
+    if not isinstance(response := fit.design.response, NegativeBinomial):
+        return fit.design
+    if (theta := fit.model.statistics().get("theta")) is not None:
+        return replace(fit.design, response=replace(response, theta=theta))
+    counts = response.about(sample.y[rows.index], sample.w[rows.index], rows.predicted)
+    return replace(fit.design, response=counts)

@@ -67,7 +67,8 @@ class Outline:
     """The chief ``drivers``, ``pairs`` and ``triples``, averaged over so many ``rows``.
 
     ``mean`` is the mean prediction. ``misses`` has the median and the 90th percentile of the
-    held-out errors' sizes, and then the median for predictions that ignore the predictors.
+    held-out errors' sizes, and then the median for predictions that ignore the predictors. Of
+    a quantile, the share ``below`` of the held-out targets did not pass their predictions.
     """
 
     drivers: tuple[Driver, ...]
@@ -76,6 +77,7 @@ class Outline:
     mean: Floats
     misses: tuple[float, ...] = ()
     triples: tuple[Driver, ...] = ()
+    below: float | None = None
 
     def check(self, design: Design) -> None:
         entries = design.response.shape or (1,)

@@ -33,7 +33,7 @@ def banded(
     fit: Fit, sample: Sample, table: Table | None, plan: Plan, loss: Loss, bands: Any, least: Any
 ) -> tuple[Fit, Sample, HeldOut]:
     """A model's tariff, its sample, and its held-out predictions."""
-    model, label = check_rated(fit.model, fit.method.label), fit.method.label
+    model, label = check_rated(fit), fit.method.label
     study = Study.of(sample, replace(plan, nested=()), loss, "min")
     prepared = fit.method.for_resamples().prepare(study.space)
     signs = getattr(fit.method, "monotone", None) or {}
@@ -45,7 +45,7 @@ def banded(
         rates = replace(rates, tables=tuple(replace(t, margins=None) for t in rates.tables))
     origin = f"It is a {label} model in bands."
     tariff, wider = with_rows(as_tariff(fit, rates, origin), sample, table)
-    counted = rating(check_rated(tariff.model, label), wider, table)
+    counted = rating(check_rated(tariff), wider, table)
     _check_own_cuts(counted, wishes)
 
     def held_out(split: Split) -> Floats:

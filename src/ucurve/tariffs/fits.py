@@ -42,7 +42,7 @@ def as_tariff(fit: Fit, rating: Rating, origin: str = "") -> Fit:
     more = [_feature(banding) for name, banding in bandings.items() if name not in known]
     recipe, design = _with_features(fit.recipe, fit.design, more)
     origin = origin or f"It is the rating table of a {fit.method.label} model."
-    link = _uncapped(check_rated(fit.model, fit.method.label).link)
+    link = _uncapped(check_rated(fit).link)
     tariff = untested_fit(Tariff(link, without_sums(rating), origin), recipe, design, fit.loss)
     return replace(tariff, rows=fit.rows)
 
@@ -75,7 +75,7 @@ def bare(fit: Fit) -> Fit:
     """A tariff without its summaries of the training rows, or the features that it does not use."""
     used = sorted(fit.model.features(fit.design))
     design = replace(fit.design, features=tuple(fit.design.features[j] for j in used))
-    model = check_rated(fit.model, fit.method.label)
+    model = check_rated(fit)
     return replace(
         untested_fit(model, fit.recipe, design, fit.loss),
         curve=fit.curve,

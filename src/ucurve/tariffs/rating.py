@@ -8,12 +8,12 @@ from math import prod
 import numpy as np
 from scipy.special import stdtrit
 
+from ucurve.assess.records import Fit
 from ucurve.data.bases.bins import Gaps, Steps
 from ucurve.data.bases.lines import Threshold
 from ucurve.data.reading.table import Table
 from ucurve.data.sample import Sample
 from ucurve.errors import AbsentError
-from ucurve.models.base import FittedModel
 from ucurve.models.covariates import Covariate, CovariateRows
 from ucurve.models.rating import Banding, Rating, RatingTable
 from ucurve.models.sums import SumOfTerms
@@ -22,6 +22,8 @@ from ucurve.models.terms import Term, column_totals, cuts_of
 from ucurve.numerics.arrays import Floats, some_rows
 from ucurve.numerics.rounding import roundest
 from ucurve.responses.links import Identity, Log, Logit, ScalarLink
+from ucurve.responses.ordinal import Ordinal
+from ucurve.responses.quantile import Quantile
 from ucurve.tariffs.cuts import cuts_for
 from ucurve.tariffs.variables import RatedVariable, Side, cells_of, grid_of, grouped_terms, total
 
@@ -32,14 +34,16 @@ _ROWS_TO_CUT, _HELD_ROWS = 20_000, 8
 _CELLS_WITH_INTERVALS = 1_000
 
 
-def check_rated(model: FittedModel, label: str) -> SumOfTerms:
-    if not isinstance(model, SumOfTerms):
+def check_rated(fit: Fit) -> SumOfTerms:
+    if not isinstance(model := fit.model, SumOfTerms):
         raise AbsentError(
-            f"A {label} model is not a sum of terms, so it has no rating table.",
+            f"A {fit.method.label} model is not a sum of terms, so it has no rating table.",
             hint="Linear, additive and pairwise models have one.",
         )
     if len(model.link.outputs) > 1:
         raise AbsentError("A rating table is of one sum, and three or more classes have several.")
+    if isinstance(response := fit.design.response, Ordinal | Quantile):
+        raise AbsentError(f"A rating table is of means or chances, and not of {response.noun}.")
     return model
 
 

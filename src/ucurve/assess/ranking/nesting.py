@@ -98,7 +98,7 @@ def rank_methods(
         is_worse = behind.low > TIE * abs(error.error) or error.error > most
         return Entry(candidate.label, fit, error, behind, wins, not is_worse, held_out)
 
-    order = sorted(range(ranked), key=lambda k: (k != winner, candidates[k].fit.cv))
+    order = sorted(range(ranked), key=lambda k: (k != winner, float(f"{candidates[k].fit.cv:.9g}")))
     entries = [*_with_twins(map(entry, order), studies), *map(entry, range(ranked, m))]
     return Ranking(
         entries=tuple(entries[:ranked]),

@@ -17,7 +17,8 @@ from ucurve.engines.path import Path
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, Note, listing
 from ucurve.methods.base import Method, PreparedMethod
-from ucurve.methods.baseline import Baseline
+from ucurve.methods.baseline import Baseline, seasonal
+from ucurve.methods.seasonal import SEASONS
 from ucurve.numerics.arrays import Floats
 from ucurve.numerics.criteria import CRITERIA
 from ucurve.numerics.losses import Loss
@@ -33,11 +34,15 @@ _OF_ONE_KNOB = ("edge", "unselected", "collinear", "saturated", "separation")
 
 @dataclass(frozen=True)
 class BaselineScore:
-    """What ignoring the predictors gives: its error, and its held-out predictions."""
+    """What ignoring the predictors gives: its error, and its held-out predictions.
+
+    They are the mean, unless the same time in the last ``season`` does better.
+    """
 
     cv: float
     held_out: HeldOut | None
     classified: Classified | None
+    season: str = ""
 
 
 def tune(
@@ -98,6 +103,7 @@ def tune(
         selection=path.selection(position),
         evidence=None if held_out is None else held_out.evidence(sample),
         baseline_evidence=baseline.classified,
+        season=baseline.season,
     )
     return fit, folds
 
@@ -111,6 +117,12 @@ def score_baseline(study: Study) -> BaselineScore:
     rounds, held_out = _scores(folds, left_out)[0], _held_out(folds, left_out, 0)
     classified = held_out.evidence(study.sample) if held_out else None
     cv = float(Score.pool(rounds).mean[0]) if rounds else np.nan
+    if plan.validation.scheme == "time" and (rival := seasonal(study.space)):
+        folds = CrossValidation(study, rival, rival.default_grid(), nest=False).run()
+        errors = folds.score(plan.splits).mean
+        if errors[best := choose(errors)] < cv:
+            season = next(name for name, days in SEASONS.items() if days == folds.knobs[best])
+            return BaselineScore(float(errors[best]), folds.held_out(best), None, season)
     return BaselineScore(cv, held_out, classified)
 
 

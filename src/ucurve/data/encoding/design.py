@@ -113,6 +113,13 @@ class Design:
             margins.add(whole := frozenset(parts))
             margins.update(whole - {part} for part in levelled)
         absorbed = tuple(j for v, j in position.items() if formula.variables[v].is_absorbed)
+        if absorbed and response.is_profiled:
+            raise InputError(
+                f"The {response.kind} family takes no fixed effects.",
+                hint="Add them as categories: y ~ x + C(firm).",
+            )
+        if response.has_thresholds and not formula.intercept:
+            raise InputError("A rating's thresholds are its intercept.", "Leave out 0 + or - 1.")
         intercept = formula.intercept and not absorbed
         return cls(tuple(features.values()), tuple(terms), intercept, response, None, absorbed)
 
@@ -120,6 +127,11 @@ class Design:
     def classes(self) -> Classes | None:
         """The response, if it is classes, for what is asked of classes alone."""
         return self.response if isinstance(self.response, Classes) else None
+
+    @property
+    def shows_intercept(self) -> bool:
+        """Whether the intercept is a coefficient to show. A rating has thresholds in its place."""
+        return self.intercept and not self.response.has_thresholds
 
     @property
     def fixed_effects(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Features: the predictors as methods see them, one column of numbers each."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -145,8 +146,12 @@ def extrapolation(X: Floats, features: Sequence[Feature], rules: Mapping[int, st
     for j, rule in rules.items():
         feature = features[j]
         if len(rows := np.flatnonzero(outside_range(X[:, [j]], [feature])) + 1):
+            low, high = (
+                np.datetime64(math.floor(x), "D") if feature.is_date else f"{x:.10g}"
+                for x in (feature.low, feature.high)
+            )
             beyond[feature.name] = (
-                f"{feature.low:.10g} to {feature.high:.10g}, in row{'s' if len(rows) > 1 else ''} "
+                f"{low} to {high}, in row{'s' if len(rows) > 1 else ''} "
                 f"{listing(rows.tolist())}; there {rule}"
             )
     return gathered("extrapolation", "Values are outside the training range of {}.", beyond)

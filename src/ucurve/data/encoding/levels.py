@@ -11,6 +11,7 @@ import polars as pl
 
 from ucurve.data import calendar
 from ucurve.data.formula.terms import Variable
+from ucurve.data.holidays import NO_HOLIDAY
 from ucurve.data.reading import values
 from ucurve.data.reading.cells import as_text
 from ucurve.data.reading.kinds import kind_of
@@ -29,7 +30,7 @@ def ordered_levels(
     declared = values.declared_levels(cells) if rule != "sorted" or is_named_part else None
     levels = values.levels_of(text) if declared is None else declared
     if variable.reference is None:
-        return levels
+        return sorted(levels, key=NO_HOLIDAY.__ne__) if expression else levels
     return sorted(
         levels, key=lambda level: spelling_of(level) != spelling_of(variable.reference or "")
     )

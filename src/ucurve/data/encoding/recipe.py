@@ -21,6 +21,7 @@ class Recipe:
     columns should hold. ``width`` is that of an array, 0 for a table, or None if unknown.
     The labels of ``verbatim`` columns are kept as written. ``calendar`` names the parts of the
     ``time`` that are predictors too. ``groups`` names the columns that errors are clustered by.
+    ``holidays`` has the place whose holidays each of some columns of dates brings.
     """
 
     target: str
@@ -44,6 +45,7 @@ class Recipe:
     verbatim: tuple[str, ...] = ()
     calendar: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    holidays: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("rule for missing values", self.missing, ("impute", "drop"))
@@ -55,7 +57,10 @@ class Recipe:
     def parse(self) -> Formula:
         plain = [name for name in self.predictors if name not in (self.exposure, self.offset)]
         if self.formula is None:
-            return Formula.additive(plain, [(part, self.time or "") for part in self.calendar])
+            cycles = ((part, self.time or "") for part in self.calendar)
+            return Formula.additive(
+                plain, [*cycles, *(("holiday", *x) for x in self.holidays.items())]
+            )
         return Formula.parse(self.formula, plain, self.bases)
 
     def spelt_like(self, table: Table) -> "Recipe":

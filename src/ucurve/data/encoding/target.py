@@ -1,5 +1,7 @@
 """What the target is: a number to estimate, or classes to tell apart."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -18,8 +20,9 @@ from ucurve.responses.base import Response
 from ucurve.responses.binomial import Binomial
 from ucurve.responses.classes import Classes
 from ucurve.responses.distribution import Distribution
-from ucurve.responses.families import resolve_family
+from ucurve.responses.families import Numeric, is_rating, resolve_family
 from ucurve.responses.gaussian import Gaussian
+from ucurve.responses.ordinal import Ordinal
 
 _FEW_VALUES = 10
 _SKEWED = 0.4
@@ -42,6 +45,7 @@ class Target:
         if self.is_text and self.task == "regression":
             hint = "Regression needs numbers; leave out task= to predict classes."
             raise _text_error(self.column, hint)
+        self.is_ordered = self.cells.is_ordered or bool(values.declared_levels(self.cells.values))
         self.numbers = np.empty(0) if self.is_text else values.numbers(column)
         self.gaps: Flags = column.is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
         may_hide_class = self.is_text and not table.na_values
@@ -57,6 +61,12 @@ class Target:
         check_size(y[:, None], [name], rows)
         if len(np.unique(y[:1000])) <= _FEW_VALUES:
             few = np.unique(y)
+        if is_rating(options):
+            y, classes = self._rating(rows, options.get("classes"))
+            classes = with_choices(classes, options.get("positive"), options.get("costs"))
+            return y, Ordinal.of(classes) if len(classes) > 2 else classes, []
+        if options.get("classes") is not None:
+            raise InputError("classes= is for a rating.", hint='Use family="ordinal".')
         if self._is_classes(family, few, w, is_cbind):
             is_declared = self.rule != "sorted" and values.declared_levels(self.column)
             ranks = self.column.to_physical().gather(rows) if is_declared else None
@@ -79,12 +89,12 @@ class Target:
             return y, response, doubts + _maybe_counts(y, name)
         self.check_support(rows, family)
         _check_varies(y, name)
-        return y, family.learn(y), []
+        return y, family.learn(y) if isinstance(family, Distribution) else family, []
 
     def as_learnt(self, rows: Ints, response: Response, spelling: Spelling) -> Floats:
         """The target of these rows, for a response that was learnt from others."""
         name = self.name
-        if isinstance(response, Distribution):
+        if isinstance(response, Numeric):
             check_size(self.numbers[rows, None], [name], rows)
             self.check_support(rows, response)
             return self.numbers[rows]
@@ -101,9 +111,39 @@ class Target:
             )
         return y
 
-    def check_support(self, rows: Ints, family: Distribution) -> None:
+    def check_support(self, rows: Ints, family: Numeric) -> None:
+        if not isinstance(family, Distribution):
+            return
         hint = f"For the {family.kind} family it must be {family.support}."
         check_cells(self.numbers, family.is_possible(self.numbers), rows, "target", self.name, hint)
+
+    def _rating(self, rows: Ints, order: Any) -> tuple[Floats, Classes]:
+        """Each row's rating, in the given order, the declared one, or that of the numbers."""
+        if self.task == "regression":
+            raise InputError("The ordinal family predicts classes.", hint="Leave out task=.")
+        given = self._as_given().gather(rows)
+        if order is None:
+            ranks = self.cells.values.to_physical().gather(rows) if self.is_ordered else None
+            y, classes = learn_classes(given, self.name, ranks, self.doubts)
+            if ranks is None and classes.type == "text" and len(classes) > 2:
+                raise InputError(
+                    f"The rating {self.name!r} has no order: {listing(classes.labels)}.",
+                    hint="List its classes from the lowest to the highest, in classes=.",
+                )
+            return y, classes
+        names = [
+            str(name).strip() for name in (order.split(",") if isinstance(order, str) else order)
+        ]
+        if len(set(names)) < len(names):
+            raise InputError(f"classes= names a class twice: {listing(names)}.")
+        positions = positions_among(given, names, Spelling())
+        for row in np.flatnonzero(np.isnan(positions))[:1].tolist():
+            raise InputError(
+                f"The rating {self.name!r} is {given[row]!r} in row {rows[row] + 1}, which is not "
+                f"among the classes {listing(names)}."
+            )
+        given = pl.Series(names).gather(positions.astype(np.int64)) if self.is_text else given
+        return learn_classes(given, self.name, pl.Series(positions), None)
 
     def _as_given(self) -> pl.Series:
         """The classes in their own type; or as text, if reading it would lose how it is written."""
@@ -113,8 +153,8 @@ class Target:
         is_code = text.dtype == pl.String and text.str.contains(r"^0\d|[^-+.,\deE]").any()
         return text if is_code and self.column.dtype != pl.Boolean else self.column
 
-    def _family(self, options: TargetOptions, is_cbind: bool) -> Distribution | None:
-        family = resolve_family(options.get("family"), options.get("power"))
+    def _family(self, options: TargetOptions, is_cbind: bool) -> Numeric | None:
+        family = resolve_family(options)
         family = Binomial() if family is None and is_cbind else family
         if family is None or (isinstance(family, Binomial) and not is_cbind):
             return family
@@ -127,9 +167,7 @@ class Target:
             raise _text_error(self.column, f"The {family.kind} family needs numbers.")
         return family
 
-    def _is_classes(
-        self, family: Distribution | None, few: Floats, w: Floats, is_cbind: bool
-    ) -> bool:
+    def _is_classes(self, family: Numeric | None, few: Floats, w: Floats, is_cbind: bool) -> bool:
         """Whether the target is classes. As in R, a binomial's unweighted zeros and ones are."""
         if self.is_text or self.task is not None:
             return self.is_text or self.task == "classification"
@@ -153,7 +191,7 @@ def _maybe_counts(y: Floats, name: str) -> list[Note]:
         return []
     message = (
         f'The target {name!r} looks like counts, and is fitted by least squares. family="poisson" '
-        "makes effects multiply, and may predict better."
+        'makes effects multiply, and may predict better; so may "negative-binomial".'
     )
     return [Note("maybe-counts", message, (name,))]
 
@@ -163,7 +201,7 @@ def _maybe_classes(distinct: Floats, rows: int, name: str) -> list[Note]:
         return []
     message = (
         f"The target {name!r} has only {len(distinct)} values, all whole, and is taken as a "
-        'number. If they stand for classes, use task="classification".'
+        'number. If they stand for classes, use task="classification", or family="ordinal".'
     )
     return [Note("maybe-classes", message, (name,))]
 

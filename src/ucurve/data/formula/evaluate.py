@@ -10,6 +10,7 @@ import polars as pl
 
 from ucurve.data import calendar
 from ucurve.data.formula.syntax import COMPARISONS, Expression
+from ucurve.data.holidays import holidays_of
 from ucurve.data.reading import values
 from ucurve.data.reading.table import Table
 from ucurve.errors import InputError
@@ -36,12 +37,16 @@ def check(expression: Expression, others: tuple[str, ...] = ()) -> None:
         op, arity = node.op, len(node.args)
         if op == "call" and node.name in others:
             raise InputError(f"{node} makes a whole term, so it can't stand inside {expression}.")
-        known = (*FUNCTIONS, "scale", "ifelse", "is.na", *calendar.PARTS)
+        known = (*FUNCTIONS, "scale", "ifelse", "is.na", "holiday", *calendar.PARTS)
         if op == "call" and node.name not in known:
             raise InputError(
                 f"A formula has no function {node.name!r}.",
                 hint=f"It knows {', '.join([*known, *others])}.",
             )
+        if node.is_call("holiday"):
+            if [argument.op for argument in node.args] != ["column", "text"]:
+                raise InputError(f"Can't read {node}.", hint='Write holiday(day, "US").')
+            continue
         is_learnt = node.is_call("scale") and arity == 3 and not node.args[1].source
         wanted = 3 if is_learnt or node.is_call("ifelse") else 1
         if op == "call" and (arity != wanted or any(arg.op == "=" for arg in node.args)):
@@ -80,7 +85,8 @@ def evaluate(expression: Expression, table: Table, *, as_labels: bool = False) -
 
 
 def gives_text(node: Expression) -> bool:
-    return node.op == "text" or (node.is_call("ifelse") and any(map(gives_text, node.args[1:])))
+    is_choice = node.is_call("ifelse") and any(map(gives_text, node.args[1:]))
+    return node.op == "text" or node.is_call("holiday") or is_choice
 
 
 def smooth_columns(node: Expression) -> list[str]:
@@ -114,7 +120,7 @@ def _value(node: Expression, table: Table) -> tuple[Floats, Flags]:
     if node.op == "column" or node.is_call(*calendar.PARTS):
         x = table.numbers(node.name) if node.op == "column" else _part_of_dates(node, table)
         return x, np.isnan(x)
-    if node.op == "text":
+    if node.op == "text" or node.is_call("holiday"):
         raise InputError(f"Text such as {node} can only be compared by == or !=.")
     if node.op in ("==", "!=") and any(map(gives_text, node.args)):
         same = _labels(node.args[0], table) == _labels(node.args[1], table)
@@ -142,6 +148,10 @@ def _labels(node: Expression, table: Table) -> pl.Series:
     check_polars()
     if node.op == "text":
         return values.labels(pl.repeat(node.name, table.height, eager=True))
+    if node.is_call("holiday"):
+        if (dates := _dates(node, table)) is None:
+            return pl.repeat(None, table.height, dtype=pl.String, eager=True)
+        return holidays_of(dates, node.args[1].name)
     if not node.is_call("ifelse"):
         return values.labels(evaluate(node, table, as_labels=True))
     condition = values.numbers(evaluate(node.args[0], table))
@@ -150,11 +160,18 @@ def _labels(node: Expression, table: Table) -> pl.Series:
 
 
 def _part_of_dates(call: Expression, table: Table) -> Floats:
-    dates = table.quantities(name := call.args[0].name, as_dates=True)
-    if dates.null_count() == len(dates):
-        return np.full(len(dates), np.nan)
+    dates = table.quantities(call.args[0].name, as_dates=True)
     if dates.dtype in (pl.Time, pl.Duration) and call.name == "hour":
         return np.floor((24 * values.numbers(dates)).round(9)) % 24
+    known = _dates(call, table)
+    return np.full(table.height, np.nan) if known is None else calendar.part_of(known, call.name)
+
+
+def _dates(call: Expression, table: Table) -> pl.Series | None:
+    """The dates that a call takes, unless all are missing."""
+    dates = table.quantities(name := call.args[0].name, as_dates=True)
+    if dates.null_count() == len(dates):
+        return None
     if dates.dtype not in (pl.Date, pl.Datetime):
         raise InputError(
             f"{call} needs dates, and the column {name!r} holds none.",
@@ -164,7 +181,7 @@ def _part_of_dates(call: Expression, table: Table) -> Floats:
     has_offsets = is_utc and written.dtype == pl.String and written.str.contains(_OFFSET).any()
     if has_offsets and table.expected is None:
         table.doubts.add("utc", name)
-    return calendar.part_of(dates, call.name)
+    return dates
 
 
 def is_condition(node: Expression) -> bool:

@@ -1,7 +1,9 @@
 """Wilkinson's algebra: from the right side of a formula to its variables and terms."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import TypeAlias
 
 from ucurve.data.bases.basis import Basis, BasisFunction
@@ -72,14 +74,15 @@ class Formula:
         return replace(self, variables=variables, offsets=offsets)
 
     @classmethod
-    def additive(cls, names: Sequence[str], cycles: Sequence[tuple[str, str]] = ()) -> "Formula":
-        """The formula of these plain columns, and of ``cycles`` such as ("weekday", "date")."""
-        calls = (
-            Expression("call", (Expression("column", name=name),), part, source=f"{part}({name})")
-            for part, name in cycles
-        )
-        parts = (Variable(str(call), call, categorical=True) for call in calls)
-        variables = (*map(Variable, names), *parts)
+    def additive(cls, names: Sequence[str], calls: Sequence[Sequence[str]] = ()) -> "Formula":
+        """The formula of plain columns, and of ``calls`` such as ("holiday", "date", "US")."""
+
+        def of_date(function: str, column: str, *texts: str) -> Variable:
+            args = (Expression("column", name=column), *(Expression("text", name=x) for x in texts))
+            source = f"{function}({', '.join([column, *map(json.dumps, texts)])})"
+            return Variable(source, Expression("call", args, function, source=source), True)
+
+        variables = (*map(Variable, names), *starmap(of_date, calls))
         return cls(None, variables, tuple((FactorSpec(j),) for j in range(len(variables))))
 
     @classmethod

@@ -44,6 +44,12 @@ class Cells:
 
     values: pl.Series
     typed: pl.Series | None = None
+    is_unordered: bool = False
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the cells are an Enum, or a Categorical that says that it is ordered."""
+        return self.values.dtype == pl.Enum and not self.is_unordered
 
     @classmethod
     def of(cls, cells: list[Any]) -> "Cells":
@@ -71,7 +77,8 @@ class Cells:
 
     def transformed(self, change: Callable[[pl.Series], pl.Series]) -> "Cells":
         """These cells, with the same change made to their values and to their typed ones."""
-        return Cells(change(self.values), None if self.typed is None else change(self.typed))
+        typed = None if self.typed is None else change(self.typed)
+        return Cells(change(self.values), typed, self.is_unordered)
 
     def without(self, rows: Any) -> "Cells":
         """These cells, with the flagged rows made missing."""

@@ -145,4 +145,8 @@ def _from_pandas(series: Any, name: str) -> Cells:
     codes = pl.Series(series.cat.codes.to_numpy()).cast(pl.UInt32, strict=False)
     text = as_text(levels)
     declared = text.cast(pl.Enum(list(dict.fromkeys(text.to_list())))).gather(codes)
-    return Cells(declared, None if levels.dtype in (pl.String, pl.Null) else levels.gather(codes))
+    return Cells(
+        declared,
+        None if levels.dtype in (pl.String, pl.Null) else levels.gather(codes),
+        not series.cat.ordered,
+    )

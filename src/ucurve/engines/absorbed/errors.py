@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from ucurve.data.sample import Sample
 from ucurve.engines.absorbed.fixed import WithinFit
+from ucurve.engines.standard_errors.choice import with_robust
 from ucurve.engines.standard_errors.clusters import cluster_products
-from ucurve.models.estimates import Estimates
 from ucurve.models.inference import Bands, Deviances, Inference, RobustErrors, SumsOfSquares
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints, is_nested
@@ -64,11 +64,7 @@ def with_within_tests(
         axes = axes * _scales(covariance)[:, None]
     root = np.zeros_like(hat)
     root[1 + fit.kept] = axes * np.sqrt(np.maximum(variances, 0))
-    model = replace(
-        model.with_each(bands=[Bands(root, df)]), inference=replace(inference, robust=errors)
-    )
-    errors = replace(errors, overall=Estimates.of(model, sample.design).overall_test())
-    return replace(model, inference=replace(inference, robust=errors))
+    return with_robust(model.with_each(bands=[Bands(root, df)]), errors, sample.design)
 
 
 def _scales(covariance: Floats) -> Floats:

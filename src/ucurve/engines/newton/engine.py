@@ -1,5 +1,6 @@
 """The Newton engine."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,15 +11,19 @@ from ucurve.engines.linear_path import LinearPath, Solutions
 from ucurve.engines.newton.absorbed import NewtonRidge
 from ucurve.engines.newton.penalised import ElasticNetPath, ridge_path
 from ucurve.engines.newton.problem import NewtonProblem
+from ucurve.engines.newton.ratings import with_rating_tests
 from ucurve.engines.newton.smooth import smooth_path
 from ucurve.engines.newton.subsets import DevianceProblem
-from ucurve.engines.newton.unpenalised import with_wald_tests
+from ucurve.engines.newton.unpenalised import runaway_of, with_wald_tests
 from ucurve.engines.path import GRID_SIZE, Path
 from ucurve.engines.penalty import Blocks, Penalty
 from ucurve.engines.search.candidates import Candidates, SubsetProblem
 from ucurve.engines.training import TrainingSet
+from ucurve.models.inference import Deviances
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.responses.negative_binomial import KnownTheta, ThetaLikelihood
+from ucurve.responses.ordinal import ProportionalOdds
 
 
 class Newton(Engine):
@@ -97,8 +102,20 @@ def _refitted_with_tests(
 ) -> LinearModel:
     """The model that is shown, with Wald tests. A path keeps no rows, so it is fitted again."""
     problem = NewtonProblem(training)
-    fit, null_loss = problem.maximise(columns), problem.objective.at(problem.null()).loss
-    return with_wald_tests(problem, fit, null_loss, se, path, position)
+    fit, likelihood = problem.maximise(columns), problem.likelihood
+    if isinstance(likelihood, ProportionalOdds):
+        return with_rating_tests(problem, fit, runaway_of(training, fit), se, path)
+    if isinstance(likelihood, ThetaLikelihood):
+        fit.objective.at(fit.minimum.theta)
+        known = training.with_response(KnownTheta(likelihood.theta))
+        model = _refitted_with_tests(known, columns, se, path, position)
+        assert isinstance(model.inference, Deviances)
+        return replace(
+            model, inference=replace(model.inference, theta=likelihood.theta, has_scale=True)
+        )
+    return with_wald_tests(
+        problem, fit, problem.objective.at(problem.null()).loss, se, path, position
+    )
 
 
 def likelihood_criteria(path: Path, most_parameters: int) -> dict[str, Floats]:
@@ -109,5 +126,9 @@ def likelihood_criteria(path: Path, most_parameters: int) -> dict[str, Floats]:
     if most_parameters >= n:
         return {"deviance": deviance}
     misfit = -2 * likelihood.log_likelihood(deviance)
+    if isinstance(likelihood, ThetaLikelihood):  # Its fits are scored by another deviance.
+        misfit = -2 * likelihood.log_likelihood(
+            likelihood.deviances(path.without_offset(path.rows.index))
+        )
     df = path.df if response.has_unit_dispersion else path.df + 1
     return {"deviance": deviance, "aic": misfit + 2 * df, "bic": misfit + np.log(n) * df}

@@ -81,7 +81,8 @@ def ridge_path(
 def _in_least_precision(problem: NewtonProblem) -> Floats:
     """Z, in single precision if it is far from collinear and so large that memory sets the pace."""
     Z, training = problem.objective.Z, problem.training
-    if Z.size < _LARGE or training.n < 20 * Z.shape[1]:
+    is_profiled = training.regression.sample.response.is_profiled
+    if Z.size < _LARGE or training.n < 20 * Z.shape[1] or is_profiled:
         return Z
     least = np.linalg.eigvalsh(training.gram_of(training.live)).min(initial=1)
     return Z.astype(np.float32) if least > 0.01 else Z

@@ -68,6 +68,9 @@ class Objective:
             for a in range(m):
                 weighted = (W[:, a, a:, None] * Z[:, None]).reshape(len(Z), -1)
                 H[a, :, a:] += (Z.T @ weighted).reshape(k, m - a, k)
+        if not expected and (U := self.likelihood.coupling(point.state)) is not None:
+            along = self.Z.T @ U if columns is None else self.Z.T[columns] @ U
+            H[0, :, 0] -= along @ along.T
         for a in range(1, m):
             H[a, :, :a] = H[:a, :, a].transpose(2, 0, 1)
         return H.reshape(m * k, m * k)

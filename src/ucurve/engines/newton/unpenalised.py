@@ -26,7 +26,8 @@ def with_wald_tests(
     path: LinearPath,
     position: int,
 ) -> LinearModel:
-    training, response, likelihood = problem.training, path.sample.response, problem.likelihood
+    training, likelihood = problem.training, problem.likelihood
+    response = training.regression.sample.response
     theta, n, m = fit.minimum.theta, training.n, len(fit.theta)
     sums = problem.total(fit, partial(_misfit_and_information, theta))
     (loss, pearson), information = sums[:2], sums[2:].reshape(theta.size, theta.size)
@@ -46,7 +47,7 @@ def with_wald_tests(
         null_parameters=m * training.intercept,
         deviance=deviance,
         null_deviance=2 * likelihood.total * null_loss,
-        runaway=_runaway(training, fit),
+        runaway=runaway_of(training, fit),
         dispersion=dispersion,
         log_likelihood=np.nan if is_quasi else loglik,
         has_scale=not response.has_unit_dispersion,
@@ -85,7 +86,7 @@ def _whiten(
     return Whitened(root_w[..., None] * rows, residuals)
 
 
-def _runaway(training: TrainingSet, fit: MaximumLikelihood) -> Flags:
+def runaway_of(training: TrainingSet, fit: MaximumLikelihood) -> Flags:
     """The coefficients with no finite estimate. The intercept is η at 0, not at the means."""
     if not fit.runaway.any():
         return fit.runaway

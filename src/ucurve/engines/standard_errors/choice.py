@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ucurve.data.encoding.design import Design
 from ucurve.engines.standard_errors import sandwich
+from ucurve.engines.standard_errors.clusters import root_of
 from ucurve.engines.standard_errors.misfit import misfit
 from ucurve.engines.standard_errors.sandwich import Linearised, Sandwich
 from ucurve.models.estimates import Estimates
@@ -35,8 +37,6 @@ def with_errors(model: LinearModel, roots: list[Floats], fit: Linearised, se: st
     if kind == "classical":
         return model
     robust = _sandwich(fit, kind)
-    inference = model.inference
-    assert inference is not None
     classical = model.covariance(model.predictors[0])
     assert classical is not None
     own_df, df = None if se == "hc3" else robust.df, classical.df
@@ -47,13 +47,18 @@ def with_errors(model: LinearModel, roots: list[Floats], fit: Linearised, se: st
     if kind == "cluster":
         alone = np.any([sandwich.singled_out(fit, g) for g in fit.regression.clusters], axis=0)
         own_df = np.where(alone, np.nan, df) if alone.any() else own_df
-    errors, root = (
-        RobustErrors(kind, reason, robust.clusters, own_df, ways=robust.ways),
-        robust.root(),
-    )
+    errors = RobustErrors(kind, reason, robust.clusters, own_df, ways=robust.ways)
+    root = root_of(robust.covariance)
     model = model.with_each(bands=[Bands(to_output @ root, df) for to_output in roots])
+    return with_robust(model, errors, fit.regression.design)
+
+
+def with_robust(model: LinearModel, errors: RobustErrors, design: Design) -> LinearModel:
+    """A model whose bands are robust already, with their kind and their test of all slopes."""
+    inference = model.inference
+    assert inference is not None
     model = replace(model, inference=replace(inference, robust=errors))
-    errors = replace(errors, overall=Estimates.of(model, fit.regression.design).overall_test())
+    errors = replace(errors, overall=Estimates.of(model, design).overall_test())
     return replace(model, inference=replace(inference, robust=errors))
 
 
@@ -61,9 +66,8 @@ def _choose(model: LinearModel, fit: Linearised) -> tuple[str, str]:
     """The kind of error that suits what the caller said and what the data show, and why."""
     regression, sample = fit.regression, fit.regression.sample
     if regression.is_grouped:
-        return "cluster" if len(
-            regression.clusters
-        ) > 1 else "cr2", "rows of one group may be alike"
+        kind = "cluster" if len(regression.clusters) > 1 else "cr2"
+        return kind, "rows of one group may be alike"
     if regression.row_times is not None and np.ptp(regression.row_times):
         return "serial", "rows that are near in time may be alike"
     reason = misfit(fit, model.predict(sample.X, sample.design, sample.offset))
@@ -76,7 +80,8 @@ def _sandwich(fit: Linearised, kind: str) -> Sandwich:
         return sandwich.hc1(fit) if kind == "hc1" else sandwich.hc3(fit)
     if kind == "serial":
         assert times is not None
-        return sandwich.cr2(fit, _periods(fit, times))
+        parts = (fit.at(index).residuals for index in chunks(np.arange(len(times))))
+        return sandwich.cr2(fit, periods(np.vstack(list(parts)), times))
     if groups is None:
         return sandwich.streamed_cr2(fit)
     return (
@@ -86,16 +91,15 @@ def _sandwich(fit: Linearised, kind: str) -> Sandwich:
     )
 
 
-def _periods(fit: Linearised, times: Floats) -> Ints:
+def periods(residuals: Floats, times: Floats) -> Ints:
     """Each row's period. They are so long that they are all but independent of each other.
 
     Clustering by them is the method of Bester, Conley and Hansen (2011).
     """
     moment = np.unique(times, return_inverse=True)[1]
-    residuals = np.vstack([fit.at(index).residuals for index in chunks(np.arange(len(times)))])
     series = (np.bincount(moment, column).astype(np.float64) for column in residuals.T)
     memory = max(memory_of(sums, clear=2.5) for sums in series)
     moments = int(moment.max()) + 1
     length = max(_PERIOD_IN_MEMORIES * memory, np.cbrt(moments))
-    periods = min(max(int(moments / length), _FEWEST_PERIODS), moments)
-    return np.asarray(moment * periods // moments)
+    count = min(max(int(moments / length), _FEWEST_PERIODS), moments)
+    return np.asarray(moment * count // moments)

@@ -28,3 +28,9 @@ def cluster_products(scores: Floats, clusters: Sequence[Ints]) -> tuple[Floats, 
         total -= products(np.unique(cells, return_inverse=True)[1] if is_sparse else cells)
     sizes = tuple(int(np.count_nonzero(np.bincount(groups))) for groups in clusters)
     return np.asarray(total * min(sizes) / max(min(sizes) - 1, 1)), sizes
+
+
+def root_of(covariance: Floats) -> Floats:
+    """R with RRᵀ = a covariance, which few clusters leave singular."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))

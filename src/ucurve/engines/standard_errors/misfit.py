@@ -33,7 +33,7 @@ def misfit(fit: Linearised, predicted: Floats) -> str:
     free = room > 1e-7
     index, squares = index[free], residuals[free] ** 2 / room[free]
     if response.has_unit_dispersion:
-        information = w[index] * response.variance(response.inside(predicted[index]))
+        information = w[index] / response.kurtosis(response.inside(predicted[index]))
         return _dispersion(squares, room[free], information, response.noun)
     if not squares.mean() > 1e-20 * np.average(sample.y**2, weights=w) * w.mean():
         return ""

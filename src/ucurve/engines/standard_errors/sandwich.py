@@ -54,11 +54,6 @@ class Sandwich(NamedTuple):
     clusters: int = 0
     ways: tuple[int, ...] = ()
 
-    def root(self) -> Floats:
-        """R with RRᵀ = the covariance, which few clusters leave singular."""
-        variances, axes = np.linalg.eigh(self.covariance)
-        return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
-
 
 class _Clusters(NamedTuple):
     """Each cluster's score, and its information as ``shares`` along orthonormal ``axes``."""

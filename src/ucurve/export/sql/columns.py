@@ -1,5 +1,7 @@
 """A database's columns as the numbers and labels that a model's features are made of."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +12,7 @@ from sqlglot import exp
 from ucurve.data import calendar
 from ucurve.data.encoding.features import Feature
 from ucurve.data.encoding.recipe import Recipe
+from ucurve.data.holidays import NO_HOLIDAY, known_years, labelled_days
 from ucurve.data.reading.cells import BLANKS
 from ucurve.data.reading.kinds import DATES, DURATIONS, EXCEL_TIMES, ColumnKind
 from ucurve.data.reading.options import EVERY_COLUMN
@@ -21,16 +24,19 @@ from ucurve.export.sql.nodes import (
     case,
     cast,
     is_in,
+    is_null,
     name,
     number,
     over,
     text,
+    times,
     total,
     whole,
 )
 
 SOURCE = "t"
 _DAY = 86_400
+_HOLIDAY_YEARS = range(1960, 2061)
 _DAYS_BEFORE = (0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335)
 
 
@@ -39,13 +45,14 @@ class Columns:
     """The table's columns, as a query reads them.
 
     ``features`` has those that are features as they stand. ``trimmed`` gathers the text that a
-    first subquery must add to the table, by its alias.
+    first subquery must add to the table, by its alias, and ``holidays`` what a second one must add.
     """
 
     recipe: Recipe
     dialect: Dialect
     features: dict[str, Feature]
     trimmed: dict[str, Node] = field(default_factory=dict)
+    holidays: dict[str, Node] = field(default_factory=dict)
 
     def raw(self, column: str) -> Node:
         # With its table, since SQLite takes an unknown name in quotes for text.
@@ -126,6 +133,27 @@ class Columns:
         names = enumerate(calendar.NAMES[part], start=1)
         return case(((whole(k), text(label)) for k, label in names), of=self.part(column, part))
 
+    def holiday(self, column: str, place: str) -> Node:
+        """A date's holiday label, in the years that a query holds; NULL for a gap."""
+        days = defaultdict(list)
+        for year in _holiday_years(place):
+            for day, label in labelled_days(place, year).items():
+                days[label].append(whole(10_000 * year + 100 * day.month + day.day))
+        units = {"year": 10_000, "month": 100, "day": 1}
+        key = total(times(self.part(column, part), whole(size)) for part, size in units.items())
+        alias = f"ucurve_day_{self.recipe.predictors.index(column)}"
+        self.trimmed[alias] = key
+        tests = [(is_in(exp.column(alias), keys), text(label)) for label, keys in days.items()]
+        named = case([(is_null(exp.column(alias)), NULL), *tests], text(NO_HOLIDAY))
+        alias = re.sub(r"\W", "_", f"{alias}_{place.lower()}")
+        self.holidays[alias] = self.dialect.on_one_line(named)
+        return exp.column(alias)
+
+    def lacks_holidays(self, column: str, place: str) -> Node:
+        years = _holiday_years(place)
+        ends = {"low": whole(years[0]), "high": whole(years[-1])}
+        return exp.Not(this=exp.Paren(this=exp.Between(this=self.part(column, "year"), **ends)))
+
     def _time(self, column: str, template: str | None) -> Node:
         """A template of a column of times, if the database has one for them."""
         x, zone = self.raw(column), self._kind(column).time_zone
@@ -150,3 +178,8 @@ class Columns:
     def _codes(self, column: str) -> list[str]:
         codes = self.recipe.na_values
         return [*codes.get(EVERY_COLUMN, ()), *codes.get(column, ())]
+
+
+def _holiday_years(place: str) -> range:
+    known = known_years(place)
+    return range(max(known.start, _HOLIDAY_YEARS.start), min(known.stop, _HOLIDAY_YEARS.stop))

@@ -79,8 +79,13 @@ def _matched(feature: Feature, columns: Columns, results: Sequence[Node], other:
 
 
 def undefined(feature: Feature, columns: Columns) -> Node | None:
-    """Whether a transform has no value though its columns have, as for the log of 0."""
+    """Whether a transform has no value though its columns have, as for the log of 0.
+
+    So it is with a date whose holidays the query does not hold.
+    """
     node = feature.expression
+    for call in (part for part in (node.walk() if node else ()) if part.is_call("holiday")):
+        return columns.lacks_holidays(call.args[0].name, call.args[1].name)
     if node is None or feature.levels or not any(map(_may_fail, node.walk())):
         return None
     gaps = (is_null(_present(column, columns)) for column in node.columns)
@@ -169,6 +174,8 @@ def _label(node: Expression, columns: Columns, levels: Sequence[str]) -> Node:
         return columns.label(node.name, levels)
     if node.op == "text":
         return text(node.name)
+    if node.is_call("holiday"):
+        return columns.holiday(node.args[0].name, node.args[1].name)
     if node.is_call(*calendar.NAMES):
         return columns.part_label(node.args[0].name, node.name)
     if node.is_call("ifelse"):

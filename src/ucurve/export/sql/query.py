@@ -1,6 +1,7 @@
 """The query: subqueries take a table's columns to features, to sums, and to the prediction."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from sqlglot import exp
@@ -35,9 +36,10 @@ from ucurve.methods.tree.nodes import Nodes
 from ucurve.models.page import page_of
 from ucurve.models.sums import SumOfTerms
 from ucurve.responses.classes import Classes
-from ucurve.responses.distribution import Distribution
+from ucurve.responses.families import Numeric
 from ucurve.responses.links import LARGEST_LOG, CappedLog, Identity, Link, Log, Logit
 from ucurve.responses.multinomial import Softmax
+from ucurve.responses.ordinal import Cumulative
 from ucurve.summaries.smearing import Smearing
 from ucurve.summaries.unevenness import NoiseCurve
 
@@ -88,8 +90,8 @@ def to_sql(
     kept = {} if is_lateral else {f"keep{k}": x for k, x in enumerate(named.values())}
     carried = kept | axis | {"shift": _shift(fit, columns)}
     query = None if is_lateral else source
-    if columns.trimmed:
-        query = _select(columns.trimmed, query)
+    for added in filter(None, (columns.trimmed, columns.holidays)):
+        query = _select(added, query)
         query.set("expressions", [exp.column(exp.Star(), SOURCE), *query.expressions])
         query = _subquery(query, dialect)
     query = _select(carried | inputs.features, query)
@@ -122,6 +124,13 @@ def _shift(fit: Fit, columns: Columns) -> Node:
 
 
 def _from_sums(sums: list[Node], link: Link, fit: Fit, offset: Node) -> list[Stage]:
+    if isinstance(link, Cumulative):
+        # The chance of each rating or a lower one, and then the differences.
+        gaps = (binary(exp.Sub, number(cut), exp.column("eta")) for cut in link.thresholds)
+        below = {f"below{c}": _inverse(Logit(), gap) for c, gap in enumerate(gaps)}
+        ends = pairwise([number(0), *_passed(below).values(), number(1)])
+        chances = {f"p{c}": binary(exp.Sub, high, low) for c, (low, high) in enumerate(ends)}
+        return [{"eta": cast(total([sums[0], offset]), "DOUBLE")}, below, chances]
     if not isinstance(link, Softmax):
         eta = exp.column("eta")
         stage = {"eta": sums[0], "shift": offset}
@@ -161,7 +170,7 @@ def _inverse(link: Link, eta: Node) -> Node:
 def _shifted(mean: Node, fit: Fit, offset: Node, eta: Node) -> Node:
     """A mean with its offset, on the scale of the response's own link."""
     response = fit.design.response
-    assert isinstance(response, Distribution)
+    assert isinstance(response, Numeric)
     if fit.design.offset is None or isinstance(response.link, Identity):
         return total([mean, offset])
     if isinstance(response.link, Log):

@@ -94,7 +94,7 @@ class PreparedCompact(PreparedMethod):
         super().__init__(space)
         sample, link = self.sample, settings.link
         response = sample.response
-        if settings.points and not (response.shown.is_share and response.contrasts == 1):
+        if settings.points and not (response.shown.is_share and response.shape in ((), (2,))):
             raise InputError("A scorecard needs a target of two classes.")
         if link == "identity" and not isinstance(getattr(response, "link", None), Identity):
             raise InputError(f"The identity link is for numbers, and not for {response.noun}.")

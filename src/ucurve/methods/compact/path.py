@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -24,6 +25,7 @@ from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.rounding import power_of_ten, significant
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.links import CappedLog, Identity, Link, Log
+from ucurve.responses.ordinal import Cumulative
 
 MOST_LINES = 160
 # The search settles at each of these sizes, by rounds with these limits. A smaller page is chosen
@@ -76,7 +78,8 @@ class Student:
         self.scorecard, self.scale = scorecard, scale
         (index, self.w), is_quadratic = teacher.distinct(rows), teacher.response.is_least_squares
         likelihood = teacher.likelihood(index, self.w)
-        eta = likelihood.direction * teacher.taught(rows).linear_predictor(index, 0).T
+        eta = teacher.taught(rows).linear_predictor(index, 0).T
+        eta *= likelihood.direction / likelihood.unit
         least = likelihood.least_dispersion
         self.loss = searched = TaughtLoss(likelihood, eta, least, is_quadratic=is_quadratic)
         self.link = likelihood.outputs(np.zeros((1, len(eta), 1)), symmetric=True)[0]
@@ -84,7 +87,8 @@ class Student:
         if len(some) < len(index):
             w = self.w[some] / chances
             fewer = teacher.likelihood(index[some], w / w.mean())
-            searched = TaughtLoss(fewer, eta[:, some], least, is_quadratic=is_quadratic)
+            taught = eta[:, some] * (likelihood.unit / fewer.unit)
+            searched = TaughtLoss(fewer, taught, least, is_quadratic=is_quadratic)
         signs = {j: likelihood.direction * sign for j, sign in teacher.signs.items()}
         grid = bin_rows(axes, CovariateRows(covariates.X[some], covariates.design), signs)
         self.search = LineSearch(grid, searched, only_conditions=scorecard)
@@ -117,15 +121,14 @@ class Student:
         spreads = fit.beta**2 * ((fit.columns - means[:, None]) ** 2 @ self.w)
         order = np.append(starts + np.argsort(-spreads[starts:], kind="stable"), range(starts))
         direction, is_amount = loss.likelihood.direction, isinstance(self.link, Identity)
+        beta = fit.beta * loss.likelihood.unit
         counted = [
-            in_units(self._line(lines[kept[k]])[0], fit.beta[k], is_amount=is_amount) for k in order
+            in_units(self._line(lines[kept[k]])[0], beta[k], is_amount=is_amount) for k in order
         ]
         units = np.array([unit for _, unit in counted])
         V = inverse(loss.hessian(fit, fit.columns, fit.predictors))[np.ix_(order, order)]
-        V *= np.outer(units, units) * fit.dispersion * loss.rows
-        estimates = Estimates(
-            direction * fit.beta[order] * units, V, direction * signs[kept][order]
-        )
+        V *= np.outer(units, units) * fit.dispersion * loss.rows * loss.likelihood.unit**2
+        estimates = Estimates(direction * beta[order] * units, V, direction * signs[kept][order])
         size, scale = len(order) - starts, None
         if self.scorecard:
             points, scale = whole_points(estimates, self.scale)
@@ -138,7 +141,17 @@ class Student:
             if p
         ]
         start = np.bincount(loss.null.predictors, points[size:], loss.outputs).astype(np.float64)
-        return Page(self._capped(fit) if printed else self.link, start, tuple(printed), scale)
+        page = Page(self._capped(fit) if printed else self.link, start, tuple(printed), scale)
+        return self._with_thresholds(page) if isinstance(self.link, Cumulative) else page
+
+    def _with_thresholds(self, page: Page) -> Page:
+        """A rating's page, which starts from 0, with the thresholds that suit its lines."""
+        page = replace(page, start=np.zeros(1))
+        eta = page.linear_predictor(self.covariates.X, self.covariates.design)[:, 0]
+        link = self.loss.likelihood.relinked(page.link, eta)
+        assert isinstance(link, Cumulative)
+        decimals = max(2, 1 - math.floor(math.log10(np.diff(link.thresholds).min())))
+        return replace(page, link=Cumulative(link.thresholds.round(decimals)))
 
     def _capped(self, fit: Solution) -> Link:
         """The link. Percentages compound, so they stop at a round number above any fitted mean."""

@@ -146,6 +146,9 @@ class PairwisePath(Path):
         link = fit.likelihood.outputs(level[None, :, None], symmetric=True)[0]
         lookups = [lookup._replace(values=outputs(lookup.values)) for lookup in lookups]
         level, curves = outputs(level), outputs(curves)
+        if self.sample.response.has_thresholds:
+            eta = _sum(fit.binned.bins, curves, lookups)[:, 0] + level
+            link = fit.likelihood.relinked(link, eta)
         if is_capped:
             # Trends compound under a log link, so only time's and a chief curve's carry on.
             starts = binned.bins.starts[:-1]

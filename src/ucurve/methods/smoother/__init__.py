@@ -11,6 +11,7 @@ from ucurve.methods.base import Knob, PreparedMethod, Tunable
 from ucurve.methods.smoother.iterated import PreparedIterated
 from ucurve.methods.smoother.prepared import PreparedSmoother
 from ucurve.numerics.arrays import Floats
+from ucurve.responses.distribution import Distribution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +49,10 @@ class SmoothingSpline(Tunable):
                 "A smoothing spline takes one numeric predictor.",
                 hint="For more, use the additive model.",
             )
-        if not response.is_ordered:
+        if not isinstance(response, Distribution):
             raise InputError(
-                "A smoothing spline predicts numbers.", hint="For classes, use the additive model."
+                "A smoothing spline predicts numbers, by their mean.",
+                hint=f"For {response.noun}, use the additive model.",
             )
         return (PreparedSmoother if response.is_least_squares else PreparedIterated)(space)
 

@@ -24,7 +24,8 @@ from ucurve.responses.base import averaged
 class Tree(Tunable):
     """A tree, pruned to minimise RSS + α·n·leaves.
 
-    For counts, amounts and shares, the deviance takes the place of the RSS.
+    For counts, amounts and shares, the deviance takes the place of the RSS, and for a quantile
+    the pinball loss.
 
     Args:
         grid: The values of α to try.
@@ -78,19 +79,29 @@ class PreparedTree(PreparedMethod):
 
     def __init__(self, space: Workspace, settings: Tree) -> None:
         super().__init__(space)
-        n = len(self.sample)
-        self.min_leaf = min(n, settings.min_leaf or round((settings.min_split or 15) / 3))
+        n, least = len(self.sample), round((settings.min_split or 15) / 3)
+        self.quantile: float | None = getattr(self.sample.response, "quantile", None)
+        if self.quantile is not None and settings.min_split is None:
+            least = max(least, round(1 / min(self.quantile, 1 - self.quantile)))
+        self.min_leaf = min(n, settings.min_leaf or least)
         self.min_split = min(n + 1, settings.min_split or 2 * self.min_leaf)
         self.max_depth = n if settings.max_depth is None else min(n, settings.max_depth)
         self.settings = settings
         self.y, self.w = self.sample.rates
-        response = averaged(self.sample.response)
-        self.for_prior, self.variance = response.tallies(self.y, self.w), response.split_variance
+        self.variance = None
+        if self.quantile is None:
+            response = averaged(self.sample.response)
+            self.for_prior, self.variance = (
+                response.tallies(self.y, self.w),
+                response.split_variance,
+            )
         self.is_weighted = bool((self.w != 1).any())
         layout = Flat(self.sample.design)
         self.flat, self.levels = layout.matrix(self.sample.X), layout.levels
         self.order, self.ranks = np.empty((2, len(self.levels), n), dtype=np.uint32)
         list(parallel_map(self._sort, range(len(self.levels))))
+        if self.quantile is not None:
+            self.order = np.vstack([self.order, np.argsort(self.y).astype(np.uint32)])
 
     def default_grid(self) -> Floats:
         """A value that leaves the root alone, then one between each two pruning breakpoints."""
@@ -120,7 +131,7 @@ class PreparedTree(PreparedMethod):
 
     def _grow(self, rows: Rows) -> Nodes:
         n, response, mask = len(rows), self.sample.response, rows.mask
-        lists = np.empty((len(self.levels), n + 1), dtype=np.uint32)
+        lists = np.empty((len(self.order), n + 1), dtype=np.uint32)
         grow.restrict(self.order, mask, lists)
         leaves = n // self.min_leaf + 1
         shape, figures = np.zeros((2 * leaves, 6), dtype=np.int64), np.zeros((2 * leaves, 4))
@@ -130,7 +141,7 @@ class PreparedTree(PreparedMethod):
         data = self.ranks, self.levels, self.y, self.w, self.is_weighted
         entropy = self.settings.criterion == "entropy"
         out = shape, figures, sides, counts
-        size, used = grow.grow(lists, *data, *rules, *out, entropy, self.variance)
+        size, used = grow.grow(lists, *data, *rules, *out, entropy, self.variance, self.quantile)
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
         value, risk, gain, weight = figures[:size].T.copy()
         if self.variance is not None:
@@ -138,6 +149,7 @@ class PreparedTree(PreparedMethod):
             value = (weight * value + total) / (weight + more)
         if counts is not None:
             value, risk = self._classify(counts[:size], sizes)
+        if counts is not None or self.quantile is not None:
             gain = np.where(column == grow.LEAF, 0, risk - np.roll(risk, -1) - risk[right])
             gain[np.abs(gain) < 1e-12 * np.abs(risk).max()] = 0
         link = np.empty(size)

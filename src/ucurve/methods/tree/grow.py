@@ -55,15 +55,17 @@ def grow(
     counts: Floats | None,
     entropy: bool,
     variance: Floats | None,
+    quantile: float | None,
 ) -> tuple[int, int]:
     """Grow a tree on the rows in ``lists``. Returns the nodes and the ``sides`` that it used.
 
     A numeric split records the rows just ``BELOW`` and ``ABOVE`` its threshold. A categorical one
     records where in ``sides`` the side of each of its levels starts. For classes, y holds their
     positions, and ``counts`` gets each node's weight in each. A ``variance`` puts its deviance in
-    place of the RSS: see :func:`_deviance`.
+    place of the RSS: see :func:`_deviance`. For a ``quantile``, the last list is in y's order,
+    and a split parts the rows above the node's quantile from the rest.
     """
-    p, n = lists.shape[0], lists.shape[1] - 1
+    p, n, root_risk = len(levels), lists.shape[1] - 1, 0.0
     pull, goes_left, spare = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty(n, np.uint32)
     most_levels = 1
     for j in range(p):
@@ -87,12 +89,16 @@ def grow(
         if variance is not None:
             mean, risk = _node_deviance(lists[0, start:stop], y, w, weight, risk, variance, pull)
         figures[node, VALUE], figures[node, RISK], figures[node, WEIGHT] = mean, risk, weight
+        if quantile is not None:
+            mean, loss, risk = _node_quantile(lists[p, start:stop], y, w, weight, quantile, pull)
+            figures[node, VALUE], figures[node, RISK] = mean, loss
+        root_risk = root_risk if node else risk
         shape[node, COLUMN], shape[node, ROWS] = LEAF, stop - start
         if stop - start < max(min_split, 2 * min_leaf) or depth >= max_depth or risk == 0:
             continue
 
         margin = _MARGIN * risk
-        bar = max(min_gain * figures[0, RISK] - margin, margin)
+        bar = max(min_gain * root_risk - margin, margin)
         column, cut = LEAF, 0
         for j in range(p):
             rows = lists[j, start:stop]
@@ -132,8 +138,8 @@ def grow(
                 goes_left[rows[i]] = i < cut
         # Leaves are read from the first list alone.
         splits_on = max(cut, len(rows) - cut) >= max(min_split, 2 * min_leaf)
-        for j in range(p if splits_on else 1):
-            if j != column or levels[j]:
+        for j in range(len(lists)):
+            if j == p or ((splits_on or j == 0) and (j != column or levels[j])):
                 _partition(lists[j, start:stop], goes_left, spare)
         _push(stack, waiting, start + cut, stop, depth + 1, node)
         _push(stack, waiting + 1, start, start + cut, depth + 1, LEAF)
@@ -160,6 +166,25 @@ def _centre(rows: Codes, y: Floats, w: Floats, pull: Floats) -> tuple[float, flo
         pull[row] = w[row] * residual
         risk += pull[row] * residual
     return origin + mean, weight, risk
+
+
+@inner_kernel
+def _node_quantile(
+    rows: Codes, y: Floats, w: Floats, weight: float, quantile: float, pull: Floats
+) -> tuple[float, float, float]:
+    """The quantile of sorted rows, its pinball loss, and the RSS of its slopes. Writes those."""
+    value, below = y[rows[0]], 0.0
+    for row in rows:
+        if below < quantile * weight * (1 - _MARGIN):
+            value, below = y[row], below + w[row]
+    loss = total = rss = 0.0
+    for row in rows:  # Rows on the quantile lie between the others, so that ties can be split.
+        pull[row] = quantile if y[row] > value else quantile - 1 if y[row] < value else 0.0
+        loss, total = loss + w[row] * pull[row] * (y[row] - value), total + w[row] * pull[row]
+    for row in rows:
+        slope = pull[row] - total / weight
+        pull[row], rss = w[row] * slope, rss + w[row] * slope * slope
+    return value, loss, rss
 
 
 @inner_kernel

@@ -15,6 +15,7 @@ from ucurve.report.layout import Gallery, Grid, Picture, Section, grid_of, pictu
 from ucurve.report.text import Figure
 from ucurve.responses.distribution import Distribution
 from ucurve.responses.evidence import Classified, implied_cutoff
+from ucurve.responses.quantile import Quantile
 from ucurve.summaries.noise import conformal
 
 _FLAGGED = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -64,6 +65,8 @@ def section(fit: Fit, seen: Inspection) -> Section:
 
 def _against_actual(fit: Fit, rows: Predicted, weight: float) -> Picture:
     caption, band = "Each dot is a row. On the dashed line, the prediction is exact.", None
+    if isinstance(response := fit.design.response, Quantile):
+        caption += f" About {story.percent(response.quantile)} should lie below it."
     with suppress(InputError):  # There may be too few rows for a range.
         band = _band(fit, np.linspace(rows.raw.min(), rows.raw.max(), 60), weight)
     if band is not None:

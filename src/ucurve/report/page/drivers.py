@@ -94,6 +94,11 @@ def _drivers(fit: Fit, outline: Outline) -> list[str | Gallery]:
 
 
 def coefficients(fit: Fit) -> list[Grid]:
+    of_ratings = (grid_of(t.columns, t.rows(), words) for t, words in inference.rating_grids(fit))
+    return [*_coefficients(fit), *of_ratings]
+
+
+def _coefficients(fit: Fit) -> list[Grid]:
     said = tables.findings(fit)
     if "terms" in said or (table := said.get("coefficients")) is None:
         return []
@@ -105,7 +110,7 @@ def coefficients(fit: Fit) -> list[Grid]:
         return []
     largest = ""
     if (count := table["estimate"].ne(0).sum()) > MOST_ROWS:
-        spans = np.append([0] * fit.design.intercept, column_spans(fit))
+        spans = np.append([0] * fit.design.shows_intercept, column_spans(fit))
         sizes = table["estimate"].abs().fill_null(0).to_numpy() * np.resize(spans, len(table))
         table = table[np.argsort(-sizes)[: MOST_ROWS // 2]]
         largest = f" These are the {len(table)} of {count:,} that move the prediction most."
