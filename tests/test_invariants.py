@@ -12,7 +12,7 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from scipy.special import kl_div, rel_entr
-from support import FAMILIES, as_classes, as_family, assert_close, codes, mixed, suited
+from support import TARGETS, as_classes, as_family, assert_close, codes, mixed, suited, takes
 
 import ucurve as uc
 from ucurve.assess.tuning import crossval
@@ -22,18 +22,17 @@ from ucurve.methods.registry import METHODS
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.threads import parallel_map
 
-RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
-ONLY = {"smoothing-spline": ("gaussian", *FAMILIES), "pairwise-log": ("gaussian",)}
+RESPONSES = ("gaussian", "2-classes", "3-classes", *TARGETS)
 
 
 def pair_of(k, name, response):
     """Every run has all invariants on numbers and one more response, and two on the others."""
-    usual = "gaussian", "2-classes" if name == "pairwise" else RESPONSES[1 + k % 6]
+    usual = "gaussian", "2-classes" if name == "pairwise" else RESPONSES[1 + k % 9]
     marks = () if response in usual else pytest.mark.exhaustive
     return pytest.param((name, response), marks=marks, id=f"{name}-{response}")
 
 
-PAIRS = [pair_of(k, n, r) for k, n in enumerate(METHODS) for r in ONLY.get(n, RESPONSES)]
+PAIRS = [pair_of(k, n, r) for k, n in enumerate(METHODS) for r in RESPONSES if takes(n, r)]
 
 FOLDS = np.arange(90) % 3
 PREDICTORS = cs.numeric() - cs.by_name("w", "e", "y", require_all=False)
@@ -57,16 +56,17 @@ def response(pair):
 
 @pytest.fixture(scope="module")
 def classes(response):
-    return int(response[0]) if "classes" in response else 0
+    return int(response[0]) if "classes" in response else 4 * (response == "ordinal")
 
 
 @pytest.fixture(scope="module")
 def case(name, response, classes):
     """A table, and the arguments that say what its columns are."""
     table, given = suited(mixed(seed=classes), name), {}
-    if response in FAMILIES:
+    if response in TARGETS:
         table, given = as_family(table, response)
-    table = as_classes(table, classes) if classes else table
+    elif classes:
+        table = as_classes(table, classes)
     # On multiples of 2⁻²⁰, a shift of 1e9 rounds nothing away.
     shifted = PREDICTORS | cs.by_name("y") if response == "gaussian" else PREDICTORS
     return table.with_columns((shifted * 2**20).round() / 2**20), given | {"weights": "w"}
@@ -132,17 +132,19 @@ def refit_losses(model, method, train, knob):
 
 def plain_loss(family, y, predicted):
     """The default loss, from the textbook's formula."""
-    if family == "classes":
+    if family in ("classes", "ordinal"):
         return -np.log(np.maximum(predicted[np.arange(len(y)), y.astype(int)], 1e-15))
     if family == "gaussian":
         return (y - predicted) ** 2
+    if family == "quantile":
+        return np.maximum(0.8 * (y - predicted), 0.2 * (predicted - y))
     mean = np.maximum(predicted, 1e-100)
     if family == "binomial":
         mean = np.minimum(mean, 1 - 1e-15)
         return 2 * (rel_entr(y, mean) + rel_entr(1 - y, 1 - mean))
     if family == "tweedie":
         return 4 * (np.sqrt(y) - np.sqrt(mean)) ** 2 / np.sqrt(mean)
-    return 2 * (kl_div(y, mean) if family == "poisson" else y / mean - 1 - np.log(y / mean))
+    return 2 * (y / mean - 1 - np.log(y / mean) if family == "gamma" else kl_div(y, mean))
 
 
 @pytest.mark.every_case
@@ -210,7 +212,7 @@ def test_2_units_change_only_the_units(fit, table, name, default, response, move
     shift, scale = moves["y"]
     tolerance = 1e-5 if shift == 1e9 or response != "gaussian" else 1e-7  # Means round, to 1e-7.
     # A deviance under the variance μᵖ has the target's units to the power 2 − p.
-    power = {"gaussian": 2, "poisson": 1, "tweedie": 0.5, "gamma": 0}.get(response)
+    power = {"gaussian": 2, "poisson": 1, "tweedie": 0.5, "gamma": 0, "quantile": 1}.get(response)
     if response != "gaussian" or name == "pairwise-log":
         # Stepwise goes by AIC, and a Poisson's depends on the counts themselves.
         fixed = power is None or (name, response) == ("stepwise", "poisson")
@@ -233,10 +235,13 @@ def test_3_the_order_of_rows_and_the_spelling_of_labels_change_nothing(
         cs.matches("flag").replace({"no": "z"}),
         (cs.string() & cs.by_name("y")).replace({"k0": "last"}),
     )
-    other = fit(renamed[order], name, cv=FOLDS[order])
+    given = {"classes": "last,k1,k2,k3"} if classes == 4 else {}
+    other = fit(renamed[order], name, cv=FOLDS[order], **given)
     found = outputs(other, renamed.select(renamed.columns[::-1]))
     assert_close(other.curve["cv"], model.curve["cv"], tolerance)
-    assert_close(np.roll(found, 1, axis=1) if classes else found, outputs(model, table), tolerance)
+    assert_close(
+        np.roll(found, 1, axis=1) if classes in (2, 3) else found, outputs(model, table), tolerance
+    )
 
 
 def test_4_held_out_targets_do_not_reach_their_predictions(

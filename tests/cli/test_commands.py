@@ -60,7 +60,7 @@ def test_the_example_needs_no_file(ucurve):
         ("fit table.csv --target y --method ridge --grid a --out out", "takes numbers"),
         ("fit table.csv --target y --method tree --set leaf=3 --out out", "'min_leaf'"),
         ("predict damaged.ucurve table.csv --out out/result.json", "damaged"),
-        ("predict table.csv table.csv --out out/result.json", "not a ucurve model"),
+        ("predict table.csv table.csv --out out/result.json", "is no model or rating table"),
         ("predict out table.csv --out table.csv", "would overwrite"),
     ],
 )

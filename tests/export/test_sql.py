@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 import sqlglot
 from export.databases import DIALECTS, assert_same_in_sql, run
-from support import FAMILIES, FOR_NUMBERS, TESTS, as_classes, as_family, mixed, suited
+from support import TARGETS, TESTS, as_classes, as_family, mixed, suited, takes
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
 
-RESPONSES = ("gaussian", "2-classes", "3-classes", *FAMILIES)
+RESPONSES = ("gaussian", "2-classes", "3-classes", *TARGETS)
 TABLE = mixed(200)
 
 
@@ -32,9 +32,8 @@ def awkward(seed=1):
 def cases():
     for k, method in enumerate(name for name in METHODS if name != "knn"):
         for response in RESPONSES:
-            is_refused = method in FOR_NUMBERS and "classes" in response
-            if not is_refused and (method != "pairwise-log" or response == "gaussian"):
-                is_usual = response in ("gaussian", RESPONSES[1 + k % 6]) or method == "tree"
+            if takes(method, response):
+                is_usual = response in ("gaussian", RESPONSES[1 + k % 9]) or method == "tree"
                 yield pytest.param(
                     method, response, marks=() if is_usual else pytest.mark.exhaustive
                 )
@@ -46,7 +45,7 @@ def test_the_sql_of_every_method_and_response_equals_predict(method, response):
         suited(TABLE.with_columns(y=pl.col("y") + pl.col("a") * pl.col("count")), method),
         {},
     )
-    if response in FAMILIES:
+    if response in TARGETS:
         table, options = as_family(table, response)
     elif "classes" in response:
         table = as_classes(table, int(response[0]))

@@ -103,7 +103,8 @@ def test_a_table_keeps_some_terms_and_describes_the_rest():
     assert [line[0] for line in lines[1:5]] == ["z", "(", "x", "("]
     assert {
         "firm fixed effects No Yes",
-        "Standard errors clustered by firm (CR2) clustered by firm and year",
+        "Standard errors clustered (CR2) clustered",
+        "Clustered by firm firm and year",
     } <= set(lines)
     assert any(line.startswith("Within R²") for line in lines)
     assert any(line.startswith("Clusters") and line.endswith("and 12") for line in lines)

@@ -52,7 +52,7 @@ class _SeasonalPath(Path):
         wanted = times - seasons * self.knobs
         nearest = np.searchsorted((seen[1:] + seen[:-1]) / 2, wanted)
         is_seen = np.abs(seen[nearest] - wanted) <= self.step / 2
-        return np.where(is_seen, self.means[nearest], self.mean)
+        return np.asarray(np.where(is_seen, self.means[nearest], self.mean))
 
     def model(self, position: int) -> FittedModel:
         raise TypeError("The baseline is only scored.")

@@ -35,13 +35,16 @@ def is_rating(options: TargetOptions) -> bool:
 def resolve_family(options: TargetOptions) -> Numeric | None:
     """A number's response, from its name or as it is. Otherwise the target will decide."""
     family, name = options.get("family"), _name(options)
-    settings = {"tweedie": options.get("power"), "quantile": options.get("quantile")}
-    for owner, setting in (("tweedie", "power"), ("quantile", "quantile")):
-        if settings[owner] is not None and name != owner:
-            raise InputError(f"Only the {owner} family has a {setting}.", f'Add family="{owner}".')
+    power, quantile = options.get("power"), options.get("quantile")
+    if power is not None and name != Tweedie.kind:
+        raise InputError("Only the Tweedie family has a power.", hint='Add family="tweedie".')
+    if quantile is not None and name != Quantile.kind:
+        raise InputError("quantile= is for the quantile family.", hint='Add family="quantile".')
+    if power is not None:
+        return Tweedie(power)
+    if quantile is not None:
+        return Quantile(quantile)
     if family is None or isinstance(family, Numeric):
         return family
     check_choice("family", name, [*FAMILIES, Ordinal.kind])
-    if name == Ordinal.kind:
-        return None
-    return FAMILIES[name]() if settings.get(name) is None else FAMILIES[name](settings[name])
+    return None if name == Ordinal.kind else FAMILIES[name]()

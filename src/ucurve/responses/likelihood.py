@@ -99,6 +99,10 @@ class Likelihood(ABC):
         """Whether each column's coefficient would run to infinity, even in a model of it alone."""
         return np.zeros(columns.shape[1], dtype=np.bool_)
 
+    def recentring(self, eta: Floats, df: float) -> float:
+        """What to add to a model's η in these rows, once its terms are fitted with so many df."""
+        return 0.0
+
     def relinked(self, link: Link, eta: Floats) -> Link:
         """A model's link, with any parameters of its own fitted to the model's η in these rows."""
         return link

@@ -180,5 +180,5 @@ def _log_rising(y: Floats, theta: float) -> Floats:
     """log Γ(y + θ) − log Γ(θ) − y log θ. At a large θ, Stirling's series keeps the digits."""
     if theta < _STIRLING:
         return np.asarray(gammaln(y + theta) - gammaln(theta) - y * np.log(theta))
-    series = (1 / (12 * x) - 1 / (360 * x**3) + 1 / (1260 * x**5) for x in (y + theta, theta))
-    return np.asarray((y + theta - 0.5) * np.log1p(y / theta) - y + np.subtract(*series))
+    more, less = (1 / (12 * x) - 1 / (360 * x**3) + 1 / (1260 * x**5) for x in (y + theta, theta))
+    return np.asarray((y + theta - 0.5) * np.log1p(y / theta) - y + more - less)

@@ -6,6 +6,7 @@ bandwidth is fitted too, so that it follows the residuals' scale, and the loss s
 
 from dataclasses import dataclass
 from numbers import Real
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import entr
@@ -15,11 +16,11 @@ from ucurve.numerics.arrays import Floats, weighted_quantile
 from ucurve.numerics.losses import Loss
 from ucurve.responses.base import Response, by_row
 from ucurve.responses.likelihood import Likelihood, LossAt
-from ucurve.responses.links import Identity, Link
+from ucurve.responses.links import Identity, Link, Log, ScalarLink
 from ucurve.responses.presentation import Presentation
 
-# On n rows, the rounded corner holds about this share of them over ⁴√n.
-_WINDOW = 1.5
+# On n rows, the rounded corner holds a share of about 6 / ⁴√n of them, up to 0.7.
+_WINDOW, _WIDEST = 6.0, 0.7
 # The bandwidth is at least this share of the target's spread, and this of the step between values.
 _OF_SPREAD, _OF_STEP = 1e-3, 0.05
 _MOST_STEPS, _LAST_STEP = 60, 1e-11
@@ -33,7 +34,7 @@ class Quantile(Response):
     task = "regression"
     noun = "quantiles"
     is_profiled = True
-    link = Identity()
+    link: ClassVar[ScalarLink] = Identity()
 
     quantile: float = 0.5
 
@@ -58,13 +59,15 @@ class Quantile(Response):
     def likelihood(
         self, y: Floats, w: Floats, offset: Floats | None, totals: Floats | None = None
     ) -> Likelihood:
-        return SmoothedPinball(y if offset is None else y - offset, w, self.quantile)
+        return SmoothedPinball(
+            self.link(y) - (0 if offset is None else offset), w, self.quantile, self.link
+        )
 
     def with_offset(self, predicted: Floats, offset: Floats) -> Floats:
         return predicted + by_row(offset, predicted)
 
     def check_link(self, link: Link) -> None:
-        if not isinstance(link, Identity):
+        if not isinstance(link, Identity | Log):
             raise ValueError("the model does not match its target")
 
     def losses(self) -> list[Loss]:
@@ -89,6 +92,12 @@ class Quantile(Response):
         )
 
 
+class LogQuantile(Quantile):
+    """A quantile that is fitted to the target's log, whose quantile is the log of the target's."""
+
+    link = Log()
+
+
 @dataclass(frozen=True, kw_only=True)
 class _QuantilePresentation(Presentation):
     name: str
@@ -107,13 +116,14 @@ class SmoothedPinball(Likelihood):
     corner. A row's state is its z, its slope and its curvature. η is in units of y's spread.
     """
 
-    def __init__(self, y: Floats, w: Floats, quantile: float) -> None:
+    def __init__(self, y: Floats, w: Floats, quantile: float, link: Link) -> None:
+        self.link = link
         sizes = np.abs(y - weighted_quantile(y, w, 0.5))
         self.unit = weighted_quantile(sizes, w, 0.5) or float(w @ sizes / w.sum()) or 1.0
         self.y, self.quantile, self.Q = y / self.unit, quantile, np.ones((1, 1))
         self.total, self.divisor = len(y), w.sum()
         self.w = w / self.divisor
-        window = min(_WINDOW / len(y) ** 0.25, 0.7)
+        window = min(_WINDOW / len(y) ** 0.25, _WIDEST)
         self._entropy = window * float(entr([quantile, 1 - quantile]).sum())
         steps = np.diff(np.unique(self.y))
         self._least = max(_OF_SPREAD, _OF_STEP * min(steps.min(initial=1), 1))
@@ -147,7 +157,7 @@ class SmoothedPinball(Likelihood):
         return LossAt(float(loss), self.w * slopes, np.array([z, slopes, density / h]).T)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
-        return self.w[rows] * state[rows, 2]
+        return np.asarray(self.w[rows] * state[rows, 2])
 
     def coupling(self, state: Floats) -> Floats | None:
         """The pull of the bandwidth, unless that is at its least."""
@@ -170,5 +180,16 @@ class SmoothedPinball(Likelihood):
         """That of the asymmetric Laplace distribution, but for a constant."""
         return np.asarray(-self.total * np.log(np.maximum(deviance, 1e-300) / self.total))
 
+    def recentring(self, eta: Floats, df: float) -> float:
+        """The quantile of the residuals that rows would have if left out, by one Newton step.
+
+        That undoes both the rounded corner, which pushes a fit outward, and overfit, which pulls it
+        in.
+        """
+        _, slopes, curvatures = self.at(eta := eta / self.unit).state.T
+        odds = min(df, self.total / 2) / (self.total - min(df, self.total / 2))
+        left_out = self.y - eta - odds * slopes / (self.w @ curvatures)
+        return self.unit * weighted_quantile(left_out, self.w, self.quantile)
+
     def outputs(self, theta: Floats, *, symmetric: bool) -> tuple[Link, Floats]:
-        return Identity(), theta * self.unit
+        return self.link, theta * self.unit

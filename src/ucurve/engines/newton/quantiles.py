@@ -36,6 +36,17 @@ class QuantileEngine(Newton):
             solutions.complete = partial(_with_tests, training, columns, beta, se)
         return solutions
 
+    def path(self, training: TrainingSet, knobs: Floats, solutions: Solutions) -> LinearPath:
+        if solutions.kept is None:  # The smoothed loss gave the slopes, but not the level.
+            likelihood, Z = self.sample.likelihood_of(training.rows), training.standardised()
+            etas = solutions.level[:, None] + solutions.beta.T @ Z[:, 1:].T
+            shifts = np.array(list(map(likelihood.recentring, etas, solutions.df)))
+            solutions = replace(solutions, level=solutions.level + shifts * training.intercept)
+        return super().path(training, knobs, solutions)
+
+    def wants_df(self, training: TrainingSet) -> bool:
+        return True
+
 
 class _Problem(NewtonProblem):
     """A problem on orthonormal columns X, whose ``axes`` take their coefficients to θ."""

@@ -122,6 +122,7 @@ class Student:
         order = np.append(starts + np.argsort(-spreads[starts:], kind="stable"), range(starts))
         direction, is_amount = loss.likelihood.direction, isinstance(self.link, Identity)
         beta = fit.beta * loss.likelihood.unit
+        beta[0] += loss.likelihood.recentring(fit.eta[0] * loss.likelihood.unit, 2 * len(beta))
         counted = [
             in_units(self._line(lines[kept[k]])[0], beta[k], is_amount=is_amount) for k in order
         ]
@@ -157,7 +158,7 @@ class Student:
         """The link. Percentages compound, so they stop at a round number above any fitted mean."""
         if not isinstance(self.link, Log):
             return self.link
-        highest = float(self.link.inverse(fit.eta.max()))
+        highest = float(self.link.inverse(fit.eta.max() * self.loss.likelihood.unit))
         return CappedLog(math.log(significant(highest + power_of_ten(highest) / 10, 2)))
 
 

@@ -17,7 +17,8 @@ class Pairwise(Tunable):
 
     Args:
         grid: The numbers of pairs and triples to try. One that gains too little is left out.
-        link: ``"log"`` makes the terms multiply, for a gaussian target that is never negative.
+        link: ``"log"`` makes the terms multiply, for a gaussian target that is never negative,
+            or a quantile of one above 0.
             By default, the link is the family's own.
         monotone: For some numeric predictors, 1 if the prediction may only rise with it, or -1
             if it may only fall.

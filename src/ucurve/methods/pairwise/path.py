@@ -32,6 +32,8 @@ _FIRST_STEPS, _LATER_STEPS, _TOLERANCE = 8, 4, 1.5e-3
 _REACH, _REACH_IN_TIME = 0.5, 1.0
 # A curve is a model's chief one if it spans this share of the model's own range.
 _CHIEF = 0.7
+# Choosing the terms and their priors costs about half as many df again as fitting them.
+_SEARCHED = 1.5
 
 
 @dataclass(frozen=True)
@@ -146,16 +148,17 @@ class PairwisePath(Path):
         link = fit.likelihood.outputs(level[None, :, None], symmetric=True)[0]
         lookups = [lookup._replace(values=outputs(lookup.values)) for lookup in lookups]
         level, curves = outputs(level), outputs(curves)
-        if self.sample.response.has_thresholds:
+        if self.sample.response.is_profiled:
             eta = _sum(fit.binned.bins, curves, lookups)[:, 0] + level
+            level += fit.likelihood.recentring(eta, _SEARCHED * fit.df)
             link = fit.likelihood.relinked(link, eta)
         if is_capped:
             # Trends compound under a log link, so only time's and a chief curve's carry on.
-            starts = binned.bins.starts[:-1]
+            starts, unit = binned.bins.starts[:-1], fit.likelihood.unit
             spans = np.maximum.reduceat(curves[0], starts) - np.minimum.reduceat(curves[0], starts)
-            slopes[:, ~self.is_time & (spans < _CHIEF * np.ptp(fit.eta))] = 0
+            slopes[:, ~self.is_time & (spans < _CHIEF * unit * np.ptp(fit.eta))] = 0
             rise = (slopes[0] * [-1, 1] * self.reaches[:, None]).max(initial=0)
-            link = CappedLog(float(fit.null[0] + fit.eta.max() + rise))
+            link = CappedLog(float(unit * (fit.null[0] + fit.eta.max()) + rise))
         df = sum((lines.df() for lines in fit.lines), fit.curves.df())
         return Stage(link, level, curves, lookups, df, slopes)
 

@@ -22,6 +22,7 @@ from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.poisson import Poisson
 from ucurve.responses.power import PowerVariance
+from ucurve.responses.quantile import LogQuantile, Quantile
 
 _GRID = np.array([0.0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
 _ROWS_A_TERM, _MONOTONE_BINS = 20, 64
@@ -55,6 +56,8 @@ class PreparedPairwise(PreparedMethod):
             self._check_log()
         # Under a log link that is not the family's, Poisson's keeps the fit one of the mean.
         self.response = Poisson() if self.is_relinked else sample.response
+        if self.is_relinked and isinstance(sample.response, Quantile):
+            self.response = LogQuantile(sample.response.quantile)
         self.signs = shape.signs(monotone, design)
         self.covariates = covariates_of(sample, without_parts=self.signs)
         self.named, self.order = find_pairs(pairs, self.covariates, design, order), order
@@ -174,7 +177,10 @@ class PreparedPairwise(PreparedMethod):
 
     def _check_log(self) -> None:
         sample = self.sample
-        if not sample.response.is_least_squares:
+        if isinstance(sample.response, Quantile):
+            if sample.y.min() <= 0:
+                raise InputError("A quantile's log link needs a target that is always above 0.")
+        elif not sample.response.is_least_squares:
             raise InputError(f"A log link is for numbers, and not for {sample.response.noun}.")
         if sample.y.min() < 0:
             raise InputError(
