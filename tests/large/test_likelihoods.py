@@ -182,3 +182,21 @@ def test_the_default_comparison_says_what_it_left_out_and_its_model_predicts(ucu
     model = uc.load(tmp_path / "out" / "model.ucurve")
     assert len(model.curve) < 40
     assert_close(np.sum(model.predict(TABLE)), TABLE["claims"].sum(), 0.01)
+
+
+@pytest.mark.parametrize("method", ["linear", "lasso", "ridge"])
+def test_a_million_rows_take_few_passes_and_agree_with_memory(tmp_path, monkeypatch, method):
+    monkeypatch.setattr(dataset, "BATCH_CELLS", 2_000_000)
+    monkeypatch.setattr("ucurve.data.first_pass.SKETCH_ROWS", 50_000)
+    rng, n = np.random.default_rng(0), 1_200_000
+    a, b, c = rng.normal(size=(3, n))
+    table = pl.DataFrame({"a": a, "b": a + b, "c": c, "fold": np.arange(n) % 3})
+    table = table.with_columns(sold=a - b / 2 + rng.logistic(size=n) > 1)
+    grid = {"linear": None, "lasso": [0.05, 1e-3, 1e-5], "ridge": [1e6, 1e3, 1]}[method]
+    how = {"target": "sold", "method": method, "grid": grid, "fold": "fold"}
+    streamed, expected = both(tmp_path, table, **how)
+    assert streamed.to_dict()["passes"] <= 8
+    assert_close(streamed.coefficients["estimate"], expected.coefficients["estimate"], 1e-5)
+    assert streamed.figures["cv"] == pytest.approx(expected.figures["cv"], rel=1e-6)
+    # The first knob loses by far, and is scored to fewer digits.
+    assert_close(streamed.curve["cv"], expected.curve["cv"], 1e-3)

@@ -72,3 +72,19 @@ def test_a_product_of_smooths_is_the_same_in_either_order(shrink):
         for formula in ("y ~ s(a, k=4):s(b, k=6)", "y ~ s(b, k=6):s(a, k=4)")
     )
     assert_close(one, other, 1e-7)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.95])
+def test_admitting_terms_to_a_wide_model_fits_as_starting_with_all_does(monkeypatch, correlation):
+    rng = np.random.default_rng(0)
+    X = np.sqrt(1 - correlation) * rng.normal(size=(900, 32))
+    X += np.sqrt(correlation) * np.repeat(rng.normal(size=(900, 8)), 4, axis=1)
+    truth = np.sin(2 * X[:, 0]) + X[:, 5] ** 2 + X[:, 8:20].sum(axis=1) / 4
+    y = truth + rng.normal(size=900)
+    admitted = uc.fit(X, y, "additive", cv=None)
+    monkeypatch.setattr("ucurve.engines.reml._WIDE", 10_000)
+    full = uc.fit(X, y, "additive", cv=None)
+    # REML has local optima, so the fits need only be far nearer each other than the truth.
+    gap, error = (np.mean((full.predict(X) - to) ** 2) for to in (admitted.predict(X), truth))
+    assert gap < error / 20
+    assert admitted.df == pytest.approx(full.df, rel=0.05)

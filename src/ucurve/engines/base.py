@@ -14,10 +14,9 @@ from ucurve.engines.path import GRID_SIZE, Path, Shortcut
 from ucurve.engines.penalty import Blocks, Penalty
 from ucurve.engines.regression import Regression
 from ucurve.engines.search.candidates import Candidates, SubsetProblem
-from ucurve.engines.training import TrainingSet
+from ucurve.engines.training import Reduction, TrainingSet
 from ucurve.engines.workspace import Workspace
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.factor import CholeskyFactor
 from ucurve.numerics.losses import SQUARED
 
 
@@ -50,9 +49,9 @@ class Engine(ABC):
         )
 
     @cached_property
-    def whole_factor(self) -> CholeskyFactor:
+    def whole_factor(self) -> Reduction:
         """The least-squares factor of all rows and columns."""
-        return self.space.shared.get((CholeskyFactor, self.design), self.whole.full_factor)
+        return self.space.shared.get(("factor", self.design), self.whole.full_factor)
 
     def identified(self, training: TrainingSet) -> Ints:
         """A training set's columns, less those that are redundant on all rows, and so on any."""
@@ -128,6 +127,19 @@ class Engine(ABC):
     def work(self, width: float, hessians: float, gradients: float) -> float:
         """The work of fits on ``width`` columns that take so many Hessians and gradients."""
 
+    def fit_work(self, width: float, hessians: float, gradients: float) -> float:
+        """The same, for fits that eliminate the levels of a large category where they can."""
+        if (category := self.regression.absorbed) is None:
+            return self.work(width, hessians, gradients)
+        n, others = len(self.sample), len(category.others) + 4
+        steps = 10 if self.is_exact else hessians + gradients / others
+        return self.space.fits * steps * (300_000 + n * others * (4 + others / 10))
+
+    def tests_work(self) -> float:
+        """The work of a large category's standard errors, beyond that of the fits."""
+        cells = self.design.width * (self.design.width + len(self.sample))
+        return 0 if self.regression.category is None else cells * (40 if self.is_exact else 100)
+
     def ridge_work(self, penalty: Penalty) -> float:
         n, category = len(self.sample), self.regression.category
         if category is None or not absorbs(self.regression, penalty):
@@ -136,8 +148,11 @@ class Engine(ABC):
         per_knob = 100_000 + (levels if self.is_exact else 4 * n) * others * (4 + others / 10)
         return self.space.fits * GRID_SIZE * per_knob
 
-    @abstractmethod
-    def smooth_work(self) -> float: ...
+    def smooth_work(self) -> float:
+        category, contrasts = self.regression.absorbed, self.sample.response.contrasts
+        size = len(category.others) if category else self.design.width * contrasts
+        solves = self.space.fits * size**3 * (1 if self.is_exact else 3)
+        return self.fit_work(self.design.width, 20, 60) + solves + self.tests_work() / 4
 
     @abstractmethod
     def search_work(self, trials: float, size: int, width: float) -> float:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.sample import Sample
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrow import CodedColumns, level_sums
 from ucurve.numerics.moments import Moments
 
 _LEAST_LEVELS = 100
@@ -45,12 +45,11 @@ class Category:
         others = np.setdiff1d(np.arange(design.width), dummies)
         return cls(dummies, others, codes, rest.matrix(sample.X))
 
-    def times(self, index: Ints, origin: Floats, slopes: Floats) -> Floats:
-        """(X − origin) · slopes on these rows, for the whole design."""
-        beta = slopes[self.dummies]
-        effects = np.vstack([beta, np.zeros(beta.shape[1])]) - origin[self.dummies] @ beta
-        rest = (self.X[index] - origin[self.others]) @ slopes[self.others]
-        return np.asarray(rest + effects[self.codes[index]])
+    def columns(self, index: Ints, origin: Floats) -> CodedColumns:
+        """X − origin on these rows, for the whole design."""
+        dense, means = self.X[index] - origin[self.others], origin[self.dummies]
+        codes, ones = self.codes[index], np.ones(len(means))
+        return CodedColumns(dense, codes, ones, means, self.others, self.dummies)
 
     def summary(self, index: Ints, y: Floats, w: Floats, origin: Floats) -> "CategorySums":
         codes, w = self.codes[index], w[index]
@@ -93,9 +92,3 @@ class CategorySums:
     shares: Floats
     rest: Ints
     rows: Floats
-
-
-def level_sums(codes: Ints, levels: int) -> csr_array:
-    """The dummies, transposed: this times some rows is their sum at each level."""
-    n = len(codes)
-    return csr_array((np.ones(n), (codes, np.arange(n))), shape=(levels, n))

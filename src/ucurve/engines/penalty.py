@@ -62,7 +62,7 @@ class Blocks:
     def usable(self, training: TrainingSet) -> tuple[Ints, int]:
         """The penalised columns and the free ones that are not redundant; and how many are free."""
         live = training.live
-        free = training.least_squares(self.free(live), by_rows=False).kept
+        free = training.reduced(self.free(live)).kept
         if len(free) + training.intercept >= training.n:
             raise InputError(
                 f"Its unpenalised columns alone would fit {training.n:,} rows exactly.",

@@ -13,6 +13,7 @@ from ucurve.engines.category import Category
 from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.arrow import CodedColumns
 from ucurve.numerics.columns import central_row
 from ucurve.numerics.memory import check_memory
 from ucurve.numerics.moments import Moments, pool_roots, triangular_root, weighted_rows
@@ -31,7 +32,7 @@ _MOST_HELD = 4_000_000
 class Chunk(NamedTuple):
     """Some rows: X − origin, y, and weights on the caller's scale. A stream's groups are hashes."""
 
-    X: Floats
+    X: Floats | CodedColumns
     y: Floats
     w: Floats
     offset: Floats | None
@@ -60,13 +61,19 @@ class Regression:
         self._dense_bytes = 8 * (cells + copies * n * p)
         if self.category is None:  # Otherwise a method may never need the dense design.
             self.check_memory()
-        held = design.is_plain or self.is_wide or n * p <= _MOST_HELD
+        held = design.is_plain or self.is_wide or (n * p <= _MOST_HELD and not self.category)
         self._X = design.matrix(sample.X) if held else None
         few = np.arange(0, len(sample.y), max(1, len(sample.y) // 128))
         self.origin = np.append(central_row(self.rows(few)), central_row(y[few]))
         if not design.intercept:
             self.origin[:] = 0
         self._blocks = Memo()
+
+    @property
+    def absorbed(self) -> Category | None:
+        """The large category, if the response is of a kind whose fits can eliminate it."""
+        response = self.sample.response
+        return self.category if response.contrasts == 1 and not response.has_thresholds else None
 
     def check_memory(self) -> None:
         check_memory(
@@ -102,7 +109,8 @@ class Regression:
 
     def chunk(self, index: Ints) -> Chunk:
         w = self.sample.w[index] * self.sample.mean_weight
-        return Chunk(self.shifted(index), self.y[index], w, self.sample.offset_of(index))
+        X = self.category.columns(index, self.origin) if self.category else self.shifted(index)
+        return Chunk(X, self.y[index], w, self.sample.offset_of(index))
 
     def rows(self, index: Ints) -> Floats:
         """The design matrix X on these rows."""
@@ -121,7 +129,7 @@ class Regression:
     def times(self, index: Ints, slopes: Floats) -> Floats:
         """X − origin on these rows, times some columns of slopes."""
         if self.category is not None:
-            return self.category.times(index, self.origin, slopes)
+            return self.category.columns(index, self.origin) @ slopes
         if self._X is not None and self.is_wide:  # A sparse path uses few of so many columns.
             used = np.flatnonzero(slopes.any(axis=1))
             if 3 * len(used) < len(slopes):

@@ -2,20 +2,27 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
 from ucurve.data.rows import Rows
 from ucurve.engines.category import Category
+from ucurve.engines.elimination import Elimination
 from ucurve.engines.regression import Regression
 from ucurve.numerics.arrays import EPSILON, Floats, Ints
+from ucurve.numerics.arrow import Arrow, CodedColumns
 from ucurve.numerics.columns import varies
 from ucurve.numerics.factor import CholeskyFactor, by_cholesky, by_qr
 from ucurve.responses.base import Response
 
 # A level with a smaller share of the training rows has none of them.
 _ABSENT = 1e-13
+
+Reduction: TypeAlias = CholeskyFactor | Elimination
 
 
 class TrainingSet:
@@ -103,6 +110,30 @@ class TrainingSet:
             self._root = root * self._inverse_sd
         return self._root
 
+    @cached_property
+    def coded(self) -> CodedColumns:
+        """[1, Z], for a design that is mostly one category."""
+        category, index = self.regression.category, self.rows.index
+        assert category is not None
+        dense, dummies = self.standardise(category.X[index], category.others), category.dummies
+        scales = self._inverse_sd[dummies]
+        means = scales * (self.mean + self.regression.origin)[dummies]
+        Z = CodedColumns(dense, category.codes[index], scales, means, category.others, dummies)
+        return Z.with_ones()
+
+    def outcomes(self) -> tuple[Floats, Floats]:
+        """The standardised y, and the weights, which sum to 1."""
+        regression, index = self.regression, self.rows.index
+        y = (regression.y[index] - regression.origin[-1] - self.mean[-1]) * self._inverse_sd[-1]
+        return y, regression.sample.w[index] / self.weight
+
+    def equations(self, columns: Ints) -> tuple[Floats | Arrow, Floats]:
+        """The normal equations of some columns. Those of a coded design begin with an intercept."""
+        if self.regression.category is None:
+            return self.gram_of(columns), self.gram_row(self.width)[columns]
+        (y, w), Z = self.outcomes(), self.coded.take(np.append(0, columns + 1))
+        return Z.products(w) if isinstance(Z, CodedColumns) else (Z.T * w) @ Z, (w * y) @ Z
+
     def least_squares(self, columns: Ints, *, by_rows: bool) -> CholeskyFactor:
         """Reduce least squares on some columns: from the moments if that is allowed and safe."""
         if not by_rows and len(columns) < self.n and not self.regression.is_wide:
@@ -111,13 +142,24 @@ class TrainingSet:
                 return factor
         return by_qr(self.root(), columns, self.rounding)
 
-    def full_factor(self) -> CholeskyFactor:
+    def reduced(self, columns: Ints, *, by_rows: bool = False) -> Reduction:
+        """Reduce least squares on some columns, without spelling out a large category's dummies."""
+        if self.regression.category is None:
+            return self.least_squares(columns, by_rows=by_rows)
+        (y, w), Z = self.outcomes(), self.coded.take(columns + 1)
+        if isinstance(Z, CodedColumns):
+            return Elimination(Z, y, w, columns, self.rounding)
+        root = np.sqrt(w)[:, None] * np.column_stack([Z, y])
+        factor = by_qr(root, np.arange(len(columns)), self.rounding[columns])
+        return replace(factor, kept=columns[factor.kept])
+
+    def full_factor(self) -> Reduction:
         """Least squares on all columns, less those that others determine.
 
         The last of a dependent set goes, but larger categories come first. What is constant within
         their levels would otherwise get an arbitrary slope, at the cost of some level's own.
         """
-        factor = self.least_squares(self.live, by_rows=False)
+        factor = self.reduced(self.live)
         dummies = self.regression.design.dummies
         if len(factor.kept) in (len(self.live), self.n - self.intercept) or not dummies:
             return factor
@@ -125,13 +167,17 @@ class TrainingSet:
         for span in dummies:
             levels[span.start : span.stop] = len(span)
         order = self.live[np.argsort(-levels[self.live], kind="stable")]
-        kept = np.sort(self.least_squares(order, by_rows=True).kept)
-        is_same = np.array_equal(kept, factor.kept)
-        return factor if is_same else self.least_squares(kept, by_rows=True)
+        kept = np.sort(self.reduced(order, by_rows=True).kept)
+        is_same = np.array_equal(kept, np.sort(factor.kept))
+        return factor if is_same else self.reduced(kept, by_rows=True)
 
     def refit(self, sets: Sequence[Ints]) -> tuple[Floats, Floats]:
         """Least squares on each set of columns, and its rank. A growing run shares one factor."""
         beta, ranks = np.zeros((self.width, len(sets))), np.zeros(len(sets))
+        if self.regression.category is not None:
+            for k, reduced in enumerate(map(self.reduced, sets)):
+                beta[reduced.kept, k], ranks[k] = reduced.solve(reduced.qty), len(reduced.kept)
+            return beta, ranks
         inside = np.zeros((len(sets), self.width), dtype=np.bool_)
         for k, columns in enumerate(sets):
             inside[k, columns] = True
@@ -145,14 +191,27 @@ class TrainingSet:
             ranks[start:stop] = used.sum(axis=0)
         return beta, ranks
 
+    def hat(self, factor: Reduction) -> Floats:
+        """A root of the inverse cross-products of [1, X − origin], on a factor's columns."""
+        if isinstance(factor, Elimination):
+            self.regression.check_memory()
+            return self.root_in_design_units(factor.to_theta(self.width).toarray())
+        return self.covariance_root(factor.axes(self.width))
+
     def covariance_root(self, root: Floats) -> Floats:
         """A root of the covariance for rows [1, X − origin], from one for Z's slopes.
 
         The mean of y is independent of the slopes, and has variance 1 on that scale.
         """
-        slopes = self.unscale(root)
-        full = np.vstack([-self.mean[:-1] @ slopes * self.intercept, slopes])
-        return np.column_stack([np.eye(len(full), 1), full]) if self.intercept else full
+        full = np.pad(root, ((1, 0), (int(self.intercept), 0)))
+        full[0, :1] = self.intercept
+        return self.root_in_design_units(full)
+
+    def root_in_design_units(self, root: Floats) -> Floats:
+        """Take a root of the covariance for [1, Z] to one for [1, X − origin], in place."""
+        root[1:] = self.unscale(root[1:])
+        root[0] -= self.intercept * self.mean[:-1] @ root[1:]
+        return root
 
     def unscale(self, beta: Floats) -> Floats:
         """B such that (X − mean) B = Z beta, for ``beta`` with a row a column of Z."""

@@ -129,7 +129,9 @@ class PreparedLasso(PreparedPenalised):
     def work(self) -> float:
         n = len(self.sample)
         width = min(self.design.width, n if self.l1_ratio == 1 else 3 * n)
-        return self.engine.work(width * 0.8, hessians=30 + self.refits, gradients=450 + self.refits)
+        return self.engine.fit_work(
+            width * 0.8, hessians=30 + self.refits, gradients=450 + self.refits
+        )
 
 
 class PreparedRelaxedLasso(PreparedLasso):

@@ -111,7 +111,8 @@ class PreparedLinear(PreparedOnDesign):
         )
 
     def work(self) -> float:
-        return self.engine.work(self.design.width + 1, hessians=14, gradients=18)
+        fits = self.engine.fit_work(self.design.width + 1, hessians=14, gradients=18)
+        return fits + self.engine.tests_work()
 
     def leave_one_out(self, path: Path) -> Shortcut | None:
         return self.engine.leave_one_out(path)

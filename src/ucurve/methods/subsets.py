@@ -258,6 +258,7 @@ class PreparedSubset(PreparedOnDesign):
         width = 1 + self.design.width * most / max(len(self.candidates), 1) * 0.6
         if self.engine.is_exact and isinstance(self.settings, BestSubset):
             trials *= (self.design.width / max(len(self.candidates), 1)) ** 2  # Of a mean term.
+            trials += max(map(len, self.design.spans), default=0) ** 3 / 30  # To reduce the widest.
         return self.engine.search_work(trials, most, width)
 
     def is_light(self) -> bool:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf
 from scipy.special import chdtrc, fdtrc
 
 from ucurve.data.encoding.design import INTERCEPT, Design
 from ucurve.models.inference import combined_df, tests_of
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Flags, Floats, ratio
+from ucurve.numerics.arrow import lean
 
 
 @dataclass(frozen=True)
@@ -52,22 +55,34 @@ class Estimates:
 
     def joint_test(self, combinations: Floats) -> dict[str, float]:
         """The test that all these combinations are zero; NaN if there are too few clusters."""
-        df, along = len(combinations), combinations @ self.root
-        chi2, se = np.nan, np.linalg.norm(along, axis=1)
-        if df and (se > 0).all():
-            axes, sizes, _ = np.linalg.svd(along / se[:, None], full_matrices=False)
-            if len(sizes) == df and sizes[-1] > 1e-7:
-                chi2 = float(np.square(combinations @ self.values / se @ axes / sizes).sum())
-        if np.isinf(self.df).all():
-            return {"df": df, "chi2": chi2, "p": float(chdtrc(df, chi2))}
-        # From few clusters the statistic is Hotelling's T².
-        scale = (self.clusters - df) / (self.clusters - 1) if self.clusters > df else 1
-        spare = scale * float(ratio(df, np.sum(1 / combined_df(combinations, self.root, self.df))))
-        f = scale * chi2 / max(df, 1) if np.isfinite(spare) else np.nan
-        spare = round(spare) if np.isfinite(spare) and abs(spare - round(spare)) < 1e-6 else spare
-        return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
+        along, df = combinations @ self.root, combined_df(combinations, self.root, self.df)
+        return self._wald_test(combinations @ self.values, along, df)
 
     def overall_test(self) -> dict[str, float]:
         """The test that all the slopes that can be tested are zero."""
         tested = self.is_slope & self.known & ~np.isnan(self.df)
-        return self.joint_test(np.eye(len(tested))[tested])
+        return self._wald_test(self.values[tested], self.root[tested], self.df[tested])
+
+    def _wald_test(self, values: Floats, root: Floats, own_df: Floats) -> dict[str, float]:
+        df, chi2 = len(values), _chi_squared(values, root)
+        if np.isinf(self.df).all():
+            return {"df": df, "chi2": chi2, "p": float(chdtrc(df, chi2))}
+        # From few clusters the statistic is Hotelling's T².
+        scale = (self.clusters - df) / (self.clusters - 1) if self.clusters > df else 1
+        spare = scale * float(ratio(df, np.sum(1 / own_df)))
+        f = scale * chi2 / max(df, 1) if np.isfinite(spare) else np.nan
+        spare = round(spare) if np.isfinite(spare) and abs(spare - round(spare)) < 1e-6 else spare
+        return {"df": df, "df_residual": spare, "f": f, "p": float(fdtrc(df, spare, f))}
+
+
+def _chi_squared(values: Floats, root: Floats) -> float:
+    """vᵀ(root · rootᵀ)⁻¹v, or NaN if that covariance is singular."""
+    se = np.linalg.norm(root, axis=1)
+    if not 0 < len(values) <= root.shape[1] or not (se > 0).all():
+        return np.nan
+    unit = root / se[:, None]
+    R, failed = dpotrf(lean(unit) @ unit.T)
+    if not failed and R.diagonal().min() > 1e-3:  # Squaring did no harm.
+        return float(np.square(solve_triangular(R, values / se, trans="T")).sum())
+    axes, sizes, _ = np.linalg.svd(unit, full_matrices=False)
+    return float(np.square(values / se @ axes / sizes).sum()) if sizes[-1] > 1e-7 else np.nan

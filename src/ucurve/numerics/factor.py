@@ -1,5 +1,6 @@
 """Triangular factors of a least-squares problem that reveal its rank."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ WELL_CONDITIONED = 1e-6
 # A unit column that the earlier ones explain to within this is redundant. R's 1e-7 is too
 # coarse for NIST's Filip problem, whose last column is real and stands off by less.
 REDUNDANT = 1e-11
+
+_LARGE = 128
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,9 @@ def cholesky(H: Floats, diagonal: Floats) -> Floats:
     for more in (0, 1e-11, 1e-8, 1e-4):
         A = H.copy()
         A.flat[:: len(A) + 1] += diagonal + more
+        if len(A) > _LARGE:  # Unlike SciPy's, NumPy's routine frees the GIL.
+            with suppress(np.linalg.LinAlgError):
+                return np.asarray(np.linalg.cholesky(A.T).T, dtype=np.float64)
         factor, failed = dpotrf(A.T, overwrite_a=True)
         if not failed:
             break
@@ -93,8 +99,8 @@ def cholesky(H: Floats, diagonal: Floats) -> Floats:
 
 def triangular_inverse(R: Floats) -> Floats:
     """An upper triangle's inverse, by halves, so that the work is in products that free the GIL."""
-    if len(R) <= 128:
-        return np.asarray(dtrtri(R)[0])
+    if len(R) <= _LARGE:
+        return np.asarray(dtrtri(R)[0]) if len(R) else R
     k, inverse = len(R) // 2, np.zeros(R.shape)
     inverse[:k, :k], inverse[k:, k:] = triangular_inverse(R[:k, :k]), triangular_inverse(R[k:, k:])
     inverse[:k, k:] = -(inverse[:k, :k] @ R[:k, k:]) @ inverse[k:, k:]

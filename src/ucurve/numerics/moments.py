@@ -95,7 +95,7 @@ def pool_roots(roots: Sequence[Floats]) -> Floats:
 
 
 def weighted_rows(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats) -> Floats:
-    """The given rows of √w·[1, X − origin, y − origin]."""
+    """The given rows of √w·[1, X − origin, y − origin]: without y, if it has no origin."""
     out = np.empty((len(rows), len(origin) + 1))
     _gather(frozen(X), frozen(y), frozen(w), rows, origin, out)
     return out
@@ -109,4 +109,5 @@ def _gather(X: Floats, y: Floats, w: Floats, rows: Ints, origin: Floats, out: Fl
         out[i, 0] = root
         for j in range(p):
             target[j] = root * (source[j] - origin[j])
-        target[p] = root * (y[rows[i]] - origin[p])
+        if len(origin) > p:
+            target[p] = root * (y[rows[i]] - origin[p])

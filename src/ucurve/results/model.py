@@ -171,7 +171,7 @@ class Model(HeldOutViews):
     def selected(self) -> list[str]:
         """The terms that a subset search chose."""
         if self._fit.selection is None:
-            raise AbsentError(f"A {self.method} model is no subset search.")
+            raise AbsentError(f"This {self.method} model is no subset search.")
         return list(self._fit.selection.terms)
 
     @property
@@ -201,7 +201,7 @@ class Model(HeldOutViews):
     def coefficient_path(self) -> pl.DataFrame:
         """Each term's estimate at each knob."""
         if (table := tables.coefficient_path(self._fit)) is None:
-            raise AbsentError(f"A {self.method} model has no coefficients.")
+            raise AbsentError(f"This {self.method} model has no coefficients.")
         return table
 
     @property
@@ -239,7 +239,7 @@ class Model(HeldOutViews):
 
     def _table(self, name: str) -> pl.DataFrame:
         if (table := tables.findings(self._fit).get(name)) is None:
-            raise AbsentError(f"A {self.method} model has no {name}.")
+            raise AbsentError(f"This {self.method} model has no {name}.")
         return table
 
     @with_options
@@ -885,7 +885,7 @@ class Model(HeldOutViews):
         """
         if self._would_disclose and not check_flag("keep_rows", keep_rows):
             raise InputError(
-                f"A {self.method} model is made of its training rows, so its file would hold them.",
+                f"This {self.method} model is its training rows, so its file would hold them.",
                 hint="Give keep_rows=True to allow that. The comparison's own save() writes the "
                 "best model that holds none.",
             )

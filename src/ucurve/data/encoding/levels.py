@@ -68,19 +68,23 @@ def in_one_case(text: pl.Series, name: str, doubts: Doubts) -> pl.Series:
 
 def positions_among(cells: pl.Series, levels: Sequence[str], spelling: Spelling) -> Floats:
     """Each cell's level, however it is spelt or typed; NaN if it is missing or is none of them."""
+    if cells.dtype == pl.Boolean and len(cells) > 3:
+        three = positions_among(pl.Series([False, True, None]), levels, spelling)
+        return three.take(cells.cast(pl.Int64).fill_null(2).to_numpy())
     if cells.dtype != pl.Binary:
         values.is_text(cells)
     positions = values.codes(text := as_text(cells), list(levels))
-    if len(rows := np.flatnonzero(np.isnan(positions) & ~values.gaps(cells))):
-        known = truths_of(levels) | {spelling_of(level): k for k, level in enumerate(levels)}
-        caseless = caseless_levels(levels)
-        others = text.gather(rows).to_list()
-        spelt = {cell: spelling_of(cell) for cell in set(others)}
-        of_text = {c: known.get(s, caseless.get(s.lower(), np.nan)) for c, s in spelt.items()}
-        positions[rows] = [of_text[cell] for cell in others]
-        rows = rows[np.isnan(positions[rows])]
-    if len(rows) and cells.dtype != pl.Binary:
-        positions[rows] = _by_value(cells.gather(rows), levels, spelling)
+    if not len(rows := np.flatnonzero(np.isnan(positions) & ~values.gaps(cells))):
+        return positions
+    # Each of the other spellings is looked up once.
+    firsts = rows[(others := text.gather(rows)).arg_unique().to_numpy()]
+    distinct, caseless = text.gather(firsts).to_list(), caseless_levels(levels)
+    known = truths_of(levels) | {spelling_of(level): k for k, level in enumerate(levels)}
+    spelt = map(spelling_of, distinct)
+    places = np.array([known.get(s, caseless.get(s.lower(), np.nan)) for s in spelt], np.float64)
+    if (unknown := np.isnan(places)).any() and cells.dtype != pl.Binary:
+        places[unknown] = _by_value(cells.gather(firsts[unknown]), levels, spelling)
+    positions[rows] = places[values.codes(others, distinct).astype(np.int64)]
     return positions
 
 

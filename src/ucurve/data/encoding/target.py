@@ -101,7 +101,7 @@ class Target:
         assert isinstance(response, Classes)
         cells, labels = self.cells.values.gather(rows), response.labels
         y = positions_among(cells, labels, spelling)
-        if response.type == "bool":  # A database may give them as 0 and 1.
+        if response.type == "bool" and np.isnan(y).any():  # A database may give them as 0 and 1.
             y = np.where(np.isnan(y), positions_among(cells, ["0", "1"], spelling), y)
         if len(unknown := np.flatnonzero(np.isnan(y))):
             raise InputError(

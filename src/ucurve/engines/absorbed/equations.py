@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.lapack import dtrtri
 
-from ucurve.engines.category import level_sums
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrow import level_sums
 from ucurve.numerics.factor import REDUNDANT, cholesky
 
 # Penalties are kept within these, which stand for none and for an infinite one.

@@ -13,9 +13,8 @@ class LeastSquaresRidge(AbsorbedRidge):
 
     def __init__(self, training: TrainingSet, factors: Floats) -> None:
         super().__init__(training, factors)
-        regression, index = training.regression, training.rows.index
-        self.y = (regression.y[index] - regression.origin[-1] - training.mean[-1]) / training.y_sd
-        self.normal = self.equations(regression.sample.w[index] / training.weight)
+        self.y, w = training.outcomes()
+        self.normal = self.equations(w)
         self.sums = self.normal.sums(self.normal.w * self.y)
 
     def solve(self, penalties: Floats) -> tuple[Floats, Floats]:
@@ -23,12 +22,6 @@ class LeastSquaresRidge(AbsorbedRidge):
         fits = [(at.solve(*self.sums), at.df() - 1) for at in map(self.normal.at, penalties)]
         thetas, df = map(np.array, zip(*fits, strict=True))
         return self.standardised(thetas)[:, 1:].T, df
-
-    def full_model(self) -> tuple[float, int]:
-        """The unpenalised fit's mean squared residual, and its rank without the intercept."""
-        at = self.normal.at(0)
-        residuals = self.y - self.fitted(at.solve(*self.sums))
-        return float(self.normal.w @ residuals**2), round(at.df()) - 1
 
     def leave_one_out(self, penalties: Floats) -> Shortcut:
         training, regression = self.training, self.training.regression

@@ -24,10 +24,10 @@ from ucurve.engines.path import GRID_SIZE, Path, Shortcut
 from ucurve.engines.penalty import Blocks, Penalty
 from ucurve.engines.reml import REML_UNSETTLED
 from ucurve.engines.search.candidates import Candidates, SubsetProblem
-from ucurve.engines.training import TrainingSet
+from ucurve.engines.training import Reduction, TrainingSet
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Floats, Ints
-from ucurve.numerics.factor import WELL_CONDITIONED, CholeskyFactor
+from ucurve.numerics.factor import WELL_CONDITIONED
 from ucurve.numerics.losses import SQUARED, Loss
 from ucurve.numerics.threads import Memo
 from ucurve.responses.links import Identity
@@ -97,7 +97,7 @@ class LeastSquares(Engine):
             return _solutions(training, beta, df)
         smoothness = Smoothness(training, blocks, columns, free)
         for k, multiplier in enumerate(multipliers):
-            beta[columns, k] = smoothness.solve(multiplier)
+            beta[smoothness.columns, k] = smoothness.solve(multiplier)
             df[k] = smoothness.df(multiplier).sum() if self.wants_df(training) else np.nan
         solutions = _solutions(training, beta, df)
         solutions.notes = [] if smoothness.converged else [REML_UNSETTLED]
@@ -132,7 +132,7 @@ class LeastSquares(Engine):
             keep = spectrum.keep(path.knobs / training.n)
             return leverage_shortcut(training, spectrum.axes, spectrum.qty, keep)
         factor = self._reduce(training)
-        keep = np.ones((len(factor.kept), 1))
+        keep = np.ones((len(factor.qty), 1))
         return leverage_shortcut(training, factor.axes(training.width), factor.qty, keep)
 
     def work(self, width: float = 0, hessians: float = 0, gradients: float = 0) -> float:
@@ -141,16 +141,13 @@ class LeastSquares(Engine):
         making = 0 if self.design.is_plain else 15 * n * p
         return making + (n * p + self.space.fits * p * min(n, p)) * min(n, p) / 10
 
-    def smooth_work(self) -> float:
-        return self.work() + self.space.fits * self.design.width**3
-
     def search_work(self, trials: float, size: int, width: float) -> float:
-        return self.work() + self.space.fits * trials * (60 + size)
+        return self.fit_work(width, 0, 0) + self.space.fits * trials * (60 + size)
 
-    def _reduce(self, training: TrainingSet) -> CholeskyFactor:
+    def _reduce(self, training: TrainingSet) -> Reduction:
         if training is self.whole:
             return self.whole_factor
-        return training.least_squares(self.identified(training), by_rows=False)
+        return training.reduced(self.identified(training))
 
     def _noise(self, training: TrainingSet, flexible: Path | None) -> float | None:
         """The estimate of σ². None if the full model fits exactly, which criteria would reward."""
@@ -159,13 +156,8 @@ class LeastSquares(Engine):
             return float(n * flexible.training_loss(SQUARED)[-1] / (n - flexible.df[-1]))
         if len(training.live) + training.intercept >= n:
             return None
-        if self.regression.category is not None:
-            rss, rank = LeastSquaresRidge(training, np.ones(training.width)).full_model()
-        else:
-            live, whole = training.live, training is self.whole
-            full = self.whole_factor if whole else training.least_squares(live, by_rows=False)
-            rss, rank = full.rss, len(full.kept)
-        return n * training.y_sd**2 * rss / (n - rank - training.intercept)
+        full = self.whole_factor if training is self.whole else training.reduced(training.live)
+        return n * training.y_sd**2 * full.rss / (n - len(full.kept) - training.intercept)
 
     def _whole_spectrum(self, penalty: Penalty) -> Spectrum:
         """The spectrum of all rows. Bumps' default grid never needs their weakest components."""

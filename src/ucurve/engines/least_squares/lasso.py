@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from ucurve.engines.coded_descent import descend_any
 from ucurve.engines.descent import TOLERANCE, descend
 from ucurve.engines.penalty import with_warm_starts
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
 from ucurve.numerics.arrays import Floats
+from ucurve.numerics.ridged import ridged_df
 
 LASSO_UNSETTLED = Note(
     "not-converged",
@@ -20,10 +22,14 @@ _BATCH = 10
 
 def least_penalty_for_none(training: TrainingSet, factors: Floats) -> float:
     """The least l1 that keeps every penalised coefficient at zero."""
-    pull = training.gram_row(training.width)[:-1]
-    if len(free := training.live[factors[training.live] == 0]):
-        beta = training.refit([free])[0][:, 0]
+    free = training.live[factors[training.live] == 0]
+    beta = training.refit([free])[0][:, 0] if len(free) else np.zeros(training.width)
+    if training.regression.category is None:
+        pull = training.gram_row(training.width)[:-1]
         pull = pull - sum(beta[j] * training.gram_row(j)[:-1] for j in free)
+    else:
+        (y, w), Z = training.outcomes(), training.coded
+        pull = ((w * (y - Z @ np.append(0, beta))) @ Z)[1:]
     return float((np.abs(pull) / np.where(factors > 0, factors, np.inf)).max(initial=0))
 
 
@@ -36,7 +42,7 @@ def sparse_path(
     """
     top = least_penalty_for_none(training, factors) / l1_ratio * 1.001
     steps, wanted = with_warm_starts(np.minimum(penalties, top), top)
-    solver = _from_columns if training.regression.is_wide else _from_moments
+    solver = _from_columns if training.regression.is_wide else _from_equations
     beta, failures = solver(training, factors, steps * l1_ratio, steps * (1 - l1_ratio))
     return beta[wanted].T, not failures
 
@@ -47,17 +53,21 @@ def elastic_net_df(training: TrainingSet, beta: Floats, factors: Floats, l2: Flo
     for k, penalty in enumerate(l2):
         active = np.flatnonzero(beta[:, k])
         if (diagonal := penalty * factors[active]).any():
-            ridged = training.gram_of(active) + np.diag(diagonal + 1e-12)
-            df[k] -= np.linalg.inv(ridged).diagonal() @ diagonal
+            G = training.equations(active)[0]
+            first = len(G) - len(active)
+            df[k] = ridged_df(G, np.pad(diagonal, (first, 0)))[first:].sum()
     return df
 
 
-def _from_moments(
+def _from_equations(
     training: TrainingSet, factors: Floats, l1: Floats, l2: Floats
 ) -> tuple[Floats, int]:
-    gram, out = training.gram(), np.empty((len(l1), training.width))
-    start = np.zeros(training.width)
-    return out, descend(gram[:-1, :-1].copy(), gram[-1, :-1].copy(), factors, l1, l2, start, out)
+    live, beta = training.live, np.zeros((len(l1), training.width))
+    G, c = training.equations(live)
+    first, out = len(c) - len(live), np.empty((len(l1), len(c)))
+    failures = descend_any(G, c, np.pad(factors[live], (first, 0)), l1, l2, np.zeros(len(c)), out)
+    beta[:, live] = out[:, first:]
+    return beta, failures
 
 
 def _from_columns(

@@ -11,11 +11,10 @@ from ucurve.engines.path import Shortcut
 from ucurve.engines.regression import Chunk
 from ucurve.engines.standard_errors.choice import contrasts_of, with_errors
 from ucurve.engines.standard_errors.sandwich import Linearised, Whitened
-from ucurve.engines.training import TrainingSet
+from ucurve.engines.training import Reduction, TrainingSet
 from ucurve.models.inference import SumsOfSquares
 from ucurve.models.linear import LinearModel, LinearPredictor
 from ucurve.numerics.arrays import Floats, Ints, chunks
-from ucurve.numerics.factor import CholeskyFactor
 
 
 def with_tests(training: TrainingSet, kept: Ints, se: str, path: LinearPath, _: int) -> LinearModel:
@@ -34,7 +33,7 @@ def with_tests(training: TrainingSet, kept: Ints, se: str, path: LinearPath, _: 
 
 def refined(
     training: TrainingSet, columns: Ints, path: LinearPath, *, tested: bool
-) -> tuple[LinearModel, CholeskyFactor, float]:
+) -> tuple[LinearModel, Reduction, float]:
     """Least squares on some columns, and its RSS: by QR, refined once.
 
     If a large fit is well conditioned and needs no covariance to be ``tested``, refining the
@@ -42,14 +41,13 @@ def refined(
     """
     regression = training.regression
     small = training.n * training.width <= 200_000 and not regression.stream
-    factor = training.least_squares(columns, by_rows=small or tested)
-    inverse = factor.axes(training.width)
-    beta = inverse @ factor.qty[:, None] * training.y_sd
+    factor, beta = training.reduced(columns, by_rows=small or tested), np.zeros((training.width, 1))
+    beta[factor.kept, 0] = factor.solve(factor.qty) * training.y_sd
     level, slopes = (part[..., 0] for part in training.in_design_units(beta, training.y_level))
     rss = factor.rss * training.weight * training.y_sd**2
-    if small or not (tested or regression.stream):
+    if small or not (tested or regression.stream or regression.category):
         exact = np.longdouble if small else np.float64  # Large tables seldom need more.
-        hat = training.covariance_root(inverse)
+        hat = training.hat(factor)
         step = hat @ (_residual_sums(training, level, slopes, exact)[1:] @ hat) / training.weight
         level, slopes = level + step[0], slopes + step[1:]
         rss = _residual_sums(training, level, slopes, exact)[0] if tested else rss
@@ -69,7 +67,7 @@ def leverage_shortcut(training: TrainingSet, axes: Floats, qty: Floats, keep: Fl
     fitted = keep * (training.y_sd * qty)[:, None]
 
     def predict(index: Ints) -> Floats:
-        U = regression.shifted(index) @ to_axes
+        U = regression.times(index, to_axes)
         U -= centre_on_axes
         y = regression.y[index, None]
         residual = (y - regression.origin[-1] - centre[-1]) - U @ fitted
@@ -97,22 +95,26 @@ def _residual_sums(training: TrainingSet, level: Floats, slopes: Floats, exact: 
     return sums.astype(np.float64)
 
 
-def _sums_of_squares(training: TrainingSet, factor: CholeskyFactor, rss: float) -> SumsOfSquares:
+def _sums_of_squares(training: TrainingSet, factor: Reduction, rss: float) -> SumsOfSquares:
     """A fit's sums of squares, from its ``rss`` for weights of mean 1."""
-    regression, inverse = training.regression, factor.axes(training.width)
+    regression, hat = training.regression, training.hat(factor)
     w, scale = regression.weights(training.rows), regression.sample.mean_weight
-    vif = np.square(inverse).sum(axis=1)
+    vif = np.square(factor.axes(training.width)).sum(axis=1)
+    hat /= np.sqrt(w.total * scale)
     return SumsOfSquares(
         rows=w.n,
         intercept=training.intercept,
         rss=rss * scale,
         tss=w.total * scale * training.y_sd**2,
         log_weights=w.logs + w.n * float(np.log(scale)),
-        hat=training.covariance_root(inverse) / np.sqrt(w.total * scale),
+        hat=hat,
         vif=np.where(vif > 0, vif, np.nan),
     )
 
 
 def _whiten(hat: Floats, fit: LinearPredictor, chunk: Chunk) -> Whitened:
     root_w, residuals = np.sqrt(chunk.w)[:, None], chunk.y - fit.level - chunk.X @ fit.slopes
-    return Whitened((root_w * (hat[0] + chunk.X @ hat[1:]))[:, None], root_w * residuals[:, None])
+    rows = chunk.X @ hat[1:]
+    rows += hat[0]
+    rows *= root_w
+    return Whitened(rows[:, None], root_w * residuals[:, None])

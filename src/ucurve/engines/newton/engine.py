@@ -87,14 +87,10 @@ class Newton(Engine):
         gradient = 70_000 * m + n * m * (25 + width)
         return self.space.fits * (hessians * hessian + gradients * gradient)
 
-    def smooth_work(self) -> float:
-        size = self.design.width * self.sample.response.contrasts
-        return self.work(self.design.width, 20, 60) + self.space.fits * 3 * size**3
-
     def search_work(self, trials: float, size: int, width: float) -> float:
         """The work of a search. A race's tight budget allows for trials that near separation."""
         trials *= 4 if self.space.races else 1
-        return self.work(width, hessians=2 * trials, gradients=5 * trials)
+        return self.fit_work(width, hessians=2 * trials, gradients=5 * trials)
 
 
 def _refitted_with_tests(

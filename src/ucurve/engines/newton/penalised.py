@@ -1,5 +1,6 @@
 """Ridge and the elastic net on a likelihood. Penalties here are on the scale of its loss."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from ucurve.engines.linear_path import Solutions
 from ucurve.engines.newton.problem import NewtonProblem, Problem, solutions_of
 from ucurve.engines.newton.proximal import SparseSolver
-from ucurve.engines.newton.solver import Objective, newton, ridged_df
+from ucurve.engines.newton.solver import Objective, newton
 from ucurve.engines.penalty import with_warm_starts
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.ridged import ridged_df
 
 _LARGE = 500_000
 
@@ -17,7 +19,7 @@ _LARGE = 500_000
 def free_and_penalised(problem: Problem, factors: Floats) -> tuple[Ints, Ints]:
     """Z's unpenalised columns that are not redundant, and the design's penalised ones that vary."""
     training, live = problem.training, problem.training.live
-    free = training.least_squares(live[factors[live] == 0], by_rows=False).kept
+    free = np.sort(training.reduced(live[factors[live] == 0]).kept)
     return problem.with_ones(free), live[factors[live] > 0]
 
 
@@ -40,7 +42,8 @@ def elastic_net_df(objective: Objective, theta: Floats, active: Flags, l2: Float
     """The active parameters' degrees of freedom, with a ridge penalty ``l2`` on each column."""
     columns = np.flatnonzero(active.any(axis=0))
     used = active[:, columns].ravel()
-    H = objective.hessian(objective.at(theta), columns)[np.ix_(used, used)]
+    H = objective.hessian(objective.at(theta), columns)
+    H = H if used.all() else H[np.ix_(used, used)]
     return float(ridged_df(H, np.resize(l2[columns], len(used))[used]).sum()) if len(H) else 0.0
 
 
@@ -48,7 +51,7 @@ def ridge_path(
     problem: NewtonProblem, factors: Floats, penalties: Floats, wants_df: bool
 ) -> Solutions:
     """Minimise loss + penalty·Σ factor·θ²/2, for each of the falling penalties."""
-    training, null, Z = problem.training, problem.null(), problem.objective.Z
+    training, null, Z = problem.training, problem.null(), problem.dense.Z
     free, live = free_and_penalised(problem, factors)
     # Scaled, all factors are 1. If p > n, the solution lies in the span of the rows.
     scales = factors[live] ** -0.5
@@ -58,7 +61,7 @@ def ridge_path(
         real = variances > 1e-12 * variances[-1]
         sizes = np.sqrt(variances[real])
         scaled, back = vectors[:, real] * sizes, (vectors[:, real] / sizes).T @ scaled
-    objective = problem.objective.on(np.hstack([Z[:, free], scaled]))
+    objective = problem.dense.on(np.hstack([Z[:, free], scaled]))
     unit = np.append(np.zeros(len(free)), np.ones(scaled.shape[1]))
     minima = [np.hstack([null[:, free], np.zeros((len(null), scaled.shape[1]))])]
     theta, df = np.zeros((len(penalties), *null.shape)), np.full(len(penalties), np.nan)
@@ -82,7 +85,7 @@ def _in_least_precision(problem: NewtonProblem) -> Floats:
     """Z, in single precision if it is far from collinear and so large that memory sets the pace."""
     Z, training = problem.objective.Z, problem.training
     is_profiled = training.regression.sample.response.is_profiled
-    if Z.size < _LARGE or training.n < 20 * Z.shape[1] or is_profiled:
+    if problem.is_coded or Z.size < _LARGE or training.n < 20 * Z.shape[1] or is_profiled:
         return Z
     least = np.linalg.eigvalsh(training.gram_of(training.live)).min(initial=1)
     return Z.astype(np.float32) if least > 0.01 else Z
@@ -94,9 +97,10 @@ class ElasticNetPath:
     def __init__(self, problem: NewtonProblem, factors: Floats) -> None:
         self.factors, live = np.append(0, factors), problem.training.live
         likelihood, from_contrasts = problem.likelihood.uncontrasted()
-        self.objective = Objective(_in_least_precision(problem), likelihood)
+        exact = replace(problem.objective, likelihood=likelihood)
+        self.objective = replace(exact, Z=_in_least_precision(problem))
         self.start = from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
-        gradient = Objective(problem.objective.Z, likelihood).at(self.start).gradient
+        gradient = exact.at(self.start).gradient
         self.top = least_l1(gradient, factors)
         self.usable = usable_parameters(problem, self.factors, len(self.start))
 

@@ -4,16 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dtrtri
+from scipy.sparse import csc_array, eye_array, hstack
 
+from ucurve.engines.elimination import Elimination
 from ucurve.engines.linear_path import Solutions
-from ucurve.engines.newton.solver import Minimum, Objective, Point, newton
+from ucurve.engines.newton.solver import CodedObjective, Minimum, Objective, Point, newton
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrow import Arrow, CodedColumns
 from ucurve.numerics.factor import CholeskyFactor, cholesky
 from ucurve.responses.likelihood import Likelihood
 
@@ -21,6 +25,7 @@ NEWTON_UNSETTLED = Note("not-converged", "A fit did not converge, so it is appro
 
 # Where the likelihood has no maximum, η along each unit direction gets a prior of this precision.
 _WEAK_PRIOR = 0.1
+_NEARLY_FLAT = 1e-7
 
 
 @dataclass(frozen=True)
@@ -28,16 +33,16 @@ class MaximumLikelihood:
     """θ on all of Z's columns, and what is known of it.
 
     ``axes`` takes the whitened parameters of the ``minimum`` to θ. Under separation the likelihood
-    is ``flat`` along some of their directions, and θ comes from a weak prior.
+    is ``flat`` along some of their directions, and θ comes from a weak prior. Either may be sparse.
     """
 
     theta: Floats
     rank: int
     kept: Ints
-    axes: Floats
+    axes: Any
     minimum: Minimum
     objective: Objective
-    flat: Floats
+    flat: Any
     # How far those directions may be off.
     flat_error: float = 1e-4
 
@@ -48,8 +53,8 @@ class MaximumLikelihood:
 
     def is_free(self, combinations: Floats) -> Flags:
         """Whether each combination of the whitened parameters has a part that is flat."""
-        flat = np.linalg.norm(combinations @ self.flat, axis=1)
-        return np.asarray(flat > self.flat_error * np.linalg.norm(combinations, axis=1))
+        flat, whole = ((x * x).sum(axis=1) for x in (combinations @ self.flat, combinations))
+        return np.asarray(flat > self.flat_error**2 * whole)
 
 
 class Problem(ABC):
@@ -81,16 +86,12 @@ class Problem(ABC):
         """The columns of Z for these columns of the design, and for any intercept."""
         return np.append(0, columns + 1) if self.training.intercept else columns + 1
 
-    def covariance_roots(self, axes: Floats, inverse: Floats, *, symmetric: bool) -> list[Floats]:
+    def covariance_roots(self, axes: Any, inverse: Floats, *, symmetric: bool) -> list[Floats]:
         """Each linear predictor's covariance root, from that of what ``axes`` takes to θ."""
-        training, m = self.training, len(self._null)
-        theta = (axes @ inverse.reshape(m, axes.shape[1], -1)).transpose(2, 0, 1)
-        roots = []
-        for root in self.likelihood.outputs(theta, symmetric=symmetric)[1].transpose(1, 2, 0):
-            slopes = training.unscale(root[1:])
-            level = root[0] - training.intercept * training.mean[:-1] @ slopes
-            roots.append(np.ascontiguousarray(np.vstack([level, slopes])))
-        return roots
+        parts = np.split(inverse, len(self._null))
+        theta = np.stack([axes @ part for part in parts]).transpose(2, 0, 1)
+        roots = self.likelihood.outputs(theta, symmetric=symmetric)[1].transpose(1, 2, 0)
+        return [self.training.root_in_design_units(root.copy()) for root in roots]
 
     def whitening(self, columns: Ints) -> tuple[CholeskyFactor, Floats]:
         """Some columns' factor; and the axes that take parameters on orthonormal columns to θ.
@@ -98,13 +99,16 @@ class Problem(ABC):
         On those, Newton's method is well conditioned, and a prior is the same however the model
         is coded.
         """
-        first = int(self.training.intercept)
         factor = self.training.least_squares(columns, by_rows=False)
+        return factor, self._axes(factor)
+
+    def _axes(self, factor: CholeskyFactor) -> Floats:
+        first = int(self.training.intercept)
         inverse = np.eye(first + len(factor.kept))
         inverse[first:, first:] = factor.solve(np.eye(len(factor.kept)))
         axes = np.zeros((self.training.width + 1, len(inverse)))
         axes[self.with_ones(factor.kept)] = inverse
-        return factor, axes
+        return axes
 
     def weak_prior(self, rank: int) -> Floats:
         """The penalty on each whitened parameter, for a likelihood that has no maximum."""
@@ -138,43 +142,86 @@ class NewtonProblem(Problem):
 
     def __init__(self, training: TrainingSet) -> None:
         super().__init__(training)
-        self.objective = Objective(training.standardised(), self.likelihood)
-        if training.regression.sample.offset is not None and training.intercept and self._null.size:
-            ones = self.objective.on(self.objective.Z[:, :1])
+        sample = training.regression.sample
+        self.is_coded = training.regression.absorbed is not None and len(self._null) == 1
+        if sample.offset is not None and training.intercept and self._null.size:
+            ones = Objective(np.ones((training.n, 1)), self.likelihood)
             self._null = newton(ones, self._null[:, None]).theta[:, 0]
+
+    @cached_property
+    def dense(self) -> Objective:
+        """The loss on all of Z's columns, with any large category's dummies spelled out."""
+        return Objective(self.training.standardised(), self.likelihood)
+
+    @cached_property
+    def objective(self) -> Objective:
+        """The loss on all of Z's columns."""
+        return CodedObjective(self.training.coded, self.likelihood) if self.is_coded else self.dense
+
+    def on(self, used: Ints) -> Objective:
+        """The loss on some of Z's columns."""
+        Z = self.training.coded.take(used) if self.is_coded else self.dense.Z[:, used]
+        if isinstance(Z, CodedColumns):
+            return CodedObjective(Z, self.likelihood)
+        return Objective(np.asfortranarray(Z), self.likelihood)
 
     def total(self, fit: MaximumLikelihood, of: Callable[[Objective], Floats]) -> Floats:
         return of(fit.objective)
 
     def separate_alone(self, columns: Ints) -> Flags:
-        return self.likelihood.separating(self.objective.Z[:, columns + 1])
+        return self.likelihood.separating(self.dense.Z[:, columns + 1])
 
     def maximise(self, columns: Ints, start: Floats | None = None) -> MaximumLikelihood:
         """Maximum likelihood on some columns of the design, less any that are redundant."""
-        (factor, axes), first = self.whitening(columns), int(self.training.intercept)
-        used, rank = self.with_ones(factor.kept), axes.shape[1]
-        root = np.eye(rank)
-        root[first:, first:] = factor.R
-        objective = self.objective.on((axes[used].T @ self.objective.Z.T[used]).T)
-        null, flat = self.null()[:, used], np.empty((rank, 0))
-        if not null.size:
-            minimum = Minimum(objective.at(null), np.empty((0, 0)), null, True)
-            return MaximumLikelihood(self.null(), rank, factor.kept, axes, minimum, objective, flat)
-        start = null if start is None else start[:, used] @ root.T
+        start = self.null() if start is None else start
+        kept, axes, objective, start = self._whitened(columns, start)
+        rank = axes.shape[1]
+        flat: Any = np.empty((rank, 0))
+        if not start.size:
+            minimum = Minimum(objective.at(start), np.empty((0, 0)), start, True)
+            return MaximumLikelihood(self.null(), rank, kept, axes, minimum, objective, flat)
         minimum = newton(objective, start, 0, 1e-10, until_separated=True)
         if objective.is_separated(minimum.point):
-            flat = np.eye(rank)
+            flat = eye_array(rank)
         # Near a maximum the steps vanish. Toward infinity they stay long as the loss stops falling.
         elif np.abs(objective.Z @ minimum.step.T).max() > 0.05:
             minimum = newton(objective, minimum.point.theta, 0, 1e-13)
             if np.abs(objective.Z @ minimum.step.T).max() > 0.01:
                 flat = flat_directions(objective, minimum.point)
         if flat.size:
-            minimum = newton(objective, start, self.weak_prior(rank))
+            minimum = self._under_prior(objective, start)
         else:
             minimum = newton(objective, minimum.theta, hessian=minimum.hessian)
         theta = minimum.theta @ axes.T
-        return MaximumLikelihood(theta, rank, factor.kept, axes, minimum, objective, flat)
+        return MaximumLikelihood(theta, rank, kept, axes, minimum, objective, flat)
+
+    def _whitened(self, columns: Ints, theta: Floats) -> tuple[Ints, Any, Objective, Floats]:
+        """The columns that are kept, their orthonormal axes, the loss on those, and θ on them."""
+        training, first = self.training, int(self.training.intercept)
+        factor = (
+            training.reduced(columns)
+            if self.is_coded
+            else training.least_squares(columns, by_rows=False)
+        )
+        if isinstance(factor, Elimination):
+            objective = CodedObjective(factor.whitened(), self.likelihood)
+            along = (training.outcomes()[1] * (training.coded @ theta[0])) @ objective.Z
+            return factor.kept, factor.to_theta(training.width), objective, along[None]
+        axes, used = self._axes(factor), self.with_ones(factor.kept)
+        root, plain = np.eye(axes.shape[1]), self.on(used)
+        root[first:, first:] = factor.R
+        return factor.kept, axes, plain.on((axes[used].T @ plain.Z.T).T), theta[:, used] @ root.T
+
+    def _under_prior(self, objective: Objective, start: Floats) -> Minimum:
+        """The minimum under the weak prior, which leaves the mean of η alone."""
+        if not isinstance(objective, CodedObjective):
+            return newton(objective, start, self.weak_prior(start.shape[1]))
+        # The levels' axes span the constant, so a free one is put beside them.
+        with_ones = replace(objective, Z=objective.Z.with_ones())
+        minimum = newton(with_ones, np.insert(start, 0, 0, 1), self.weak_prior(start.size + 1))
+        constant = self.training.outcomes()[1] @ objective.Z
+        theta = minimum.theta[:, 1:] + minimum.theta[0, 0] * constant
+        return replace(minimum, point=objective.at(theta), step=0 * theta)
 
     def maximise_each(self, sets: Sequence[Ints], *, symmetric: bool) -> Solutions:
         """Maximum likelihood on each set of columns, from the previous fit if the set has grown."""
@@ -212,8 +259,21 @@ def inverse_root(information: Floats) -> Floats:
     return np.asarray(dtrtri(factor)[0] / np.sqrt(size))
 
 
-def flat_directions(objective: Objective, point: Point, least: float = 1e-9) -> Floats:
+def flat_directions(objective: Objective, point: Point, least: float = 1e-9) -> Any:
     """The directions with no curvature left: a column for each contrast's part in each."""
-    curvatures, directions = np.linalg.eigh(objective.hessian(point))
-    flat = directions[:, curvatures < max(least, min(curvatures[0] * 2, 1e-7))]
+    if isinstance(H := objective.hessian(point), Arrow):
+        return _flat_in_arrow(H)
+    curvatures, directions = np.linalg.eigh(H)
+    flat = directions[:, curvatures < max(least, min(curvatures[0] * 2, _NEARLY_FLAT))]
     return np.hstack(np.split(flat, len(point.theta)))
+
+
+def _flat_in_arrow(H: Arrow) -> Any:
+    """The levels that have no curvature, and the directions with none once the rest are fitted."""
+    is_flat = H.diagonal < _NEARLY_FLAT
+    inverse = np.where(is_flat, 0, 1 / np.maximum(H.diagonal, _NEARLY_FLAT))
+    curvatures, directions = np.linalg.eigh(H.complement(inverse))
+    others = directions[:, curvatures < _NEARLY_FLAT]
+    joint = H.joined(-inverse[:, None] * (H.border @ others), others)
+    alone = eye_array(len(H), format="csc")[:, H.levels[is_flat]]
+    return hstack([alone, csc_array(joint / np.linalg.norm(joint, axis=0))], format="csr")

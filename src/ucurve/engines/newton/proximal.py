@@ -6,9 +6,11 @@ nearly so. A Hessian serves for many steps and penalties, and secant updates kee
 
 import numpy as np
 
-from ucurve.engines.descent import descend
+from ucurve.engines.coded_descent import descend_any
 from ucurve.engines.newton.solver import TRUSTED, Objective, Point
 from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrow import Arrow
+from ucurve.numerics.ridged import plus
 
 # A step that promises less than the first is taken and ends the search: θ is then good to eight
 # digits, or in single precision to six. Below the second, the loss is too rough to check a step.
@@ -28,7 +30,7 @@ class SparseSolver:
         self._converged, self._trusted = _TOLERANCES[objective.Z.dtype]
         self._path: list[tuple[float, Floats]] = []
         self.converged = True
-        self._H: Floats | None = None
+        self._H: Floats | Arrow | None = None
         self._working = np.empty(0, dtype=np.int64)
 
     def solve(self, l1: float, l2: float) -> Floats:
@@ -60,10 +62,10 @@ class SparseSolver:
             H, working = self._H, self._working
             moved, factors = theta.copy(), self.factors[working]
             c, out = H @ theta[working] - gradient[working], np.empty((1, len(working)))
-            descend(H, c, factors, np.array([l1]), np.array([l2]), theta[working], out)
+            descend_any(H, c, factors, np.array([l1]), np.array([l2]), theta[working], out)
             moved[working] = out[0]
             step = out[0] - theta[working]
-            before, promised = promised, float(step @ H @ step + l2 * factors @ step**2)
+            before, promised = promised, float(step @ (H @ step) + l2 * factors @ step**2)
             if promised < self._converged:
                 self._point = point
                 return moved.reshape(self.shape)
@@ -71,13 +73,14 @@ class SparseSolver:
                 self._H = None
                 continue
             trial = self._search(point, moved, l1, l2, promised)
-            taken = (trial.theta - point.theta).ravel()[working]
-            _secant(H, taken, trial.gradient.ravel()[working] - gradient[working])
+            if not isinstance(H, Arrow):
+                taken = (trial.theta - point.theta).ravel()[working]
+                _secant(H, taken, trial.gradient.ravel()[working] - gradient[working])
             point, stale = trial, True
         self._point, self.converged = point, False
         return point.theta
 
-    def _model(self, point: Point) -> Floats:
+    def _model(self, point: Point) -> Floats | Arrow:
         """Choose the working parameters, and return their Hessian."""
         active = self.usable & ((point.theta.ravel() != 0) | (self.factors == 0))
         pull = np.abs(point.gradient.ravel()) / np.where(self.factors > 0, self.factors, 1)
@@ -88,8 +91,10 @@ class SparseSolver:
         contrast, column = np.divmod(self._working, self.shape[1])
         columns, position = np.unique(column, return_inverse=True)
         H = self.objective.hessian(point, None if len(columns) == self.shape[1] else columns)
-        position += contrast * len(columns)
-        return H.take(position, 0).take(position, 1) + 1e-10 * np.eye(len(position))
+        if self.shape[0] > 1:
+            position += contrast * len(columns)
+            H = H.take(position, 0).take(position, 1)
+        return plus(H, np.full(len(position), 1e-10))
 
     def _search(self, point: Point, moved: Floats, l1: float, l2: float, promised: float) -> Point:
         def value(point: Point) -> float:

@@ -55,7 +55,7 @@ class _Problem(NewtonProblem):
         super().__init__(training)
         assert isinstance(self.likelihood, SmoothedPinball)
         (factor, self.axes), self.pinball = self.whitening(columns), self.likelihood
-        self.kept, self.X = factor.kept, self.objective.Z @ self.axes
+        self.kept, self.X = factor.kept, self.dense.Z @ self.axes
 
     def solve(self, quantile: float) -> tuple[Floats, bool]:
         y, w = self.pinball.y, self.pinball.w * len(self.X)

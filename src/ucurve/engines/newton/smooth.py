@@ -3,16 +3,18 @@
 from functools import partial
 
 import numpy as np
+from scipy.sparse import eye_array
 
 from ucurve.engines.linear_path import LinearPath, Solutions
-from ucurve.engines.newton.problem import NewtonProblem, inverse_root, solutions_of
-from ucurve.engines.newton.solver import Objective, Point, constrained_newton, newton, ridged_df
+from ucurve.engines.newton.problem import NewtonProblem, solutions_of
+from ucurve.engines.newton.solver import Objective, Point, constrained_newton, newton
 from ucurve.engines.penalty import Blocks
 from ucurve.engines.reml import REML_UNSETTLED, Penalties, Reml
 from ucurve.engines.training import TrainingSet
 from ucurve.models.inference import Bands
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.ridged import plus, ridged, ridged_df
 
 _MOST_ROUNDS = 30
 # However well a term separates the rows, its standardised coefficients keep this prior precision.
@@ -25,7 +27,7 @@ def smooth_path(
     training, null = problem.training, problem.null()
     columns = blocks.usable(training)[0]
     used = problem.with_ones(columns)
-    objective, start = problem.objective.on(problem.objective.Z[:, used]), null[:, used]
+    objective, start = problem.on(used), null[:, used]
     penalty, converged, hessian = np.zeros(len(used)), True, None
     if len(columns) and start.size:
         start, penalty, converged = _settle(problem, objective, start, blocks, columns)
@@ -35,7 +37,8 @@ def smooth_path(
         start, hessian = minimum.theta, minimum.hessian
         if blocks.constraints is not None and len(columns):
             monotone = blocks.constraints.on(columns, training.sd, problem.likelihood.direction)
-            start = constrained_newton(objective, null[:, used], penalty * multiplier, monotone)
+            dense = problem.dense.on(problem.dense.Z[:, used])
+            start = constrained_newton(dense, null[:, used], penalty * multiplier, monotone)
         theta[k][:, used] = start
         if wants_df:
             df[k] = ridged_df(objective.hessian(objective.at(start)), penalty * multiplier).sum()
@@ -53,9 +56,7 @@ def _settle(
 ) -> tuple[Floats, Floats, bool]:
     """θ, each column's penalty, and whether those settled."""
     training, first = problem.training, int(problem.training.intercept)
-    on_slopes = blocks.penalties(columns, training.sd)
-    block = np.append([-1] * first, on_slopes.block).astype(int)
-    penalties = Penalties(block, np.append([1] * first, on_slopes.weight))
+    penalties = blocks.penalties(columns, training.sd).after(first)
     tiled = Penalties(np.tile(penalties.block, len(theta)), np.tile(penalties.weight, len(theta)))
     floor = np.append([0] * first, np.full(len(columns), _LEAST_PRECISION / training.n))
     share = blocks.discount(training.n, penalties) / training.n
@@ -64,7 +65,7 @@ def _settle(
         H = objective.hessian(point)
         precision = _precision(problem, blocks, point, H, penalty)
         c = H @ point.theta.ravel() - point.gradient.ravel()
-        G = H + np.diag(np.resize(floor, len(H)))
+        G = plus(H, np.resize(floor, len(H)))
         log_sizes, _ = Reml(G, c, tiled, share * precision, known_scale=True).minimise(log_sizes)
         penalty = floor + penalties.diagonal(log_sizes)
         before, point = point, newton(objective, point.theta, penalty, 1e-8, H).point
@@ -101,9 +102,9 @@ def _with_bands(
     problem, penalty = NewtonProblem(training), penalty * path.knobs[position]
     point = problem.objective.at(theta[position])
     H = problem.objective.hessian(point, used, expected=True)
-    axes = np.eye(training.width + 1)[:, used]
+    axes = eye_array(training.width + 1, format="csc")[:, used]
     df = axes @ ridged_df(H, penalty).reshape(-1, len(used)).sum(axis=0)
-    ridged = H + np.diag(np.resize(penalty, len(H)))
-    inverse = inverse_root(_precision(problem, blocks, point, H, penalty) * ridged)
+    inverse = ridged(H, np.resize(penalty, len(H))).inverse_root
+    inverse /= np.sqrt(_precision(problem, blocks, point, H, penalty))
     bands = [Bands(r, np.inf) for r in problem.covariance_roots(axes, inverse, symmetric=True)]
     return path.plain_model(position).with_each(bands=bands, column_df=[df[1:]] * len(bands))

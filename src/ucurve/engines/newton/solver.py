@@ -1,13 +1,16 @@
 """Newton's method on a likelihood, in the coefficients θ of some columns Z."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotri, dpotrs
+from scipy.linalg.lapack import dpotrs
 
 from ucurve.engines.constraints import Constraints
 from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrow import CodedColumns
 from ucurve.numerics.factor import cholesky
+from ucurve.numerics.ridged import ridged
 from ucurve.responses.likelihood import Likelihood
 
 # On the mean loss: a step that promises less than this has found θ to about nine digits.
@@ -76,6 +79,23 @@ class Objective:
         return H.reshape(m * k, m * k)
 
 
+@dataclass(frozen=True)
+class CodedObjective(Objective):
+    """A likelihood of one linear predictor on coded columns. Its Hessians may be arrows."""
+
+    Z: Any
+
+    def at(self, theta: Floats) -> Point:
+        loss, slope, state = self.likelihood.at(self.Z @ theta[0])
+        return Point(theta, loss, (slope @ self.Z)[None], state)
+
+    def hessian(self, point: Point, columns: Ints | None = None, *, expected: bool = False) -> Any:
+        if not isinstance(Z := self.Z if columns is None else self.Z.take(columns), CodedColumns):
+            return self.on(Z).hessian(point, expected=expected)
+        weights = self.likelihood.information if expected else self.likelihood.curvature
+        return Z.products(weights(point.state, slice(None)))
+
+
 def _product(Z: Floats, x: Floats) -> Floats:
     """Z·x in Z's precision. Unlike @, np.dot frees the GIL for a small result."""
     return np.asarray(np.dot(Z, x.astype(Z.dtype, copy=False)), dtype=np.float64)
@@ -116,9 +136,9 @@ def newton(
     for _ in range(_MOST_STEPS):
         fresh = hessian is None
         hessian = objective.hessian(point) if hessian is None else hessian
-        factor = cholesky(hessian, diagonal) if fresh or factor is None else factor
+        factor = ridged(hessian, diagonal) if fresh or factor is None else factor
         gradient = (point.gradient + penalty * point.theta).ravel()
-        step = -dpotrs(factor, gradient)[0].reshape(start.shape)
+        step = -factor.solve(gradient).reshape(start.shape)
         before, promised = promised, -float(gradient @ step.ravel())
         if promised < tolerance or (until_separated and objective.is_separated(point)):
             return Minimum(point, hessian, step, True)
@@ -161,9 +181,3 @@ def constrained_newton(
             step /= 2
         point = trial
     return point.theta
-
-
-def ridged_df(H: Floats, penalty: Floats) -> Floats:
-    """Each parameter's degrees of freedom: the diagonal of (H + S)⁻¹H."""
-    diagonal = np.resize(penalty, len(H))
-    return np.asarray(1 - diagonal * dpotri(cholesky(H, diagonal + 1e-13))[0].diagonal())

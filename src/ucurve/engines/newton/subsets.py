@@ -34,7 +34,7 @@ class DevianceProblem:
             used = data.with_ones(live[inside[self.candidates.owner[live]]])
             theta, loss = data.null(), self.null
             if theta[:, used].size:
-                objective = data.objective.on(data.objective.Z[:, used])
+                objective = data.on(used)
                 # A neighbour that has run off to infinity is a worse start than none.
                 start = (near if np.abs(near - theta).max() < 5 else theta)[:, used]
                 point = newton(objective, start, 1e-14, _TOLERANCE, until_separated=True).point

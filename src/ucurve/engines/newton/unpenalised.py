@@ -15,6 +15,7 @@ from ucurve.engines.training import TrainingSet
 from ucurve.models.inference import Bands, Deviances
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Flags, Floats
+from ucurve.numerics.arrow import lean
 from ucurve.responses.base import Response
 
 
@@ -81,7 +82,7 @@ def _whiten(
     information = likelihood.information(evaluated.state, slice(None)).reshape(-1, m, m)
     weights, turn = np.linalg.eigh(likelihood.total * information)
     root_w = np.sqrt(np.maximum(weights, 1e-200))
-    rows = turn.mT @ (Z @ inverse.reshape(m, Z.shape[1], -1)).swapaxes(0, 1)
+    rows = turn.mT @ np.stack([lean(Z) @ part for part in np.split(inverse, m)], axis=1)
     residuals = -likelihood.total * np.einsum("imk,im->ik", turn, slopes) / root_w
     return Whitened(root_w[..., None] * rows, residuals)
 

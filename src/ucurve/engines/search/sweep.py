@@ -6,14 +6,17 @@ and needs one row of G at most, so it serves p > n too.
 """
 
 from copy import deepcopy
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ucurve.engines.search.candidates import Candidates
+from ucurve.engines.category import Category
+from ucurve.engines.search.candidates import Candidates, Search
 from ucurve.engines.training import TrainingSet
 from ucurve.numerics import criteria
 from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrow import level_sums
 from ucurve.numerics.kernel import inner_kernel, kernel
 
 # A column with less than this share of its variance outside the model adds nothing to it.
@@ -21,23 +24,44 @@ ALIASED = 1e-10
 
 
 class CrossProducts:
-    """A training set's cross-products, by candidate: its columns start at ``starts``, y is last."""
+    """A training set's cross-products, by candidate: its columns start at ``starts``, y is last.
 
-    def __init__(self, training: TrainingSet, candidates: Candidates) -> None:
-        self.training = training
-        self.candidates = candidates
+    Given a matrix ``G``, they are those, of only some ``columns``.
+    """
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        candidates: Candidates,
+        G: Floats | None = None,
+        columns: Ints | slice = slice(None),
+    ) -> None:
+        self.training, self.candidates, self._G = training, candidates, G
         self.n, self.is_whole = training.n, training.rows.is_everything
-        self.starts = np.searchsorted(candidates.owner, np.arange(len(candidates) + 1))
-        widths = np.diff(self.starts)
-        self.offsets = np.append(0, np.cumsum(widths**2))
-        self.blocks = np.zeros(self.offsets[-1])
-        self.blocks[self.offsets[candidates.owner[training.live]]] = 1
-        for t in np.flatnonzero(widths > 1):
-            block = training.gram_of(np.arange(self.starts[t], self.starts[t + 1]))
-            self.blocks[self.offsets[t] : self.offsets[t + 1]] = block.ravel()
+        self.owner = candidates.owner[columns]
+        self.starts = np.searchsorted(self.owner, np.arange(len(candidates) + 1))
+        self.offsets = np.append(0, np.cumsum(np.diff(self.starts) ** 2))
 
-    def search(self) -> "Sweep":
-        return Sweep(self)
+    def row(self, column: int) -> Floats:
+        return self.training.gram_row(column) if self._G is None else np.asarray(self._G[column])
+
+    @cached_property
+    def blocks(self) -> Floats:
+        """The cross-products within each candidate, one after another."""
+        training, G, blocks = self.training, self._G, np.zeros(self.offsets[-1])
+        if G is None:
+            blocks[self.offsets[self.owner[training.live]]] = 1
+        for t in np.flatnonzero(np.diff(self.starts) > (G is None)):
+            own = np.arange(self.starts[t], self.starts[t + 1])
+            block = training.gram_of(own) if G is None else G[np.ix_(own, own)]
+            blocks[self.offsets[t] : self.offsets[t + 1]] = block.ravel()
+        return blocks
+
+    def search(self) -> Search:
+        if (category := self.training.regression.category) is None:
+            return Sweep(self)
+        owners = np.unique(self.owner[category.dummies])
+        return CodedSweep(self, category, int(owners[0])) if len(owners) == 1 else Sweep(self)
 
 
 class Swept(NamedTuple):
@@ -61,13 +85,13 @@ class Sweep:
         self.rank = 0
         self.intercepts = int(training.intercept)
         self.spare = 1 + self.intercepts  # σ counts too.
-        most = min(len(training.live), training.n - training.intercept)
+        most = min(len(training.live), len(problem.owner), training.n - training.intercept)
         self._swept = Swept(
-            B=np.empty((most, training.width + 1)),
+            B=np.empty((most, len(problem.owner) + 1)),
             H=np.empty((most, most)),
             active=np.empty(most, dtype=np.int64),
             blocks=problem.blocks.copy(),
-            with_y=training.gram_row(training.width).copy(),
+            with_y=problem.row(len(problem.owner)).copy(),
             starts=problem.starts,
             offsets=problem.offsets,
         )
@@ -102,9 +126,7 @@ class Sweep:
         try_each(allowed, self.inside, misfits, ranks, self.rank, self._swept)
         if self._aliased:  # An aliased column may take over from one that explains it and leaves.
             explains = (np.abs(self._swept.B[: self.rank, self._aliased]) > 1e-8).any(axis=1)
-            owners = np.unique(
-                self.problem.candidates.owner[self._swept.active[: self.rank][explains]]
-            )
+            owners = np.unique(self.problem.owner[self._swept.active[: self.rank][explains]])
             for candidate in owners[allowed[owners]].tolist():
                 trial = deepcopy(self, {id(self.problem): self.problem})
                 trial.leave(candidate)
@@ -112,11 +134,67 @@ class Sweep:
         return misfits, ranks
 
     def _admit(self, column: int) -> None:
-        row = self.problem.training.gram_row(column)
+        row = self.problem.row(column)
         if self.rank < len(self._swept.active) and _add(column, row, self.rank, self._swept):
             self.rank += 1
         elif row[column]:
             self._aliased.append(column)
+
+
+class CodedSweep:
+    """A search among candidates of which one is a large ``category``.
+
+    Two sweeps of the other columns go side by side: as they are, and within its levels.
+    """
+
+    def __init__(self, problem: CrossProducts, category: Category, candidate: int) -> None:
+        training, self._category = problem.training, candidate
+        (y, w), Z = training.outcomes(), training.coded
+        rows, by_level = (
+            np.column_stack([Z.dense[:, 1:], y]),
+            level_sums(Z.codes, len(Z.levels) + 1),
+        )
+        shares = by_level @ w
+        means = by_level @ (w[:, None] * rows) / np.maximum(shares, 1e-300)[:, None]
+        self._levels = int(np.count_nonzero(shares)) - 1
+        self._sweeps = [
+            Sweep(CrossProducts(training, problem.candidates, (X.T * w) @ X, category.others))
+            for X in (rows, rows - means[Z.codes])
+        ]
+        plain = self._sweeps[0]
+        self.inside, self.spare, self.intercepts = plain.inside, plain.spare, plain.intercepts
+
+    @property
+    def misfit(self) -> float:
+        return self._sweeps[self._is_in].misfit
+
+    @property
+    def rank(self) -> int:
+        return self._sweeps[self._is_in].rank + self._is_in * self._levels
+
+    def deviance(self, misfit: Floats) -> Floats:
+        return self._sweeps[0].deviance(misfit)
+
+    def enter(self, candidate: int) -> None:
+        for sweep in self._sweeps:
+            sweep.enter(candidate)
+
+    def leave(self, candidate: int) -> None:
+        for sweep in self._sweeps:
+            sweep.leave(candidate)
+
+    def try_each(self, allowed: Flags) -> tuple[Floats, Ints]:
+        misfits, ranks = self._sweeps[self._is_in].try_each(allowed)
+        ranks += self._is_in * self._levels
+        if allowed[self._category]:
+            other = self._sweeps[1 - self._is_in]
+            misfits[self._category] = other.misfit
+            ranks[self._category] = other.rank + (1 - self._is_in) * self._levels
+        return misfits, ranks
+
+    @property
+    def _is_in(self) -> int:
+        return int(self.inside[self._category])
 
 
 @kernel

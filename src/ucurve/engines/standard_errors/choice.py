@@ -13,6 +13,7 @@ from ucurve.models.estimates import Estimates
 from ucurve.models.inference import Bands, RobustErrors
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Floats, Ints, chunks
+from ucurve.numerics.arrow import lean
 from ucurve.numerics.serial import memory_of
 
 CLUSTERED = ("cluster", "cr2")
@@ -49,7 +50,7 @@ def with_errors(model: LinearModel, roots: list[Floats], fit: Linearised, se: st
         own_df = np.where(alone, np.nan, df) if alone.any() else own_df
     errors = RobustErrors(kind, reason, robust.clusters, own_df, ways=robust.ways)
     root = root_of(robust.covariance)
-    model = model.with_each(bands=[Bands(to_output @ root, df) for to_output in roots])
+    model = model.with_each(bands=[Bands(lean(to_output) @ root, df) for to_output in roots])
     return with_robust(model, errors, fit.regression.design)
 
 

@@ -1,10 +1,13 @@
 """The sum of the scores' cross-products within clusters, one way or two."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from ucurve.numerics.arrays import Floats, Ints
+
+_LARGE = 100
 
 
 def cluster_products(scores: Floats, clusters: Sequence[Ints]) -> tuple[Floats, tuple[int, ...]]:
@@ -32,5 +35,8 @@ def cluster_products(scores: Floats, clusters: Sequence[Ints]) -> tuple[Floats, 
 
 def root_of(covariance: Floats) -> Floats:
     """R with RRᵀ = a covariance, which few clusters leave singular."""
+    if len(covariance) > _LARGE:  # Cholesky's is far quicker, and keeps a large category's zeros.
+        with suppress(np.linalg.LinAlgError):
+            return np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)
     variances, axes = np.linalg.eigh(covariance)
     return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))

@@ -5,6 +5,7 @@ from scipy.special import chdtr, chdtrc, gammaincc, ndtr
 
 from ucurve.engines.standard_errors.sandwich import Linearised
 from ucurve.numerics.arrays import Floats, ratio
+from ucurve.numerics.arrow import lean
 from ucurve.responses.distribution import Distribution, is_whole
 
 # A variance is plainly wrong if it is off by this factor, which leaves a 95% interval with 93%,
@@ -40,7 +41,7 @@ def misfit(fit: Linearised, predicted: Floats) -> str:
     # Sizes are steadier than squares, but with many zeros their mean follows the prediction.
     has_zeros = any(ends.any() for ends in response.eventless(sample.y).values())
     sizes = squares if has_zeros else np.sqrt(squares)
-    weights = np.square(rows[free] @ fit.contrasts.T)
+    weights = np.square(lean(rows[free]) @ fit.contrasts.T)
     weights = weights[:, weights.any(axis=0)]
     factors = squares @ weights / weights.sum(axis=0) / squares.mean()
     is_material = (factors > _MATERIAL).any() or (factors < 1 / _MATERIAL).any()

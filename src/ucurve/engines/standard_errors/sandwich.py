@@ -13,6 +13,7 @@ import numpy as np
 from ucurve.engines.regression import Chunk, Regression
 from ucurve.engines.standard_errors.clusters import cluster_products
 from ucurve.numerics.arrays import Flags, Floats, Ints, chunks, ratio
+from ucurve.numerics.arrow import lean, squared
 
 # With less room than this to differ from its own fit, a row or a cluster is fitted exactly.
 _EXACT = 1e-7
@@ -115,8 +116,7 @@ def streamed_cr2(fit: Linearised) -> Sandwich:
 
 
 def _score_products(whiten: Callable[[Chunk], Whitened], chunk: Chunk) -> Floats:
-    scores = whiten(chunk).scores
-    return scores.T @ scores
+    return squared(whiten(chunk).scores)
 
 
 def _left_out_sums(
@@ -125,12 +125,13 @@ def _left_out_sums(
     """The cross-products of HC3's scores, and then each coefficient's Σa⁴."""
     rows, residuals = whiten(chunk)
     leverages, turn = np.linalg.eigh(rows @ rows.mT)
-    rows, residuals = turn.mT @ rows, np.einsum("imk,im->ik", turn, residuals)
     # A row that is fitted exactly shows nothing of its noise, and is given the usual amount.
     room = np.where(leverages < 1 - _EXACT, 1 - leverages, np.nan)
-    scores = Whitened(rows, np.nan_to_num(residuals / room, nan=sigma)).scores
-    weights = np.square(np.tensordot(rows, contrasts, axes=(2, 1))).sum(axis=1)
-    return np.append(scores.T @ scores, np.square(weights).sum(axis=0))
+    left_out = np.nan_to_num(np.einsum("imk,im->ik", turn, residuals) / room, nan=sigma)
+    scores = Whitened(rows, np.einsum("imk,ik->im", turn, left_out)).scores
+    along = (lean(rows.reshape(-1, rows.shape[2])) @ contrasts.T).reshape(*rows.shape[:2], -1)
+    weights = np.einsum("imj,imj->ij", along, along)
+    return np.append(squared(scores), np.einsum("ij,ij->j", weights, weights))
 
 
 def _cluster_sums(whiten: Callable[[Chunk], Whitened], clusters: int, chunk: Chunk) -> Floats:

@@ -19,6 +19,10 @@ _SETTLED = 0.1
 _ANCHORS, _HESSIAN_CELLS = 12, 10_000_000
 # A point within this of an anchor, in η, needs no other.
 _CLOSE = 0.01
+# A fold's model at a losing knob may be off by this share of what it loses by, in η.
+_LOSING = 0.1
+# Of very many rows, so many give the Hessians for a step from the sketch's fit, and for later ones.
+_ROWS_AT_FIRST, _ROWS_LATER = 200_000, 1_000_000
 
 
 def descend(
@@ -42,10 +46,11 @@ def descend(
             for fit, expansion in steps:
                 fit.step(expansion)
             form.forget_rows()
-        if max(fit.reach for fit in whole) < _SETTLED:
-            started += _follow(whole, waiting)
+        # With many rows, folds are so near that they may need no pass, once the Hessians are known.
+        if all(fit.converged if source.is_large else fit.reach < _SETTLED for fit in whole):
+            started += _follow(source, whole, waiting)
             waiting = []
-    _follow(whole, waiting)
+    _follow(source, whole, waiting)
 
 
 def _start_on_sketch(path: Sequence[StreamedFit]) -> None:
@@ -62,13 +67,17 @@ def _start_on_sketch(path: Sequence[StreamedFit]) -> None:
 
 
 def _follow(
-    whole: Sequence[StreamedFit], paths: Sequence[Sequence[StreamedFit]]
+    source: RowSource, whole: Sequence[StreamedFit], paths: Sequence[Sequence[StreamedFit]]
 ) -> list[StreamedFit]:
+    if not paths:
+        return []
+    # With many rows, a knob whose η is far from the least penalised one's can't win.
+    eta = np.array([fit.point @ source.probes.T for fit in whole[: len(paths[0])]])
+    slacks = _LOSING * source.is_large * np.sqrt(np.mean((eta - eta[-1]) ** 2, axis=(1, 2)))
     for path in paths:
         start = path[0].theta
-        for fit, leader in zip(path, whole, strict=False):
-            assert leader.expansion is not None
-            fit.follow(leader.expansion, start)
+        for fit, leader, slack in zip(path, whole, slacks, strict=False):
+            fit.follow(leader, start, slack)
             start = fit.theta
         path[0].form.forget_rows()
     return [fit for path in paths for fit in path]
@@ -84,7 +93,9 @@ def _expand(
     wanting = np.flatnonzero([fit.wants_hessian for fit in fits])
     anchors = wanting[_far_apart(eta[wanting], min(most, room))].tolist()
     anchors += [k for k, fit in enumerate(fits) if fit.wants_own_hessian and k not in anchors]
-    sums, expansions = source.sums(points, points[anchors], purpose), []
+    rows = _ROWS_AT_FIRST if fits[0].expansion is None else _ROWS_LATER
+    rows *= (most / _ANCHORS) ** 3  # Slow fits soon get them all.
+    sums, expansions = source.sums(points, points[anchors], rows, purpose), []
     for k, fit in enumerate(fits):
         if fit.expansion is None or fit.wants_hessian or k in anchors:
             blend = tuple((share, sums.hessians[a]) for a, share in _blend(eta[k], eta[anchors]))

@@ -115,7 +115,7 @@ class StreamedNewton(Newton):
             form, rows = self._form(problem, penalty, ratio), problem.training.rows
             sizes = knobs / problem.likelihood.scale / (len(rows) if per_row else 1)
             sizes = sizes.clip(1e-12, 1e30)
-            exact = ratio < 1 and rows.is_everything
+            exact = ratio < 1 and rows.is_everything and not self._source.is_large
             path = [StreamedFit(form, ratio * s, (1 - ratio) * s, exact=exact) for s in sizes]
             self._fits.update({(rows, knob): fit for knob, fit in zip(knobs, path, strict=True)})
             return path

@@ -13,8 +13,11 @@ from ucurve.numerics.arrays import Floats, Ints
 _NEAR, _FAR = 0.05, 2.0
 # A step that is more than this share of the last one shows a poor Hessian.
 _SLOW = 0.1
-# The error in η that is left in the model of all rows.
+# The least error in η that is left in a model.
 _TOLERANCE = 3e-8
+# More may be left in a fold's model, which is only scored: the more rows, the flatter a test set's
+# loss is. These are for each row, of few and of very many; and then the most that is ever left.
+_OF_FOLD, _OF_WHOLE = (1e-11, 2e-10, 1e-3), (0, 2e-12, 1e-5)
 
 
 class StreamedFit:
@@ -29,9 +32,10 @@ class StreamedFit:
         self.is_slow = self.converged = False
         self._value = np.inf
         training = form.problem.training
-        # A fold's model is only scored, and the more rows, the flatter a test set's loss is.
-        of_fold = float(np.clip(1e-11 * training.n, _TOLERANCE, 3e-5))
-        self._tolerance = _TOLERANCE if training.rows.is_everything else of_fold
+        *per_row, most = _OF_WHOLE if training.rows.is_everything else _OF_FOLD
+        allowed = per_row[form.problem.source.is_large] * training.n
+        self._tolerance = float(np.clip(allowed, _TOLERANCE, most))
+        self.rate = 1.0  # Its last step, as a share of the one before.
 
     @property
     def point(self) -> Floats:
@@ -57,11 +61,16 @@ class StreamedFit:
         assert self.expansion is not None
         return self.form.surrogate(self.expansion)
 
-    def follow(self, expansion: Expansion, start: Floats) -> None:
-        """Take a first step, from the expansion about another training set's model."""
-        self.expansion = expansion
+    def follow(self, leader: "StreamedFit", start: Floats, slack: float) -> None:
+        """Take a first step, from the expansion about another training set's model.
+
+        If that step is short, and the leader's showed its Hessian to be good, it is the last.
+        An error of ``slack`` in η is allowed too.
+        """
+        self.expansion = leader.expansion
         self.theta = self.minimum(self.surrogate(), start)
         self._measure()
+        self.converged = self._size * (leader.rate + self._size) < self._tolerance + slack
 
     def step(self, expansion: Expansion) -> None:
         """Take a step, from the expansion about its own point."""
@@ -77,9 +86,9 @@ class StreamedFit:
         # The safe step of Sun and Tran-Dinh (2019), exact for a Poisson mean.
         if self.reach > _FAR:
             self.theta = theta + (self.theta - theta) * np.log1p(self.reach) / self.reach
-        rate = self._size / max(before, 1e-300) if before < np.inf else 1
+        self.rate = rate = self._size / max(before, 1e-300) if before < np.inf else 1
         self.is_slow = rate > _SLOW and before < _NEAR
-        self._error = self._size * np.clip(3 * rate, 0.05, 1)
+        self._error = self._size * np.clip(3 * rate, 0.02, 1)
         self.converged = may_end and self._error < self._tolerance
         if self.converged and self.l1:  # A term that is about to enter has not.
             self.theta[(np.abs(self.theta) < _TOLERANCE) & (self.form.factors > 0)] = 0

@@ -20,6 +20,8 @@ from ucurve.responses.likelihood import Likelihood
 # at most so great a share of all.
 _FEW_EVENTS, _RARE_CELLS, _RARE_SHARE = 30, 2e7, 0.05
 _PROBES = 1_000
+# From so many rows on, passes are dear, and are spared where they would change little.
+_MANY_ROWS = 1_000_000
 
 
 class RowSource:
@@ -50,6 +52,7 @@ class RowSource:
         index, w = np.arange(len(sample.y)), sample.w * sample.mean_weight
         self._at_hand = Block(stream.labels[0], index, sample.X, sample.y, w, sample.offset, None)
         self.rare: Cases | None = None
+        self.is_large = whole.n >= _MANY_ROWS
 
     def sketch(self) -> Cases:
         return self.reader.cases(self._at_hand, self._at_hand.index)
@@ -62,9 +65,10 @@ class RowSource:
         unusual = np.r_[Z.argmin(axis=0), Z.argmax(axis=0)]
         return np.vstack([Z[some_rows(len(Z), _PROBES)], Z[np.unique(unusual)]])
 
-    def sums(self, points: Floats, anchors: Floats, purpose: str) -> Sums:
-        """The sums at some points and anchors, from one pass."""
-        of_batch = partial(self.reader.sums, points, anchors, self.rare is None)
+    def sums(self, points: Floats, anchors: Floats, rows: float, purpose: str) -> Sums:
+        """The sums at some points and anchors, from one pass. Hessians rest on so many ``rows``."""
+        share = min(rows / self.whole.training.n, 1) if self.is_large else 1
+        of_batch = partial(self.reader.sums, points, anchors, share, self.rare is None)
         sums = self.stream.total(of_batch, purpose)
         if self.rare is None:
             self.rare = Cases.joined(sums.rare)

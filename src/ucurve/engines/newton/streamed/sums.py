@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
 from ucurve.data.encoding.design import Design
 from ucurve.data.stream.stream import Block
 from ucurve.engines.newton.solver import Objective
-from ucurve.numerics.arrays import Flags, Floats, Ints, chunks
+from ucurve.numerics.arrays import Flags, Floats, Ints, chunks, some_rows
+from ucurve.numerics.moments import weighted_rows
 from ucurve.responses.base import Response
 from ucurve.responses.likelihood import Likelihood
 
@@ -32,7 +34,7 @@ class Cases:
         offsets = None if offset[0] is None else np.concatenate(offset)
         return cls(np.vstack(Z), np.hstack(y), np.hstack(w), offsets, np.hstack(folds))
 
-    def __getitem__(self, rows: Flags) -> "Cases":
+    def __getitem__(self, rows: Flags | Ints) -> "Cases":
         offset = None if self.offset is None else self.offset[rows]
         return Cases(self.Z[rows], self.y[rows], self.w[rows], offset, self.folds[rows])
 
@@ -75,8 +77,10 @@ class Reader:
     leverage: Floats
 
     def cases(self, block: Block, index: Ints) -> Cases:
-        Z = np.ones((len(index), 1 + self.design.width))
-        np.subtract(self.design.matrix(block.X[index]), self.origin, out=Z[:, 1:])
+        if self.design.is_plain:
+            Z = weighted_rows(block.X, block.y, np.ones(len(block.y)), index, self.origin)
+        else:
+            Z = np.insert(self.design.matrix(block.X[index]) - self.origin, 0, 1, axis=1)
         return Cases(Z, *block.outcomes(index), np.full(len(index), self.labels.index(block.fold)))
 
     def leverages(self, cases: Cases) -> Floats:
@@ -90,20 +94,27 @@ class Reader:
         parts = (Objective(rows.Z @ axes, self._likelihood(rows)) for rows in self._chunks(blocks))
         return np.asarray(sum(map(of, parts)))
 
-    def sums(self, points: Floats, anchors: Floats, keep: bool, blocks: Sequence[Block]) -> Sums:
-        """A batch's sums, with Hessians at the ``anchors``, and its rare rows if ``keep``."""
+    def sums(
+        self, points: Floats, anchors: Floats, share: float, keep: bool, blocks: Sequence[Block]
+    ) -> Sums:
+        """A batch's sums, and its rare rows if ``keep``.
+
+        The Hessians, at the ``anchors``, are estimated from a random ``share`` of the rows.
+        """
         sums, rare = self._zeros(points, anchors), []
         for cases in self._chunks(blocks):
             is_rare = self.leverages(cases) > 1
-            rare.append(cases[is_rare])
-            self._add(sums, cases[~is_rare] if is_rare.any() else cases, points, anchors)
-        return replace(sums, rare=(Cases.joined(rare),) * keep)
+            rare += [cases[is_rare]] * keep
+            if len((cases := cases[~is_rare] if is_rare.any() else cases).y):
+                self._add(sums, cases, points)
+                self._add_hessians(sums, cases, anchors, share)
+        return replace(sums, rare=(Cases.joined(rare),) if keep else ())
 
     def losses(self, cases: Cases, points: Floats) -> Floats:
         """The losses of rows in memory, by point and fold."""
         sums = self._zeros(points, points[:0])
         for fold in np.unique(cases.folds):
-            self._add(sums, cases[cases.folds == fold], points, points[:0])
+            self._add(sums, cases[cases.folds == fold], points)
         return sums.losses
 
     def _chunks(self, blocks: Sequence[Block]) -> Iterator[Cases]:
@@ -119,11 +130,9 @@ class Reader:
         shapes = (n, folds), (n, folds, size), (len(anchors), folds, size, size)
         return Sums(np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2]))
 
-    def _add(self, sums: Sums, cases: Cases, points: Floats, anchors: Floats) -> None:
-        """Add rows of one fold."""
-        if not len(Z := cases.Z):
-            return
-        fold, likelihood = cases.folds[0], self._likelihood(cases).uncontrasted()[0]
+    def _add(self, sums: Sums, cases: Cases, points: Floats) -> None:
+        """Add the losses and gradients of some rows of one fold."""
+        Z, fold, likelihood = cases.Z, cases.folds[0], self._likelihood(cases).uncontrasted()[0]
         for start in range(0, len(points), _POINTS):
             some = points[span := slice(start, start + _POINTS)]
             eta = np.dot(some.reshape(-1, Z.shape[1]), Z.T).reshape(len(some), -1, len(Z))
@@ -131,6 +140,12 @@ class Reader:
             sums.losses[span, fold] += losses
             gradients = np.dot(slopes.reshape(-1, len(Z)), Z)
             sums.gradients[span, fold] += gradients.reshape(len(some), -1)
-        objective = Objective(Z, likelihood)
+
+    def _add_hessians(self, sums: Sums, cases: Cases, anchors: Floats, share: float) -> None:
+        if not len(anchors):
+            return
+        n, fold = len(cases.y), cases.folds[0]
+        drawn = cases if share == 1 else cases[some_rows(n, ceil(share * n))]
+        objective = Objective(drawn.Z, self._likelihood(drawn).uncontrasted()[0])
         for hessian, anchor in zip(sums.hessians, anchors, strict=True):
-            hessian[fold] += objective.hessian(objective.at(anchor))
+            hessian[fold] += objective.hessian(objective.at(anchor)) * (n / len(drawn.y))
