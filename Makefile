@@ -14,9 +14,8 @@ demo: $(VENV)/.ucurve
 # Each core has a worker, so a worker's libraries get one thread unless a test asks for more.
 PYTEST := LOKY_MAX_CPU_COUNT=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-# A comparison compiles most kernels into Numba's cache, sharing them among the cores.
 kernels: $(VENV)/.ucurve
-	$(BIN)/ucurve compare --example diabetes --cv 2 >/dev/null 2>&1
+	$(BIN)/ucurve compile
 
 test: $(VENV)/.dev kernels
 	$(PYTEST)

@@ -10,6 +10,7 @@ from itertools import product
 from typing import TypeAlias, Unpack
 
 from ucurve.api.calls import call_text
+from ucurve.api.compiling import compiled_side_by_side
 from ucurve.api.inputs import is_auto
 from ucurve.api.setting import Setting
 from ucurve.api.specifications import formulas_of
@@ -85,7 +86,9 @@ def compare(
         study = next(iter(studies.values()))
         boosting = wrapped.yardstick(study.sample.response) if yardstick else None
         budget = _budget(options["budget"], methods, study)
-        ranking = rank_methods(labelled, studies, budget, stage, boosting, page)
+        kinds = [method.kind for method in (*labelled.values(), page) if method is not None]
+        with compiled_side_by_side(kinds, study.sample, options["jobs"]):
+            ranking = rank_methods(labelled, studies, budget, stage, boosting, page)
         if page is not None:
             labelled[page.label], studies[page.label] = page, studies[ranking.winner.label]
         ranking = _with_notes(ranking, studies, raced=race)

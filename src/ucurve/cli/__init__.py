@@ -18,6 +18,7 @@ import typer
 from ucurve.cli.bootstrap import bootstrap
 from ucurve.cli.check import check
 from ucurve.cli.compare import compare
+from ucurve.cli.compile import compile_
 from ucurve.cli.evaluate import evaluate
 from ucurve.cli.export import export
 from ucurve.cli.fit import fit
@@ -50,6 +51,7 @@ for command in (
     lab,
 ):
     app.command()(command)
+app.command("compile")(compile_)
 
 
 def _version(wanted: bool) -> None:

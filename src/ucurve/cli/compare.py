@@ -1,13 +1,11 @@
 """``ucurve compare``."""
 
 import shlex
-from contextlib import nullcontext
 from typing import Annotated, Any
 
 from typer import Option
 
 import ucurve as uc
-from ucurve.cli.compiling import compiled_side_by_side
 from ucurve.cli.options import (
     DataFile,
     Json,
@@ -48,9 +46,7 @@ def compare(
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
     targets = targets or [target]
     wanted = targets if len(targets) > 1 else targets[0]
-    given = keywords(flags)
-    with compiled_side_by_side(given.get("jobs")) if methods is None else nullcontext():
-        result = uc.compare(data, wanted, methods, progress=True, **given)
+    result = uc.compare(data, wanted, methods, progress=True, **keywords(flags))
     notes = [] if out is None else result._save(out, shlex.join(COMMAND), keep_rows=keep_rows)
     finish(result._text(as_flags), result.to_dict(), as_json, out)
     for note in notes:

@@ -1,25 +1,32 @@
 """The methods whose kernels are slow to compile."""
 
+from collections.abc import Iterable
+
 from ucurve.engines.descent import descend
-from ucurve.engines.least_squares.bound import explore
+from ucurve.engines.search.sweep import try_each
 from ucurve.methods.compact.scan import scan
 from ucurve.methods.knn.scan import search
-from ucurve.methods.pairwise.sweeps import sweep_table
+from ucurve.methods.pairwise.sweeps import sweep_curves
 from ucurve.methods.tree.grow import grow
 from ucurve.numerics.kernel import awaits_compiling
 
-# One kernel of each, and roughly the seconds that all of its kernels take. Best subset's include
-# those of the other searches.
+# One kernel of each, and roughly the seconds that all of its kernels take.
 _KERNELS = {
-    "pairwise": (sweep_table, 14),
-    "compact": (scan, 8),
-    "best-subset": (explore, 8),
-    "lasso": (descend, 5),
+    "pairwise": (sweep_curves, 16),
+    "compact": (scan, 6),
     "tree": (grow, 3),
+    "lasso": (descend, 3),
     "knn": (search, 3),
+    "best-subset": (try_each, 3),
 }
 
 
-def uncompiled() -> dict[str, int]:
-    """The methods whose kernels await compiling, with their seconds, the slowest first."""
-    return {name: cost for name, (kernel, cost) in _KERNELS.items() if awaits_compiling(kernel)}
+def uncompiled(kinds: Iterable[str] = tuple(_KERNELS)) -> dict[str, int]:
+    """Those of some methods whose kernels await compiling, with their seconds, slowest first."""
+    wanted = set(kinds)
+    wanted |= {"pairwise"} if "compact" in wanted else set()  # Its teacher.
+    return {
+        kind: seconds
+        for kind, (kernel, seconds) in _KERNELS.items()
+        if kind in wanted and awaits_compiling(kernel)
+    }

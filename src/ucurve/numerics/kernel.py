@@ -1,5 +1,6 @@
 """The one way that hot loops are compiled."""
 
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -66,23 +67,38 @@ def _remove_empty_files(folder: str) -> None:
             file.unlink()
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """A listener that hears of each compilation, and of none that the cache saves."""
+class _Compilations(event.Listener):  # type: ignore[misc]
+    """A listener that hears of each compilation, and of none that the cache saves.
+
+    Numba compiles one kernel at a time, and those that it calls within it. Meanwhile garbage is not
+    collected, which would take a seventh of the time.
+    """
+
+    def __init__(self) -> None:
+        self._was_collecting: list[bool] = []
 
     def on_start(self, started: event.Event) -> None:
-        function = getattr(started.data["dispatcher"], "py_func", None)  # A jitclass may have none.
-        if str(getattr(function, "__module__", "")).startswith("ucurve."):
+        if self._is_ours(started):
             _announce()
+            self._was_collecting.append(gc.isenabled())
+            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if self._is_ours(ended) and self._was_collecting.pop():
+            gc.enable()
+
+    @staticmethod
+    def _is_ours(compilation: event.Event) -> bool:
+        function = getattr(compilation.data["dispatcher"], "py_func", None)  # A jitclass has none.
+        return str(getattr(function, "__module__", "")).startswith("ucurve.")
 
 
 @cache
 def _announce() -> None:
-    logging.getLogger("ucurve").info(
+    """Say, once, why the first call is slow."""
+    logging.getLogger("ucurve").warning(
         "Compiling numerical loops for this machine: up to a minute, on their first use only."
     )
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Compilations())

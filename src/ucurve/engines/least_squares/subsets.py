@@ -17,7 +17,7 @@ _LANES = 8
 _FIRST_SLICE, _LONGEST_SLICE = 4_000, 200_000
 
 _SUBSETS_A_NODE = 40
-_MOST_BOUNDED, _MOST_ENUMERATED = 200, 4_000  # Columns.
+_FEWEST_BOUNDED, _MOST_BOUNDED, _MOST_ENUMERATED = 12, 200, 4_000  # Columns.
 
 
 class LeastSquaresProblem(CrossProducts):
@@ -40,7 +40,7 @@ def _best_subsets(problem: CrossProducts, sizes: Ints, budget: int) -> Subsets:
     for start in starts:
         for size in range(search.base, most + 1):
             search.offer(*start[size])
-    if tall and len(search.G) <= _MOST_BOUNDED:
+    if tall and _FEWEST_BOUNDED < len(search.G) <= _MOST_BOUNDED:
         search.branch(max(least - search.base, 1), budget)
     if search.is_open.any() and len(search.G) > 1:
         search.enumerate(budget)

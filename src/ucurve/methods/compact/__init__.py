@@ -10,8 +10,10 @@ from ucurve.engines.workspace import Workspace
 from ucurve.errors import InputError, check_between, check_choice, check_flag
 from ucurve.methods import shape
 from ucurve.methods.base import Knob, PreparedMethod, Tunable
-from ucurve.methods.compact.axes import learn_axes
+from ucurve.methods.compact.axes import bin_rows, learn_axes
+from ucurve.methods.compact.loss import TaughtLoss
 from ucurve.methods.compact.path import MOST_LINES, PagePath, Student, pages
+from ucurve.methods.compact.search import LineSearch
 from ucurve.methods.pairwise.prepared import PreparedPairwise
 from ucurve.models.covariates import CovariateRows
 from ucurve.models.page import OddsScale, Page
@@ -131,3 +133,13 @@ class PreparedCompact(PreparedMethod):
     def is_limit(self, path: Path, position: int) -> bool:
         """Whether the path may end here: with no lines, or with a whole page of them."""
         return bool(path.knobs[position] >= LINES if position else path.knobs[0] == 0)
+
+
+def compile_search(space: Workspace) -> None:
+    """Compile the search's kernels, and not the teacher's, by a round with no teacher."""
+    sample, teacher = space.sample, PreparedPairwise(space, None, {}, ())
+    covariates = CovariateRows(np.asfortranarray(sample.X), sample.design)
+    grid = bin_rows(learn_axes(teacher.covariates, covariates, sample.w), covariates, {})
+    likelihood = teacher.likelihood(*teacher.distinct(space.everything))
+    loss = TaughtLoss(likelihood, np.zeros((1, len(sample))), 0, is_quadratic=False)
+    LineSearch(grid, loss, only_conditions=False).run([2])

@@ -27,6 +27,8 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 # Gains this close are tied, since the sums are of single precision.
 _TIE = 1e-4
+# For a literal 0, Numba would compile a kernel once more.
+_ZERO: Any = np.int64(0)
 
 
 class BinnedAxes(NamedTuple):
@@ -191,7 +193,7 @@ def _best_cuts(
             if c < 0:
                 break
             a, b = min(c, fixed), max(c, fixed)
-            price = rules.price * complexity(kind, a, b, size, 0)
+            price = rules.price * complexity(kind, a, b, size, _ZERO)
             if gain - price > best + _TIE * gain:
                 best, factor[1], factor[2], factor[3] = gain - price, kind, a, b
             fixed = c
@@ -218,10 +220,10 @@ def _best_levels(
             rows[size - 1] = 0  # The last bin is for levels that are too rare to list.
             for j in range(k):
                 rows[listed[j]] = 0
-            gain, c = _best_of(bins, size, size, 0, rules, work)
+            gain, c = _best_of(bins, size, size, _ZERO, rules, work)
             if c < 0:
                 break
-            listed[k], price = c, rules.price * complexity(kind, 0, 0, size, k + 1)
+            listed[k], price = c, rules.price * complexity(kind, _ZERO, _ZERO, size, k + 1)
             if gain - price > best + _TIE * gain:
                 best, factor[1] = gain - price, kind
                 for j in range(MOST_LEVELS):

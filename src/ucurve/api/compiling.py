@@ -1,0 +1,109 @@
+"""Kernels are compiled in several processes at once, which share Numba's cache."""
+
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ucurve.api.fit import fit
+from ucurve.api.setting import Setting
+from ucurve.data.sample import Sample
+from ucurve.methods.compact import Compact, compile_search
+from ucurve.methods.kernels import uncompiled
+from ucurve.methods.pairwise import Pairwise
+from ucurve.numerics.columns import first_positions
+from ucurve.numerics.threads import job_count
+from ucurve.options import RunOptions
+
+# The targets of the small table that is fitted. Some kernels differ for classes.
+_NUMBERS, _CLASSES = "y ~ . - two - three", "two ~ . - y - three"
+
+# A fit for each of the kernels that a comparison of numbers does not compile.
+_OTHER_FITS: list[tuple[str, Any]] = [
+    ("y ~ a | kind", "linear"),
+    ("y ~ a", "smoothing-spline"),
+    ("y ~ s(a)", "additive"),
+    ("y ~ a + b", Pairwise(monotone={"a": 1})),
+    ("y ~ (a + b + c + d + e)^2", "best-subset"),
+    ("three ~ a + b", "ridge"),
+    *((_CLASSES, kind) for kind in ("knn", "tree", "pairwise", "compact")),
+]
+
+
+@contextmanager
+def compiled_side_by_side(kinds: Iterable[str], sample: Sample, jobs: int | None) -> Iterator[None]:
+    """Compile this process's share of some methods, and let helpers go on with the rest."""
+    target = _NUMBERS if sample.design.classes is None else _CLASSES
+    with _helpers({} if sample.stream else uncompiled(kinds), target, jobs):
+        yield
+
+
+def compile_all(jobs: int | None) -> None:
+    """Compile every kernel that is not in the cache."""
+    with _helpers(uncompiled(), _NUMBERS, jobs) as helpers:
+        for helper in helpers:
+            helper.wait()
+    for target, method in [*((_NUMBERS, kind) for kind in uncompiled()), *_OTHER_FITS]:
+        _fit(target, method)
+    first_positions(np.zeros((1, 1)), np.zeros(1), np.zeros(1))  # For streams.
+
+
+@contextmanager
+def _helpers(costs: dict[str, int], target: str, jobs: int | None) -> Iterator[list[Any]]:
+    """Start helpers on their shares of some methods, and compile this process's own."""
+    # A frozen program's executable is no Python.
+    cores = job_count(jobs) if sys.executable and not hasattr(sys, "frozen") else 1
+    own, *shares = share_out(costs, cores)
+    quiet, path = subprocess.DEVNULL, {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command, environment = [sys.executable, "-P", "-m", __name__, target], os.environ | path
+    helpers = [
+        subprocess.Popen([*command, *share], stdout=quiet, stderr=quiet, env=environment)
+        for share in shares
+    ]
+    try:
+        for kind in own if helpers else ():
+            _fit(target, kind)
+        yield helpers
+    finally:
+        for helper in helpers:
+            helper.kill()
+            helper.wait()
+
+
+def share_out(costs: dict[str, int], cores: int) -> list[list[str]]:
+    """The methods for each process, this one first. The slowest goes to the least loaded, in turn.
+
+    Each does its quickest first, since a comparison needs those soonest.
+    """
+    loads = [0] * max(min(cores, len(costs)), 1)
+    shares: list[list[str]] = [[] for _ in loads]
+    for kind, cost in costs.items():
+        least = loads.index(min(loads))
+        shares[least].insert(0, kind)
+        loads[least] += cost
+    return shares
+
+
+def _fit(target: str, method: Any) -> None:
+    """Compile a method's kernels by fitting it to a small table."""
+    rng = np.random.default_rng(0)
+    table: dict[str, Any] = dict(zip("abcdefgh", rng.normal(size=(8, 200)), strict=True))
+    y = table["a"] * (1 + 2 * (table["b"] > 0)) + rng.normal(size=200) / 3
+    table |= {"y": y, "two": y > 0, "three": np.digitize(y, [-1, 1]).astype(str)}
+    table["kind"] = rng.choice(list("pqr"), 200)
+    with warnings.catch_warnings(action="ignore"):
+        if method == "compact":
+            setting = Setting.of(table, target, RunOptions())
+            compile_search(setting.study([Compact()], nest=False)[1].space)
+        else:
+            fit(table, target, method, cv=2, jobs=1)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:]:
+        _fit(sys.argv[1], name)
