@@ -12,7 +12,7 @@ from scipy.linalg import helmert
 from scipy.special import expit, log_softmax, softmax
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
-from ucurve.numerics.kernel import kernel, summing_kernel
+from ucurve.numerics.kernel import kernel
 from ucurve.responses.likelihood import Likelihood, LossAt
 from ucurve.responses.links import Link, Logit
 
@@ -103,7 +103,7 @@ class Multinomial(Likelihood):
             eta += self.offset
         P = np.empty((2, len(eta)))
         odds = np.exp(-np.abs(eta))  # NumPy's exp and log vectorise, and Numba's don't.
-        loss = float(self.w @ np.log1p(odds)) + _binary(self.y, self.w, eta, odds, P)
+        loss = float(self.w @ np.log(1 + odds)) + _binary(self.y, self.w, eta, odds, P)
         return LossAt(loss, eta, P.T)
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
@@ -183,7 +183,7 @@ def _contrasts(classes: int) -> Floats:
     return np.asarray(helmert(classes).T, dtype=float)
 
 
-@summing_kernel
+@kernel
 def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> float:
     """Write P, and w·(p − y) over the logits, from the ``odds`` on the less likely class.
 
@@ -196,7 +196,9 @@ def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> floa
         second = likely if logits[i] > 0 else odds[i] * likely
         P[0, i], P[1, i] = first, second
         against = -logits[i] if y[i] else logits[i]
-        loss += w[i] * against if against > 0 else 0.0
+        # log1p is slow without AVX-512. This is what rounding 1 + odds takes from the log.
+        lost = (odds[i] - ((1 + odds[i]) - 1)) * likely
+        loss += w[i] * (lost + (against if against > 0 else 0.0))
         logits[i] = -w[i] * first if y[i] else w[i] * second
     return loss
 

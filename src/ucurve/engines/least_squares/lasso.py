@@ -18,6 +18,7 @@ LASSO_UNSETTLED = Note(
 
 # So many penalties are solved on one working set, and then checked by one matrix product.
 _BATCH = 10
+_SINGLE = float(np.finfo(np.float32).eps)
 
 
 def least_penalty_for_none(training: TrainingSet, factors: Floats) -> float:
@@ -75,7 +76,7 @@ def _from_columns(
 ) -> tuple[Floats, int]:
     """Solve on the few columns likeliest to matter, and check the KKT conditions on the rest."""
     Z, y = training.root()[:, :-1], training.root()[:, -1]
-    out = np.zeros((len(l1), training.width))
+    rough, out = Z.astype(np.float32), np.zeros((len(l1), training.width))
     beta, gradient = np.zeros(training.width), training.gram_row(training.width)[:-1]
     working = factors == 0
     done = failures = 0
@@ -92,9 +93,13 @@ def _from_columns(
         failed = descend(
             part.T @ part, y @ part, factors[columns], l1[batch], l2[batch], beta[columns], betas
         )
-        gradients = (y - betas @ part.T) @ Z
+        # Single precision clears nearly all of the other columns, and double decides the rest.
+        residuals, limits = y - betas @ part.T, l1[batch, None] * factors
+        gradients = residuals.astype(np.float32) @ rough
+        error = _SINGLE * len(y) * np.linalg.norm(residuals, axis=1, keepdims=True)
+        near = np.flatnonzero((np.abs(gradients) > limits - error).any(axis=0) & ~working)
         slack = TOLERANCE * (1 + np.abs(betas).sum(axis=1, keepdims=True))
-        wrong = ((np.abs(gradients) > l1[batch, None] * factors + slack) & ~working).any(axis=1)
+        wrong = (np.abs(residuals @ Z[:, near]) > limits[:, near] + slack).any(axis=1)
         right = int(wrong.argmax()) if wrong.any() else len(betas)
         out[done : done + right, columns] = betas[:right]
         done += right

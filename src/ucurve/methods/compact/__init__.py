@@ -130,6 +130,9 @@ class PreparedCompact(PreparedMethod):
     def work(self) -> float:
         return sum(teacher.work() for teacher in self.teachers)
 
+    def is_light(self) -> bool:
+        return self.sample.X.size < 30_000 and self.teachers[0].is_light()
+
     def is_limit(self, path: Path, position: int) -> bool:
         """Whether the path may end here: with no lines, or with a whole page of them."""
         return bool(path.knobs[position] >= LINES if position else path.knobs[0] == 0)

@@ -148,6 +148,9 @@ class PreparedPairwise(PreparedMethod):
         signs = {j: training.likelihood.direction * sign for j, sign in self.signs.items()}
         return Backfit(training, signs, is_quadratic=self.response.is_least_squares)
 
+    def is_light(self) -> bool:
+        return len(self.sample) < 4_000 and self.sample.stream is None
+
     def work(self) -> float:
         axes, outputs = len(self.covariates), self.sample.response.contrasts
         sweeps = 150 * (axes + len(self.named)) + 1_500
