@@ -61,11 +61,12 @@ class Reader:
         inside = self.table[name].is_between(figure(low), figure(high))
         assert_rounds_to(share, 100 * inside.mean())
 
-    def check(self, s):
+    def check(self, s, heading=""):
         """It returns the number of figures that it checked."""
+        third = dict(re.findall(rf", where (\w+) is {N}", heading))
 
         def at(value, **others):
-            return self.mean(s, **{name: value}, **others)
+            return self.mean(s, **{name: value}, **others, **third)
 
         if m := re.match(
             rf"Each further {N} of (\w+) (adds|subtracts) about {N} .* from {N} to {N}, where {N}%",
@@ -115,10 +116,10 @@ def test_the_sentence_of_each_driver_and_pair_is_true(job, tmp_path):
     reader.model.save(tmp_path / "m")
     uc.load(tmp_path / "m").report(tmp_path / "r.html")
     drivers = (tmp_path / "r.html").read_text().split("Each figure sets")[1].split("<h2>")[0]
-    captions = re.findall(r"<figcaption><b>(?!The tree).*?</b>(.*?)</figcaption>", drivers)
+    captions = re.findall(r"<figcaption><b>(?!The tree)(.*?)</b>(.*?)</figcaption>", drivers)
     assert len(captions) >= 3
-    for sentence in map(html.unescape, captions):
-        assert reader.check(sentence) == len(figures_in(sentence)), sentence
+    for heading, sentence in (map(html.unescape, caption) for caption in captions):
+        assert reader.check(sentence, heading) == len(figures_in(sentence)), sentence
 
 
 def test_the_typical_error_is_that_of_held_out_rows_in_the_original_units():

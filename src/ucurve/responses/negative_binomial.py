@@ -56,7 +56,8 @@ class NegativeBinomial(Poisson):
         """The lowest and highest count of a range. ``doubt`` is the variance of the log mean."""
         from scipy.stats import nbinom  # Slow to import.
 
-        theta = 1 / ((1 + 1 / _known(self.theta)) * np.exp(doubt) - 1)
+        # More doubt would pile the counts up at 0, and so narrow the range.
+        theta = 1 / ((1 + 1 / _known(self.theta)) * np.exp(np.minimum(doubt, 2)) - 1)
         tails = np.array([[1 - level], [1 + level]]) / 2
         return np.asarray(nbinom.ppf(tails, theta, theta / (theta + mean)))
 

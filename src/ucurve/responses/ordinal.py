@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import expit, logit
 
-from ucurve.errors import InputError
+from ucurve.errors import AbsentError, InputError
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.classes import Classes, ClassPresentation
 from ucurve.responses.likelihood import Likelihood, LossAt
@@ -92,7 +92,7 @@ class Cumulative(Link):
         return -np.diff(below * (1 - below))[..., None]
 
     def interval(self, eta: Floats, se: Floats, margin: Floats) -> dict[str, Floats]:
-        raise InputError("A rating has no interval; its probabilities say how sure the model is.")
+        raise AbsentError("A rating has no interval; its probabilities say how sure the model is.")
 
     def ratios(self, estimates: Floats, tests: dict[str, Floats]) -> dict[str, Floats]:
         return Logit().ratios(estimates, tests)

@@ -94,7 +94,7 @@ def _expand(
     anchors = wanting[_far_apart(eta[wanting], min(most, room))].tolist()
     anchors += [k for k, fit in enumerate(fits) if fit.wants_own_hessian and k not in anchors]
     rows = _ROWS_AT_FIRST if fits[0].expansion is None else _ROWS_LATER
-    rows *= (most / _ANCHORS) ** 3  # Slow fits soon get them all.
+    rows *= (most // _ANCHORS) ** 3  # Slow fits soon get them all.
     sums, expansions = source.sums(points, points[anchors], rows, purpose), []
     for k, fit in enumerate(fits):
         if fit.expansion is None or fit.wants_hessian or k in anchors:
