@@ -35,12 +35,12 @@ def nested_search():
     return lambda: float(printed)
 
 
-def first_run():
+def first_run(example):
     """With an empty cache for Numba."""
     with tempfile.TemporaryDirectory() as cache:
-        return second_run(NUMBA_CACHE_DIR=cache)
+        return second_run(example, NUMBA_CACHE_DIR=cache)
 
 
-def second_run(**variables):
-    printed = _python("ucurve", "compare", "--example", "diabetes", "--json", **variables)
+def second_run(example, **variables):
+    printed = _python("ucurve", "compare", "--example", example, "--json", **variables)
     return lambda: json.loads(printed)["winner"]["error"]

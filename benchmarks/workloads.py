@@ -107,7 +107,14 @@ WORKLOADS = {
         {"scikit-learn": processes.nested_search},
         target=4,
     ),
-    "first-run": Workload(
-        None, "nested MSE", processes.first_run, {"second run": processes.second_run}, target=1 / 3
-    ),
+    **{
+        name: Workload(
+            None,
+            "nested error",
+            partial(processes.first_run, example),
+            {"second run": partial(processes.second_run, example)},
+            target=1 / 3,
+        )
+        for name, example in (("first-run", "diabetes"), ("first-classes", "breast-cancer"))
+    },
 }

@@ -55,7 +55,10 @@ def _mysql(sql, table, name):
         cursor.execute(f"CREATE DATABASE IF NOT EXISTS test{os.getpid()}")
         cursor.execute(f"USE test{os.getpid()}")
         columns = ", ".join(f"{quoted(c.name)} {types[c.dtype.base_type()]}" for c in table)
-        cursor.execute(f"CREATE TEMPORARY TABLE {quoted(name)} ({columns})")
+        # InnoDB can't hold a row of a thousand numbers.
+        cursor.execute(
+            f"CREATE TEMPORARY TABLE {quoted(name)} ({columns}) ENGINE=MyISAM"
+        )  # For wide rows.
         rows = ", ".join(f"({', '.join(map(db.escape, row))})" for row in table.rows())
         cursor.execute(f"INSERT INTO {quoted(name)} VALUES {rows}")
         cursor.execute(sql)
