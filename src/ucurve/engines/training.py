@@ -223,7 +223,8 @@ class TrainingSet:
     def standardised(self) -> Floats:
         """[1, Z] on the training rows, stored by column."""
         self.regression.check_memory()
-        out, index = np.ones((self.n, self.width + 1), order="F"), self.rows.index
+        out, index = np.empty((self.n, self.width + 1), order="F"), self.rows.index
+        out[:, 0] = 1
         for start in range(0, self.n, 2048):
             Z = self.regression.shifted(index[start : start + 2048])
             Z -= self.mean[:-1] * self.intercept

@@ -36,7 +36,9 @@ class CountRefitter:
             return Refits(self.plain.estimate + change @ self.to_values.T, np.zeros(n), np.zeros(n))
         counts = np.array([np.bincount(index, minlength=n) for index, _ in draws], dtype=np.float64)
         M = self._moments(counts)
-        sound = np.linalg.eigvalsh(M[:, :rank, :rank])[:, 0] > 1e-10
+        # The least eigenvalue is at least 1 less the distance from the identity.
+        sound = np.linalg.norm(M[:, :rank, :rank] - np.eye(rank), axis=(1, 2)) < 0.99
+        sound[~sound] = np.linalg.eigvalsh(M[~sound, :rank, :rank])[:, 0] > 1e-10
         change = np.full((len(draws), rank), np.nan)
         change[sound] = np.linalg.solve(M[sound, :rank, :rank], M[sound, :rank, rank:])[..., 0]
         predicted, out = change[sound] @ self.basis.T, (counts == 0)[sound]

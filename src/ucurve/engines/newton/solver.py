@@ -19,7 +19,7 @@ CONVERGED = 1e-19
 TRUSTED = 1e-11
 
 _MOST_STEPS = 100
-_CHUNK = 1024
+_CHUNK = 2048
 
 
 @dataclass(frozen=True)
