@@ -20,7 +20,7 @@ from ucurve.numerics.columns import first_positions
 from ucurve.numerics.threads import job_count
 from ucurve.options import RunOptions
 
-# The targets of the small table that is fitted. Some kernels differ for classes.
+# The small table's formulas. Some kernels differ for classes, and for categories.
 _NUMBERS, _CLASSES = "y ~ . - two - three", "two ~ . - y - three"
 
 # A fit for each of the kernels that a comparison of numbers does not compile.
@@ -32,6 +32,7 @@ _OTHER_FITS: list[tuple[str, Any]] = [
     ("y ~ (a + b + c + d + e)^2", "best-subset"),
     ("three ~ a + b", "ridge"),
     *((_CLASSES, kind) for kind in ("knn", "tree", "pairwise", "compact")),
+    *((target + " - kind", "tree") for target in (_NUMBERS, _CLASSES)),
 ]
 
 
@@ -39,6 +40,7 @@ _OTHER_FITS: list[tuple[str, Any]] = [
 def compiled_side_by_side(kinds: Iterable[str], sample: Sample, jobs: int | None) -> Iterator[None]:
     """Compile this process's share of some methods, and let helpers go on with the rest."""
     target = _NUMBERS if sample.design.classes is None else _CLASSES
+    target += "" if any(feature.levels for feature in sample.features) else " - kind"
     with _helpers({} if sample.stream else uncompiled(kinds), target, jobs):
         yield
 
