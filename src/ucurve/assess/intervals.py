@@ -51,9 +51,8 @@ class Mean:
     def error(self, tested: float, least_se: float = 0.0) -> Estimate:
         """The mean and its 95% interval, on a scale that suits the losses' skew."""
         mean, se, factor = self.value, self.se, self._factor(tested)
-        if (
-            se > 0
-        ):  # A jackknife of a few folds is often the larger by chance, so it fades a little.
+        # A jackknife of a few folds is often the larger by chance, so it fades a little.
+        if se > 0:
             factor = max(factor, _NORMAL * least_se / se * self._share**0.1)
         if self.is_rate and np.isfinite(se):
             # Wilson's interval, which has a width even if no row was wrong.

@@ -65,7 +65,7 @@ class _Profile:
     def _search(
         self, start: Floats, levels: Floats, step: Floats, after: Floats
     ) -> tuple[Floats, Floats]:
-        """The point along a step, halved until it has not passed the minimum by much."""
+        """The point along a step, halved until the objective does not rise, and its levels."""
         for _ in range(_MOST_HALVINGS):
             if self._rise(start, levels, step, after) <= 0:
                 return start + step, after

@@ -30,8 +30,8 @@ class Elimination:
         rows = np.column_stack([Z.dense, y])
         self._means = level_sums(self._codes, count + 1) @ (w[:, None] * rows)
         self._means /= self._shares[:, None]
-        self.within = np.sqrt(w)[:, None] * (rows - self._means[self._codes])
-        self._rest = by_qr(self.within, np.arange(len(Z.others)), rounding[columns[Z.others]])
+        within = np.sqrt(w)[:, None] * (rows - self._means[self._codes])
+        self._rest = by_qr(within, np.arange(len(Z.others)), rounding[columns[Z.others]])
         self.kept = columns[np.append(Z.levels[:count], Z.others[self._rest.kept])]
         self.qty = np.append(np.sqrt(self._shares) * self._means[:, -1], self._rest.qty)
         self.rss = self._rest.rss

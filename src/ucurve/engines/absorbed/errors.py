@@ -57,18 +57,15 @@ def with_within_tests(
     else:
         covariance, errors = scores @ scores.T * n / spare, RobustErrors("hc1", reason)
     # Two ways may leave a negative variance, which is taken as 0.
-    variances, axes = np.linalg.eigh(covariance / np.outer(*[_scales(covariance)] * 2))
+    scales = np.sqrt(np.abs(covariance.diagonal())) + 1e-150
+    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
     if variances.min() < -1e-9:
         variances, axes = np.linalg.eigh(covariance)
     else:
-        axes = axes * _scales(covariance)[:, None]
+        axes = axes * scales[:, None]
     root = np.zeros_like(hat)
     root[1 + fit.kept] = axes * np.sqrt(np.maximum(variances, 0))
     return with_robust(model.with_each(bands=[Bands(root, df)]), errors, sample.design)
-
-
-def _scales(covariance: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.abs(covariance.diagonal())) + 1e-150)
 
 
 def _what_the_scores_show(
@@ -98,10 +95,8 @@ def _inference(fit: WithinFit, sample: Sample, hat: Floats, dispersion: float | 
     n, response, width = len(fit.index), sample.response, sample.design.width
     if response.is_least_squares:
         y, rss = sample.rates[0][fit.index], float(fit.w @ fit.residuals**2)
-        gram, slopes = (
-            np.linalg.inv(fit.root).T @ np.linalg.inv(fit.root),
-            fit.model.predictors[0].slopes[fit.kept],
-        )
+        R = np.linalg.inv(fit.root)
+        gram, slopes = R.T @ R, fit.model.predictors[0].slopes[fit.kept]
         tss = float(fit.w @ (y - np.average(y, weights=fit.w)) ** 2)
         vif = np.full(width, np.nan)
         vif[fit.kept] = gram.diagonal() * np.square(fit.root).sum(axis=1)

@@ -82,7 +82,8 @@ def _whiten(
     information = likelihood.information(evaluated.state, slice(None)).reshape(-1, m, m)
     weights, turn = np.linalg.eigh(likelihood.total * information)
     root_w = np.sqrt(np.maximum(weights, 1e-200))
-    rows = turn.mT @ np.stack([lean(Z) @ part for part in np.split(inverse, m)], axis=1)
+    Z = lean(Z)
+    rows = turn.mT @ np.stack([Z @ part for part in np.split(inverse, m)], axis=1)
     residuals = -likelihood.total * np.einsum("imk,im->ik", turn, slopes) / root_w
     return Whitened(root_w[..., None] * rows, residuals)
 
