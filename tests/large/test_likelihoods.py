@@ -18,6 +18,7 @@ from support import assert_close, codes
 import ucurve as uc
 from ucurve.data.reading import dataset
 from ucurve.data.stream import passes
+from ucurve.engines.newton.streamed import problem
 
 pytestmark = pytest.mark.usefixtures("small_sketch")
 
@@ -60,6 +61,16 @@ def test_a_whole_default_path_agrees_with_memory_in_few_passes(tmp_path, respons
     assert_same_model(streamed, expected, TABLE, TOLERANCE)
     assert_same_table(streamed.coefficients, expected.coefficients, TOLERANCE)
     assert streamed.to_dict()["passes"] <= 15  # For some 600 models.
+
+
+@pytest.mark.parametrize("method", ["ridge", "lasso"])
+def test_passes_are_not_spared_for_a_large_penalty_that_wins(tmp_path, monkeypatch, method):
+    monkeypatch.setattr(problem, "_MANY_ROWS", 0)
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.normal(size=(3_000, 12)))
+    table = table.with_columns(y=rng.random(3_000) < 0.1, fold=np.arange(3_000) % 5)
+    streamed, expected = both(tmp_path, table, target="y", method=method, fold="fold")
+    assert_close(streamed.curve["cv"], expected.curve["cv"], TOLERANCE)
 
 
 @pytest.mark.parametrize(

@@ -71,15 +71,21 @@ def _follow(
 ) -> list[StreamedFit]:
     if not paths:
         return []
-    # With many rows, a knob whose η is far from the least penalised one's can't win.
-    eta = np.array([fit.point @ source.probes.T for fit in whole[: len(paths[0])]])
-    slacks = _LOSING * source.is_large * np.sqrt(np.mean((eta - eta[-1]) ** 2, axis=(1, 2)))
     for path in paths:
         start = path[0].theta
-        for fit, leader, slack in zip(path, whole, slacks, strict=False):
-            fit.follow(leader, start, slack)
+        for fit, leader in zip(path, whole, strict=False):
+            fit.follow(leader, start)
             start = fit.theta
         path[0].form.forget_rows()
+    if source.is_large:
+        # A knob can't win if its η is farther from the least penalised one's than noise explains.
+        # The folds' steps give that noise, as in the jackknife.
+        eta = np.array([fit.point @ source.probes.T for fit in whole[: len(paths[0])]])
+        distances = np.sqrt(np.mean((eta - eta[-1]) ** 2, axis=(1, 2)))
+        noise = np.linalg.norm([path[-1].size for path in paths])
+        for path in paths:
+            for fit, distance in zip(path, distances, strict=True):
+                fit.converged |= fit.error < _LOSING * (distance - 3 * noise)
     return [fit for path in paths for fit in path]
 
 

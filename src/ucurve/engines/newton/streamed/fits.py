@@ -28,7 +28,7 @@ class StreamedFit:
         self.theta = self._before = form.null()
         self.expansion: Expansion | None = None
         # Of its last step: the largest change in η, their root mean square, and the error left.
-        self.reach = self._size = self._error = np.inf
+        self.reach = self.size = self.error = np.inf
         self.is_slow = self.converged = False
         self._value = np.inf
         training = form.problem.training
@@ -47,7 +47,7 @@ class StreamedFit:
 
     @property
     def wants_own_hessian(self) -> bool:
-        return self.exact and self._error < 30 * self._tolerance
+        return self.exact and self.error < 30 * self._tolerance
 
     def minimum(self, objective: Objective, start: Floats) -> Floats:
         form = self.form
@@ -61,16 +61,16 @@ class StreamedFit:
         assert self.expansion is not None
         return self.form.surrogate(self.expansion)
 
-    def follow(self, leader: "StreamedFit", start: Floats, slack: float) -> None:
+    def follow(self, leader: "StreamedFit", start: Floats) -> None:
         """Take a first step, from the expansion about another training set's model.
 
         If that step is short, and the leader's showed its Hessian to be good, it is the last.
-        An error of ``slack`` in η is allowed too.
         """
         self.expansion = leader.expansion
         self.theta = self.minimum(self.surrogate(), start)
         self._measure()
-        self.converged = self._size * (leader.rate + self._size) < self._tolerance + slack
+        self.error = self.size * (leader.rate + self.size)
+        self.converged = self.error < self._tolerance
 
     def step(self, expansion: Expansion) -> None:
         """Take a step, from the expansion about its own point."""
@@ -80,23 +80,23 @@ class StreamedFit:
         if (value := objective.at(theta).loss + penalty.sum()) > self._value + TRUSTED:
             self.theta, self.is_slow = (theta + self._before) / 2, True
             return
-        self._before, self._value, before = theta, value, self._size
+        self._before, self._value, before = theta, value, self.size
         self.theta = self.minimum(objective, theta)
         self._measure()
         # The safe step of Sun and Tran-Dinh (2019), exact for a Poisson mean.
         if self.reach > _FAR:
             self.theta = theta + (self.theta - theta) * np.log1p(self.reach) / self.reach
-        self.rate = rate = self._size / max(before, 1e-300) if before < np.inf else 1
+        self.rate = rate = self.size / max(before, 1e-300) if before < np.inf else 1
         self.is_slow = rate > _SLOW and before < _NEAR
-        self._error = self._size * np.clip(3 * rate, 0.02, 1)
-        self.converged = may_end and self._error < self._tolerance
+        self.error = self.size * np.clip(3 * rate, 0.02, 1)
+        self.converged = may_end and self.error < self._tolerance
         if self.converged and self.l1:  # A term that is about to enter has not.
             self.theta[(np.abs(self.theta) < _TOLERANCE) & (self.form.factors > 0)] = 0
 
     def _measure(self) -> None:
         assert self.expansion is not None
         change = (self.point - self.expansion.centre) @ self.form.problem.source.probes.T
-        self.reach, self._size = np.abs(change).max(), np.sqrt(np.mean(change**2))
+        self.reach, self.size = np.abs(change).max(), np.sqrt(np.mean(change**2))
 
 
 class UnpenalisedFit(StreamedFit):
