@@ -13,6 +13,7 @@ from ucurve.numerics.kernel import awaits_compiling
 def test_each_method_is_compiled_once_and_the_quickest_first():
     costs = {"a": 13, "b": 7, "c": 3, "d": 1}
     assert share_out(costs, 2) == [["a"], ["d", "c", "b"]]
+    assert share_out({"a": 3, "b": 3, "c": 2, "d": 1}, 3) == [["a"], ["b"], ["d", "c"]]
     assert share_out(costs, 1) == [["d", "c", "b", "a"]]
     assert share_out({}, 8) == [[]]
 

@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 from support import assert_close, cases, gaussian, table_of
 
 import ucurve as uc
+from ucurve.methods.knn import index
 
 
 @cases("knn", "prostate", "auto_distance_ties")
@@ -26,8 +27,10 @@ def brute_force(X, y, w, queries, k):
     return near @ (w * y) / (near @ w)
 
 
+@pytest.mark.parametrize("few_pairs", [0, 700**2])
 @pytest.mark.parametrize("kind", ["smooth", "lattice", "clustered", "outlier"])
-def test_folds_equal_a_brute_force_search(kind):
+def test_folds_equal_a_brute_force_search(kind, few_pairs, monkeypatch):
+    monkeypatch.setattr(index, "_FEW_PAIRS", few_pairs)
     rng = np.random.default_rng(0)
     X, y = gaussian(700, 3)
     w, folds = rng.uniform(0.5, 2, 700), np.arange(700) % 4
@@ -52,9 +55,22 @@ def test_a_two_level_category_is_its_standardised_dummy():
     assert_close(as_text.curve["cv"], as_number.curve["cv"], 1e-12)
 
 
-def test_distances_do_not_cancel_at_a_large_offset():
+@pytest.mark.parametrize("few_pairs", [0, 700**2])
+def test_distances_do_not_cancel_at_a_large_offset(few_pairs, monkeypatch):
+    monkeypatch.setattr(index, "_FEW_PAIRS", few_pairs)
     y = np.arange(10.0)
     assert uc.fit(1.7e9 + y, y, uc.KNN(grid=[1]), cv=None).predict(1.7e9 + y).tolist() == y.tolist()
+
+
+def test_the_search_and_a_plain_sort_agree_on_categories_gaps_and_wild_cells(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"x": rng.normal(size=600).round(1), "g": rng.choice(list("abcd"), 600)})
+    table = table.with_columns(z=rng.normal(size=600), y=rng.normal(size=600))
+    model = uc.fit(table, "y", uc.KNN(grid=[9]), cv=None)
+    rows = table.with_columns(x=table["x"].scatter([0, 1], [None, 1e99]))
+    sorted_plainly = model.predict(rows)
+    monkeypatch.setattr(index, "_FEW_PAIRS", 0)
+    assert_close(model.predict(rows), sorted_plainly, 1e-12)  # Ties are added in another order.
 
 
 def test_too_many_neighbours_are_refused():

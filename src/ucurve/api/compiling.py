@@ -15,6 +15,7 @@ from ucurve.api.setting import Setting
 from ucurve.data.sample import Sample
 from ucurve.methods.compact import Compact, compile_search
 from ucurve.methods.kernels import uncompiled
+from ucurve.methods.knn.index import Index, Metric
 from ucurve.methods.pairwise import Pairwise
 from ucurve.numerics.columns import first_positions
 from ucurve.numerics.threads import job_count
@@ -23,9 +24,13 @@ from ucurve.options import RunOptions
 # The small table's formulas. Some kernels differ for classes, and for categories.
 _NUMBERS, _CLASSES = "y ~ . - two - three", "two ~ . - y - three"
 
+# A helper ends too soon for its garbage to matter.
+_HELPER = f"import gc, sys; gc.disable(); import {__name__} as c; c.compile_share(*sys.argv[1:])"
+
 # A fit for each of the kernels that a comparison of numbers does not compile.
 _OTHER_FITS: list[tuple[str, Any]] = [
     ("y ~ a | kind", "linear"),
+    ("y ~ a", "knn"),
     ("y ~ a", "smoothing-spline"),
     ("y ~ s(a)", "additive"),
     ("y ~ a + b", Pairwise(monotone={"a": 1})),
@@ -39,8 +44,11 @@ _OTHER_FITS: list[tuple[str, Any]] = [
 @contextmanager
 def compiled_side_by_side(kinds: Iterable[str], sample: Sample, jobs: int | None) -> Iterator[None]:
     """Compile this process's share of some methods, and let helpers go on with the rest."""
-    target = _NUMBERS if sample.design.classes is None else _CLASSES
+    is_classes = sample.design.classes is not None
+    target = _CLASSES if is_classes else _NUMBERS
     target += "" if any(feature.levels for feature in sample.features) else " - kind"
+    has_kernels = {"best-subset": sample.response.is_least_squares, "knn": is_classes}
+    kinds = [kind for kind in kinds if has_kernels.get(kind, True)]
     with _helpers({} if sample.stream else uncompiled(kinds), target, jobs):
         yield
 
@@ -53,6 +61,8 @@ def compile_all(jobs: int | None) -> None:
     for target, method in [*((_NUMBERS, kind) for kind in uncompiled()), *_OTHER_FITS]:
         _fit(target, method)
     first_positions(np.zeros((1, 1)), np.zeros(1), np.zeros(1))  # For streams.
+    points = np.arange(1_000.0)[:, None]  # Fewer need no kernel.
+    Index(points, Metric(np.ones(1), np.ones(1))).search(points, 1)
 
 
 @contextmanager
@@ -62,14 +72,14 @@ def _helpers(costs: dict[str, int], target: str, jobs: int | None) -> Iterator[l
     cores = job_count(jobs) if sys.executable and not hasattr(sys, "frozen") else 1
     own, *shares = share_out(costs, cores)
     quiet, path = subprocess.DEVNULL, {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command, environment = [sys.executable, "-P", "-m", __name__, target], os.environ | path
+    command, environment = [sys.executable, "-P", "-c", _HELPER, target], os.environ | path
     helpers = [
         subprocess.Popen([*command, *share], stdout=quiet, stderr=quiet, env=environment)
         for share in shares
     ]
     try:
-        for kind in own if helpers else ():
-            _fit(target, kind)
+        if helpers:
+            compile_share(target, *own)
         yield helpers
     finally:
         for helper in helpers:
@@ -80,14 +90,15 @@ def _helpers(costs: dict[str, int], target: str, jobs: int | None) -> Iterator[l
 def share_out(costs: dict[str, int], cores: int) -> list[list[str]]:
     """The methods for each process, this one first. The slowest goes to the least loaded, in turn.
 
-    Each does its quickest first, since a comparison needs those soonest.
+    This one takes just one if it can, since it has the comparison to run. Each does its quickest
+    first, since a comparison needs those soonest.
     """
     loads = [0] * max(min(cores, len(costs)), 1)
     shares: list[list[str]] = [[] for _ in loads]
     for kind, cost in costs.items():
         least = loads.index(min(loads))
         shares[least].insert(0, kind)
-        loads[least] += cost
+        loads[least] += cost if least else sum(costs.values())
     return shares
 
 
@@ -106,6 +117,7 @@ def _fit(target: str, method: Any) -> None:
             fit(table, target, method, cv=2, jobs=1)
 
 
-if __name__ == "__main__":
-    for name in sys.argv[2:]:
-        _fit(sys.argv[1], name)
+def compile_share(target: str, *kinds: str) -> None:
+    """Compile some methods' kernels, for one of the small table's formulas."""
+    for kind in kinds:
+        _fit(target, kind)

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable
 
+from ucurve.data.bases.splines import evaluate
 from ucurve.engines.descent import descend
 from ucurve.engines.search.sweep import try_each
 from ucurve.methods.compact.scan import scan
-from ucurve.methods.knn.scan import search
+from ucurve.methods.knn.scan import vote
 from ucurve.methods.pairwise.sweeps import sweep_curves
 from ucurve.methods.tree.grow import grow
 from ucurve.numerics.kernel import awaits_compiling
 
 # One kernel of each, and roughly the seconds that all of its kernels take.
 _KERNELS = {
-    "pairwise": (sweep_curves, 16),
-    "compact": (scan, 6),
+    "pairwise": (sweep_curves, 10),
+    "compact": (scan, 5),
     "tree": (grow, 3),
     "lasso": (descend, 3),
-    "knn": (search, 3),
-    "best-subset": (try_each, 3),
+    "best-subset": (try_each, 2),
+    "knn": (vote, 1),
+    "additive": (evaluate, 1),
 }
 
 

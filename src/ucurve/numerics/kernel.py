@@ -4,7 +4,7 @@ import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -56,7 +56,20 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     except RuntimeError:  # No folder is writable.
         return cast("Function", njit(**_OPTIONS, fastmath=fastmath)(function))
     _remove_empty_files(dispatcher.stats.cache_path)
+    dispatcher.compile = partial(_in_large_frame, dispatcher.compile)
     return cast("Function", dispatcher)
+
+
+def _in_large_frame(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile within one block of CPython's stack, which this frame is large enough to claim.
+
+    CPython frees a block as soon as it is empty. Numba's deep calls cross the end of the usual
+    small ones so often that a tenth of its time would go on page faults.
+    """
+    return compile_(signature)
+
+
+_in_large_frame.__code__ = _in_large_frame.__code__.replace(co_stacksize=2**16)
 
 
 @cache

@@ -9,7 +9,6 @@ from ucurve.numerics.kernel import inner_summing_kernel, summing_kernel
 _PLACE, _NONE = 2**20 - 1, 2**63 - 1
 
 
-@summing_kernel
 def cut_gains(values: Floats, weights: Floats, runs: Ints) -> Floats:
     """The weighted squares that are lost when the cut after each bin goes, the cheapest first.
 
@@ -18,10 +17,27 @@ def cut_gains(values: Floats, weights: Floats, runs: Ints) -> Floats:
     gains less than one that went before it, so those that gain more than a price make a clustering.
     """
     gains, keys = np.full(len(values), np.inf), np.full(len(values), _NONE)
-    first = np.arange(len(values))  # Of the cluster that ends at a bin, which holds its values.
-    after = first + 1  # The last bin of the next cluster.
-    costs = np.zeros(len(values))
-    bits = costs.view(np.int64)
+    first, costs = np.arange(len(values)), np.zeros(len(values))
+    _merge(values, weights, runs, first, first + 1, costs, costs.view(np.int64), keys, gains)
+    return gains
+
+
+@summing_kernel
+def _merge(
+    values: Floats,
+    weights: Floats,
+    runs: Ints,
+    first: Ints,
+    after: Ints,
+    costs: Floats,
+    bits: Ints,
+    keys: Ints,
+    gains: Floats,
+) -> None:
+    """Merge each run into one cluster, and write the ``gains``. ``bits`` views the ``costs``.
+
+    A cluster is held at its last bin, with its ``first`` bin and the last of the cluster ``after``.
+    """
     for run in range(len(runs)):
         start, stop, least = runs[run, 0], runs[run, 1] - 1, 0.0
         live = keys[start:stop]
@@ -45,7 +61,6 @@ def cut_gains(values: Floats, weights: Floats, runs: Ints) -> Floats:
                 if start <= cut < stop:
                     costs[cut] = _cost(values, weights, cut, after[cut])
                     keys[cut] = bits[cut] & ~_PLACE | (cut - start)
-    return gains
 
 
 @inner_summing_kernel

@@ -50,7 +50,7 @@ class Piecewise(Basis):
 
     def columns(self, x: Floats) -> Floats:
         out = np.empty((len(x), self.width))
-        _evaluate(frozen(self.edges), frozen(self.table), frozen(x), out)
+        evaluate(frozen(self.edges), frozen(self.table), frozen(x), out)
         return out
 
 
@@ -217,7 +217,7 @@ def _straighten(table: Floats) -> Floats:
 
 
 @kernel
-def _evaluate(edges: Floats, table: Floats, x: Floats, out: Floats) -> None:
+def evaluate(edges: Floats, table: Floats, x: Floats, out: Floats) -> None:
     scale, degree = 1 / (edges[-1] - edges[0]), table.shape[1] - 1
     for i in range(len(x)):
         piece, stop = 0, len(edges)

@@ -25,7 +25,7 @@ def exchange(
         if wanted and (j < fixed or A[j, j] > _ALIASED):
             _move(A, inside, j)
     for _ in range(_MOST_MOVES):
-        size, wrong = 0, -1
+        size, wrong = 0, int(np.int64(-1))  # For a literal, Numba would compile _move twice.
         for j in range(fixed, m):
             size += inside[j]
             wrong = j if inside[j] and signs[j] * y[j] < 0 else wrong

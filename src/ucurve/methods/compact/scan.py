@@ -206,16 +206,21 @@ def _best_levels(
 ) -> float:
     """The best short set of levels to be in or out of, grown a level at a time."""
     base, squares, rows = work[0], work[1], work[2]
-    best, listed, all_rows = -np.inf, np.empty(MOST_LEVELS, np.int64), bins[ROWS, :size].sum()
+    best, listed, totals = -np.inf, np.empty(MOST_LEVELS, np.int64), work[3]
+    for lane in range(len(bins)):
+        total = 0.0
+        for c in range(size):
+            total += bins[lane, c]
+        totals[lane] = total
     for kind in (AMONG, OUTSIDE):
         # A candidate is a level's sums less the base: the set's, or minus those of the rest.
         for lane in range(len(bins)):
-            base[lane] = 0 if kind == AMONG else bins[lane, :size].sum()
+            base[lane] = 0 if kind == AMONG else totals[lane]
         for k in range(min(most, size // 2)):
             for c in range(size):
                 squares[c] = abs(bins[SQUARES, c] - base[SQUARES])
                 covered = abs(bins[ROWS, c] - base[ROWS])
-                rows[c] = min(covered, all_rows - covered) if bins[ROWS, c] else 0
+                rows[c] = min(covered, totals[ROWS] - covered) if bins[ROWS, c] else 0
                 rows[c] *= squares[c] >= rules.least_squares
             rows[size - 1] = 0  # The last bin is for levels that are too rare to list.
             for j in range(k):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ucurve.data.encoding.flat import FlatColumn
 from ucurve.methods.knn import scan
-from ucurve.numerics.arrays import Codes, Flags, Floats, Ints, Singles, chunks, frozen
+from ucurve.numerics.arrays import TIE, Codes, Flags, Floats, Ints, Singles, chunks, frozen
 from ucurve.numerics.columns import central_row, varies
 from ucurve.numerics.threads import parallel_map
 
@@ -15,6 +15,9 @@ _BLOCK = 256  # A multiple of 64.
 
 # Neighbours that are held at once while predicting.
 _MOST_NEIGHBOURS = 4_000_000
+
+# So few distances are sorted in far less time than the search takes to compile.
+_FEW_PAIRS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +108,8 @@ class Index:
 
     def search(self, queries: Floats, length: int) -> Neighbours:
         """The ``length`` nearest points to each query."""
+        if len(queries) * len(self.points) <= _FEW_PAIRS and len(self.points) ** 2 <= _FEW_PAIRS:
+            return self._sort_all(queries, length)
         shape = len(queries), min(length, len(self.points))
         neighbours = Neighbours(np.empty(shape, dtype=np.uint32), np.empty(shape, dtype=np.bool_))
 
@@ -132,6 +137,18 @@ class Index:
                 break
             pending, length = pending[is_short(out)[pending]], 4 * length
         return out
+
+    def _sort_all(self, queries: Floats, length: int) -> Neighbours:
+        squares = np.zeros((len(queries), len(self.points)))
+        metric = self.metric.scales, self.metric.caps
+        with np.errstate(over="ignore", invalid="ignore"):
+            for a, b, scale, cap in zip(queries.T, self.points.T, *metric, strict=True):
+                squares += np.fmin(((a[:, None] - b) * scale) ** 2, cap)
+        order = np.minimum(squares, 1e300, out=squares).argsort(axis=1, kind="stable")[:, :length]
+        squares = np.take_along_axis(squares, order, axis=1)
+        closes = np.full(order.shape, length >= len(self.points))  # Else more may tie beyond.
+        closes[:, :-1] = squares[:, 1:] > squares[:, :-1] * (1 + TIE)
+        return Neighbours(order.astype(np.uint32), closes)
 
     def _rough(self, points: Floats) -> Singles:
         scaled = (points - self._origin) * self.metric.scales

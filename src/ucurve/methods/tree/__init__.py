@@ -140,7 +140,7 @@ class PreparedTree(PreparedMethod):
         rules = self.min_split, self.min_leaf, self.max_depth, self.settings.min_gain
         data = self.ranks, self.levels, self.y, self.w, self.is_weighted
         entropy = self.settings.criterion == "entropy"
-        out = shape, figures, sides, counts
+        out = shape, figures, sides if len(sides) else None, counts
         size, used = grow.grow(lists, *data, *rules, *out, entropy, self.variance, self.quantile)
         column, right, sizes, below, above, sides_from = shape[:size].T.copy()
         value, risk, gain, weight = figures[:size].T.copy()

@@ -51,7 +51,7 @@ def grow(
     min_gain: float,
     shape: Ints,
     figures: Floats,
-    sides: NDArray[np.int8],
+    sides: NDArray[np.int8] | None,
     counts: Floats | None,
     entropy: bool,
     variance: Floats | None,
@@ -64,6 +64,7 @@ def grow(
     positions, and ``counts`` gets each node's weight in each. A ``variance`` puts its deviance in
     place of the RSS: see :func:`_deviance`. For a ``quantile``, the last list is in y's order,
     and a split parts the rows above the node's quantile from the rest.
+    Without categories, ``sides`` is None, and their code is not compiled.
     """
     p, n, root_risk = len(levels), lists.shape[1] - 1, 0.0
     pull, goes_left, spare = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty(n, np.uint32)
@@ -104,11 +105,11 @@ def grow(
             rows = lists[j, start:stop]
             if counts is not None:
                 node_state = y, w, counts[node], entropy, min_leaf, bar, margin
-                if levels[j]:
+                if sides is not None and levels[j]:
                     gain, at = _scan_class_levels(rows, ranks[j], side[: levels[j]], *node_state)
                 else:
                     gain, at = _scan_classes(rows, ranks[j], *node_state)
-            elif levels[j]:
+            elif sides is not None and levels[j]:
                 by_mean = runs[: _sort_levels(rows, ranks[j], pull, w, runs)]
                 gain, at = _scan_levels(by_mean, len(rows), weight, min_leaf, bar, margin, variance)
                 if at:
@@ -124,7 +125,7 @@ def grow(
 
         shape[node, COLUMN] = column
         rows = lists[column, start:stop]
-        if levels[column]:
+        if sides is not None and levels[column]:
             shape[node, SIDES] = used
             for level in range(levels[column]):
                 sides[used + level] = side[level]
