@@ -128,9 +128,9 @@ def as_classes(table, classes):
     )
 
 
-FOR_NUMBERS = ("smoothing-spline", "pairwise-log")
 FAMILIES = ("poisson", "gamma", "tweedie", "binomial")
 TARGETS = (*FAMILIES, "negative-binomial", "ordinal", "quantile")
+RESPONSES = ("gaussian", "2-classes", "3-classes", *TARGETS)
 
 
 def as_family(table, family):
@@ -167,7 +167,7 @@ def from_r(name):
 
 
 def takes(method, target):
-    """Whether a method takes this kind of target."""
+    """Whether a method takes one of the ``RESPONSES``."""
     if method == "pairwise-log":
         return target in ("gaussian", "quantile")
     if method == "smoothing-spline":

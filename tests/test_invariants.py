@@ -12,7 +12,17 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from scipy.special import kl_div, rel_entr
-from support import TARGETS, as_classes, as_family, assert_close, codes, mixed, suited, takes
+from support import (
+    RESPONSES,
+    TARGETS,
+    as_classes,
+    as_family,
+    assert_close,
+    codes,
+    mixed,
+    suited,
+    takes,
+)
 
 import ucurve as uc
 from ucurve.assess.tuning import crossval
@@ -21,8 +31,6 @@ from ucurve.engines.workspace import Workspace
 from ucurve.methods.registry import METHODS
 from ucurve.models.sums import SumOfTerms
 from ucurve.numerics.threads import parallel_map
-
-RESPONSES = ("gaussian", "2-classes", "3-classes", *TARGETS)
 
 
 def pair_of(k, name, response):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import assert_close, gaussian, mixed
+from support import assert_close, gaussian, mixed, suited
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
@@ -70,6 +70,18 @@ def test_every_method_takes_a_formula(name):
     each = (table, "y ~ log(w)"), (table.select("y", x=pl.col("w").log()), "y")
     curves = [uc.fit(*given, name, cv=3).curve["cv"] for given in each]
     assert_close(*curves, 1e-9)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_fits_a_formulas_interaction_or_refuses_it(name):
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+    table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": 6 + X.sum(axis=1) + 3 * X.prod(axis=1)})
+    try:
+        model = uc.fit(table, "y ~ a * b", name, cv=3)
+    except uc.InputError:
+        assert suited(TABLE, name).width < TABLE.width  # It takes only some tables.
+    else:
+        assert (table["y"] - model.predict(table)).var() < table["y"].var() / 4
 
 
 def test_knn_takes_an_interaction_as_a_product():

@@ -1,13 +1,14 @@
 """Effects are what predictions do, and contributions add up to them."""
 
 import io
+from itertools import product
 
 import numpy as np
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import logit
-from support import FOR_NUMBERS, as_classes, as_family, assert_close, from_r, mixed, suited
+from support import RESPONSES, as_classes, as_family, assert_close, from_r, mixed, suited, takes
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
@@ -20,42 +21,34 @@ def problem(method, response):
     table, options = suited(TABLE, method), {}
     if response.endswith("classes"):
         table = as_classes(table, int(response[0]))
-    elif response != "numbers":
+    elif response != "gaussian":
         table, options = as_family(table.with_columns(w=1.0), response)
         options |= {"weights": "w"}
-    formula = "y ~ a" if method == "smoothing-spline" else FORMULA
+    formula = FORMULA if set(TABLE.columns) <= set(table.columns) else "y ~ a"
     return table, uc.fit(table, formula, method, cv=3, **options)
 
 
 def on_the_link(model, table, response):
     """With a column for each sum that explains it."""
-    if response.endswith("classes"):
+    if response.endswith("classes") or response == "ordinal":
         p = model.predict_proba(table)
         if model.method == "tree":
             return p[:, 1:] if p.shape[1] == 2 else p
+        if response == "ordinal":
+            return np.log(p[:, 1:].sum(axis=1, keepdims=True) / p[:, :1])
         return np.log(p[:, 1:] / p[:, :1])
     mean = model.predict(table)[:, None]
-    if model.method == "tree" or (response == "numbers" and model.method != "pairwise-log"):
+    is_plain = response in ("gaussian", "quantile") and model.method != "pairwise-log"
+    if model.method == "tree" or is_plain:
         return mean
     return logit(mean) if response == "binomial" else np.log(mean)
 
 
 def cases():
-    for method in METHODS:
-        for response in (
-            "numbers",
-            "2 classes",
-            "3 classes",
-            "poisson",
-            "gamma",
-            "tweedie",
-            "binomial",
-        ):
-            is_usual = response == "numbers" or method in ("linear", "tree")
-            if method != "knn" and (response == "numbers" or method not in FOR_NUMBERS):
-                yield pytest.param(
-                    method, response, marks=() if is_usual else pytest.mark.exhaustive
-                )
+    for method, response in product(METHODS, RESPONSES):
+        is_usual = response == "gaussian" or method in ("linear", "tree")
+        if method != "knn" and takes(method, response):
+            yield pytest.param(method, response, marks=() if is_usual else pytest.mark.exhaustive)
 
 
 @pytest.mark.one_in(3)
@@ -70,8 +63,10 @@ def test_contributions_add_up_and_effects_are_what_predictions_do(tmp_path, meth
     sums = found["prediction"].to_numpy().reshape(len(table), -1)
     if sums.shape[1] > expected.shape[1]:  # No class is the reference.
         sums = sums[:, 1:] - sums[:, :1]
+    if response == "ordinal" and method != "tree":  # The first threshold is between them.
+        sums = sums - (sums[0] - expected[0])
     assert_close(sums, expected, 1e-9)
-    if method == "tree" or response == "3 classes":
+    if method == "tree" or response == "3-classes":
         return
     w = table["w"].to_numpy() if "w" in table else None
     for (name,), curve in model.effects().drop_nulls("variable").group_by("variable"):

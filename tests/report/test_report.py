@@ -5,7 +5,7 @@ import matplotlib as mpl
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
-from support import FOR_NUMBERS, as_classes, as_family, assert_close, gaussian, mixed, suited
+from support import as_classes, as_family, assert_close, gaussian, mixed, suited, takes
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
@@ -111,7 +111,7 @@ def test_in_a_browser_nothing_overflows_and_no_label_is_clipped(pages, width):
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_has_a_report_and_a_notebook_view(name, tmp_path):
     table = suited(mixed().with_columns(y=pl.col("y") + 2 * pl.col("a")), name).select("a", "y")
-    for rows in (table, as_classes(table, 2))[: 1 + (name not in FOR_NUMBERS)]:
+    for rows in (table, as_classes(table, 2))[: 1 + takes(name, "2-classes")]:
         model = uc.fit(rows, "y", name, cv=3)
         model.report(tmp_path / "r.html")
         assert "Each figure sets one predictor" in (tmp_path / "r.html").read_text()

@@ -9,7 +9,7 @@ from scipy.stats import norm
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from support import FOR_NUMBERS, as_classes, assert_close, codes, gaussian, mixed
+from support import as_classes, assert_close, codes, gaussian, mixed, takes
 
 import ucurve as uc
 from ucurve.methods.registry import METHODS
@@ -112,7 +112,7 @@ def test_risk_approaches_the_bayes_risk(method, miss):
     assert -0.001 < large < min(0.03, small / 2)
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name not in FOR_NUMBERS])
+@pytest.mark.parametrize("name", [name for name in METHODS if takes(name, "2-classes")])
 @pytest.mark.parametrize("classes", [1, 2])
 def test_a_class_that_a_fold_lacks_gets_a_small_fixed_probability(name, classes):
     y = np.where(np.arange(60) == 0, "rare", np.where(HIGH[:60] & (classes == 2), "a", "b"))
