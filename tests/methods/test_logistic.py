@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from support import assert_close, cases, codes, gaussian, path_of, r_names, table_of
 
 import ucurve as uc
+from ucurve.engines.newton import penalised
 
 
 def classified(n, p, classes, seed=0):
@@ -102,6 +103,16 @@ def test_every_sparse_fit_meets_the_kkt_conditions(classes, p, a):
         gradient = residuals.T @ Z / 70 - penalty * (1 - a) * factors * beta
         assert (np.abs(gradient) <= penalty * a * factors + 1e-7).all()
         assert np.abs(gradient - penalty * a * factors * np.sign(beta))[beta != 0].max() < 1e-7
+
+
+def test_a_large_lasso_in_single_precision_agrees_with_double(monkeypatch):
+    X, y = classified(600, 11, 2)
+    double = uc.fit(X, y, "lasso", task="classification", cv=3)
+    monkeypatch.setattr(penalised, "_LARGE", 0)
+    single = uc.fit(X, y, "lasso", task="classification", cv=3)
+    assert not np.array_equal(path_of(single), path_of(double))
+    assert_close(path_of(single), path_of(double), 1e-5)  # Single precision keeps about six digits.
+    assert_close(single.curve["cv"], double.curve["cv"], 1e-5)
 
 
 def test_best_subset_by_deviance_equals_enumeration_or_is_marked():

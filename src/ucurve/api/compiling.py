@@ -13,6 +13,7 @@ import numpy as np
 from ucurve.api.fit import fit
 from ucurve.api.setting import Setting
 from ucurve.data.sample import Sample
+from ucurve.engines.newton.solver import linear_predictor
 from ucurve.methods.compact import Compact, compile_search
 from ucurve.methods.kernels import uncompiled
 from ucurve.methods.knn.index import Index, Metric
@@ -31,6 +32,7 @@ _HELPER = f"import gc, sys; gc.disable(); import {__name__} as c; c.compile_shar
 _OTHER_FITS: list[tuple[str, Any]] = [
     ("y ~ a | kind", "linear"),
     ("y ~ a", "knn"),
+    ("I(y^2) ~ a", "pairwise-log"),
     ("y ~ a", "smoothing-spline"),
     ("y ~ s(a)", "additive"),
     ("y ~ a + b", Pairwise(monotone={"a": 1})),
@@ -61,6 +63,7 @@ def compile_all(jobs: int | None) -> None:
     for target, method in [*((_NUMBERS, kind) for kind in uncompiled()), *_OTHER_FITS]:
         _fit(target, method)
     first_positions(np.zeros((1, 1)), np.zeros(1), np.zeros(1))  # For streams.
+    linear_predictor(np.ones((2, 2), np.float32, order="F"), np.ones(2))  # For large lassos.
     points = np.arange(1_000.0)[:, None]  # Fewer need no kernel.
     Index(points, Metric(np.ones(1), np.ones(1))).search(points, 1)
 

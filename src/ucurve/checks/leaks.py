@@ -12,6 +12,7 @@ from ucurve.numerics.arrays import Flags, Floats, Ints, chunks
 from ucurve.responses.base import absorbs_offset
 
 _ROWS, _RUNS = 4_000, 20
+_CELLS = 50_000  # So many stay in the cache.
 _FEWEST_ROWS, _MOST_COLUMNS = 20, 500
 _ADVICE = "If that is not known when a prediction is needed, every error here is far too low. Use"
 
@@ -65,7 +66,7 @@ class Probe:
         y = sample.rates[0] if absorbs_offset(sample.response) else sample.y
         fitted = [
             (sample.design.matrix(sample.X[rows]) - self.centre[:-1]) @ self.slopes
-            for rows in chunks(index, 8192)
+            for rows in chunks(index, _CELLS // len(self.centre))
         ]
         y = sample.response.as_number(y)[index]
         return np.asarray(y - self.centre[-1] - np.concatenate(fitted))

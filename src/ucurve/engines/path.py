@@ -13,6 +13,7 @@ from ucurve.errors import Note
 from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, Ints, chunks
 from ucurve.numerics.losses import Loss
+from ucurve.numerics.threads import parallel_map
 
 # A default grid has at most this many values.
 GRID_SIZE = 100
@@ -84,10 +85,14 @@ class Path(ABC):
     def mean_loss(self, rows: Rows, loss: Loss) -> Floats:
         """The weighted mean loss on some rows, at each knob."""
         y, w, index = self.sample.y, self.sample.w, rows.index
-        total = sum(
-            w[chunk] @ loss.of(y[chunk], self.predict(chunk)) for chunk in chunks(index, self.chunk)
-        )
-        return np.asarray(total / w[index].sum())
+
+        def total(chunk: Ints) -> Floats:
+            return w[chunk] @ loss.of(y[chunk], self.predict(chunk))
+
+        # The first goes alone: it may start shared work that has threads of its own.
+        parts = list(chunks(index, self.chunk))
+        totals = *map(total, parts[:1]), *parallel_map(total, parts[1:], worth=len(parts) > 4)
+        return np.asarray(sum(totals) / w[index].sum())
 
     def training_loss(self, loss: Loss) -> Floats:
         if loss not in self._training_losses:

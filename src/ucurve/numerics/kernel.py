@@ -14,7 +14,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SUMS = {"reassoc", "contract"}
+_SUMS, _FUSED = {"reassoc", "contract"}, {"contract"}
 
 
 def kernel(function: Function) -> Function:
@@ -28,6 +28,16 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered and fused, so that they vectorise."""
     return _compile(function, fastmath=_SUMS)
+
+
+def fused_kernel(function: Function) -> Function:
+    """A kernel whose products may be fused with its sums, which keep their order."""
+    return _compile(function, fastmath=_FUSED)
+
+
+def inner_fused_kernel(function: Function) -> Function:
+    compile_ = njit(**_OPTIONS, fastmath=_FUSED, no_cpython_wrapper=True, forceinline=True)
+    return cast("Function", compile_(function))
 
 
 def inner_kernel(function: Function) -> Function:

@@ -207,6 +207,7 @@ class MeanLikelihood(Likelihood):
     ) -> None:
         self.response, self.y, self.weights, self.Q = response, y, w, np.ones((1, 1))
         self.offset, self._totals = np.zeros(len(y)) if offset is None else offset, totals
+        self._has_offset = offset is not None
         sums = _null_sums(response, y, w, offset) if totals is None else totals[:-1]
         self._rows, self._weight, exposed, outcome, unabsorbed = sums.tolist()
         if not response.least < (mean := outcome / exposed) < response.most:
@@ -232,10 +233,11 @@ class MeanLikelihood(Likelihood):
         return np.array([self._null])
 
     def at(self, eta: Floats) -> LossAt:
-        eta += self.offset
+        if self._has_offset:
+            eta += self.offset
         cost, slope, _ = self.response.derivatives(self.y, eta)
         loss = max(float(self.w @ cost) + self._constant, 0.0)
-        return LossAt(loss, self.w * slope, eta)
+        return LossAt(loss, np.multiply(slope, self.w, out=slope), eta)
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
         eta += self.offset

@@ -6,6 +6,7 @@ no class is special; or it is the identity, for a penalty on each class's own co
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import helmert
@@ -13,6 +14,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.kernel import kernel
+from ucurve.responses.exponentials import logistic
 from ucurve.responses.likelihood import Likelihood, LossAt
 from ucurve.responses.links import Link, Logit
 
@@ -99,25 +101,32 @@ class Multinomial(Likelihood):
         if eta.ndim == 2:
             slope = np.empty_like(eta)
             return LossAt(_softmax(self.y, self.w, eta, slope), slope, eta)
-        if self.offset is not None:
-            eta += self.offset
-        P = np.empty((2, len(eta)))
-        odds = np.exp(-np.abs(eta))  # NumPy's exp and log vectorise, and Numba's don't.
-        loss = float(self.w @ np.log(1 + odds)) + _binary(self.y, self.w, eta, odds, P)
-        return LossAt(loss, eta, P.T)
+        by_row = self._binary(eta)
+        return LossAt(float(np.dot(self.w, by_row[0])), by_row[1] * self._signed_w, by_row[1:].T)
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
         if eta.shape[1] > 1:
             is_true, logs = self.y == np.arange(eta.shape[1])[:, None], log_softmax(eta, axis=1)
             return -(logs * is_true).sum(axis=1) @ self.w, (np.exp(logs) - is_true) * self.w
+        losses, wrong, _ = self._binary(eta)
+        return np.dot(losses[:, 0], self.w), np.multiply(wrong, self._signed_w, out=eta)
+
+    def _binary(self, eta: Floats) -> Floats:
+        """Of two classes: each row's loss, and the chances of the wrong class and of the right."""
         if self.offset is not None:
             eta += self.offset
-        signs = 1.0 - 2 * self.y
-        odds = np.exp(np.minimum(np.multiply(eta, signs, out=eta), 700, out=eta), out=eta)
-        total = 1 + odds  # The odds are against each row's class.
-        odds /= total
-        losses = np.dot(np.log(total, out=total)[:, 0], self.w)  # log1p is twice as slow.
-        return losses, np.multiply(odds, signs * self.w, out=odds)
+        eta *= self._signs
+        by_row = np.empty((3, eta.size))
+        logistic(eta.reshape(-1), *by_row)
+        return by_row.reshape(3, *eta.shape)
+
+    @cached_property
+    def _signs(self) -> Floats:
+        return 1.0 - 2 * self.y
+
+    @cached_property
+    def _signed_w(self) -> Floats:
+        return self._signs * self.w
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
         """w·Qᵀ(diag p − ppᵀ)Q."""
@@ -147,7 +156,8 @@ class Multinomial(Likelihood):
         """Whether every row's own class is the likely one. An offset could do that alone."""
         if loss >= 0.7 or self.offset is not None:
             return False
-        return bool(state[np.arange(len(self.y)), self.y].min() > 0.5 + 1e-6)
+        right = state[:, 1] if len(self.Q) == 2 else state[np.arange(len(self.y)), self.y]
+        return bool(right.min() > 0.5 + 1e-6)
 
     def separating(self, columns: Floats) -> Flags:
         alone = np.zeros(columns.shape[1], dtype=np.bool_)
@@ -181,26 +191,6 @@ def _contrasts(classes: int) -> Floats:
     if classes <= 2:
         return np.eye(classes)[:, 1:]
     return np.asarray(helmert(classes).T, dtype=float)
-
-
-@kernel
-def _binary(y: Ints, w: Floats, logits: Floats, odds: Floats, P: Floats) -> float:
-    """Write P, and w·(p − y) over the logits, from the ``odds`` on the less likely class.
-
-    Returns the loss but for Σ w log(1 + odds).
-    """
-    loss = 0.0
-    for i in range(len(y)):
-        likely = 1 / (1 + odds[i])
-        first = odds[i] * likely if logits[i] > 0 else likely
-        second = likely if logits[i] > 0 else odds[i] * likely
-        P[0, i], P[1, i] = first, second
-        against = -logits[i] if y[i] else logits[i]
-        # log1p is slow without AVX-512. This is what rounding 1 + odds takes from the log.
-        lost = (odds[i] - ((1 + odds[i]) - 1)) * likely
-        loss += w[i] * (lost + (against if against > 0 else 0.0))
-        logits[i] = -w[i] * first if y[i] else w[i] * second
-    return loss
 
 
 @kernel

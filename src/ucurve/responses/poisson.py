@@ -1,12 +1,14 @@
 """Counts of events."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Floats, frozen
 from ucurve.responses.distribution import KnownVariance
+from ucurve.responses.exponentials import poisson
 from ucurve.responses.links import LARGEST_LOG
 from ucurve.responses.power import PowerVariance
 
@@ -21,9 +23,11 @@ class Poisson(KnownVariance, PowerVariance):
         return np.asarray(2 * (xlogy(y, y) - y - y * np.log(mean) + mean))
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        eta = eta.clip(-LARGEST_LOG, LARGEST_LOG)
-        mean = np.exp(eta)
-        return mean - y * eta, mean - y, mean
+        by_model = frozen(eta.reshape(math.prod(eta.shape[:-1]), len(y)))
+        out = np.empty((3, *by_model.shape))
+        poisson(frozen(y), by_model, LARGEST_LOG, *out)
+        loss, slope, mean = out.reshape(3, *eta.shape)
+        return loss, slope, mean
 
     def likelihood_constant(self, y: Floats, w: Floats) -> float:
         return float(w @ (xlogy(y, y) - y - gammaln(y + 1)))

@@ -4,6 +4,8 @@ Each step solves a lasso on the loss's quadratic model, over the parameters that
 nearly so. A Hessian serves for many steps and penalties, and secant updates keep it close.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from ucurve.engines.coded_descent import descend_any
@@ -44,8 +46,9 @@ class SparseSolver:
 
         On a geometric path it is on a parabola through the last three θ, unless a sign changes.
         """
-        penalties = np.log([*(penalty for penalty, _ in self._path), l1])
-        if len(penalties) < 4 or np.ptp(np.diff(penalties)) > 1e-9:
+        penalties = [*(penalty for penalty, _ in self._path), l1]
+        ratios = [after / before for before, after in pairwise(penalties)]
+        if len(ratios) < 3 or max(ratios) > min(ratios) * (1 + 1e-9):
             return self._point
         first, second, last = (theta for _, theta in self._path)
         guess = 3 * (last - second) + first
@@ -113,4 +116,4 @@ def _secant(H: Floats, step: Floats, change: Floats) -> None:
     """The BFGS update, in place."""
     along = H @ step
     if (curvature := step @ change) > 0.1 * (modelled := step @ along) > 1e-18:
-        H += np.outer(change, change / curvature) - np.outer(along, along / modelled)
+        H += np.array([change, along]).T @ np.array([change / curvature, along / -modelled])

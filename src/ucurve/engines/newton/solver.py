@@ -7,9 +7,10 @@ import numpy as np
 from scipy.linalg.lapack import dpotrs
 
 from ucurve.engines.constraints import Constraints
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, Singles
 from ucurve.numerics.arrow import CodedColumns
 from ucurve.numerics.factor import cholesky
+from ucurve.numerics.kernel import summing_kernel
 from ucurve.numerics.ridged import ridged
 from ucurve.responses.likelihood import Likelihood
 
@@ -45,7 +46,7 @@ class Objective:
     def at(self, theta: Floats) -> Point:
         Z, Q = self.Z, self.likelihood.Q
         if len(theta) == 1:
-            loss, slope, state = self.likelihood.at(_product(Z, theta[0]))
+            loss, slope, state = self.likelihood.at(linear_predictor(Z, theta[0]))
             return Point(theta, loss, _product(Z.T, slope)[None], state)
         loss, slope, state = self.likelihood.at(_product(Z, (Q @ theta).T))
         return Point(theta, loss, Q.T @ _product(Z.T, slope).T, state)
@@ -94,6 +95,29 @@ class CodedObjective(Objective):
             return self.on(Z).hessian(point, expected=expected)
         weights = self.likelihood.information if expected else self.likelihood.curvature
         return Z.products(weights(point.state, slice(None)))
+
+
+def linear_predictor(Z: Floats, theta: Floats) -> Floats:
+    """Z·θ. A large lasso's Z has single precision, and its inactive columns are not read."""
+    if Z.dtype != np.float32:
+        return _product(Z, theta)
+    eta = np.zeros(len(Z), np.float32)
+    _add_columns(Z.T, theta.astype(np.float32), np.flatnonzero(theta), eta)
+    return eta.astype(np.float64)
+
+
+@summing_kernel
+def _add_columns(columns: Singles, theta: Singles, active: Ints, eta: Singles) -> None:
+    """Add each active column times its θ to η, four for each load and store of η."""
+    for k in range(0, len(active) - 3, 4):
+        a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
+        ta, tb, tc, td = theta[a], theta[b], theta[c], theta[d]
+        for i in range(len(eta)):
+            two = ta * columns[a, i] + tb * columns[b, i]
+            eta[i] += two + tc * columns[c, i] + td * columns[d, i]
+    for a in active[len(active) // 4 * 4 :]:
+        for i in range(len(eta)):
+            eta[i] += theta[a] * columns[a, i]
 
 
 def _product(Z: Floats, x: Floats) -> Floats:

@@ -87,4 +87,4 @@ def swap(search: Search, forced: Flags) -> None:
 
 
 def _first_best(misfits: Floats) -> int:
-    return int(np.argmax(misfits <= misfits.min() + _TIE))
+    return int((misfits <= misfits[misfits.argmin()] + _TIE).argmax())
