@@ -122,11 +122,11 @@ class Multinomial(Likelihood):
 
     @cached_property
     def _signs(self) -> Floats:
-        return 1.0 - 2 * self.y
+        return np.where(self.y, -1.0, 1.0)
 
     @cached_property
     def _signed_w(self) -> Floats:
-        return self._signs * self.w
+        return np.asarray(self._signs * self.w)
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
         """w·Qᵀ(diag p − ppᵀ)Q."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dpotrs
 
 from ucurve.engines.constraints import Constraints
@@ -97,7 +98,7 @@ class CodedObjective(Objective):
         return Z.products(weights(point.state, slice(None)))
 
 
-def linear_predictor(Z: Floats, theta: Floats) -> Floats:
+def linear_predictor(Z: NDArray[Any], theta: Floats) -> Floats:
     """Z·θ. A large lasso's Z has single precision, and its inactive columns are not read."""
     if Z.dtype != np.float32:
         return _product(Z, theta)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ucurve.engines.linear_path import LinearPath
 from ucurve.engines.newton.problem import MaximumLikelihood, Problem, inverse_root
-from ucurve.engines.newton.solver import Objective
+from ucurve.engines.newton.solver import CodedObjective, Objective
 from ucurve.engines.regression import Chunk
 from ucurve.engines.standard_errors.choice import contrasts_of, with_errors
 from ucurve.engines.standard_errors.sandwich import Linearised, Whitened
@@ -16,6 +16,7 @@ from ucurve.models.inference import Bands, Deviances
 from ucurve.models.linear import LinearModel
 from ucurve.numerics.arrays import Flags, Floats
 from ucurve.numerics.arrow import lean
+from ucurve.numerics.ridged import ridged
 from ucurve.responses.base import Response
 
 
@@ -30,8 +31,9 @@ def with_wald_tests(
     training, likelihood = problem.training, problem.likelihood
     response = training.regression.sample.response
     theta, n, m = fit.minimum.theta, training.n, len(fit.theta)
-    sums = problem.total(fit, partial(_misfit_and_information, theta))
-    (loss, pearson), information = sums[:2], sums[2:].reshape(theta.size, theta.size)
+    is_coded = isinstance(fit.objective, CodedObjective)
+    sums = problem.total(fit, partial(_misfit if is_coded else _misfit_and_information, theta))
+    loss, pearson = sums[:2]
     dropped = np.setdiff1d(np.arange(training.width), fit.kept)
     model = replace(path.plain_model(position), dropped=dropped)
     dispersion, spare = None, np.inf
@@ -53,7 +55,11 @@ def with_wald_tests(
         log_likelihood=np.nan if is_quasi else loglik,
         has_scale=not response.has_unit_dispersion,
     )
-    inverse = inverse_root(likelihood.total * information)
+    if is_coded:
+        arrow = fit.objective.hessian(fit.objective.at(theta), expected=True)
+        inverse = ridged(arrow, np.zeros(theta.size)).inverse_root / np.sqrt(likelihood.total)
+    else:
+        inverse = inverse_root(likelihood.total * sums[2:].reshape(theta.size, theta.size))
     roots = problem.covariance_roots(fit.axes, inverse, symmetric=False)
     sigma = 1.0 if dispersion is None else float(np.sqrt(dispersion))
     model = model.with_each(bands=[Bands(sigma * root, spare) for root in roots])
@@ -64,11 +70,15 @@ def with_wald_tests(
     return with_errors(replace(model, inference=inference), roots, linearised, se)
 
 
-def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
-    """The loss, Pearson's χ², and then the information, row by row."""
+def _misfit(theta: Floats, objective: Objective) -> Floats:
+    """The loss and Pearson's χ²."""
     point = objective.at(theta)
-    information = objective.hessian(point, expected=True)
-    return np.append([point.loss, objective.likelihood.pearson(point.state)], information)
+    return np.array([point.loss, objective.likelihood.pearson(point.state)])
+
+
+def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
+    information = objective.hessian(objective.at(theta), expected=True)
+    return np.append(_misfit(theta, objective), information)
 
 
 def _whiten(

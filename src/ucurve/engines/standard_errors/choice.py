@@ -65,13 +65,13 @@ def with_robust(model: LinearModel, errors: RobustErrors, design: Design) -> Lin
 
 def _choose(model: LinearModel, fit: Linearised) -> tuple[str, str]:
     """The kind of error that suits what the caller said and what the data show, and why."""
-    regression, sample = fit.regression, fit.regression.sample
+    regression = fit.regression
     if regression.is_grouped:
         kind = "cluster" if len(regression.clusters) > 1 else "cr2"
         return kind, "rows of one group may be alike"
     if regression.row_times is not None and np.ptp(regression.row_times):
         return "serial", "rows that are near in time may be alike"
-    reason = misfit(fit, model.predict(sample.X, sample.design, sample.offset))
+    reason = misfit(fit, model)
     return ("hc3" if reason else "classical"), reason
 
 

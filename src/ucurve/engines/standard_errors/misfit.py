@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, gammaincc, ndtr
 
 from ucurve.engines.standard_errors.sandwich import Linearised
+from ucurve.models.base import FittedModel
 from ucurve.numerics.arrays import Floats, ratio
 from ucurve.numerics.arrow import lean
 from ucurve.responses.distribution import Distribution, is_whole
@@ -14,11 +15,8 @@ _MATERIAL, _FALSE_ALARMS = 1.15, 0.01
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SPARE = 50_000, 5_000_000, 8
 
 
-def misfit(fit: Linearised, predicted: Floats) -> str:
-    """The reason that classical errors are wrong, in words; empty if there is none.
-
-    ``predicted`` has the predictions for the rows at hand.
-    """
+def misfit(fit: Linearised, model: FittedModel) -> str:
+    """The reason that classical errors are wrong, in words; empty if there is none."""
     sample = fit.regression.sample
     response, w = sample.response, sample.w * sample.mean_weight
     if not isinstance(response, Distribution):
@@ -33,8 +31,9 @@ def misfit(fit: Linearised, predicted: Floats) -> str:
         return ""
     free = room > 1e-7
     index, squares = index[free], residuals[free] ** 2 / room[free]
+    predicted = model.predict(sample.X[index], sample.design, sample.offset_of(index))
     if response.has_unit_dispersion:
-        information = w[index] / response.kurtosis(response.inside(predicted[index]))
+        information = w[index] / response.kurtosis(response.inside(predicted))
         return _dispersion(squares, room[free], information, response.noun)
     if not squares.mean() > 1e-20 * np.average(sample.y**2, weights=w) * w.mean():
         return ""
@@ -45,7 +44,7 @@ def misfit(fit: Linearised, predicted: Floats) -> str:
     weights = weights[:, weights.any(axis=0)]
     factors = squares @ weights / weights.sum(axis=0) / squares.mean()
     is_material = (factors > _MATERIAL).any() or (factors < 1 / _MATERIAL).any()
-    suspects = np.column_stack([weights, predicted[index]])
+    suspects = np.column_stack([weights, predicted])
     return "the noise is uneven" if is_material and _goes_with_any(sizes, suspects) else ""
 
 
