@@ -1,5 +1,6 @@
 """The compact model: its kernels against slow twins, and its pages against planted truths."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -201,3 +202,12 @@ def test_a_scorecard_has_whole_points_and_a_risk_for_each_score(positive):
 def test_settings_that_do_not_suit_are_refused(settings, classes, message):
     with pytest.raises(uc.InputError, match=message):
         uc.fit(as_classes(mixed(), classes) if classes else mixed(), "y", uc.Compact(**settings))
+
+
+def test_a_pages_importance_from_its_folds_models_is_that_of_refits():
+    kept, refitted = (
+        uc.compare(example="diabetes", methods=["ridge"], lines=5).page._training for _ in range(2)
+    )
+    assert len(kept.source.held_out.models) == 10
+    refitted.source = replace(refitted.source, held_out=None)
+    assert kept.ranked().importance == refitted.ranked().importance

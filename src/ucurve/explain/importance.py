@@ -1,6 +1,7 @@
 """Importance: how much the held-out loss rises when a predictor's values are shuffled."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,11 +21,15 @@ from ucurve.numerics.threads import parallel_map
 _ROWS, _MOST_SPLITS = 2_000, 5
 
 
-def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, float]:
-    """Each predictor's importance, largest first, from refits on a few folds at the model's knob.
+def importance(
+    fit: Fit, sample: Sample, plan: Plan, loss: Loss, models: Sequence[FittedModel]
+) -> dict[str, float]:
+    """Each predictor's importance, largest first, from the models of a few folds.
 
+    Unless the outer folds' ``models`` were kept, they are fitted again, at the model's knob.
     Without folds it is from the training rows.
     """
+    kept = dict(zip((split.train for split in plan.nested or plan.splits), models, strict=False))
     if plan.validation.scheme == "loo":
         plan = make_plan(sample, Scheme(groups=plan.groups), nest=False)
     groups: dict[str, list[int]] = defaultdict(list)
@@ -46,6 +51,8 @@ def importance(fit: Fit, sample: Sample, plan: Plan, loss: Loss) -> dict[str, fl
         return np.concatenate(totals), index
 
     def refitted(split: Split) -> tuple[Floats, Ints]:
+        if split.train in kept:
+            return score(kept[split.train], split.test.index)
         path = prepared.fit(split.train, np.array([fit.point["knob"]]))
         return score(path.plain_model(0), split.test.index)
 

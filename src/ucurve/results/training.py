@@ -96,7 +96,8 @@ class Training:
         is_ranked = tables.importance(fit) is not None  # A tree has an importance of its own.
         if not is_ranked and (source := self.intact()) and source.plan and source.loss:
             with threads(None):
-                rises = importance(fit, source.sample, source.plan, source.loss)
+                models = source.held_out.models if source.held_out else ()
+                rises = importance(fit, source.sample, source.plan, source.loss, models)
             self.fit = replace(fit, importance=rises)
         return self.fit
 

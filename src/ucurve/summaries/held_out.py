@@ -14,7 +14,8 @@ from ucurve.responses.evidence import Classified
 class HeldOut:
     """A prediction for each of some rows of the sample. With repeats, a row comes up again.
 
-    Of a stream they are the rows at hand, and each fold's ``models`` can predict the rest.
+    Of a stream they are the rows at hand, and each fold's ``models`` can predict the rest. A
+    comparison's page keeps its models too, which spares fitting them again for its importance.
     """
 
     index: Ints

@@ -95,7 +95,8 @@ class Entrants:
         """A method at its last knob, which can't win. With no choice to make, nothing is nested."""
         try:
             prepared, study = self._prepare(method, study)[0], replace(study, select="given")
-            folds = CrossValidation(study, prepared, method.knobs(prepared), nest=False)
+            knobs = method.knobs(prepared)
+            folds = CrossValidation(study, prepared, knobs, nest=False, keep_models=True)
             fit = tune(method, prepared, study, self.baseline, progress, folds)[0]
             return Finished(method.label, fit, [], folds.held_out(len(folds.knobs) - 1))
         except (LossError, PassError):

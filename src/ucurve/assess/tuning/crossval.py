@@ -95,7 +95,9 @@ class _Outcome:
 class _Fitter:
     """Fits the training sets, here or on a cluster's worker, and keeps what predictions need."""
 
-    def __init__(self, study: Study, prepared: PreparedMethod, knobs: Floats, nest: bool) -> None:
+    def __init__(
+        self, study: Study, prepared: PreparedMethod, knobs: Floats, nest: bool, keep_models: bool
+    ) -> None:
         self.study, self.prepared, self.knobs, plan = study, prepared, knobs, study.plan
         self.by_criterion = nest and study.select in CRITERIA
         inner = [split for outer in plan.nested for split in outer.inner] if nest else []
@@ -108,6 +110,7 @@ class _Fitter:
         self._lone = {splits[0] for splits in plan.rounds if len(splits) == 1}
         self._raced = set(inner if study.space.races else ())
         self._kept = Memo()
+        self._keeps_models = study.sample.stream is not None or keep_models
 
     def run(self, job: int) -> _Outcome:
         study, splits = self.study, self.jobs[job]
@@ -126,14 +129,13 @@ class _Fitter:
         )
 
     def predict(self, wanted: tuple[int, int]) -> tuple[Floats, FittedModel | None]:
-        """An outer split's predictions at one position; for a stream, also their model."""
-        (i, position), streamed = wanted, self.study.sample.stream is not None
-        floored = self.study.sample.response.floored
+        """An outer split's predictions at one position, and their model if those are kept."""
+        (i, position), floored = wanted, self.study.sample.response.floored
         if not isinstance(kept := self._keep(i, None), Path):
             return floored(kept[:, position]), None
         index = self.outer[i].test.at_hand
         predicted = kept.predict_at(index, position) if len(index) else np.empty(0)
-        return floored(predicted), kept.plain_model(position) if streamed else None
+        return floored(predicted), kept.plain_model(position) if self._keeps_models else None
 
     def _keep(self, i: int, path: Path | None) -> Floats | Path:
         """An outer split's predictions or path. A path that another worker has is fitted again."""
@@ -141,7 +143,7 @@ class _Fitter:
 
         def keep() -> Floats | Path:
             fitted = path or self.prepared.fit(split.train, self.knobs)
-            small = len(split.test) * len(self.knobs) <= _SMALL and not self.study.sample.stream
+            small = len(split.test) * len(self.knobs) <= _SMALL and not self._keeps_models
             return fitted.predict(split.test.index) if small else fitted
 
         return self._kept.get(i, keep)
@@ -177,6 +179,7 @@ class CrossValidation:
         *,
         nest: bool,
         far: bool = False,
+        keep_models: bool = False,
     ) -> None:
         """Nothing is fitted until :meth:`run`. ``far`` lets the folds go to a cluster."""
         self.study, self.prepared, self.knobs = study, prepared, knobs
@@ -188,7 +191,7 @@ class CrossValidation:
         self.notes: list[Note] = []
         self.separated: dict[int, dict[str, None]] = {}
         self.chosen: HeldOut | None = None
-        self._fitter = _Fitter(study, prepared, knobs, nest)
+        self._fitter = _Fitter(study, prepared, knobs, nest, keep_models)
 
     def run(
         self, wanted: Collection[Split] | None = None, progress: Progress | None = None
