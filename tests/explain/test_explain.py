@@ -24,7 +24,8 @@ def problem(method, response):
     elif response != "gaussian":
         table, options = as_family(table.with_columns(w=1.0), response)
         options |= {"weights": "w"}
-    formula = FORMULA if set(TABLE.columns) <= set(table.columns) else "y ~ a"
+    kept = [name for name in TABLE.columns if name in table and name != "y"]
+    formula = FORMULA if len(kept) == TABLE.width - 1 else "y ~ " + " + ".join(kept)
     return table, uc.fit(table, formula, method, cv=3, **options)
 
 
