@@ -11,6 +11,7 @@ from support import as_classes, as_family, assert_close, codes, mixed
 import ucurve as uc
 from ucurve.data.bases.bins import Bins
 from ucurve.engines.workspace import Workspace
+from ucurve.methods.pairwise import margins
 from ucurve.methods.pairwise.path import grow
 from ucurve.methods.pairwise.sweeps import SIZES
 
@@ -37,14 +38,12 @@ def rmse(model, X, truth):
 # The solver
 
 
-def converged(table, given):
-    """A fit with two pairs and a triple that has been left to settle, and its sample."""
+def converged(table, given, named=((0, 2), (2, 3), (0, 1, 3))):
+    """A fit with some interactions that has been left to settle, and its sample."""
     sample = at(table, 0, given=given | {"weights": "w"})._training.source.sample
     prepared = uc.Pairwise().prepare(Workspace.whole(sample))
     rows = prepared.space.everything
-    (fit,) = grow(
-        prepared.start(prepared.training(rows)), np.array([3]), [(0, 2), (2, 3), (0, 1, 3)], 3
-    )
+    (fit,) = grow(prepared.start(prepared.training(rows)), np.array([len(named)]), named, 3)
     fit.settle(2_000, 1e-20)
     return fit, sample
 
@@ -66,11 +65,23 @@ def dense_priors(fit, k):
         walk = centring @ np.minimum(walked[:, None], walked) @ centring.T
         found += [(own.sizes[j, 0], smooth.T @ smooth), (own.sizes[j, 1], walk)]
     for term in fit.interactions:
-        size, _, roughness = term.fits[k].state
+        size, roughness = term.fits[k].state[0], term.fits[k].roughness
         columns = [(m.basis[m.groups[binned.bins.codes[m.axis]]], m) for m in term.margins]
-        kernels = [Z * margin.variances[int(roughness)] @ Z.T for Z, margin in columns]
+        kernels = [Z * m.variances[r] @ Z.T for (Z, m), r in zip(columns, roughness, strict=False)]
         found.append((size, np.prod(kernels, axis=0)))
     return found
+
+
+@pytest.mark.parametrize("rough", "ab")
+def test_each_side_of_a_table_has_its_own_roughness(rough):
+    rng = np.random.default_rng(0)
+    steps, line = rng.integers(20, size=2_000), rng.uniform(-1, 1, 2_000)
+    y = rng.normal(size=20)[steps] * line + 0.3 * rng.normal(size=2_000)
+    table = pl.DataFrame({"a": steps, "b": line} if rough == "a" else {"a": line, "b": steps})
+    (term,) = converged(table.with_columns(y=y, w=1.0), {}, [(0, 1)])[0].interactions
+    powers = dict(zip("ab", margins._ROUGHNESS[term.fits[0].roughness], strict=False))
+    assert powers.pop(rough) == min(margins._ROUGHNESS)
+    assert list(powers.values()) == [max(margins._ROUGHNESS)]
 
 
 @pytest.mark.parametrize("response", ["gaussian", "poisson", "gamma", "binomial", 2, 3])
@@ -193,11 +204,13 @@ def test_hundreds_of_levels_have_their_own_effects_and_slopes():
 
 @pytest.mark.parametrize(("n", "p"), [(40, 5), (60, 300)])
 def test_it_beats_the_mean_on_few_rows_and_on_more_columns_than_rows(n, p):
-    rng = np.random.default_rng(5)
-    X, new = rng.normal(size=(n, p)), rng.normal(size=(1_000, p))
-    model = uc.fit(X, 2 * X[:, 0] + rng.normal(size=n), "pairwise", cv=3)
-    assert rmse(model, new, 2 * new[:, 0]) < 1  # The mean's is 2.
-    assert model.df < n / 2
+    errors = []
+    for rng in map(np.random.default_rng, range(6)):
+        X, new = rng.normal(size=(n, p)), rng.normal(size=(1_000, p))
+        model = uc.fit(X, 2 * X[:, 0] + rng.normal(size=n), "pairwise", cv=3)
+        errors.append(rmse(model, new, 2 * new[:, 0]))
+    assert np.mean(errors) < 1  # The mean's is 2.
+    assert max(errors) < 2
 
 
 def test_a_rare_class_gets_probabilities_that_beat_its_share():

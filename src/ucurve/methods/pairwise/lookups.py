@@ -9,7 +9,7 @@ import numpy as np
 from ucurve.methods.pairwise.backfit import Backfit
 from ucurve.methods.pairwise.bins import Binned, sum_by
 from ucurve.methods.pairwise.terms import Interaction
-from ucurve.numerics.arrays import TIE, Floats, Ints
+from ucurve.numerics.arrays import TIE, Floats, Ints, frozen
 from ucurve.numerics.ward import cut_gains
 
 # The shares of the deviance of so many rows that a term, a curve's bin and a cell must each gain.
@@ -96,7 +96,7 @@ class _Mergers:
     def __init__(self, term: Interaction, fit: Backfit) -> None:
         self.term, self.values, self.shares = term, term.values(), np.zeros(term.shape)
         self.is_fixed = term.is_named or bool(fit.signs.keys() & term.axes)
-        sum_by(term.cells(), fit.row_weights, self.shares.reshape(-1))
+        sum_by(term.cells(), frozen(fit.row_weights), self.shares.reshape(-1))
         self.shares /= self.shares.sum()
         spread = reduce(np.multiply.outer, _margins(self.shares)).ravel() * _SPREAD + 1e-100
         W = np.array([part.weight + spread * part.weight.sum() for part in term.fits])

@@ -11,8 +11,8 @@ from ucurve.numerics.arrays import Flags, Floats, Ints
 
 # A category keeps so many levels for each bin that a number would get, up to a limit.
 _LEVELS_A_BIN, _MOST_LEVELS = 8, 254
-# A prior's variances are raised to one of these powers. The last is the roughest.
-_ROUGHNESS = np.array([1.2, 0.7, 0.3])
+# A number's prior variances are raised to one of these powers: usual, smoother and rougher.
+_ROUGHNESS = np.array([1.1, 2.0, 0.6])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class Margin:
 
     @cached_property
     def variances(self) -> Floats:
-        """The prior variances, with a row for each roughness."""
-        return np.asarray(self.spectrum ** _ROUGHNESS[:, None])
+        """The prior variances, with a row for each roughness. Equal ones have only one row."""
+        return np.asarray(self.spectrum ** _ROUGHNESS[: None if np.ptp(self.spectrum) else 1, None])
 
     @cached_property
     def kernels(self) -> Floats:
@@ -123,9 +123,9 @@ def _independent(shares: Floats) -> tuple[Floats, Floats, float]:
 
 
 def _correlated(places: Floats, shares: Floats) -> tuple[Floats, Floats]:
-    """The principal components of a smooth part and a rough one. Gaps are independent of both."""
+    """The principal components of an Ornstein–Uhlenbeck process. Gaps are independent of it."""
     apart, covariance = np.abs(places[:, None] - places), np.diag(np.full(len(shares), 1.5))
-    covariance[:-1, :-1] = np.exp(-5 * apart**2) + np.exp(-2 * apart) / 2
+    covariance[:-1, :-1] = np.exp(-2 * apart)
     covariance -= shares @ covariance
     covariance -= (covariance @ shares)[:, None]
     root = np.sqrt(shares)

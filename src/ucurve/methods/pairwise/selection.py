@@ -19,7 +19,7 @@ from ucurve.methods.pairwise.terms import Interaction
 # triple, and some more beside each of the model's first pairs.
 MOST_PAIRED, _IN_EVERY_TRIPLE, _BESIDE_PAIRS, _FIRST_TERMS = 100, 12, 30, 16
 # A number's bins: in a pair, in a map, and in a triple, the most of these that its cells allow.
-_PAIR_BINS, _MAP_BINS, _TRIPLE_BINS = 32, 96, (32, 16, 10, 6, 3)
+_PAIR_BINS, _MAP_BINS, _TRIPLE_BINS = 48, 96, (32, 16, 10, 6, 3)
 _PAIR_CELLS, _TRIPLE_CELLS, _FEWEST_CELLS = 20_000, 5_000, 400
 # A pair with so many degrees of freedom is tried as a map.
 _MAP_DF = 80

@@ -14,8 +14,8 @@ import numpy as np
 
 from ucurve.methods.pairwise.bins import BinCodes, Cells
 from ucurve.methods.pairwise.priors import CurvePrior, LinePrior
-from ucurve.numerics.arrays import Floats
-from ucurve.numerics.kernel import inner_summing_kernel, summing_kernel
+from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.kernel import inner_kernel, inner_summing_kernel, summing_kernel
 
 # In units of 1 over the term's total information, so that the least is worth 0.1 df.
 SIZES = np.append(0, np.geomspace(0.1, 1e8, 31))
@@ -72,21 +72,22 @@ class CurveFit(NamedTuple):
 class TablePrior(NamedTuple):
     """An interaction's three margins' bases, and their transposes. A pair's third is [[1]].
 
-    ``variances`` has the coefficients' prior variances, with a row for each roughness.
-    ``kernels`` has each margin's squared covariances between its bins, for each roughness too.
+    A coefficient's prior variance is the product of its margins' ``variances``, each of which has a
+    row for each roughness. ``kernels`` has each margin's squared covariances between its bins.
     The bases have ``redundancy`` columns for each dimension.
     """
 
     bases: Bases
     transposes: Bases
-    variances: Floats
+    variances: Bases
     kernels: Bases
     redundancy: float
 
 
 class TableFit(NamedTuple):
-    """An interaction in one linear predictor. ``state`` has its size, df and roughness."""
+    """An interaction in one linear predictor. ``state`` has its size and df."""
 
+    roughness: Ints
     weight: Floats
     information: Floats
     coefficients: Floats
@@ -390,17 +391,6 @@ def weigh_curves(
 
 
 @summing_kernel
-def curve_values(bins: BinCodes, prior: CurvePrior, fit: CurveFit) -> Floats:
-    values = np.zeros(len(fit.rough))
-    for j in range(len(bins.codes)):
-        for b in range(bins.starts[j], bins.starts[j + 1]):
-            values[b] = fit.rough[b] + fit.correction[b]
-            for k in range(len(prior.basis)):
-                values[b] += fit.smooth[j, k] * prior.basis[k, b]
-    return values
-
-
-@summing_kernel
 def sweep_curves(
     bins: BinCodes, prior: CurvePrior, res: Residuals, fit: CurveFit, start: int, stop: int
 ) -> float:
@@ -479,7 +469,7 @@ def sweep_table(
 ) -> float:
     """Size an interaction's prior, and if it ``moves``, refit it. Returns twice its log evidence.
 
-    If its roughness ``is_open``, that is chosen again too.
+    If its roughness ``is_open``, that is chosen again for each margin in turn.
     """
     r, w, W, state = res.r, res.w, fit.weight, fit.state
     G = np.zeros(len(W))
@@ -487,21 +477,29 @@ def sweep_table(
         G[cells[i]] += w[i] * r[i]
     for c in range(len(G)):
         G[c] += W[c] * fit.correction[c]
-    gradient, beta, held = contract(G, prior.bases), fit.coefficients, int(state[2])
-    step, best, size, roughness = np.zeros(len(beta)), -np.inf, 0.0, held
-    for k in range(len(prior.variances)):
-        if is_open or k == held:
+    gradient, beta, roughness = contract(G, prior.bases), fit.coefficients, fit.roughness
+    step, variances = np.zeros(len(beta)), np.zeros(len(beta))
+    best, size, df, is_held = -np.inf, 0.0, 0.0, True
+    for axis in range(3 if is_open else 1):
+        held, choices = roughness[axis], len(prior.variances[axis]) if is_open else 1
+        chosen = held
+        for k in range(axis > 0, choices):
+            roughness[axis] = (held + k) % len(prior.variances[axis])
+            _write_variances(prior.variances, roughness, variances)
             # The search must not take empty cells' columns for evidence. Once a term is in the
             # model, it predicts better if they are counted.
-            redundancy = prior.redundancy if moves else _redundancy(prior, fit, k)
-            trial = _size_of_table(gradient, fit, prior.variances[k], redundancy, res)
+            redundancy = prior.redundancy if moves else _redundancy(prior.kernels, fit, variances)
+            trial = _size_of_table(gradient, fit, variances, redundancy, res)
             if trial[2] > best + 1e-6:
-                size, state[1], best, roughness = trial[0], trial[1], trial[2], k
+                (size, df, best), chosen = trial, roughness[axis]
+        roughness[axis], is_held = chosen, is_held and chosen == held
     if not moves:
         return best
+    if is_open:
+        _write_variances(prior.variances, roughness, variances)
     # Where its columns are far from orthogonal, the size would swing to and fro.
-    size = np.sqrt(size * state[0]) if state[0] and roughness == held else size
-    state[0], state[2], variances = size, roughness, prior.variances[roughness]
+    state[0] = size = np.sqrt(size * state[0]) if state[0] and is_held else size
+    state[1] = df
     slope = curvature = 0.0  # Along the step, times the size.
     for j in range(len(beta)):
         pull = size * gradient[j] - beta[j] / variances[j]
@@ -517,19 +515,29 @@ def sweep_table(
     return best
 
 
+@inner_kernel
+def _write_variances(margins: Bases, roughness: Ints, variances: Floats) -> None:
+    (first, second, third), j = margins, 0
+    for a in range(first.shape[1]):
+        for b in range(second.shape[1]):
+            both = first[roughness[0], a] * second[roughness[1], b]
+            for c in range(third.shape[1]):
+                variances[j], j = both * third[roughness[2], c], j + 1
+
+
 @inner_summing_kernel
-def _redundancy(prior: TablePrior, fit: TableFit, k: int) -> float:
+def _redundancy(kernels: Bases, fit: TableFit, variances: Floats) -> float:
     """How many columns are as good as one, since the rows fill only part of the table.
 
     It is the sum of squares of the whole information matrix, over that of its diagonal.
     """
-    W, kernels = fit.weight, prior.kernels
-    spread = contract(W, (kernels[0][k], kernels[1][k], kernels[2][k]))
+    W, k = fit.weight, fit.roughness
+    spread = contract(W, (kernels[0][k[0]], kernels[1][k[1]], kernels[2][k[2]]))
     whole = diagonal = 0.0
     for c in range(len(W)):
         whole += W[c] * spread[c]
     for j in range(len(fit.information)):
-        diagonal += (fit.information[j] * prior.variances[k, j]) ** 2
+        diagonal += (fit.information[j] * variances[j]) ** 2
     return whole / diagonal if whole > diagonal > 0 else 1.0
 
 

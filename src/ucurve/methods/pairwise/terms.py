@@ -13,7 +13,7 @@ from ucurve.methods.pairwise.bins import BinCodes, Binned, Cells, sum_by
 from ucurve.methods.pairwise.margins import Margin
 from ucurve.methods.pairwise.priors import CurvePrior, LinePrior
 from ucurve.methods.pairwise.sweeps import Bases, CurveFit, LineFit, Residuals, TableFit, TablePrior
-from ucurve.numerics.arrays import Floats, Ints
+from ucurve.numerics.arrays import Floats, Ints, frozen
 from ucurve.numerics.mapped import in_turn
 
 # The lines' columns are kept if they have no more cells.
@@ -22,7 +22,7 @@ _SMALL = 2**20
 _STANDS_OUT = 3.0
 # An interaction keeps each row's cell, unless there are more rows than this.
 _KEPT_CELLS = 100_000
-_ONE, _ONES = np.ones((1, 1)), np.ones((3, 1, 1))
+_ONE, _ONES = np.ones((1, 1)), np.ones((1, 1, 1))
 
 
 class Lines:
@@ -123,8 +123,9 @@ class CurveTerms:
 
     def values(self) -> Floats:
         """Each bin's value, with a row for each linear predictor."""
-        values = [sweeps.curve_values(self.binned.bins, self.prior, fit) for fit in self.fits]
-        return np.array(values)
+        smooth = self.binned.by_bin(np.array([fit.smooth.T for fit in self.fits]))
+        rest = [fit.rough + fit.correction for fit in self.fits]
+        return np.asarray(np.einsum("okb,kb->ob", smooth, self.prior.basis) + rest)
 
     def df(self) -> Floats:
         """Each axis's degrees of freedom, over all linear predictors."""
@@ -149,19 +150,16 @@ class Interaction:
         self.axes = tuple(margin.axis for margin in margins)
         self.groups = tuple(margin.groups for margin in margins)
         self.shape = tuple(len(margin.basis) for margin in margins)
-        variances = margins[0].variances
-        for margin in margins[1:]:
-            variances = variances[:, :, None] * margin.variances[:, None]
-            variances = variances.reshape(len(variances), -1)
         self.prior = TablePrior(
             _padded(margin.basis for margin in margins),
             _padded(margin.transposed for margin in margins),
-            variances,
+            _padded(margin.variances for margin in margins),
             _padded((margin.kernels for margin in margins), _ONES),
             prod(margin.redundancy for margin in margins),
         )
-        shapes = prod(self.shape), variances.shape[1], variances.shape[1], prod(self.shape), 3
-        self.fits = [TableFit(*map(np.zeros, shapes)) for _ in range(outputs)]
+        cells, columns = prod(self.shape), prod(len(margin.spectrum) for margin in margins)
+        shapes = cells, columns, columns, cells, 2
+        self.fits = [TableFit(np.zeros(3, int), *map(np.zeros, shapes)) for _ in range(outputs)]
         self._is_open, self._cells = [True] * outputs, None
         if bins.codes.shape[1] <= _KEPT_CELLS:
             self._cells = self.cells()
@@ -173,7 +171,7 @@ class Interaction:
 
     def weigh(self, w: Floats) -> None:
         squares, cells = _padded(margin.squares for margin in self.margins), self.cells()
-        for fit, weights in zip(self.fits, w, strict=True):
+        for fit, weights in zip(self.fits, frozen(w), strict=True):
             sum_by(cells, weights, fit.weight)
             fit.information[:] = sweeps.contract(fit.weight, squares)
 
