@@ -18,8 +18,8 @@ from ucurve.methods.pairwise.terms import Interaction
 # Only the covariates with the largest main effects interact. The first few are tried in every
 # triple, and some more beside each of the model's first pairs.
 MOST_PAIRED, _IN_EVERY_TRIPLE, _BESIDE_PAIRS, _FIRST_TERMS = 100, 12, 30, 16
-# A number's bins: in a pair, in a map, and in a triple, the most of these that its cells allow.
-_PAIR_BINS, _MAP_BINS, _TRIPLE_BINS = 48, 96, (32, 16, 10, 6, 3)
+# A number's bins in a pair, a map and a triple: the most of these that its cells allow.
+_PAIR_BINS, _MAP_BINS, _TRIPLE_BINS = (48, 32), 96, (32, 16, 10, 6, 3)
 _PAIR_CELLS, _TRIPLE_CELLS, _FEWEST_CELLS = 20_000, 5_000, 400
 # A pair with so many degrees of freedom is tried as a map.
 _MAP_DF = 80
@@ -119,7 +119,7 @@ class Candidates:
     def _table(self, axes: tuple[int, ...], *, is_named: bool = False) -> Interaction | None:
         """The smooth term of some axes, unless one is constant or its table is too large."""
         rows = self.margins.binned.bins.codes.shape[1]
-        choices = _TRIPLE_BINS if len(axes) == 3 else (_PAIR_BINS,)
+        choices = _TRIPLE_BINS if len(axes) == 3 else _PAIR_BINS
         most = min(max(rows, _FEWEST_CELLS), _TRIPLE_CELLS)
         fitting = (m for m in choices if prod(self.margins.size(j, m) for j in axes) <= most)
         bins = next(fitting, choices[-1])
