@@ -25,7 +25,7 @@ def ucurve(X, y, classes, methods=None):
     best = result.best
     yield "ucurve", partial(predict, best), f"{best.method} {best.knob or 0:.3g}"
     if page := getattr(result, "page", None):
-        yield "page", partial(predict, page), f"{result.to_dict()['page']['lines']} lines"
+        yield "page", partial(predict, page), f"{len(page.lines) - 1} lines"
 
 
 def lightgbm(X, y, classes, quantile=None):
