@@ -180,9 +180,9 @@ class Multinomial(Likelihood):
             logits = Q @ theta
             logits[:, :, 0] -= logits[:, :, 0].mean(axis=1, keepdims=True)
         else:
-            modelled = np.delete(modelled, self.reference)
+            modelled = modelled[modelled != self.reference]
             logits = (Q - Q[self.reference])[modelled] @ theta
-        absent = tuple(np.setdiff1d(np.arange(self.classes), self.present).tolist())
+        absent = tuple(sorted(set(range(self.classes)) - set(self.present.tolist())))
         unseen = unseen_probability(int(self.total), self.classes) if absent else 0.0
         return Softmax(self.classes, self.present[modelled], absent, unseen), logits
 

@@ -37,8 +37,10 @@ def pure_lookups(fit: Backfit, curves: Floats) -> list[Lookup]:
         if table.is_fixed or table.squares > _TERM_PRICE * unit:
             tables.append(table)
     price, outputs = _CELL_PRICE * unit, len(curves)
-    while outputs * sum(table.cells(price) for table in tables if not table.is_fixed) > _MOST_CELLS:
-        price *= 1.3
+    free = [table for table in tables if not table.is_fixed]
+    if sum(table.values.size for table in free) > _MOST_CELLS:
+        while outputs * sum(table.cells(price) for table in free) > _MOST_CELLS:
+            price *= 1.3
     merged = (table.merged(price) for table in tables)
     lookups = [_purified(*pair, fit.binned, curves) for pair in merged]
     # A table that is left with one bin for values on all axes but one was only a main effect.
@@ -120,7 +122,7 @@ class _Mergers:
     @cached_property
     def _tradeoff(self) -> tuple[Floats, Floats]:
         """The loss and the cells, for each number of merges along each axis. Losses nearly add."""
-        losses = (np.append(0, np.sort(gains).cumsum()) for _, gains in self._sides)
+        losses = (np.concatenate(([0], np.sort(gains).cumsum())) for _, gains in self._sides)
         bins = (np.arange(size - 1, 0, -1.0) for size in self.term.shape)
         return reduce(np.add.outer, losses), reduce(np.multiply.outer, bins)
 
@@ -141,8 +143,8 @@ class _Mergers:
             self._sides, self._merges(price), term.groups, strict=True
         ):
             is_cut = gains > (np.sort(gains)[merges - 1] if merges else -1)
-            coarse = np.full(len(order) + 1, is_cut.sum() + 1)
-            coarse[order] = np.append(0, is_cut.cumsum())
+            coarse = np.zeros(len(order) + 1, dtype=np.int64)
+            coarse[order[1:]], coarse[-1] = is_cut.cumsum(), np.count_nonzero(is_cut) + 1
             cells = np.add.outer(cells * (coarse[-1] + 1), coarse)
             groups.append(coarse[fine])
             shape.append(coarse[-1] + 1)
@@ -162,7 +164,7 @@ def _margins(shares: Floats) -> Iterator[Floats]:
 def _purified(lookup: Lookup, shares: Floats, binned: Binned, curves: Floats) -> Lookup:
     """Move a table's mean over the rows, at each bin of each axis, into that axis's curve."""
     for k, (j, margin) in enumerate(zip(lookup.axes, _margins(shares), strict=True)):
-        view = np.moveaxis(lookup.values, k + 1, -1)
+        view = lookup.values.transpose(*(a for a in range(shares.ndim + 1) if a != k + 1), k + 1)
         if not margin[-1]:  # A gap or a level that the rows lacked gets the average.
             view[..., -1] = view @ margin
         others = shares.sum(axis=k).ravel()

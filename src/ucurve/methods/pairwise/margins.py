@@ -57,7 +57,9 @@ class Margins:
     """
 
     def __init__(self, binned: Binned, main_effects: Floats, monotone: Collection[int]) -> None:
-        self.binned, self._curves, self._monotone = binned, main_effects, monotone
+        self.binned, self._monotone = binned, monotone
+        self._moves = np.append(0, np.abs(np.diff(main_effects)).sum(axis=0))  # Into each bin.
+        self._moves[binned.bins.starts[:-1]] = 0
         self._groups: dict[tuple[int, int], Ints] = {}
         self._margins: dict[tuple[int, int], Margin] = {}
 
@@ -99,8 +101,7 @@ class Margins:
 
     def _places(self, j: int) -> Floats:
         span = self.binned.bins.span(j)
-        places, curve = self.binned.places[span][:-1], self._curves[:, span][:, :-1]
-        travelled = np.append(0, np.abs(np.diff(curve)).sum(axis=0).cumsum())
+        places, travelled = self.binned.places[span][:-1], self._moves[span][:-1].cumsum()
         return (places + travelled / travelled[-1]) / 2 if travelled[-1] > 0 else places
 
 

@@ -17,7 +17,7 @@ from ucurve.methods.pairwise.bins import BinCodes, Binned, add_by, encode
 from ucurve.methods.pairwise.lookups import Lookup, merged_curves, pruned_curves, pure_lookups
 from ucurve.methods.pairwise.selection import Candidates
 from ucurve.methods.pairwise.terms import Interaction
-from ucurve.methods.pairwise.trends import end_slopes
+from ucurve.methods.pairwise.trends import Trends
 from ucurve.models.base import FittedModel
 from ucurve.models.sums import TermModel
 from ucurve.models.terms import Term
@@ -117,15 +117,15 @@ class PairwisePath(Path):
         self.dispersions: list[float] = []
         self.terms: list[int] = []
 
-    def keep(self, fit: Backfit, *, is_capped: bool) -> None:
+    def keep(self, fit: Backfit, trends: Trends, *, is_capped: bool) -> None:
         """Add the fit as it stands, as the next model."""
         self.df[len(self.stages)] = min(fit.df, len(self.rows) * fit.likelihood.contrasts)
         self.dispersions.append(fit.dispersion)
         is_same = self.stages and self.terms[-1] == len(fit.interactions)
         self.terms.append(len(fit.interactions))
-        self.stages.append(self.stages[-1] if is_same else self._stage(fit, is_capped=is_capped))
+        self.stages.append(self.stages[-1] if is_same else self._stage(fit, trends, is_capped))
 
-    def _stage(self, fit: Backfit, *, is_capped: bool) -> Stage:
+    def _stage(self, fit: Backfit, trends: Trends, is_capped: bool) -> Stage:
         binned, curves = self.binned, fit.main_effects()
         first = BinCodes(fit.binned.bins.codes[:, :1].copy(), binned.bins.starts)
         whole = [Lookup(term.axes, term.groups, term.values(), 0) for term in fit.interactions]
@@ -142,7 +142,7 @@ class PairwisePath(Path):
             shown = fit.likelihood.outputs(theta, symmetric=True)[1][0]
             return np.ascontiguousarray(shown).reshape(-1, *values.shape[1:])
 
-        slopes = end_slopes(binned, outputs(curves))
+        slopes = trends.slopes(outputs(curves))
         curves = merged_curves(fit, curves)
         level += self._centre(curves)
         link = fit.likelihood.outputs(level[None, :, None], symmetric=True)[0]

@@ -18,6 +18,7 @@ from ucurve.methods.pairwise.bins import MOST_BINS, Binned
 from ucurve.methods.pairwise.covariates import covariates_of, find_pairs
 from ucurve.methods.pairwise.path import PairwisePath, grow
 from ucurve.methods.pairwise.selection import MOST_PAIRED
+from ucurve.methods.pairwise.trends import Trends
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.responses.likelihood import Likelihood
 from ucurve.responses.poisson import Poisson
@@ -93,8 +94,9 @@ class PreparedPairwise(PreparedMethod):
         if not training.likelihood.contrasts:
             path.keep_one_class(training.likelihood)
             return path
+        trends = Trends(path.binned)
         for fit in grow(self.start(training), knobs, self.named, self.order):
-            path.keep(fit, is_capped=self.is_relinked)
+            path.keep(fit, trends, is_capped=self.is_relinked)
         return path
 
     def taught(self, rows: Rows) -> PairwisePath:

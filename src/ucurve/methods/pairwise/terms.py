@@ -186,12 +186,15 @@ class Interaction:
 
     def evidence(self, k: int, residuals: Residuals) -> float:
         """Twice the log evidence for the term at its best prior, if it were added alone."""
-        return sweeps.sweep_table(self.cells(), self.prior, residuals, self.fits[k], True, False)
+        return self._sweep(k, residuals, moves=False)
 
     def sweep(self, k: int, residuals: Residuals) -> float:
-        is_open, self._is_open[k] = self._is_open[k], False
-        sweeps.sweep_table(self.cells(), self.prior, residuals, self.fits[k], is_open, True)
+        self._sweep(k, residuals, moves=True)
         return float(self.fits[k].state[1])
+
+    def _sweep(self, k: int, residuals: Residuals, *, moves: bool) -> float:
+        is_open, self._is_open[k] = self._is_open[k], False
+        return sweeps.sweep_table(self.cells(), self.prior, residuals, self.fits[k], is_open, moves)
 
     def parameters(self) -> list[Floats]:
         return [part for fit in self.fits for part in (fit.coefficients, fit.correction)]
