@@ -1,6 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
+from ucurve.responses.distribution import Distribution
 from ucurve.responses.exponentials import logistic
 from ucurve.responses.poisson import Poisson
 
@@ -20,8 +21,14 @@ def test_logits_beyond_the_range_of_exp_give_their_limits():
     assert_allclose(out, [[0, 0, 800, np.nan], [0, 0, 1, np.nan], [1, 1, 0, np.nan]], atol=1e-300)
 
 
-def test_poisson_terms_are_those_of_the_clipped_eta_for_each_model():
-    y, eta = np.arange(len(X)) % 5.0, np.array([X, -X / 3])[:, None]
-    loss, slope, mean = Poisson().derivatives(y, eta)
-    assert_allclose(mean, np.exp(eta := eta.clip(-230, 230)), ULPS)
-    assert_allclose([loss, slope], [mean - y * eta, mean - y], ULPS, atol=10 * ULPS)
+def test_the_poisson_mean_keeps_its_digits_and_its_bounds():
+    _, slopes = Poisson().weighted_losses(0 * X, 1 + 0 * X, X[None])
+    assert_allclose(slopes[0], np.exp(X.clip(-230, 230)), ULPS)
+
+
+def test_the_poisson_kernel_equals_the_plain_formula_for_each_model():
+    rng = np.random.default_rng(0)
+    given = Poisson(), rng.poisson(2, 101), rng.random(101), rng.normal(size=(3, 101))
+    fast, plain = Poisson.weighted_losses(*given), Distribution.weighted_losses(*given)
+    for actual, expected in zip(fast, plain, strict=True):
+        assert_allclose(actual, expected, rtol=0, atol=1e-12)  # Sums of about 100, in any order.

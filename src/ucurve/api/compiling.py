@@ -21,6 +21,7 @@ from ucurve.methods.pairwise import Pairwise
 from ucurve.numerics.columns import first_positions
 from ucurve.numerics.threads import job_count
 from ucurve.options import RunOptions
+from ucurve.responses.poisson import Poisson
 
 # The small table's formulas. Some kernels differ for classes, and for categories.
 _NUMBERS, _CLASSES = "y ~ . - two - three", "two ~ . - y - three"
@@ -32,7 +33,6 @@ _HELPER = f"import gc, sys; gc.disable(); import {__name__} as c; c.compile_shar
 _OTHER_FITS: list[tuple[str, Any]] = [
     ("y ~ a | kind", "linear"),
     ("y ~ a", "knn"),
-    ("I(y^2) ~ a", "pairwise-log"),
     ("y ~ a", "smoothing-spline"),
     ("y ~ s(a)", "additive"),
     ("y ~ a + b", Pairwise(monotone={"a": 1})),
@@ -64,6 +64,7 @@ def compile_all(jobs: int | None) -> None:
         _fit(target, method)
     first_positions(np.zeros((1, 1)), np.zeros(1), np.zeros(1))  # For streams.
     linear_predictor(np.ones((2, 2), np.float32, order="F"), np.ones(2))  # For large lassos.
+    Poisson().weighted_losses(np.ones(1), np.ones(1), np.ones((1, 1)))
     points = np.arange(1_000.0)[:, None]  # Fewer need no kernel.
     Index(points, Metric(np.ones(1), np.ones(1))).search(points, 1)
 

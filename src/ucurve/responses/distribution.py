@@ -63,6 +63,11 @@ class Distribution(Averaged):
         gain = slope / self.variance(mean)
         return self.deviance(y, mean) / 2, (mean - y) * gain, slope * gain
 
+    def weighted_losses(self, y: Floats, w: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """For each row of η: the weighted sum of the half deviances, and their weighted slopes."""
+        cost, slope, _ = self.derivatives(y, eta)
+        return np.dot(cost, w), slope * w
+
     def kurtosis(self, mean: Floats) -> Floats:
         """A count's excess kurtosis, near enough."""
         return 1 / self.variance(mean)
@@ -235,14 +240,13 @@ class MeanLikelihood(Likelihood):
     def at(self, eta: Floats) -> LossAt:
         if self._has_offset:
             eta += self.offset
-        cost, slope, _ = self.response.derivatives(self.y, eta)
-        loss = max(float(self.w @ cost) + self._constant, 0.0)
-        return LossAt(loss, np.multiply(slope, self.w, out=slope), eta)
+        losses, slopes = self.response.weighted_losses(self.y, self.w, eta[None])
+        return LossAt(max(float(losses[0]) + self._constant, 0.0), slopes[0], eta)
 
     def at_each(self, eta: Floats) -> tuple[Floats, Floats]:
         eta += self.offset
-        cost, slope, _ = self.response.derivatives(self.y, eta)
-        return np.dot(cost[:, 0], self.w) + self._constant, np.multiply(slope, self.w, out=slope)
+        losses, slopes = self.response.weighted_losses(self.y, self.w, eta[:, 0])
+        return losses + self._constant, slopes[:, None]
 
     def curvature(self, state: Floats, rows: slice) -> Floats:
         return self.w[rows] * self.response.derivatives(self.y[rows], state[rows])[2]

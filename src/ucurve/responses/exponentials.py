@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ucurve.numerics.arrays import Floats
-from ucurve.numerics.kernel import fused_kernel, inner_fused_kernel
+from ucurve.numerics.kernel import fused_kernel, inner_fused_kernel, summing_kernel
 
 # log 2 in two parts. The first has so few digits that its multiples are exact.
 _LOG_2, _REST_OF_LOG_2 = 0.6931471803691238, 1.9082149292705877e-10
@@ -34,14 +34,17 @@ def logistic(logits: Floats, loss: Floats, chance: Floats, rest: Floats) -> None
         chance[i], rest[i] = (likely, odds * likely) if x > 0 else (odds * likely, likely)
 
 
-@fused_kernel
-def poisson(y: Floats, eta: Floats, most: float, loss: Floats, slope: Floats, mean: Floats) -> None:
-    """Write μ − y·η, μ − y and μ = exp η, with η held within ±``most``. η has a row a model."""
+@summing_kernel
+def poisson(y: Floats, w: Floats, eta: Floats, most: float, losses: Floats, slopes: Floats) -> None:
+    """Write Σ w·(μ − y·η) and w·(μ − y), with η within ±``most``. Each model has a row of η."""
     for k in range(len(eta)):
+        loss = 0.0
         for i in range(len(y)):
             x = most if eta[k, i] > most else -most if eta[k, i] < -most else eta[k, i]
-            mean[k, i] = mu = _exp(x)
-            loss[k, i], slope[k, i] = mu - y[i] * x, mu - y[i]
+            mean = _exp(x)
+            loss += w[i] * (mean - y[i] * x)
+            slopes[k, i] = w[i] * (mean - y[i])
+        losses[k] = loss
 
 
 @inner_fused_kernel

@@ -1,6 +1,5 @@
 """Counts of events."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,11 +22,14 @@ class Poisson(KnownVariance, PowerVariance):
         return np.asarray(2 * (xlogy(y, y) - y - y * np.log(mean) + mean))
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        by_model = frozen(eta.reshape(math.prod(eta.shape[:-1]), len(y)))
-        out = np.empty((3, *by_model.shape))
-        poisson(frozen(y), by_model, LARGEST_LOG, *out)
-        loss, slope, mean = out.reshape(3, *eta.shape)
-        return loss, slope, mean
+        eta = eta.clip(-LARGEST_LOG, LARGEST_LOG)
+        mean = np.exp(eta)
+        return mean - y * eta, mean - y, mean
+
+    def weighted_losses(self, y: Floats, w: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        losses, slopes = np.empty(len(eta)), np.empty(eta.shape)
+        poisson(frozen(y), frozen(w), frozen(eta), LARGEST_LOG, losses, slopes)
+        return losses, slopes
 
     def likelihood_constant(self, y: Floats, w: Floats) -> float:
         return float(w @ (xlogy(y, y) - y - gammaln(y + 1)))

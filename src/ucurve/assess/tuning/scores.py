@@ -27,7 +27,8 @@ class Score:
         """The score of folds with these mean losses (a row a fold) and weights."""
         mean = weights @ losses / weights.sum()
         with np.errstate(invalid="ignore", over="ignore"):
-            deviations = np.sqrt(weights)[:, None] * (losses - mean)
+            deviations = losses - mean
+            deviations *= np.sqrt(weights)[:, None]
         return cls(len(losses), weights.sum(), mean, norm(deviations, axis=0))
 
     @classmethod

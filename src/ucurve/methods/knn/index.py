@@ -11,7 +11,7 @@ from ucurve.numerics.arrays import TIE, Codes, Flags, Floats, Ints, Singles, chu
 from ucurve.numerics.columns import central_row, varies
 from ucurve.numerics.threads import parallel_map
 
-_BLOCK = 256  # A multiple of 64.
+_BLOCK = 192  # A multiple of 64.
 
 # Neighbours that are held at once while predicting.
 _MOST_NEIGHBOURS = 4_000_000
