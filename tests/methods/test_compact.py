@@ -160,7 +160,7 @@ def test_a_search_on_some_of_many_rows_finds_a_rare_class():
     is_case = np.random.default_rng(1).random(len(truth)) < expit(truth / 2 - 6)
     model = uc.fit(table.with_columns(y=is_case), "y", uc.Compact(grid=[5]), cv=None)
     p = model.predict_proba(table)[:, 1]
-    assert p.mean() == pytest.approx(is_case.mean(), rel=0.03)
+    assert p.mean() == pytest.approx(is_case.mean(), rel=0.02)
     assert roc_auc_score(is_case, p) > roc_auc_score(is_case, truth) - 0.01
 
 

@@ -214,15 +214,16 @@ def test_it_beats_the_mean_on_few_rows_and_on_more_columns_than_rows(n, p):
 
 
 def test_a_rare_class_gets_probabilities_that_beat_its_share():
-    rng = np.random.default_rng(6)
-    X, new = rng.normal(size=(2_000, 6)), rng.normal(size=(20_000, 6))
-    y, true = rng.random(len(X)) < expit(1.5 * X[:, 0] - 6), expit(1.5 * new[:, 0] - 6)
-    assert 5 < y.sum() < 20
-
-    def excess(p):
+    def excess(true, p):
         return np.mean(true * np.log(true / p) + (1 - true) * np.log((1 - true) / (1 - p)))
 
-    assert excess(uc.fit(X, y, "pairwise", cv=3).predict_proba(new)[:, 1]) < excess(y.mean()) / 2
+    shares = []
+    for rng in map(np.random.default_rng, range(10)):  # Each has about 15 events, so luck matters.
+        X, new = rng.normal(size=(2_000, 6)), rng.normal(size=(20_000, 6))
+        y, true = rng.random(len(X)) < expit(1.5 * X[:, 0] - 6), expit(1.5 * new[:, 0] - 6)
+        p = uc.fit(X, y, "pairwise", cv=3).predict_proba(new)[:, 1]
+        shares.append(excess(true, p) / excess(true, y.mean()))
+    assert np.mean(shares) < 1 / 2
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

@@ -134,7 +134,7 @@ class Student:
         if self.scorecard:
             points, scale = whole_points(estimates, self.scale)
         else:
-            points = few_digits(estimates, size, is_log=isinstance(self.link, Log))
+            points = few_digits(estimates, size, self.link)
         shares = (fit.columns != 0) @ self.w / self.w.sum()
         printed = [
             Line(tuple(factors), float(p), int(fit.predictors[k]), means[k] / unit, shares[k])

@@ -15,9 +15,12 @@ from ucurve.data.encoding.design import Factor
 from ucurve.models.page import OddsScale
 from ucurve.numerics.arrays import Floats, Ints
 from ucurve.numerics.rounding import power_of_ten, significant
+from ucurve.responses.links import Identity, Link, Log
 
 # A digit is left off if that costs less than this share of the loss; and for whole points, all do.
 _DIGIT, _WHOLE = 5e-5, 1e-3
+# Rounding a start moves every mean or odds by at most this share. Rare events' loss would hide it.
+_LEVEL = 0.005
 _FEWEST_POINTS, _MOST_POINTS = 3, 10
 
 
@@ -47,9 +50,10 @@ def _in_turn(
     return beta, cost
 
 
-def few_digits(estimates: Estimates, lines: int, *, is_log: bool) -> list[float]:
+def few_digits(estimates: Estimates, lines: int, link: Link) -> list[float]:
     """The lines' points to two or three digits, and then the starts, to as few as they need."""
     printed: list[float] = []
+    is_log, most = isinstance(link, Log), math.inf if isinstance(link, Identity) else _LEVEL
 
     def rounded(j: int, value: float, variance: float) -> float:
         for digits in range(2, 4 if j < lines else 16):
@@ -60,7 +64,7 @@ def few_digits(estimates: Estimates, lines: int, *, is_log: bool) -> list[float]
                 back = math.log1p(points / 100)
             else:
                 back = math.log(points := significant(math.exp(np.clip(value, -700, 700)), digits))
-            if (back - value) ** 2 <= _DIGIT * variance:
+            if (back - value) ** 2 <= _DIGIT * variance and (j < lines or abs(back - value) < most):
                 break
         printed.append(points)
         return back
