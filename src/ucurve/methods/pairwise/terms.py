@@ -22,6 +22,8 @@ _SMALL = 2**20
 _STANDS_OUT = 3.0
 # An interaction keeps each row's cell, unless there are more rows than this.
 _KEPT_CELLS = 100_000
+# Beside a pass over so many rows, it costs little to choose a candidate's roughness at each rating.
+_MANY_ROWS = 4_000
 _ONE, _ONES = np.ones((1, 1)), np.ones((1, 1, 1))
 
 
@@ -193,7 +195,8 @@ class Interaction:
         return float(self.fits[k].state[1])
 
     def _sweep(self, k: int, residuals: Residuals, *, moves: bool) -> float:
-        is_open, self._is_open[k] = self._is_open[k], False
+        is_open = self._is_open[k]
+        self._is_open[k] = not moves and len(residuals.r) > _MANY_ROWS
         return sweeps.sweep_table(self.cells(), self.prior, residuals, self.fits[k], is_open, moves)
 
     def parameters(self) -> list[Floats]:
