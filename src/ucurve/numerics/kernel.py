@@ -35,23 +35,19 @@ def fused_kernel(function: Function) -> Function:
     return _compile(function, fastmath=_FUSED)
 
 
-def inner_fused_kernel(function: Function) -> Function:
-    compile_ = njit(**_OPTIONS, fastmath=_FUSED, no_cpython_wrapper=True, forceinline=True)
-    return cast("Function", compile_(function))
-
-
 def inner_kernel(function: Function) -> Function:
     """A kernel that only other kernels call. It compiles sooner, and is cached within them."""
-    return cast("Function", njit(**_OPTIONS, fastmath=False, no_cpython_wrapper=True)(function))
+    return _inner(function, fastmath=False)
 
 
 def inner_summing_kernel(function: Function) -> Function:
-    """A summing kernel that only other kernels call.
+    """A summing kernel that only other kernels call."""
+    return _inner(function, fastmath=_SUMS)
 
-    It is always inlined, or a fresh and a cached kernel would call copies that round differently.
-    """
-    compile_ = njit(**_OPTIONS, fastmath=_SUMS, no_cpython_wrapper=True, forceinline=True)
-    return cast("Function", compile_(function))
+
+def inner_fused_kernel(function: Function) -> Function:
+    """A fused kernel that only other kernels call."""
+    return _inner(function, fastmath=_FUSED)
 
 
 def awaits_compiling(function: Any) -> bool:
@@ -68,6 +64,12 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     _remove_empty_files(dispatcher.stats.cache_path)
     dispatcher.compile = partial(_in_large_frame, dispatcher.compile)
     return cast("Function", dispatcher)
+
+
+def _inner(function: Function, fastmath: bool | set[str]) -> Function:
+    # Unless it is inlined, a fresh and a cached kernel would call copies that round differently.
+    options = {"fastmath": fastmath, "forceinline": bool(fastmath), "no_cpython_wrapper": True}
+    return cast("Function", njit(**_OPTIONS, **options)(function))
 
 
 def _in_large_frame(compile_: Callable[[Any], Any], signature: Any) -> Any:

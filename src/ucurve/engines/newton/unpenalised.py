@@ -32,7 +32,7 @@ def with_wald_tests(
     response = training.regression.sample.response
     theta, n, m = fit.minimum.theta, training.n, len(fit.theta)
     is_coded = isinstance(fit.objective, CodedObjective)
-    sums = problem.total(fit, partial(_misfit if is_coded else _misfit_and_information, theta))
+    sums = problem.total(fit, partial(_sums, theta, with_information=not is_coded))
     loss, pearson = sums[:2]
     dropped = np.setdiff1d(np.arange(training.width), fit.kept)
     model = replace(path.plain_model(position), dropped=dropped)
@@ -70,15 +70,11 @@ def with_wald_tests(
     return with_errors(replace(model, inference=inference), roots, linearised, se)
 
 
-def _misfit(theta: Floats, objective: Objective) -> Floats:
-    """The loss and Pearson's χ²."""
+def _sums(theta: Floats, objective: Objective, *, with_information: bool) -> Floats:
+    """The loss, Pearson's χ², and then any cells of the information."""
     point = objective.at(theta)
-    return np.array([point.loss, objective.likelihood.pearson(point.state)])
-
-
-def _misfit_and_information(theta: Floats, objective: Objective) -> Floats:
-    information = objective.hessian(objective.at(theta), expected=True)
-    return np.append(_misfit(theta, objective), information)
+    information = objective.hessian(point, expected=True) if with_information else []
+    return np.append([point.loss, objective.likelihood.pearson(point.state)], information)
 
 
 def _whiten(

@@ -85,7 +85,7 @@ def _follow(
         noise = np.linalg.norm([path[-1].size for path in paths])
         for path in paths:
             for fit, distance in zip(path, distances, strict=True):
-                fit.converged |= fit.error < _LOSING * (distance - 3 * noise)
+                fit.allow(_LOSING * (distance - 3 * noise))
     return [fit for path in paths for fit in path]
 
 

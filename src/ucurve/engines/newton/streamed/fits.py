@@ -28,7 +28,7 @@ class StreamedFit:
         self.theta = self._before = form.null()
         self.expansion: Expansion | None = None
         # Of its last step: the largest change in η, their root mean square, and the error left.
-        self.reach = self.size = self.error = np.inf
+        self.reach = self.size = self._error = np.inf
         self.is_slow = self.converged = False
         self._value = np.inf
         training = form.problem.training
@@ -47,7 +47,7 @@ class StreamedFit:
 
     @property
     def wants_own_hessian(self) -> bool:
-        return self.exact and self.error < 30 * self._tolerance
+        return self.exact and self._error < 30 * self._tolerance
 
     def minimum(self, objective: Objective, start: Floats) -> Floats:
         form = self.form
@@ -69,8 +69,13 @@ class StreamedFit:
         self.expansion = leader.expansion
         self.theta = self.minimum(self.surrogate(), start)
         self._measure()
-        self.error = self.size * (leader.rate + self.size)
-        self.converged = self.error < self._tolerance
+        self._error = self.size * (leader.rate + self.size)
+        self.converged = self._error < self._tolerance
+
+    def allow(self, error: float) -> None:
+        """Let the fit end with this much error in η, if that is more than it was allowed."""
+        self._tolerance = max(self._tolerance, error)
+        self.converged |= self._error < self._tolerance
 
     def step(self, expansion: Expansion) -> None:
         """Take a step, from the expansion about its own point."""
@@ -88,8 +93,8 @@ class StreamedFit:
             self.theta = theta + (self.theta - theta) * np.log1p(self.reach) / self.reach
         self.rate = rate = self.size / max(before, 1e-300) if before < np.inf else 1
         self.is_slow = rate > _SLOW and before < _NEAR
-        self.error = self.size * np.clip(3 * rate, 0.02, 1)
-        self.converged = may_end and self.error < self._tolerance
+        self._error = self.size * np.clip(3 * rate, 0.02, 1)
+        self.converged = may_end and self._error < self._tolerance
         if self.converged and self.l1:  # A term that is about to enter has not.
             self.theta[(np.abs(self.theta) < _TOLERANCE) & (self.form.factors > 0)] = 0
 

@@ -107,7 +107,8 @@ class Reader:
             rare += [cases[is_rare]] * keep
             if len((cases := cases[~is_rare] if is_rare.any() else cases).y):
                 self._add(sums, cases, points)
-                self._add_hessians(sums, cases, anchors, share)
+        for block in blocks if len(anchors) else ():
+            self._add_hessians(sums, block, anchors, share)
         return replace(sums, rare=(Cases.joined(rare),) if keep else ())
 
     def losses(self, cases: Cases, points: Floats) -> Floats:
@@ -141,11 +142,13 @@ class Reader:
             gradients = np.dot(slopes.reshape(-1, len(Z)), Z)
             sums.gradients[span, fold] += gradients.reshape(len(some), -1)
 
-    def _add_hessians(self, sums: Sums, cases: Cases, anchors: Floats, share: float) -> None:
-        if not len(anchors):
-            return
-        n, fold = len(cases.y), cases.folds[0]
-        drawn = cases if share == 1 else cases[some_rows(n, ceil(share * n))]
-        objective = Objective(drawn.Z, self._likelihood(drawn).uncontrasted()[0])
-        for hessian, anchor in zip(sums.hessians, anchors, strict=True):
-            hessian[fold] += objective.hessian(objective.at(anchor)) * (n / len(drawn.y))
+    def _add_hessians(self, sums: Sums, block: Block, anchors: Floats, share: float) -> None:
+        n, fold = len(block.index), self.labels.index(block.fold)
+        drawn = block.index[some_rows(n, ceil(share * n))]
+        for index in chunks(drawn, _ROWS):
+            cases = self.cases(block, index)
+            if len((cases := cases[self.leverages(cases) <= 1]).y):
+                Z = np.asfortranarray(cases.Z)
+                objective = Objective(Z, self._likelihood(cases).uncontrasted()[0])
+                for hessian, anchor in zip(sums.hessians, anchors, strict=True):
+                    hessian[fold] += objective.hessian(objective.at(anchor)) * (n / len(drawn))
