@@ -84,9 +84,9 @@ class KNNModel(FittedModel):
             length *= 4
         row, rank = np.nonzero(np.arange(ends.shape[1]) <= ends.argmax(axis=1)[:, None])
         points, totals = self.points[lists.nearest[row, rank]], tallies[lists.nearest[row, rank]]
-        squares = np.minimum(((points - queries[row]) * self.metric.scales) ** 2, self.metric.caps)
+        distances = np.sqrt(self.metric.squares(points, queries[row]))
         means = (totals[:, 2:] / totals[:, 1:2]).reshape(len(row), *design.response.shape)
-        table: dict[str, Any] = {"row": row, "distance": np.sqrt(squares.sum(axis=1))}
+        table: dict[str, Any] = {"row": row, "distance": distances}
         table |= {"rows": totals[:, 0].astype(np.int64), "weight": totals[:, 1]}
         table |= design.response.shown.columns(means)
         for column, x in zip(flat.columns, points.T, strict=True):

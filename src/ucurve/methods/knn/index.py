@@ -51,6 +51,14 @@ class Metric:
         scales = np.divide(1, spread, out=np.zeros_like(sd), where=live)
         return cls(scales, np.where(categorical, scales**2, np.inf))
 
+    def squares(self, a: Floats, b: Floats) -> Floats:
+        """The squared distances between points, whose last axis is their columns."""
+        total = np.zeros(np.broadcast_shapes(a.shape, b.shape)[:-1])
+        with np.errstate(over="ignore", invalid="ignore"):
+            for j, (scale, cap) in enumerate(zip(self.scales, self.caps, strict=True)):
+                total += np.fmin(((a[..., j] - b[..., j]) * scale) ** 2, cap)
+        return np.minimum(total, 1e300, out=total)
+
 
 @dataclass(frozen=True)
 class Votes:
@@ -139,12 +147,8 @@ class Index:
         return out
 
     def _sort_all(self, queries: Floats, length: int) -> Neighbours:
-        squares = np.zeros((len(queries), len(self.points)))
-        metric = self.metric.scales, self.metric.caps
-        with np.errstate(over="ignore", invalid="ignore"):
-            for a, b, scale, cap in zip(queries.T, self.points.T, *metric, strict=True):
-                squares += np.fmin(((a[:, None] - b) * scale) ** 2, cap)
-        order = np.minimum(squares, 1e300, out=squares).argsort(axis=1, kind="stable")[:, :length]
+        squares = self.metric.squares(queries[:, None], self.points)
+        order = squares.argsort(axis=1, kind="stable")[:, :length]
         squares = np.take_along_axis(squares, order, axis=1)
         closes = np.full(order.shape, length >= len(self.points))  # Else more may tie beyond.
         closes[:, :-1] = squares[:, 1:] > squares[:, :-1] * (1 + TIE)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ucurve.numerics.arrays import TIE, Codes, Flags, Floats, Ints, Singles
-from ucurve.numerics.kernel import inner_kernel, kernel
+from ucurve.numerics.kernel import inner_fused_kernel, inner_kernel, kernel
 
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
@@ -12,7 +12,7 @@ _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 _BYTES_TO_BITS = np.uint64(0x0102040810204080)
 
 # So many queries search in step. Near ones then read the same block while it is in the cache.
-_TEAM = 16
+_TEAM = 32
 
 # Boxes within this share of a query's limit go first, since they rule out most of the others.
 _CLOSE = np.float32(0.1)
@@ -82,8 +82,11 @@ def search(
             q = start + t
             _, count = _tighten(near[t], listed[t], counts[t], length, stretch, slacks[t])
             for i in range(count):
-                ranked[0, i] = listed[t, i]
-                exact[0, i] = _distance(queries[q], points[listed[t, i]], scales, caps)
+                point, total = listed[t, i], 0.0
+                for j in range(p):  # Subtracting first makes offsets harmless.
+                    square = ((queries[q, j] - points[point, j]) * scales[j]) ** 2
+                    total += square if square < caps[j] else caps[j]
+                ranked[0, i], exact[0, i] = point, min(total, 1e300)
             side = _sort(exact, ranked, count)
             for i in range(length):
                 nearest[q, i] = ranked[side, i]
@@ -179,28 +182,28 @@ def _box_gaps(query: Singles, caps: Floats, low: Singles, high: Singles, gaps: S
     return home
 
 
-@inner_kernel
+@inner_fused_kernel
 def _rough_distances(
     queries: Singles, q: int, caps: Floats, blocks: Singles, block: int, out: Singles
 ) -> None:
     """Write the squared distance from a query to each point of a block."""
     for i in range(len(out)):
         out[i] = 0
-    for j in range(0, len(caps) - 1, 2):  # Two columns for each load and store of the sums.
-        x, x_cap = queries[q, j], np.float32(caps[j])
-        y, y_cap = queries[q, j + 1], np.float32(caps[j + 1])
-        for i in range(len(out)):
-            x_gap, y_gap = blocks[block, j, i] - x, blocks[block, j + 1, i] - y
-            out[i] += _capped(x_gap, x_cap) + _capped(y_gap, y_cap)
-    for j in range(len(caps) // 2 * 2, len(caps)):
-        x, x_cap = queries[q, j], np.float32(caps[j])
-        for i in range(len(out)):
-            out[i] += _capped(blocks[block, j, i] - x, x_cap)
-
-
-@inner_kernel
-def _capped(gap: np.float32, cap: np.float32) -> np.float32:
-    return gap * gap if gap * gap < cap else cap
+    j = 0
+    while j < len(caps):
+        if j + 4 <= len(caps) and min(caps[j], caps[j + 1], caps[j + 2], caps[j + 3]) == np.inf:
+            w, x, y, z = queries[q, j], queries[q, j + 1], queries[q, j + 2], queries[q, j + 3]
+            for i in range(len(out)):  # Four numbers for each load and store of the sums.
+                a, b = blocks[block, j, i] - w, blocks[block, j + 1, i] - x
+                c, d = blocks[block, j + 2, i] - y, blocks[block, j + 3, i] - z
+                out[i] = out[i] + a * a + b * b + c * c + d * d
+            j += 4
+        else:
+            x, cap = queries[q, j], np.float32(caps[j])
+            for i in range(len(out)):
+                a = blocks[block, j, i] - x
+                out[i] += a * a if a * a < cap else cap
+            j += 1
 
 
 @inner_kernel
@@ -262,15 +265,6 @@ def _tighten(
         near[end], listed[end] = near[i], listed[i]
         end += np.uint64(near[i] <= limit)
     return limit, np.int64(end)  # type: ignore[return-value]
-
-
-@inner_kernel
-def _distance(a: Floats, b: Floats, scales: Floats, caps: Floats) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        square = ((a[j] - b[j]) * scales[j]) ** 2  # Subtracting first makes offsets harmless.
-        total += square if square < caps[j] else caps[j]
-    return min(total, 1e300)
 
 
 @inner_kernel
