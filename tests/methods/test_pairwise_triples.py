@@ -50,6 +50,16 @@ def test_a_triple_is_found_though_none_of_its_pairs_shows(twisted_model):
     assert excess(model, new, twisted) < excess(pairs, new, twisted) / 4
 
 
+def test_few_rows_seldom_give_a_triple_that_is_only_noise():
+    def has_triple(seed):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(200, 8))
+        y = X[:, 2] + X[:, 0] * X[:, 3] + rng.normal(size=200)
+        return any(len(names) == 3 for names in sets_of(fitted(X, y, 8)))
+
+    assert sum(map(has_triple, range(30))) <= 3
+
+
 def test_a_triples_surfaces_are_its_contributions_and_leave_the_curves_their_meaning(twisted_model):
     model, X, *_ = twisted_model
     effects = model.effects(points=24)

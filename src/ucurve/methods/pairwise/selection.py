@@ -25,8 +25,10 @@ _PAIR_CELLS, _TRIPLE_CELLS, _FEWEST_CELLS = 20_000, 5_000, 400
 _MAP_DF = 80
 # A box is sought on a batch's first few pairs, if they would take this share off the deviance.
 _BOXED, _BOX_SHARE, _LEAST_FOR_A_BOX, _BOX_LEVELS = 4, 0.01, 12.0, 64
-# Twice the log evidence that a pair and a triple need, and that noise gives a chosen term.
-_LEAST_EVIDENCE, _BY_CHANCE = {2: 0.0, 3: 3.0}, 1.0
+# Twice the log evidence that a triple needs, and that noise gives a chosen term.
+_FOR_A_TRIPLE, _BY_CHANCE = 3.0, 1.0
+# A triple that is only noise costs in proportion to 1 / rows. With so many, it needs double.
+_FEW_ROWS = 600
 # A batch of a few terms or more is the last, unless each takes this share off the deviance.
 _FEW, _LEAST_GAIN, _MANY_ROWS = 4, 1.5e-4, 200_000
 # A table's evidence is overstated, so a box needs only this share of it.
@@ -64,6 +66,7 @@ class Candidates:
         self._lists = {2: Shortlist(9, named), 3: Shortlist(5, named)}
         self._mapped, self._unboxed = set[tuple[int, ...]](), set[tuple[int, ...]]()
         self._spare, self.is_spent = list[Interaction](), False
+        self._least_evidence = {2: 0.0, 3: _FOR_A_TRIPLE * (1 + _FEW_ROWS / len(fit.row_weights))}
 
     def choose(self, fit: Backfit, number: int) -> list[Interaction]:
         """Take at most so many more terms, the best first."""
@@ -84,7 +87,7 @@ class Candidates:
                 break
             spare.pop(term, None)
             # Terms often share their signal, so each is rated again on what the better ones leave.
-            if (evidence := sum(rate(term).evidence)) > _LEAST_EVIDENCE[len(term.axes)]:
+            if (evidence := sum(rate(term).evidence)) > self._least_evidence[len(term.axes)]:
                 for given in enumerate(residuals):
                     term.sweep(*given)
                 term.clear()
