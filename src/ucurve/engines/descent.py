@@ -38,9 +38,10 @@ def descend(
     _gradient(G, c, beta, gradient)
     for k in range(len(l1)):
         solves, converged = 0, False
+        is_shared = k + 1 < len(l2) and l2[k] == l2[k + 1]
         for sweeps in range(_MOST_SWEEPS):
-            # A new l2 needs a new factor: wait until the sweeps have cost as much as that would.
-            if l2[k] == factored_for or 6 * sweeps * p >= _nonzero(beta) ** 2:
+            # A factor for this penalty alone waits until the sweeps have cost as much as it would.
+            if is_shared or l2[k] == factored_for or 6 * sweeps * p >= _nonzero(beta) ** 2:
                 if l2[k] != factored_for:
                     size, factored_for = 0, l2[k]
                 size = _admit(G, factors, l1[k], l2[k], beta, L, active, size)

@@ -17,7 +17,7 @@ LASSO_UNSETTLED = Note(
 )
 
 # So many penalties are solved on one working set, and then checked by one matrix product.
-_BATCH = 10
+_BATCH = 12
 _SINGLE = float(np.finfo(np.float32).eps)
 
 
@@ -84,7 +84,7 @@ def _from_columns(
         batch = slice(done, done + _BATCH)
         working |= beta != 0
         pull = np.where(working, -1, np.abs(gradient) / np.where(working, 1, factors))
-        newcomers = min(50 + int(np.count_nonzero(beta)) // 2, len(pull))
+        newcomers = min(200 + int(np.count_nonzero(beta)) // 2, len(pull))
         working[np.argpartition(pull, -newcomers)[-newcomers:]] = True
         columns = np.flatnonzero(working)
 
@@ -97,10 +97,12 @@ def _from_columns(
         residuals, limits = y - betas @ part.T, l1[batch, None] * factors
         gradients = residuals.astype(np.float32) @ rough
         error = _SINGLE * len(y) * np.linalg.norm(residuals, axis=1, keepdims=True)
-        near = np.flatnonzero((np.abs(gradients) > limits - error).any(axis=0) & ~working)
-        slack = TOLERANCE * (1 + np.abs(betas).sum(axis=1, keepdims=True))
-        wrong = (np.abs(residuals @ Z[:, near]) > limits[:, near] + slack).any(axis=1)
-        right = int(wrong.argmax()) if wrong.any() else len(betas)
+        is_near, right = (np.abs(gradients) > limits - error) & ~working, 0
+        slack = TOLERANCE * (1 + np.abs(betas).sum(axis=1))
+        for k, near in enumerate(map(np.flatnonzero, is_near)):
+            if (np.abs(residuals[k] @ Z[:, near]) > limits[k, near] + slack[k]).any():
+                break
+            right += 1
         out[done : done + right, columns] = betas[:right]
         done += right
         # Go on from the first wrong solution, whose gradient points at what it lacks.
