@@ -73,7 +73,7 @@ def with_wald_tests(
 def _sums(theta: Floats, objective: Objective, *, with_information: bool) -> Floats:
     """The loss, Pearson's χ², and then any cells of the information."""
     point = objective.at(theta)
-    information = objective.hessian(point, expected=True) if with_information else []
+    information = objective.hessian(point, expected=True) if with_information else np.empty(0)
     return np.append([point.loss, objective.likelihood.pearson(point.state)], information)
 
 
