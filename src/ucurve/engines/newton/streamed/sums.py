@@ -103,12 +103,13 @@ class Reader:
         """
         sums, rare = self._zeros(points, anchors), []
         for cases in self._chunks(blocks):
-            is_rare = self.leverages(cases) > 1
+            is_rare = self._is_rare(cases)
             rare += [cases[is_rare]] * keep
             if len((cases := cases[~is_rare] if is_rare.any() else cases).y):
                 self._add(sums, cases, points)
-        for block in blocks if len(anchors) else ():
-            self._add_hessians(sums, block, anchors, share)
+        if len(anchors):
+            for block in blocks:
+                self._add_hessians(sums, block, anchors, share)
         return replace(sums, rare=(Cases.joined(rare),) if keep else ())
 
     def losses(self, cases: Cases, points: Floats) -> Floats:
@@ -121,6 +122,9 @@ class Reader:
     def _chunks(self, blocks: Sequence[Block]) -> Iterator[Cases]:
         for block in blocks:
             yield from (self.cases(block, index) for index in chunks(block.index, _ROWS))
+
+    def _is_rare(self, cases: Cases) -> Flags:
+        return self.leverages(cases) > 1
 
     def _likelihood(self, cases: Cases) -> Likelihood:
         return cases.likelihood(self.design.response, self.totals)
@@ -147,7 +151,7 @@ class Reader:
         drawn = block.index[some_rows(n, ceil(share * n))]
         for index in chunks(drawn, _ROWS):
             cases = self.cases(block, index)
-            if len((cases := cases[self.leverages(cases) <= 1]).y):
+            if len((cases := cases[~self._is_rare(cases)]).y):
                 Z = np.asfortranarray(cases.Z)
                 objective = Objective(Z, self._likelihood(cases).uncontrasted()[0])
                 for hessian, anchor in zip(sums.hessians, anchors, strict=True):
