@@ -21,6 +21,8 @@ from ucurve.responses.base import Response
 
 # A level with a smaller share of the training rows has none of them.
 _ABSENT = 1e-13
+# Rows are standardised in blocks of so many cells, which stay in a core's cache.
+_CACHED_CELLS = 2**15
 
 Reduction: TypeAlias = CholeskyFactor | Elimination
 
@@ -220,16 +222,17 @@ class TrainingSet:
             slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
         return slopes
 
-    def standardised(self) -> Floats:
+    def standardised(self, precision: type = np.float64) -> Floats:
         """[1, Z] on the training rows, stored by column."""
         self.regression.check_memory()
-        out, index = np.empty((self.n, self.width + 1), order="F"), self.rows.index
-        out[:, 0] = 1
-        for start in range(0, self.n, 2048):
-            Z = self.regression.shifted(index[start : start + 2048])
+        out: Floats = np.empty((self.n, self.width + 1), precision, order="F")
+        out[:, 0], index, step = 1, self.rows.index, max(_CACHED_CELLS // (self.width + 1), 64)
+        for start in range(0, self.n, step):
+            Z = self.regression.shifted(index[start : start + step])
             Z -= self.mean[:-1] * self.intercept
             self._refill(Z)
-            np.multiply(Z, self._inverse_sd[:-1], out=out[start : start + 2048, 1:])
+            Z *= self._inverse_sd[:-1]
+            out[start : start + step, 1:] = Z
         return out
 
     def standardise(self, X: Floats, columns: Ints) -> Floats:

@@ -4,8 +4,6 @@ Each step solves a lasso on the loss's quadratic model, over the parameters that
 nearly so. A Hessian serves for many steps and penalties, and secant updates keep it close.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from ucurve.engines.coded_descent import descend_any
@@ -30,58 +28,52 @@ class SparseSolver:
         self.usable = usable.ravel()
         self._point = objective.at(start)
         self._converged, self._trusted = _TOLERANCES[objective.Z.dtype]
-        self._path: list[tuple[float, Floats]] = []
+        self._miss = np.zeros(start.size)
         self.converged = True
         self._H: Floats | Arrow | None = None
         self._working = np.empty(0, dtype=np.int64)
 
     def solve(self, l1: float, l2: float) -> Floats:
-        """The next θ on the path."""
-        theta = self._solve(self._start(l1), l1, l2)
-        self._path = [*self._path[-2:], (l1, theta)]
-        return theta
+        """The next θ on the path.
 
-    def _start(self, l1: float) -> Point:
-        """The point to start from: the last one, whose gradient is known.
-
-        On a geometric path it is on a parabola through the last three θ, unless a sign changes.
+        The search starts at the minimum of the last quadratic model, plus that model's last miss.
         """
-        penalties = [*(penalty for penalty, _ in self._path), l1]
-        ratios = [after / before for before, after in pairwise(penalties)]
-        if len(ratios) < 3 or max(ratios) > min(ratios) * (1 + 1e-9):
-            return self._point
-        first, second, last = (theta for _, theta in self._path)
-        guess = 3 * (last - second) + first
-        return self.objective.at(np.where(guess * last > 0, guess, 0))
+        if self._H is None:
+            return self._solve(self._point, l1, l2)
+        modelled, promised = self._minimum(self._point, l1, l2)
+        guess = modelled + self._miss
+        start = self._search(self._point, guess * (guess * modelled > 0), l1, l2, promised)
+        theta = self._solve(start, l1, l2)
+        self._miss = theta.ravel() - modelled
+        return theta
 
     def _solve(self, point: Point, l1: float, l2: float) -> Floats:
         promised, stale = np.inf, True
         for _ in range(_MOST_STEPS):
-            theta, gradient = point.theta.ravel(), point.gradient.ravel()
-            outside = self.usable & (np.abs(gradient) > l1 * self.factors + 1e-12)
+            outside = self.usable & (np.abs(point.gradient.ravel()) > l1 * self.factors + 1e-12)
             outside[self._working] = False
             if self._H is None or outside.any():
                 self._H, stale = self._model(point), False
-            H, working = self._H, self._working
-            moved, factors = theta.copy(), self.factors[working]
-            c, out = H @ theta[working] - gradient[working], np.empty((1, len(working)))
-            descend_any(H, c, factors, np.array([l1]), np.array([l2]), theta[working], out)
-            moved[working] = out[0]
-            step = out[0] - theta[working]
-            before, promised = promised, float(step @ (H @ step) + l2 * factors @ step**2)
+            before, (moved, promised) = promised, self._minimum(point, l1, l2)
             if promised < self._converged:
                 self._point = point
                 return moved.reshape(self.shape)
             if stale and promised > 0.03 * before:
                 self._H = None
                 continue
-            trial = self._search(point, moved, l1, l2, promised)
-            if not isinstance(H, Arrow):
-                taken = (trial.theta - point.theta).ravel()[working]
-                _secant(H, taken, trial.gradient.ravel()[working] - gradient[working])
-            point, stale = trial, True
+            point, stale = self._search(point, moved, l1, l2, promised), True
         self._point, self.converged = point, False
         return point.theta
+
+    def _minimum(self, point: Point, l1: float, l2: float) -> tuple[Floats, float]:
+        """The flat θ that minimises the model at a point, and the fall that it promises."""
+        H, working, theta = self._H, self._working, point.theta.flatten()
+        assert H is not None
+        start, factors, out = theta[working], self.factors[working], np.empty((1, len(working)))
+        c = H @ start - point.gradient.ravel()[working]
+        descend_any(H, c, factors, np.array([l1]), np.array([l2]), start.copy(), out)
+        theta[working], step = out[0], out[0] - start
+        return theta, float(step @ (H @ step) + l2 * factors @ step**2)
 
     def _model(self, point: Point) -> Floats | Arrow:
         """Choose the working parameters, and return their Hessian."""
@@ -100,6 +92,8 @@ class SparseSolver:
         return plus(H, np.full(len(position), 1e-10))
 
     def _search(self, point: Point, moved: Floats, l1: float, l2: float, promised: float) -> Point:
+        """The point at ``moved``, or as far toward it as the objective falls."""
+
         def value(point: Point) -> float:
             theta = point.theta.ravel()
             return point.loss + float(self.factors @ (l1 * np.abs(theta) + l2 * theta**2 / 2))
@@ -109,11 +103,14 @@ class SparseSolver:
             if promised < self._trusted or value(trial) <= value(point):
                 break
             moved = (moved + point.theta.ravel()) / 2
+        self._update(point, trial)
         return trial
 
-
-def _secant(H: Floats, step: Floats, change: Floats) -> None:
-    """The BFGS update, in place."""
-    along = H @ step
-    if (curvature := step @ change) > 0.1 * (modelled := step @ along) > 1e-18:
-        H += np.array([change, along]).T @ np.array([change / curvature, along / -modelled])
+    def _update(self, before: Point, after: Point) -> None:
+        """Make a dense Hessian agree with the change in the gradient, by the BFGS update."""
+        if not isinstance(H := self._H, np.ndarray):
+            return
+        step = (after.theta - before.theta).ravel()[self._working]
+        change, along = (after.gradient - before.gradient).ravel()[self._working], H @ step
+        if (curvature := step @ change) > 0.1 * (modelled := step @ along) > 1e-18:
+            H += np.array([change, along]).T @ np.array([change / curvature, along / -modelled])

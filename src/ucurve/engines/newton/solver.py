@@ -100,25 +100,24 @@ class CodedObjective(Objective):
 
 def linear_predictor(Z: NDArray[Any], theta: Floats) -> Floats:
     """Z·θ. A large lasso's Z has single precision, and its inactive columns are not read."""
-    if Z.dtype != np.float32:
-        return _product(Z, theta)
-    eta = np.zeros(len(Z), np.float32)
-    _add_columns(Z.T, theta.astype(np.float32), np.flatnonzero(theta), eta)
-    return eta.astype(np.float64)
+    return _add_columns(Z.T, theta) if Z.dtype == np.float32 else np.dot(Z, theta)
 
 
 @summing_kernel
-def _add_columns(columns: Singles, theta: Singles, active: Ints, eta: Singles) -> None:
-    """Add each active column times its θ to η, four for each load and store of η."""
+def _add_columns(columns: Singles, theta: Floats) -> Floats:
+    """The sum of each active column times its θ, with four for each load and store of the sum."""
+    active, times = np.flatnonzero(theta), theta.astype(np.float32)
+    eta = np.zeros(columns.shape[1], np.float32)
     for k in range(0, len(active) - 3, 4):
         a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
-        ta, tb, tc, td = theta[a], theta[b], theta[c], theta[d]
+        ta, tb, tc, td = times[a], times[b], times[c], times[d]
         for i in range(len(eta)):
             two = ta * columns[a, i] + tb * columns[b, i]
             eta[i] += two + tc * columns[c, i] + td * columns[d, i]
     for a in active[len(active) // 4 * 4 :]:
         for i in range(len(eta)):
-            eta[i] += theta[a] * columns[a, i]
+            eta[i] += times[a] * columns[a, i]
+    return eta.astype(np.float64)
 
 
 def _product(Z: Floats, x: Floats) -> Floats:
