@@ -1,11 +1,15 @@
 """The best few of a pool of columns under a quadratic loss, by adding, dropping and swapping."""
 
+from typing import Any
+
 import numpy as np
 
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.kernel import inner_kernel, kernel
 
 _ALIASED, _TIE, _MOST_MOVES = 1e-7, 1e-6, 1_000
+# No column. For a literal −1, Numba would compile a kernel once more.
+_NONE: Any = np.int64(-1)
 
 
 @kernel
@@ -25,14 +29,14 @@ def exchange(
         if wanted and (j < fixed or A[j, j] > _ALIASED):
             _move(A, inside, j)
     for _ in range(_MOST_MOVES):
-        size, wrong = 0, int(np.int64(-1))  # For a literal, Numba would compile _move twice.
+        size, wrong = 0, _NONE
         for j in range(fixed, m):
             size += inside[j]
             wrong = j if inside[j] and signs[j] * y[j] < 0 else wrong
         if wrong >= 0:
             _move(A, inside, wrong)
             continue
-        best, leaves, enters = -np.inf if size > most else 0.0, -1, -1
+        best, leaves, enters = -np.inf if size > most else 0.0, _NONE, _NONE
         for i in range(fixed - 1, m):  # First with no column to leave.
             is_swap = i >= fixed
             if is_swap and not inside[i]:
@@ -40,7 +44,7 @@ def exchange(
             pivot = 1 / A[i, i] if is_swap else 0.0
             saved = prices[i] + y[i] ** 2 * pivot if is_swap else 0.0
             if is_swap and saved > best + _TIE * abs(saved):
-                best, leaves, enters = saved, i, -1
+                best, leaves, enters = saved, i, _NONE
             for j in range(fixed, m if size - is_swap < most else 0):
                 product, left = y[j] - A[i, j] * y[i] * pivot, A[j, j] - A[i, j] ** 2 * pivot
                 bar = best - saved + prices[j]
@@ -48,7 +52,7 @@ def exchange(
                     continue
                 if _keeps_signs(A, inside, signs, i, pivot, j, product / left):
                     best, enters = product**2 / left + saved - prices[j], j
-                    leaves = i if is_swap else -1
+                    leaves = i if is_swap else _NONE
         if leaves < 0 and enters < 0:
             return
         for j in (leaves, enters):
@@ -72,7 +76,9 @@ def _keeps_signs(
 @inner_kernel
 def _move(A: Floats, inside: Flags, k: int) -> None:
     """Sweep a column in or out. The block of those that are inside is minus its inverse."""
-    row, pivot = A[k].copy(), 1 / A[k, k]
+    row, pivot = np.empty(len(A)), 1 / A[k, k]
+    for j in range(len(A)):
+        row[j] = A[k, j]
     for i in range(len(A)):
         share, target = row[i] * pivot, A[i]
         for j in range(len(A)):

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ucurve.numerics.arrays import Floats, Ints, Singles
-from ucurve.numerics.kernel import inner_summing_kernel, kernel, summing_kernel
+from ucurve.numerics.kernel import inner_kernel, inner_summing_kernel, kernel, summing_kernel
 
 # The kinds of factor. A factor is its axis, its kind, and two edges or some levels.
 NONE, ABOVE, UP_TO, RISING, FALLING, AMONG, OUTSIDE = range(7)
@@ -238,7 +238,7 @@ def _best_levels(
     return best
 
 
-@inner_summing_kernel
+@inner_kernel
 def _best_of(
     sums: Floats, size: int, fixed: int, sign: int, rules: ScanRules, work: Floats
 ) -> tuple[float, int]:

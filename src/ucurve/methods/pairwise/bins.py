@@ -190,9 +190,18 @@ def _refine(cells: Cells, codes: NDArray[np.uint16], groups: Ints) -> None:
         cells[i] = cells[i] * size + groups[codes[i]]
 
 
-@kernel
 def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
-    """The cuts of sorted values, and rows of the bins' means and places.
+    """The cuts of sorted values, and rows of the bins' means and places."""
+    cuts, means, places, counts = np.zeros((4, _MOST_REPEATED + 1))
+    bins = _write_cuts(x, most, cuts, means, places, counts)
+    return cuts[: bins - 1].copy(), np.array([means[: bins + 1], places[: bins + 1]])
+
+
+@kernel
+def _write_cuts(
+    x: Floats, most: int, cuts: Floats, means: Floats, places: Floats, counts: Floats
+) -> int:
+    """Cut sorted values into bins, and return how many.
 
     If there are too many to have a bin each, they are cut evenly on a scale that is half their
     rank, a quarter their rank among the distinct values, and a quarter their size.
@@ -202,9 +211,8 @@ def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
         distinct += n == 0 or x[n] > x[n - 1]
         n += 1
     if distinct < 2:
-        return np.zeros(0), np.zeros((2, 2))
+        return 1
     bin_each = distinct <= most or (most == MOST_BINS and distinct <= min(_MOST_REPEATED, n // 2))
-    cuts, counts, sums = np.zeros(distinct), np.zeros(distinct), np.zeros(distinct)
     start, b, last_slot = 0, -1, -np.inf
     for k in range(distinct):
         stop = start + 1
@@ -219,29 +227,26 @@ def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
                 cuts[b] = cut if cut < x[start] else x[start - 1]
             b, last_slot = b + 1, slot
         counts[b] += stop - start
-        sums[b] += (stop - start) * size
+        means[b] += (stop - start) * size
         start = stop
-    described, before = np.zeros((2, b + 2)), 0.0
+    before = 0.0
     for k in range(b + 1):
-        described[0, k] = sums[k] / counts[k]
-        described[1, k] = ((before + counts[k] / 2) / n + (k + 0.5) / (b + 1)) / 2
+        means[k] /= counts[k]
+        places[k] = ((before + counts[k] / 2) / n + (k + 0.5) / (b + 1)) / 2
         before += counts[k]
-    return cuts[:b].copy(), described
+    return b + 1
 
 
 @kernel
 def _search(cuts: Floats, x: Floats, codes: NDArray[np.uint16]) -> None:
     """``np.searchsorted`` with no branch to mispredict. A gap gets the last bin."""
-    padded, top = np.zeros(2 * len(cuts) + 2), 1
-    while 2 * top <= len(cuts):
-        top *= 2
-    for k in range(len(padded)):
-        padded[k] = cuts[k] if k < len(cuts) else np.inf
+    left = len(cuts) + 1  # The bins in which each value may still be, from its code on.
     codes[:] = 0
-    while top:
+    while left > 1:
+        half = left // 2
         for i in range(len(x)):
-            codes[i] += top * (padded[np.uint64(codes[i] + top - 1)] < x[i])
-        top //= 2
+            codes[i] += half * (cuts[np.uint64(codes[i] + half - 1)] < x[i])
+        left -= half
     for i in range(len(x)):
         if np.isnan(x[i]):
             codes[i] = len(cuts) + 1

@@ -47,12 +47,14 @@ class Shortlist:
         """Roughly twice the log evidence for each set, over all linear predictors."""
         axes = np.unique(sets)
         groups = [margins.groups(j, self.bins) for j in axes.tolist()]
-        codes, sizes = grouped(margins.binned.bins.codes, axes, groups), [g[-1] + 1 for g in groups]
+        codes, sets = grouped(margins.binned.bins.codes, axes, groups), axes.searchsorted(sets)
+        sizes = np.array([group[-1] + 1 for group in groups])
+        work = np.empty(codes.shape[1], np.uint32), np.empty((sizes[sets].prod(axis=1).max(), 2))
         totals, dispersion = np.zeros((2, len(sets))), residuals[0].dispersion
         for r, w, *_ in residuals:
-            given = np.array(sizes), axes.searchsorted(sets), w * r, w, _PRIOR_ROWS * w.mean()
+            given = sizes, sets, w * r, w, _PRIOR_ROWS * w.mean()
             for some in in_turn(codes, 0, len(sets)):
-                _score(codes, *given, totals, *some)
+                _score(codes, *given, *work, totals, *some)
         # The likelihood ratio for a variance that is so many times what noise would give.
         cells = np.maximum(totals[1], 1e-300)
         times = np.maximum(totals[0] / (dispersion * cells), 1e-300)
@@ -67,12 +69,13 @@ def _score(
     g: Floats,
     w: Floats,
     prior: float,
+    cells: NDArray[np.uint32],
+    sums: Floats,
     totals: Floats,
     start: int,
     stop: int,
 ) -> None:
     """Add each table's shrunken sum of squares, and its expectation for noise of variance 1."""
-    cells = np.zeros(len(g), np.uint32)
     for p in range(start, stop):
         cells[:], count = 0, 1
         for j in sets[p]:
@@ -80,7 +83,8 @@ def _score(
             for i in range(len(g)):
                 cells[i] = cells[i] * size + column[i]
             count *= sizes[j]
-        sums = np.zeros((count, 2))
+        for cell in range(count):
+            sums[cell, 0] = sums[cell, 1] = 0
         for i in range(len(g)):
             sums[cells[i], 0] += g[i]
             sums[cells[i], 1] += w[i]

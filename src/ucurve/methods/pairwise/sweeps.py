@@ -111,7 +111,7 @@ def centre(r: Floats, w: Floats) -> tuple[float, float]:
 # The size of a prior
 
 
-@inner_summing_kernel
+@inner_kernel
 def _typical_size(
     fit: Floats, cost: Floats, information: float, res: Residuals
 ) -> tuple[float, float, float]:
@@ -137,7 +137,7 @@ def _typical_size(
     return size / information, df / total, best
 
 
-@inner_summing_kernel
+@inner_kernel
 def _flush(product: Floats, cost: Floats) -> None:
     for k in range(_LANES):
         cost[k] += np.log(product[k])
@@ -459,7 +459,10 @@ def contract(table: Floats, matrices: Bases) -> Floats:
     """A flat table of three axes, with each axis multiplied by its matrix."""
     for matrix in matrices:
         if matrix.size > 1:
-            table = np.dot(table.reshape(len(matrix), -1).T, matrix).reshape(-1)
+            others = len(table) // len(matrix)
+            product = np.zeros(others * matrix.shape[1])  # Without an output, dot compiles slowly.
+            np.dot(table.reshape(-1, others).T, matrix, product.reshape(others, -1))
+            table = product
     return table
 
 
@@ -559,18 +562,19 @@ def _size_of_table(
         return 0.0, 0.0, 0.0
     for j in range(len(shares)):
         shares[j] = information[j] * variances[j] * (1 / total)
-    bits, pooled = shares.view(np.int64), np.zeros((len(_OCTAVES) + 1, 2))
+    counts, sums = np.zeros(len(_OCTAVES) + 1), np.zeros(len(_OCTAVES) + 1)
     for j in range(len(shares)):
         # A float's bits hold its power of 2, and how far it is on the way to the next.
-        octave, part = 1023 - (bits[j] >> 52), (bits[j] & (2**52 - 1)) * 2.0**-52
+        bits = np.float64(shares[j]).view(np.int64)
+        octave, part = 1023 - (bits >> 52), (bits & (2**52 - 1)) * 2.0**-52
         if octave < len(_OCTAVES):
-            pooled[octave + 1, 0] += 1 - part
-            pooled[octave + 1, 1] += (1 - part) * squares[j]
-            pooled[octave, 0] += part
-            pooled[octave, 1] += part * squares[j]
+            counts[octave + 1] += 1 - part
+            sums[octave + 1] += (1 - part) * squares[j]
+            counts[octave] += part
+            sums[octave] += part * squares[j]
     gain, cost = np.zeros(_LANES), np.zeros(_LANES)
     for octave in range(len(_OCTAVES)):
         for k in range(_LANES):
-            cost[k] += pooled[octave + 1, 0] / redundancy * _COSTS[octave, k]
-            gain[k] += pooled[octave + 1, 1] * _FITS[octave, k]
+            cost[k] += counts[octave + 1] / redundancy * _COSTS[octave, k]
+            gain[k] += sums[octave + 1] * _FITS[octave, k]
     return _typical_size(gain, cost, res.kept * redundancy * total, res)
