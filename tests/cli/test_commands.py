@@ -28,6 +28,23 @@ def test_compare_then_predict_on_hitters(ucurve):
     assert pl.read_csv("p.csv").equals(printed)
 
 
+@pytest.mark.one_in(4)
+@pytest.mark.parametrize(
+    "flags", ["y --cv 2", "colour --cv 2", "y --stream --cv 3", "y --time day --cv 3"]
+)
+def test_a_helper_renders_the_same_report(ucurve, monkeypatch, flags):
+    table = mixed(150).with_columns(day=pl.date(2020, 1, 1) + pl.duration(days=pl.int_range(150)))
+    table.write_csv("t.csv")
+
+    def report(jobs):
+        assert ucurve(*f"compare t.csv --target {flags} --out out --jobs {jobs}".split()).code == 0
+        return Path("out/report.html").read_text().replace(f"--jobs {jobs}", "")
+
+    alone = report(1)
+    monkeypatch.delattr("ucurve.report.page.render")
+    assert report(2) == alone
+
+
 def test_flags_reach_the_library(ucurve):
     mixed().write_csv("t.csv")
     flags = "--method tree --set min-leaf=3 --grid 0.1,0.01 --cv 4 --drop a,flag --weights w"

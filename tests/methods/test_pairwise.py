@@ -11,7 +11,8 @@ from support import as_classes, as_family, assert_close, codes, mixed
 import ucurve as uc
 from ucurve.data.bases.bins import Bins
 from ucurve.engines.workspace import Workspace
-from ucurve.methods.pairwise import bins, margins
+from ucurve.methods.pairwise import margins
+from ucurve.methods.pairwise.bins import _search
 from ucurve.methods.pairwise.path import grow
 from ucurve.methods.pairwise.sweeps import SIZES
 
@@ -31,7 +32,7 @@ def test_values_fall_in_the_bins_that_numpy_finds():
     x = np.append(np.arange(-1, 40, 0.5), [-np.inf, np.inf, np.nan])
     for cuts in map(np.arange, np.arange(35.0)):
         found = np.empty(len(x), np.uint16)
-        bins._search(cuts, x, found)
+        _search(cuts, x, found)
         assert found.tolist() == [*cuts.searchsorted(x[:-1]), len(cuts) + 1]
 
 

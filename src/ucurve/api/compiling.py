@@ -1,11 +1,8 @@
 """Kernels are compiled in several processes at once, which share Numba's cache."""
 
-import os
-import subprocess
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,19 +12,18 @@ from ucurve.api.setting import Setting
 from ucurve.data.sample import Sample
 from ucurve.engines.newton.solver import linear_predictor
 from ucurve.methods.compact import Compact, compile_search
-from ucurve.methods.kernels import uncompiled
+from ucurve.methods.kernels import uncompiled, with_kernels
 from ucurve.methods.knn.index import Index, Metric
 from ucurve.methods.pairwise import Pairwise
 from ucurve.numerics.columns import first_positions
-from ucurve.numerics.threads import job_count
+from ucurve.numerics.helper import Helper, process_count
 from ucurve.options import RunOptions
 from ucurve.responses.poisson import Poisson
 
 # The small table's formulas. Some kernels differ for classes, and for categories.
 _NUMBERS, _CLASSES = "y ~ . - two - three", "two ~ . - y - three"
 
-# A helper ends too soon for its garbage to matter.
-_HELPER = f"import gc, sys; gc.disable(); import {__name__} as c; c.compile_share(*sys.argv[1:])"
+_COMPILE = f"{__name__}:compile_share"
 
 # A fit for each of the kernels that a comparison of numbers does not compile.
 _OTHER_FITS: list[tuple[str, Any]] = [
@@ -46,20 +42,17 @@ _OTHER_FITS: list[tuple[str, Any]] = [
 @contextmanager
 def compiled_side_by_side(kinds: Iterable[str], sample: Sample, jobs: int | None) -> Iterator[None]:
     """Compile this process's share of some methods, and let helpers go on with the rest."""
-    is_classes = sample.design.classes is not None
-    target = _CLASSES if is_classes else _NUMBERS
+    target = _NUMBERS if sample.design.classes is None else _CLASSES
     target += "" if any(feature.levels for feature in sample.features) else " - kind"
-    has_kernels = {"best-subset": sample.response.is_least_squares, "knn": is_classes}
-    kinds = [kind for kind in kinds if has_kernels.get(kind, True)]
-    with _helpers({} if sample.stream else uncompiled(kinds), target, jobs):
+    with _helpers(uncompiled(with_kernels(kinds, sample)), target, jobs):
         yield
 
 
 def compile_all(jobs: int | None) -> None:
     """Compile every kernel that is not in the cache."""
-    with _helpers(uncompiled(), _NUMBERS, jobs) as helpers:
-        for helper in helpers:
-            helper.wait()
+    with _helpers(uncompiled(), _NUMBERS, jobs) as waits:
+        for wait in waits:
+            wait()
     for target, method in [*((_NUMBERS, kind) for kind in uncompiled()), *_OTHER_FITS]:
         _fit(target, method)
     first_positions(np.zeros((1, 1)), np.zeros(1), np.zeros(1))  # For streams.
@@ -72,23 +65,12 @@ def compile_all(jobs: int | None) -> None:
 @contextmanager
 def _helpers(costs: dict[str, int], target: str, jobs: int | None) -> Iterator[list[Any]]:
     """Start helpers on their shares of some methods, and compile this process's own."""
-    # A frozen program's executable is no Python.
-    cores = job_count(jobs) if sys.executable and not hasattr(sys, "frozen") else 1
-    own, *shares = share_out(costs, cores)
-    quiet, path = subprocess.DEVNULL, {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command, environment = [sys.executable, "-P", "-c", _HELPER, target], os.environ | path
-    helpers = [
-        subprocess.Popen([*command, *share], stdout=quiet, stderr=quiet, env=environment)
-        for share in shares
-    ]
-    try:
-        if helpers:
+    own, *shares = share_out(costs, process_count(jobs))
+    with ExitStack() as stack:
+        waits = [stack.enter_context(Helper()).start(_COMPILE, target, *share) for share in shares]
+        if shares:
             compile_share(target, *own)
-        yield helpers
-    finally:
-        for helper in helpers:
-            helper.kill()
-            helper.wait()
+        yield waits
 
 
 def share_out(costs: dict[str, int], cores: int) -> list[list[str]]:

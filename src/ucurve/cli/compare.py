@@ -20,6 +20,9 @@ from ucurve.cli.output import COMMAND, check_out, finish, tell
 from ucurve.options import CompareOptions
 from ucurve.report.flags import as_flags
 
+# Beside the fits on a file of more bytes, a report is too quick to be worth a helper's memory.
+_SMALL_FILE = 5_000_000
+
 
 @with_flags(CompareOptions)
 def compare(
@@ -42,12 +45,18 @@ def compare(
     **flags: Any,
 ) -> None:
     """Find the best method, and its error on new rows."""
-    check_out(out)
+    from ucurve.report.rendering import rendering
+
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
     targets = targets or [target]
     wanted = targets if len(targets) > 1 else targets[0]
-    result = uc.compare(data, wanted, methods, progress=True, **keywords(flags))
-    notes = [] if out is None else result._save(out, shlex.join(COMMAND), keep_rows=keep_rows)
+    is_small = data is None or (data.is_file() and data.stat().st_size < _SMALL_FILE)
+    is_long = methods is None and len(targets) == 1  # Else it may end before a helper is ready.
+    with rendering(flags["jobs"] if out and is_small and is_long else 1) as render:
+        check_out(out)
+        result = uc.compare(data, wanted, methods, progress=True, **keywords(flags))
+        command = shlex.join(COMMAND)
+        notes = [] if out is None else result._save(out, command, render, keep_rows=keep_rows)
     finish(result._text(as_flags), result.to_dict(), as_json, out)
     for note in notes:
         tell(as_flags(note.message))

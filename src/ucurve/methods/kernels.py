@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ucurve.data.bases.splines import evaluate
+from ucurve.data.sample import Sample
 from ucurve.engines.descent import descend
 from ucurve.engines.search.sweep import try_each
 from ucurve.methods.compact.scan import scan
@@ -21,6 +22,13 @@ _KERNELS = {
     "knn": (vote, 1),
     "additive": (evaluate, 1),
 }
+
+
+def with_kernels(kinds: Iterable[str], sample: Sample) -> list[str]:
+    """Those of some methods that may use their kernels on a sample in memory."""
+    is_classes = sample.design.classes is not None
+    uses = {"best-subset": sample.response.is_least_squares, "knn": is_classes}
+    return [] if sample.stream else [kind for kind in kinds if uses.get(kind, True)]
 
 
 def uncompiled(kinds: Iterable[str] = tuple(_KERNELS)) -> dict[str, int]:

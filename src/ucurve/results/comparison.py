@@ -12,6 +12,7 @@ from ucurve.errors import AbsentError, InputError, Note, check_flag, warn
 from ucurve.report import plain, tables, terminal
 from ucurve.report.flags import Spelling
 from ucurve.report.phrases import in_units, measure
+from ucurve.report.rendering import Render, render_here
 from ucurve.responses.evidence import Classified
 from ucurve.results.base import HeldOutViews
 from ucurve.results.folder import save_results, write_page
@@ -212,7 +213,12 @@ class Comparison(HeldOutViews):
         return self._late[label]
 
     def _save(
-        self, folder: str | PathLike[str], command: str | None, *, keep_rows: bool
+        self,
+        folder: str | PathLike[str],
+        command: str | None,
+        render: Render = render_here,
+        *,
+        keep_rows: bool,
     ) -> list[Note]:
         """Save the results, and return a note if the saved model is not the winner."""
         entries, winner = self._ranking.entries, self._ranking.winner
@@ -225,11 +231,11 @@ class Comparison(HeldOutViews):
         )
         notes, ranking = [Note("saved", message)] * (saved is not winner), self._outlined()
         ranking = replace(ranking, notes=(*notes, *ranking.notes))
-        page = self.best._page(command, ranking, keep_rows=keep_rows)
+        page = render(*self.best._reported(command, ranking, keep_rows))
         result = self.to_dict() | {"saved": saved.label}
         fit = self._models[saved.label]._training.complete()
         compact = self.page._training.complete() if ranking.page else None
-        save_results(folder, fit, result, page, self.best._training.inputs, compact)
+        save_results(folder, fit, result, page().encode(), self.best._training.inputs, compact)
         return notes
 
     def _outlined(self) -> Ranking:

@@ -27,6 +27,7 @@ from ucurve.errors import (
 )
 from ucurve.explain.contributions import explain
 from ucurve.explain.effects import POINTS, averages
+from ucurve.explain.inspection import Inspection
 from ucurve.explain.margins import margins
 from ucurve.export.table import rating_frame
 from ucurve.inference import diagnostics as inference
@@ -54,6 +55,7 @@ from ucurve.predict.reasons import reasons
 from ucurve.report import lines, phrases, plain, tables, terminal
 from ucurve.report.flags import Spelling
 from ucurve.report.progress import working
+from ucurve.report.rendering import render_here
 from ucurve.report.text import Summary, clean
 from ucurve.responses.evidence import Classified
 from ucurve.responses.links import Identity
@@ -959,13 +961,17 @@ class Model(HeldOutViews):
         self, command: str | None = None, ranking: Ranking | None = None, *, keep_rows: bool
     ) -> bytes:
         """The HTML report, which cites the shell ``command`` or else the call in Python."""
-        from ucurve.report.page import render  # Matplotlib is slow to import.
+        return render_here(*self._reported(command, ranking, keep_rows))().encode()
 
+    def _reported(
+        self, command: str | None, ranking: Ranking | None, keep_rows: bool
+    ) -> tuple[Fit, Ranking | None, Inspection, str]:
+        """What the HTML report is rendered from."""
         call = self._training.source.call if self._training.source else ""
         self._training.with_noise()
         fit = self._training.outlined()
         seen = replace(self._training.inspected(), shows_rows=keep_rows)
-        return render(fit, ranking, seen, command or call or "uc.load(...)").encode()
+        return fit, ranking, seen, command or call or "uc.load(...)"
 
     def _repr_html_(self) -> str:
         from ucurve.report.page import snippet

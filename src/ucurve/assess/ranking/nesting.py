@@ -1,6 +1,7 @@
 """Nested cross-validation: every choice is made again in each training set, and then tested."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ucurve.assess.intervals import jackknife_se
 from ucurve.assess.ranking.entrants import Contender, Entrants, Finished, failure
 from ucurve.assess.ranking.measure import Contrast, measure
-from ucurve.assess.records import Entry, Ranking, Skipped
+from ucurve.assess.records import Entry, Fit, Ranking, Skipped
 from ucurve.assess.splits.plan import Plan
 from ucurve.assess.tuning.crossval import CrossValidation, Progress, Study
 from ucurve.assess.tuning.selection import choose
@@ -21,6 +22,9 @@ from ucurve.summaries.held_out import HeldOut
 
 # Two models are the same if, on so many rows, they differ by this share of their range.
 _PROBED_ROWS, _SAME = 500, 1e-7
+
+# A function to show the methods' fits to, by label, before the page is fitted.
+on_tuned: ContextVar[Callable[[dict[str, Fit]], object] | None] = ContextVar("tuned", default=None)
 
 
 def rank_methods(
@@ -46,6 +50,8 @@ def rank_methods(
         raise InputError(
             "No method could be fitted.", hint=" ".join(f"{s.label}: {s.reason}" for s in skipped)
         )
+    if show := on_tuned.get():
+        show({candidate.label: candidate.fit for candidate in candidates})
 
     splits, contenders = study.plan.nested, [run.contender for run in runs if run.contender]
     picks = [

@@ -36,7 +36,7 @@ _CHIEF = 0.7
 _SEARCHED = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """One model on the path. Its ``curves`` have a row for each linear predictor.
 
@@ -196,7 +196,8 @@ class PairwisePath(Path):
 
     def of_bins(self, bins: BinCodes, beyond: Floats | None = None) -> Floats:
         """Predictions without offsets, for rows that are binned already."""
-        return np.stack([_predict(bins, beyond, stage) for stage in self.stages], axis=1)
+        distinct = {stage: _predict(bins, beyond, stage) for stage in dict.fromkeys(self.stages)}
+        return np.stack([distinct[stage] for stage in self.stages], axis=1)
 
     def without_offset_at(self, index: Ints, position: int) -> Floats:
         return _predict(*self.encode(index), self.stages[position])
@@ -229,7 +230,7 @@ class PairwisePath(Path):
 
 def _predict(bins: BinCodes, beyond: Floats | None, stage: Stage) -> Floats:
     eta = _sum(bins, stage.curves, stage.lookups)
-    if beyond is not None:
+    if beyond is not None and stage.slopes.any():
         eta += np.tensordot(beyond, stage.slopes, axes=([1, 2], [1, 2]))
     return stage.link.predict(eta + stage.level)
 

@@ -565,7 +565,7 @@ def _size_of_table(
     counts, sums = np.zeros(len(_OCTAVES) + 1), np.zeros(len(_OCTAVES) + 1)
     for j in range(len(shares)):
         # A float's bits hold its power of 2, and how far it is on the way to the next.
-        bits = np.float64(shares[j]).view(np.int64)
+        bits = int(np.float64(shares[j]).view(np.int64))
         octave, part = 1023 - (bits >> 52), (bits & (2**52 - 1)) * 2.0**-52
         if octave < len(_OCTAVES):
             counts[octave + 1] += 1 - part

@@ -26,10 +26,12 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, RED, GREEN = COLOURS[:3]
 GREY = "#777777"
 
+_USUAL_TICKS = 7
 # From what size, in what unit, and its sign.
 _SUFFIXES = ((1e12, 1e12, "T"), (1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e5, 1e3, "k"))
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _DRAWING = threading.RLock()
+_BLANKS: list[tuple[Figure, Axes]] = []
 _SETTINGS: Any = {
     "font.size": 9,
     "text.usetex": False,
@@ -82,9 +84,10 @@ def as_svg(
     (width, height), out = size, io.StringIO()
     with styled(fresh=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=size)
+        figure, ax = _BLANKS.pop() if _BLANKS else _blank()
         wide, tall = width - left - right, height - bottom - 0.3
-        ax = figure.add_axes((left / width, bottom / height, wide / width, tall / height))
+        figure.set_size_inches(size)
+        ax.set_position((left / width, bottom / height, wide / width, tall / height))
         ax.xaxis.set_label_coords(0.5, -0.28 / tall)
         ax.yaxis.set_label_coords((0.16 - left) / wide, 0.5)
         draw(ax)
@@ -92,6 +95,20 @@ def as_svg(
         figure.savefig(out, format="svg", metadata=no_metadata)
     svg = out.getvalue()
     return re.sub(r"(?<=>)\s+(?=<)", "", svg[svg.index("<svg") :])
+
+
+def prepare_blanks(count: int) -> None:
+    """Make the axes and ticks for so many of a page's figures, which is a third of their work."""
+    with styled(fresh=True):
+        _BLANKS.extend(_blank() for _ in range(count))
+        for _, ax in _BLANKS:
+            for axis in (ax.xaxis, ax.yaxis):
+                axis.get_major_ticks(_USUAL_TICKS)
+
+
+def _blank() -> tuple[Figure, Axes]:
+    figure = Figure()
+    return figure, figure.add_axes((0, 0, 1, 1))
 
 
 def short(name: object, most: int = 24) -> str:

@@ -1,22 +1,31 @@
 """The HTML report, in the reader's order. A module makes each section."""
 
 import platform
+from importlib import import_module
 from importlib.metadata import version
 
 from ucurve.assess.records import Fit, Ranking
 from ucurve.explain.inspection import Inspection
 from ucurve.report import phrases, story
+from ucurve.report.figures.style import prepare_blanks
 from ucurve.report.flags import as_flags
 from ucurve.report.layout import template
 from ucurve.report.page import accuracy, choice, data, drivers, lines
 from ucurve.version import __version__
 
-_MOST_WARNINGS = 3
+_MOST_WARNINGS, _USUAL_FIGURES = 3, 32
 _PACKAGES = ("numpy", "scipy", "numba", "polars")
 _ASSOCIATIONS = (
     "These are associations in the data. They do not show what would happen if you changed "
     "something, and they may not hold for rows unlike these."
 )
+
+
+def prepare() -> None:
+    """Do the work of a comparison's report that needs no result."""
+    import_module("ucurve.methods.registry")  # The classes that a result is made of.
+    template("report.html")
+    prepare_blanks(_USUAL_FIGURES)
 
 
 def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) -> str:

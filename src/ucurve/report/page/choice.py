@@ -31,6 +31,7 @@ _U_CURVES = (
     "rows falls and then rises, in a U, and the best model is at the bottom. The band is one "
     "standard error wide on each side, and the square is the simplest model within it."
 )
+_DRAWN_AHEAD: dict[str, Picture] = {}
 
 
 def section(fit: Fit, ranking: Ranking | None, notes: Sequence[Note], spelt: Spelling) -> Section:
@@ -53,8 +54,8 @@ def section(fit: Fit, ranking: Ranking | None, notes: Sequence[Note], spelt: Spe
     pictures: list[Picture] = []
     for label, candidate in fits.items():
         if len(candidate.curve) > 1:
-            draw = partial(choice.curve, candidate, legend=not pictures, in_units=True)
-            pictures.append(picture_of(draw, f"{label}: {phrases.setting(candidate)}", ""))
+            drawn = _DRAWN_AHEAD.get(label) if pictures else None  # The first has the legend.
+            pictures.append(drawn or _u_curve(label, candidate, legend=not pictures))
     if pictures:
         part.blocks += [_U_CURVES, Gallery(pictures)]
     if (terms := tables.findings(fit).get("terms")) is not None:
@@ -65,6 +66,18 @@ def section(fit: Fit, ranking: Ranking | None, notes: Sequence[Note], spelt: Spe
     if len(fit.curve) > 1 and (inside := _along_the_knob(fit)):
         part.blocks.append(inside)
     return part
+
+
+def draw_ahead(fits: dict[str, Fit]) -> None:
+    """Draw a comparison's U-curves before it ends. This process must render no other report."""
+    for label, fit in fits.items():
+        if len(fit.curve) > 1:
+            _DRAWN_AHEAD[label] = _u_curve(label, fit, legend=False)
+
+
+def _u_curve(label: str, fit: Fit, *, legend: bool) -> Picture:
+    draw = partial(choice.curve, fit, legend=legend, in_units=True)
+    return picture_of(draw, f"{label}: {phrases.setting(fit)}", "")
 
 
 def leaderboard(ranking: Ranking) -> Grid:
