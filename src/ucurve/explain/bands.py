@@ -50,8 +50,9 @@ def curves_with_bands(fit: Fit, sample: Sample, plan: Plan | None) -> tuple[Effe
 
     work = len(sample) * (len(design.features) + knobs[0]) * sample.response.contrasts
     halves = int(np.clip(_WORK / work, _FEWEST_HALVES, _MOST_HALVES))
+    draws = [assigner.draw(0.5) for _ in range(halves)]
     try:
-        scatter = list(parallel_map(squares, [assigner.draw(0.5) for _ in range(halves)]))
+        scatter = list(parallel_map(squares, draws, worth=not prepared.is_light()))
     except InputError:  # A half has no events.
         return ()
     likelihood = prepared.likelihood(np.arange(len(sample)), sample.w)

@@ -51,8 +51,12 @@ class Section:
     blocks: list["str | Bullets | Grid | Gallery | Section"] = field(default_factory=list)
 
 
-@cache
 def template(name: str) -> Any:
+    return _pages().get_template(name)
+
+
+@cache
+def _pages() -> Environment:
     def printable(value: Any) -> Any:
         return clean(value) if type(value) is str else value
 
@@ -65,7 +69,7 @@ def template(name: str) -> Any:
         lstrip_blocks=True,
     )
     pages.filters["kind"] = lambda block: type(block).__name__
-    return pages.get_template(name)
+    return pages
 
 
 def grid_of(

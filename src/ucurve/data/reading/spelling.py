@@ -119,6 +119,8 @@ class Spelling:
     def _numbers(self, text: pl.Series, plain: pl.Series) -> pl.Series:
         bare = _bare(text)
         fits = {mark: bare.str.contains(grammar) for mark, grammar in _GRAMMARS.items()}
+        if not any(fit.any() for fit in fits.values()) and not plain.count():
+            return plain
         marks = _evidence(bare)
         unsure = fits["."] & fits[","] & bare.str.contains("[.,]")
         if self.decimal or len(marks) > 1:

@@ -197,7 +197,9 @@ class Backfit:
                 squares += np.vdot(even * self.w[:, rows], r[:, rows] ** 2)
                 weight += even.sum()
             variance = max(variance, squares / weight)
-        left = min(max(float(self.w.mean() / self._first_mean.mean()), _UNDERDISPERSED), 1)
-        self.dispersion = max(variance / (1 - used), left * self._least_dispersion, self._exact)
+        self.dispersion = max(variance / (1 - used), self._exact)
+        if self._least_dispersion > self.dispersion:
+            left = min(max(float(self.w.mean() / self._first_mean.mean()), _UNDERDISPERSED), 1)
+            self.dispersion = max(self.dispersion, left * self._least_dispersion)
         shared = self.dispersion, max(1 - used, 0.5), self._odds
         return [Residuals(*r_and_w, *shared) for r_and_w in zip(r, self.w, strict=True)]

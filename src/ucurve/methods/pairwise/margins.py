@@ -65,9 +65,11 @@ class Margins:
 
     def groups(self, j: int, most: int) -> Ints:
         """The group of each of an axis's bins, where a number has at most so many for values."""
+        axis = self.binned.axes[j]
+        most = min(most if axis.cuts is not None else most * _LEVELS_A_BIN, axis.size)
         if (j, most) not in self._groups:
-            if self.binned.axes[j].cuts is None:
-                groups = _commonest(self.binned.bins.sums(j), most * _LEVELS_A_BIN)
+            if axis.cuts is None:
+                groups = _commonest(self.binned.bins.sums(j), most)
             else:
                 places = self._places(j)
                 groups = even_runs(places, len(places) if j in self._monotone else most)

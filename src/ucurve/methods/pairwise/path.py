@@ -205,10 +205,11 @@ class PairwisePath(Path):
     def encode(self, index: Ints) -> tuple[BinCodes, Floats]:
         """Some rows' bins, and how far they are beyond each end of each axis, up to its reach."""
         x = np.array([self.values(index, j) for j in range(len(self.reaches))])
-        beyond, reach = x.T[..., None] - self.binned.ranges, self.reaches[:, None]
-        beyond = np.nan_to_num(np.clip(beyond, reach * [-1, 0], reach * [0, 1]), copy=False)
+        (low, high), reach = self.binned.ranges.T[..., None], self.reaches[:, None]
+        # A gap is beyond neither end, since fmin and fmax pass over NaN.
+        beyond = np.maximum(np.fmin(x - low, 0), -reach), np.minimum(np.fmax(x - high, 0), reach)
         codes = encode(self.binned.axes, x.__getitem__, len(index))
-        return BinCodes(codes, self.binned.bins.starts), beyond
+        return BinCodes(codes, self.binned.bins.starts), np.array(beyond).T
 
     def model(self, position: int) -> FittedModel:
         stage, axes, terms = self.stages[position], self.binned.axes, []
@@ -231,7 +232,7 @@ class PairwisePath(Path):
 def _predict(bins: BinCodes, beyond: Floats | None, stage: Stage) -> Floats:
     eta = _sum(bins, stage.curves, stage.lookups)
     if beyond is not None and stage.slopes.any():
-        eta += np.tensordot(beyond, stage.slopes, axes=([1, 2], [1, 2]))
+        eta += np.tensordot(stage.slopes, beyond.T, axes=([2, 1], [0, 1])).T
     return stage.link.predict(eta + stage.level)
 
 

@@ -1,6 +1,7 @@
 """The HTML report, in the reader's order. A module makes each section."""
 
 import platform
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 
@@ -24,7 +25,9 @@ _ASSOCIATIONS = (
 def prepare() -> None:
     """Do the work of a comparison's report that needs no result."""
     import_module("ucurve.methods.registry")  # The classes that a result is made of.
-    template("report.html")
+    for name in ("report.html", "parts.html"):
+        template(name)
+    _versions()
     prepare_blanks(_USUAL_FIGURES)
 
 
@@ -40,7 +43,6 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
         accuracy.section(fit, seen),
         choice.section(fit, ranking, others, spelt),
     ]
-    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
     page = template("report.html").render(
         title=f"Predicting {fit.subject}",
         verdict=story.opening(fit, ranking) or phrases.fitted(fit),
@@ -49,11 +51,17 @@ def render(fit: Fit, ranking: Ranking | None, seen: Inspection, command: str) ->
         repeat={
             "Command": command,
             "Seed": str(fit.validation.seed),
-            "Versions": f"ucurve {__version__}, Python {platform.python_version()}, {packages}",
+            "Versions": _versions(),
             "SHA-256 of the rows used": seen.digest,
         },
     )
     return str(page)
+
+
+@cache
+def _versions() -> str:
+    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
+    return f"ucurve {__version__}, Python {platform.python_version()}, {packages}"
 
 
 def snippet(fit: Fit, ranking: Ranking | None) -> str:
