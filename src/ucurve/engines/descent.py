@@ -4,7 +4,7 @@ The objective is βᵀGβ/2 − cᵀβ + Σ fⱼ (l1·|βⱼ| + l2·βⱼ²/2), 
 
 Descent soon finds which coefficients are non-zero, but on correlated columns it takes thousands
 of sweeps to find their values. Given their signs, the values solve a linear system, whose Cholesky
-factor changes by a row as a column enters or leaves. So sweeps choose the columns, solves give the
+factor changes by a column as one enters or leaves. So sweeps choose the columns, solves give the
 values, and a sweep that moves nothing is the proof (the KKT conditions) that both are right.
 """
 
@@ -32,7 +32,7 @@ def descend(
     Returns the number of them that did not converge.
     """
     p = len(c)
-    L, active, gradient = np.empty((p, p)), np.empty(p, np.int64), np.empty(p)
+    R, active, gradient = np.empty((p, p)), np.empty(p, np.int64), np.empty(p)
     # Numba would compile each kernel below once more for a literal 0.
     size, factored_for, failures = int(np.int64(0)), -1.0, 0
     _gradient(G, c, beta, gradient)
@@ -44,8 +44,8 @@ def descend(
             if is_shared or l2[k] == factored_for or 6 * sweeps * p >= _nonzero(beta) ** 2:
                 if l2[k] != factored_for:
                     size, factored_for = 0, l2[k]
-                size = _admit(G, factors, l1[k], l2[k], beta, L, active, size)
-                size = _solve(c, factors, l1[k], beta, L, active, size)
+                size = _admit(G, factors, l1[k], l2[k], beta, R, active, size)
+                size = _solve(c, factors, l1[k], beta, R, active, size)
                 _gradient(G, c, beta, gradient)
                 solves += 1
             converged = not _sweep(G, factors, l1[k], l2[k], beta, gradient)
@@ -84,31 +84,32 @@ def _admit(
     l1: float,
     l2: float,
     beta: Floats,
-    L: Floats,
+    R: Floats,
     active: Ints,
     size: int,
 ) -> int:
     """Bring the factor up to date with the non-zero coefficients. Returns its new size."""
-    inside = np.zeros(len(beta), np.bool_)
+    inside, row = np.zeros(len(beta), np.bool_), np.empty(len(beta))
     for i in range(size - 1, -1, -1):
         inside[active[i]] = True
         if beta[active[i]] == 0:
-            size = _remove(L, active, size, i)
+            size = _remove(R, active, size, i)
     for j in range(len(beta)):
         while beta[j] != 0 and not inside[j]:
-            row = L[size]
             for i in range(size):
                 row[i] = G[j, active[i]]
-            _forward(L, row, size)
+            _forward(R, row, size)
             rest = G[j, j] + l2 * factors[j] - _dot(row, row, size)
             if rest > _DEPENDENT:
                 row[size], active[size], inside[j] = np.sqrt(rest), j, True
                 size += 1
+                for i in range(size):
+                    R[i, size - 1] = row[i]
             else:
-                _backward(L, row, size)
+                _backward(R, row, size)
                 leaver = _trade(factors, l1, beta, active, size, j, row)
                 if leaver >= 0:
-                    size = _remove(L, active, size, leaver)
+                    size = _remove(R, active, size, leaver)
     return size
 
 
@@ -142,15 +143,15 @@ def _trade(
 
 @inner_kernel
 def _solve(
-    c: Floats, factors: Floats, l1: float, beta: Floats, L: Floats, active: Ints, size: int
+    c: Floats, factors: Floats, l1: float, beta: Floats, R: Floats, active: Ints, size: int
 ) -> int:
     """Minimise over the active coefficients, dropping any that reaches zero on the way."""
     goal = np.empty(size)
     while True:
         for i in range(size):
             goal[i] = c[active[i]] - l1 * factors[active[i]] * np.sign(beta[active[i]])
-        _forward(L, goal, size)
-        _backward(L, goal, size)
+        _forward(R, goal, size)
+        _backward(R, goal, size)
         step, leaver = 1.0, int(np.int64(-1))
         for i in range(size):
             b = beta[active[i]]
@@ -163,22 +164,23 @@ def _solve(
         if leaver < 0:
             return size
         beta[active[leaver]] = 0.0
-        size = _remove(L, active, size, leaver)
+        size = _remove(R, active, size, leaver)
 
 
 @inner_kernel
-def _remove(L: Floats, active: Ints, size: int, position: int) -> int:
-    """Delete a row of the factor, and rotate the rows below it back into a triangle."""
-    for i in range(position, size - 1):
-        active[i] = active[i + 1]
-        for k in range(i + 2):
-            L[i, k] = L[i + 1, k]
+def _remove(R: Floats, active: Ints, size: int, position: int) -> int:
+    """Delete a column of the factor, and rotate the rows below it back into a triangle."""
+    for k in range(position + 1):
+        row = R[k, position:size]
+        for j in range(len(row) - 1):
+            row[j] = row[j + 1]
     for k in range(position, size - 1):
-        length = np.sqrt(L[k, k] ** 2 + L[k, k + 1] ** 2)
-        cos, sin = L[k, k] / length, L[k, k + 1] / length
-        for i in range(k, size - 1):
-            a, b = L[i, k], L[i, k + 1]
-            L[i, k], L[i, k + 1] = cos * a + sin * b, cos * b - sin * a
+        active[k], above, below = active[k + 1], R[k, k:size], R[k + 1, k + 1 : size]
+        length = np.sqrt(above[0] ** 2 + below[0] ** 2)
+        cos, sin, shifted = above[0] / length, below[0] / length, R[k + 1, k:size]
+        for j in range(len(below)):
+            a, b = above[j], shifted[j + 1]
+            above[j], shifted[j] = cos * a + sin * b, cos * b - sin * a
     return size - 1
 
 
@@ -193,18 +195,18 @@ def _gradient(G: Floats, c: Floats, beta: Floats, out: Floats) -> None:
 
 
 @inner_kernel
-def _forward(L: Floats, x: Floats, size: int) -> None:
-    """Overwrite x with L⁻¹x."""
+def _forward(R: Floats, x: Floats, size: int) -> None:
+    """Overwrite x with R⁻ᵀx."""
     for i in range(size):
-        x[i] = (x[i] - _dot(L[i], x, i)) / L[i, i]
+        x[i] /= R[i, i]
+        _add(x[i + 1 :], -x[i], R[i, i + 1 :], size - i - 1)
 
 
 @inner_kernel
-def _backward(L: Floats, x: Floats, size: int) -> None:
-    """Overwrite x with L⁻ᵀx."""
+def _backward(R: Floats, x: Floats, size: int) -> None:
+    """Overwrite x with R⁻¹x."""
     for i in range(size - 1, -1, -1):
-        x[i] /= L[i, i]
-        _add(x, -x[i], L[i], i)
+        x[i] = (x[i] - _dot(R[i, i + 1 :], x[i + 1 :], size - i - 1)) / R[i, i]
 
 
 @inner_kernel

@@ -290,10 +290,10 @@ class TrainingSet:
         self.weight = float(root_w @ root_w)
         mean = root_w @ rows / self.weight
         self.mean = (pivot - regression.origin) + mean
-        if self.intercept:
-            for row, root in zip(rows, root_w, strict=True):
-                row -= root * mean
-        rows /= np.sqrt(self.weight)
+        centre, scale = mean * self.intercept, np.sqrt(self.weight)
+        for row, root in zip(rows, root_w, strict=True):  # A row stays in the cache.
+            row -= root * centre
+            row /= scale
         self._root, before = rows, np.einsum("ij,ij->j", rows, rows)
         self._find_fills()
         self._refill(rows)

@@ -1,5 +1,7 @@
 """Paths under an absolute-value penalty, from the moments or, if p > n, from screened columns."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ucurve.engines.coded_descent import descend_any
@@ -7,7 +9,7 @@ from ucurve.engines.descent import TOLERANCE, descend
 from ucurve.engines.penalty import with_warm_starts
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
-from ucurve.numerics.arrays import Floats
+from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.ridged import ridged_df
 
 LASSO_UNSETTLED = Note(
@@ -78,23 +80,21 @@ def _from_columns(
     Z, y = training.root()[:, :-1], training.root()[:, -1]
     rough, out = Z.astype(np.float32), np.zeros((len(l1), training.width))
     beta, gradient = np.zeros(training.width), training.gram_row(training.width)[:-1]
-    working = factors == 0
-    done = failures = 0
+    working, held = factors == 0, _WorkingSet(np.empty(0, np.int64), Z.T[:0], np.empty((0, 0)))
+    done, failures, right = 0, 0, _BATCH
     while done < len(l1):
-        batch = slice(done, done + _BATCH)
+        # Work past the first wrong solution is wasted, so a short success shortens the batch.
+        batch = slice(done, done + min(2 * right + 1, _BATCH))
         working |= beta != 0
         pull = np.where(working, -1, np.abs(gradient) / np.where(working, 1, factors))
-        newcomers = min(200 + int(np.count_nonzero(beta)) // 2, len(pull))
+        newcomers = min(200 + int(np.count_nonzero(beta)) // 3, len(pull))
         working[np.argpartition(pull, -newcomers)[-newcomers:]] = True
-        columns = np.flatnonzero(working)
+        columns, part, G = held = _working_set(Z, working, held)
 
-        part = Z[:, columns]
         betas = np.empty((len(l1[batch]), len(columns)))
-        failed = descend(
-            part.T @ part, y @ part, factors[columns], l1[batch], l2[batch], beta[columns], betas
-        )
+        failed = descend(G, part @ y, factors[columns], l1[batch], l2[batch], beta[columns], betas)
         # Single precision clears nearly all of the other columns, and double decides the rest.
-        residuals, limits = y - betas @ part.T, l1[batch, None] * factors
+        residuals, limits = y - betas @ part, l1[batch, None] * factors
         gradients = residuals.astype(np.float32) @ rough
         error = _SINGLE * len(y) * np.linalg.norm(residuals, axis=1, keepdims=True)
         is_near, right = (np.abs(gradients) > limits - error) & ~working, 0
@@ -112,3 +112,24 @@ def _from_columns(
             failures += failed
             working = factors == 0
     return out, failures
+
+
+class _WorkingSet(NamedTuple):
+    """Some ``columns`` of Z, their values with a row for each, and their cross-products."""
+
+    columns: Ints
+    values: Floats
+    gram: Floats
+
+
+def _working_set(Z: Floats, wanted: Flags, last: _WorkingSet) -> _WorkingSet:
+    """The wanted columns. Most were in the ``last`` set, and are not read or multiplied again."""
+    stay, is_new = np.flatnonzero(wanted[last.columns]), wanted.copy()
+    is_new[last.columns] = False
+    columns, k = np.append(last.columns[stay], np.flatnonzero(is_new)), len(stay)
+    values = np.concatenate([last.values[stay], Z.T[is_new]])
+    gram = np.empty((len(columns), len(columns)))
+    gram[:k, :k] = last.gram.take(stay, 0).take(stay, 1)
+    gram[k:, :k], gram[k:, k:] = values[k:] @ values[:k].T, values[k:] @ values[k:].T
+    gram[:k, k:] = gram[k:, :k].T
+    return _WorkingSet(columns, values, gram)
