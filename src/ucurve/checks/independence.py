@@ -142,7 +142,7 @@ def _keys(sample: Sample, table: Table) -> Iterator[tuple[tuple[str, ...], Float
 
 
 def _unused(sample: Sample, table: Table) -> list[str]:
-    recipe, left = sample.recipe, sample.recipe.parse().response
+    recipe, left = sample.recipe, sample.recipe.left_side
     used = {name for feature in sample.features for name in feature.columns}
     used |= {recipe.target, recipe.weights or "", *(left.columns if left else ())}
     return [name for name in table.names if name not in used][:_MOST_COLUMNS]

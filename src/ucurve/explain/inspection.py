@@ -60,7 +60,7 @@ def inspect(
     fit: Fit, sample: Sample, table: Table | None, held_out: HeldOut | None, times: Floats | None
 ) -> Inspection:
     used = {*fit.columns, fit.recipe.target}
-    if (target := fit.recipe.parse().response) is not None:
+    if (target := fit.recipe.left_side) is not None:
         used.update(target.columns)
     unused = [] if table is None else [name for name in table.names if name not in used]
     known = _digest(sample), table.height if table else None, unused, sample.mean_weight

@@ -36,7 +36,7 @@ def with_decision(fit: Fit, options: DecisionOptions) -> Fit:
 
 def smearing_of(fit: Fit) -> Smearing | None:
     """The way back to the target's own units, or None if the predictions are in them."""
-    target = fit.recipe.parse().response
+    target = fit.recipe.left_side
     if fit.smearing or target is None or target.op == "column" or target.is_call("cbind"):
         return fit.smearing
     if not fit.design.response.is_least_squares or Smearing.of(target, np.zeros(1)) is None:

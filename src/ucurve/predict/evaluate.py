@@ -109,7 +109,7 @@ def outcomes(
 
 def _columns(fit: Fit, table: Table, given: ScoringColumns) -> tuple[ScoringColumns, list[Note]]:
     """The columns that were given, or else the model's own if the table has them."""
-    recipe, side = fit.recipe, fit.recipe.parse().response
+    recipe, side = fit.recipe, fit.recipe.left_side
     if side is not None and any(node.is_call("scale") for node in side.walk()):
         raise InputError(f"New rows can't be scored on {side}, whose scale was not kept.")
     target, weights, notes = given.target, given.weights, []
@@ -134,7 +134,7 @@ def _columns(fit: Fit, table: Table, given: ScoringColumns) -> tuple[ScoringColu
 
 def _has_target(recipe: Recipe, table: Table) -> bool:
     """Whether the table has the target, and not just a predictor whose name the target took."""
-    side = recipe.parse().response
+    side = recipe.left_side
     try:
         table.provide([recipe.target] if side is None else side.columns)
     except InputError:

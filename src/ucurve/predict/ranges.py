@@ -176,7 +176,7 @@ class Ranges:
 
     def _own_weights(self, table: Table) -> Floats | None:
         recipe, w = self.fit.recipe, np.ones(table.height)
-        left = recipe.parse().response
+        left = recipe.left_side
         sides = left.args if left is not None and left.is_call("cbind") else ()
         needed = [name for side in sides for name in side.columns]
         if not (needed := [*needed, recipe.weights] if recipe.weights else needed):

@@ -54,7 +54,7 @@ class Rival:
         ]
         if labels[0] != labels[1]:
             raise InputError("The two models do not predict the same classes, or both a number.")
-        sides = [fit.recipe.parse().response for fit in (self.fit, other)]
+        sides = [fit.recipe.left_side for fit in (self.fit, other)]
         is_transformed = any(s and s.op != "column" and not s.is_call("cbind") for s in sides)
         if is_transformed and self.fit.recipe.target != other.recipe.target:
             raise InputError(

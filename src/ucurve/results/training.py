@@ -112,7 +112,7 @@ class Training:
         fit = self.fit
         if fit.smearing is not None or not fit.design.response.is_least_squares:
             return fit
-        target = fit.recipe.parse().response
+        target = fit.recipe.left_side
         if target is None or target.op == "column" or (source := self.intact()) is None:
             return fit
         rows, noise = self._predicted(source), self.with_noise().noise

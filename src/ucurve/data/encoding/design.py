@@ -93,7 +93,7 @@ class Design:
             bases[part] = part.learn(x[~np.isnan(x)])
 
         terms, margins, marked = [], set(), set()
-        has_constant = formula.intercept
+        has_constant, is_crossed = formula.intercept, any(len(parts) > 1 for parts in products)
         for parts in products:
             factors, levelled = [], []
             for part in parts:
@@ -110,8 +110,9 @@ class Design:
             if mark:
                 marked.add(variable)
             terms.append(DesignTerm(tuple(factors), mark))
-            margins.add(whole := frozenset(parts))
-            margins.update(whole - {part} for part in levelled)
+            if is_crossed:
+                margins.add(whole := frozenset(parts))
+                margins.update(whole - {part} for part in levelled)
         absorbed = tuple(j for v, j in position.items() if formula.variables[v].is_absorbed)
         if absorbed and response.is_profiled:
             raise InputError(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ucurve.data.formula.syntax import Expression
 from ucurve.data.formula.terms import Formula
 from ucurve.data.reading.kinds import ColumnKind
 from ucurve.data.reading.table import Table
@@ -62,6 +63,11 @@ class Recipe:
                 plain, [*cycles, *(("holiday", *x) for x in self.holidays.items())]
             )
         return Formula.parse(self.formula, plain, self.bases)
+
+    @property
+    def left_side(self) -> Expression | None:
+        """The target as any formula writes it."""
+        return None if self.formula is None else self.parse().response
 
     def spelt_like(self, table: Table) -> "Recipe":
         """This recipe, with what reading a table has shown of its columns."""
