@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
+from scipy.signal import lfilter
 from sklearn.linear_model import ElasticNet
 from support import assert_close, cases, codes, gaussian, path_of, table_of, weights_of
 
@@ -73,6 +75,27 @@ def test_penalty_factors_meet_the_kkt_conditions(p, a):
     if a:  # The grid starts just where the first penalised term would enter.
         assert np.flatnonzero(path[0, 1:]).tolist() == [5, 6]
         assert np.count_nonzero(path[1, 1:]) > 2
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_without_a_penalty_a_wide_fit_is_the_shortest_exact_one(intercept, seed):
+    rng = np.random.default_rng(seed)
+    X = lfilter([0.3], [1, -0.95], rng.normal(size=(80, 600)))
+    y = X[:, ::100].sum(axis=1) + rng.normal(size=80)
+    Z, target = X - intercept * X.mean(axis=0), y - intercept * y.mean()
+    Z /= np.sqrt((Z**2).mean(axis=0))
+    shortest = linprog(np.ones(1200), A_eq=np.hstack([Z, -Z]), b_eq=target).fun
+    table = {f"x{j}": x for j, x in enumerate(X.T)} | {"y": y}
+
+    def limit(method):
+        return uc.fit(table, "y ~ ." if intercept else "y ~ 0 + .", method, cv=None).curve
+
+    lasso = limit(uc.Lasso(grid=[0]))
+    assert lasso["budget"][0] == pytest.approx(shortest, rel=1e-4)
+    assert lasso["train"][0] < 1e-10
+    net = [limit(uc.ElasticNet(grid=[penalty]))["budget"][0] for penalty in (0, 1e-6)]
+    assert net[0] == pytest.approx(net[1], rel=1e-3)
 
 
 def test_the_elastic_nets_df_is_the_divergence_of_its_fit():

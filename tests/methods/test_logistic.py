@@ -105,6 +105,15 @@ def test_every_sparse_fit_meets_the_kkt_conditions(classes, p, a):
         assert np.abs(gradient - penalty * a * factors * np.sign(beta))[beta != 0].max() < 1e-7
 
 
+def test_single_precision_lets_no_term_past_the_greatest_penalty(monkeypatch):
+    monkeypatch.setattr(penalised, "_LARGE", 0)
+    for rng in map(np.random.default_rng, range(8)):
+        X = rng.normal(size=(2000, 8))
+        y = rng.poisson(np.exp(6 + 3 * X[:, 0]))
+        path = path_of(uc.fit(X, y, uc.Lasso(unpenalised=["x0"]), family="poisson", cv=None))
+        assert np.flatnonzero(path[0]).tolist() == [0, 1]
+
+
 def test_a_large_lasso_in_single_precision_agrees_with_double(monkeypatch):
     X, y = classified(600, 11, 2)
     double = uc.fit(X, y, "lasso", task="classification", cv=3)

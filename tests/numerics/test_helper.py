@@ -22,6 +22,13 @@ def test_the_call_is_made_here_if_the_helper_has_stopped():
         assert helper.start("os:getpid")() == os.getpid()
 
 
+def test_the_call_is_made_here_if_python_prints_as_it_starts(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Loading settings', flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
+    with Helper() as helper:
+        assert helper.start("os:getpid")() == os.getpid()
+
+
 def test_a_call_that_fails_raises_its_own_error():
     with Helper() as helper, pytest.raises(ValueError, match="seven"):
         helper.start("builtins:int", "seven")()

@@ -1,6 +1,8 @@
 """``ucurve compare``."""
 
 import shlex
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -20,7 +22,7 @@ from ucurve.cli.output import COMMAND, check_out, finish, tell
 from ucurve.options import CompareOptions
 from ucurve.report.flags import as_flags
 
-# Beside the fits on a file of more bytes, a report is too quick to be worth a helper's memory.
+# On a file of more bytes the fits take most of the time, and a helper would only take memory.
 _SMALL_FILE = 5_000_000
 
 
@@ -50,9 +52,8 @@ def compare(
     targets = list(dict.fromkeys(target_or_formula(target, text) for text in formula or ()))
     targets = targets or [target]
     wanted = targets if len(targets) > 1 else targets[0]
-    is_small = data is None or (data.is_file() and data.stat().st_size < _SMALL_FILE)
     is_long = methods is None and len(targets) == 1  # Else it may end before a helper is ready.
-    with rendering(flags["jobs"] if out and is_small and is_long else 1) as render:
+    with rendering(flags["jobs"] if out and is_long and _is_small(data) else 1) as render:
         check_out(out)
         result = uc.compare(data, wanted, methods, progress=True, **keywords(flags))
         command = shlex.join(COMMAND)
@@ -60,3 +61,10 @@ def compare(
     finish(result._text(as_flags), result.to_dict(), as_json, out)
     for note in notes:
         tell(as_flags(note.message))
+
+
+def _is_small(data: Path | None) -> bool:
+    """Whether the data is an example or one small file. Reading it will report any fault."""
+    with suppress(OSError):
+        return data is None or (data.is_file() and data.stat().st_size < _SMALL_FILE)
+    return False

@@ -11,6 +11,9 @@ from ucurve.engines.training import TrainingSet
 from ucurve.errors import InputError
 from ucurve.numerics.arrays import Flags, Floats, Ints
 
+# A lasso's path is at its limit by this share of the penalty that lets no term in.
+LEAST_SHARE = 1e-8
+
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
@@ -86,7 +89,7 @@ def with_warm_starts(l1: Floats, top: float) -> tuple[Floats, np.ndarray]:
     """
     steps, wanted, last = [], [], top
     for penalty in l1:
-        while (last := last * (0.75 if last > 1e-3 * top else 0.2)) > max(penalty, 1e-8 * top):
+        while (last := last * (0.75 if last > 1e-3 * top else 0.2)) > max(penalty, LEAST_SHARE * top):
             steps.append(last)
         wanted.append(len(steps))
         steps.append(last := penalty)

@@ -222,10 +222,10 @@ class TrainingSet:
             slopes[self._gappy + 1] += self._fill_shift[:, None] * slopes[self._gappy]
         return slopes
 
-    def standardised(self, precision: type = np.float64) -> Floats:
+    def standardised(self) -> Floats:
         """[1, Z] on the training rows, stored by column."""
         self.regression.check_memory()
-        out: Floats = np.empty((self.n, self.width + 1), precision, order="F")
+        out = np.empty((self.n, self.width + 1), order="F")
         out[:, 0], index, step = 1, self.rows.index, max(_CACHED_CELLS // (self.width + 1), 64)
         for start in range(0, self.n, step):
             Z = self.regression.shifted(index[start : start + step])

@@ -22,8 +22,9 @@ def process_count(jobs: int | None) -> int:
 
 
 class Helper:
-    """A process that makes calls in turn, until its ``with`` block or this process ends.
+    """A process that makes calls in turn. It ends with its ``with`` block.
 
+    If this process dies first, the helper ends after the calls that it has been given.
     A function is named as "module:function", so that this process need not import it.
     """
 
@@ -51,7 +52,7 @@ class Helper:
         return partial(self._result, function, arguments)
 
     def _result(self, function: str, arguments: tuple[Any, ...]) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
+        with suppress(Exception):  # There is no answer, or Python printed as it started.
             self._calls.close()
             return pickle.load(self._answer)
         return resolve_name(function)(*arguments)  # Here it either works, or shows why it fails.

@@ -1,7 +1,7 @@
 """Where a comparison's report is rendered: here, or in a helper that gets ready during the fits."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -24,10 +24,13 @@ def render_here(*arguments: Any) -> Callable[[], str]:
 @contextmanager
 def rendering(jobs: int | None) -> Iterator[Render]:
     """The way to render the report of the one comparison that runs in this block."""
-    if process_count(jobs) == 1:
+    helper = None
+    with suppress(OSError):  # A sandbox may allow no new process.
+        helper = Helper() if process_count(jobs) > 1 else None
+    if helper is None:
         yield render_here
         return
-    with Helper() as helper:
+    with helper:
         helper.start(_PREPARE)
         from ucurve.assess.ranking.nesting import on_tuned  # Slow, so the helper has begun.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ucurve.engines.coded_descent import descend_any
 from ucurve.engines.descent import TOLERANCE, descend
-from ucurve.engines.penalty import with_warm_starts
+from ucurve.engines.penalty import LEAST_SHARE, with_warm_starts
 from ucurve.engines.training import TrainingSet
 from ucurve.errors import Note
 from ucurve.numerics.arrays import Flags, Floats, Ints
@@ -44,7 +44,9 @@ def sparse_path(
     Returns the coefficients, with a column a penalty, and whether all of them converged.
     """
     top = least_penalty_for_none(training, factors) / l1_ratio * 1.001
-    steps, wanted = with_warm_starts(np.minimum(penalties, top), top)
+    # Many fits of so many columns are exact, and at λ = 0 nothing would choose the shortest.
+    least = LEAST_SHARE * top if len(training.live) >= training.n else 0
+    steps, wanted = with_warm_starts(np.clip(penalties, least, top), top)
     solver = _from_columns if training.regression.is_wide else _from_equations
     beta, failures = solver(training, factors, steps * l1_ratio, steps * (1 - l1_ratio))
     return beta[wanted].T, not failures
@@ -83,7 +85,7 @@ def _from_columns(
     working, held = factors == 0, _WorkingSet(np.empty(0, np.int64), Z.T[:0], np.empty((0, 0)))
     done, failures, right = 0, 0, _BATCH
     while done < len(l1):
-        # Work past the first wrong solution is wasted, so a short success shortens the batch.
+        # Work past the first wrong solution is wasted, so try fewer if few were right last time.
         batch = slice(done, done + min(2 * right + 1, _BATCH))
         working |= beta != 0
         pull = np.where(working, -1, np.abs(gradient) / np.where(working, 1, factors))

@@ -9,7 +9,7 @@ from ucurve.engines.absorbed.ridge import absorbs
 from ucurve.engines.base import Engine
 from ucurve.engines.linear_path import LinearPath, Solutions
 from ucurve.engines.newton.absorbed import NewtonRidge
-from ucurve.engines.newton.penalised import elastic_net_path, lasso_top, ridge_path
+from ucurve.engines.newton.penalised import ElasticNetPath, ridge_path
 from ucurve.engines.newton.problem import NewtonProblem
 from ucurve.engines.newton.ratings import with_rating_tests
 from ucurve.engines.newton.smooth import smooth_path
@@ -63,11 +63,11 @@ class Newton(Engine):
         penalties = knobs / problem.likelihood.scale
         if l1_ratio == 0 or not problem.null().size:
             return ridge_path(problem, penalty.factors, penalties, df)
-        return elastic_net_path(problem, penalty.factors, penalties, l1_ratio, df)
+        return ElasticNetPath(problem, penalty.factors).solve(penalties, l1_ratio, df)
 
     def lasso_top(self, penalty: Penalty) -> float:
         problem = NewtonProblem(self.whole)
-        return problem.likelihood.scale * lasso_top(problem, penalty.factors)
+        return problem.likelihood.scale * ElasticNetPath(problem, penalty.factors).top
 
     def smooth(self, training: TrainingSet, blocks: Blocks, multipliers: Floats) -> Solutions:
         return smooth_path(NewtonProblem(training), blocks, multipliers, self.wants_df(training))

@@ -12,7 +12,6 @@ from ucurve.engines.newton.solver import Objective, newton
 from ucurve.engines.penalty import with_warm_starts
 from ucurve.numerics.arrays import Flags, Floats, Ints
 from ucurve.numerics.ridged import ridged_df
-from ucurve.responses.likelihood import Likelihood
 
 _LARGE = 500_000
 
@@ -82,45 +81,38 @@ def ridge_path(
     return solutions_of(problem.likelihood, theta, df, converged, symmetric=True)
 
 
-def lasso_top(problem: NewtonProblem, factors: Floats) -> float:
-    """The least l1 at which the lasso has no penalised term."""
-    likelihood, start = _without_penalised(problem, factors)
-    return least_l1(replace(problem.objective, likelihood=likelihood).at(start).gradient, factors)
+def _in_least_precision(problem: NewtonProblem) -> Floats:
+    """Z, in single precision if it is far from collinear and so large that memory sets the pace."""
+    Z, training = problem.objective.Z, problem.training
+    is_profiled = training.regression.sample.response.is_profiled
+    if problem.is_coded or Z.size < _LARGE or training.n < 20 * Z.shape[1] or is_profiled:
+        return Z
+    least = np.linalg.eigvalsh(training.gram_of(training.live)).min(initial=1)
+    return Z.astype(np.float32) if least > 0.01 else Z
 
 
-def elastic_net_path(
-    problem: NewtonProblem, factors: Floats, penalties: Floats, l1_ratio: float, wants_df: bool
-) -> Solutions:
-    """Minimise loss + penalty·Σ factor·(ratio·|θ| + (1 − ratio)·θ²/2), for each falling penalty."""
-    likelihood, start = _without_penalised(problem, factors)
-    objective = replace(_in_least_precision(problem), likelihood=likelihood)
-    top = least_l1(objective.at(start).gradient, factors) * 1.001 / l1_ratio
-    factors = np.append(0, factors)
-    usable = usable_parameters(problem, factors, len(start))
-    solver = SparseSolver(objective, factors, usable, start)
-    steps, wanted = with_warm_starts(np.clip(penalties, 1e-9 * top, top), top)
-    theta = np.array([solver.solve(l1_ratio * s, (1 - l1_ratio) * s) for s in steps])[wanted]
-    active = usable & ((theta != 0) | (factors == 0))
-    df = active.sum(axis=(1, 2)).astype(np.float64)
-    if l1_ratio < 1 and wants_df:
-        l2 = np.outer(steps[wanted] * (1 - l1_ratio), factors)
-        df = np.array(list(map(partial(elastic_net_df, objective), theta, active, l2)))
-    return solutions_of(likelihood, theta, df, solver.converged, symmetric=True)
+class ElasticNetPath:
+    """The elastic net, from the fit without penalised terms: the lasso's from l1 = ``top`` on."""
 
+    def __init__(self, problem: NewtonProblem, factors: Floats) -> None:
+        self.factors, live = np.append(0, factors), problem.training.live
+        likelihood, from_contrasts = problem.likelihood.uncontrasted()
+        exact = replace(problem.objective, likelihood=likelihood)
+        self.objective = replace(exact, Z=_in_least_precision(problem))
+        self.start = from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
+        gradient = exact.at(self.start).gradient
+        self.top = least_l1(gradient, factors)
+        self.usable = usable_parameters(problem, self.factors, len(self.start))
 
-def _without_penalised(problem: NewtonProblem, factors: Floats) -> tuple[Likelihood, Floats]:
-    """The likelihood with parameters for each output, and its θ without the penalised terms."""
-    likelihood, from_contrasts = problem.likelihood.uncontrasted()
-    live = problem.training.live
-    return likelihood, from_contrasts @ problem.maximise(live[factors[live] == 0]).theta
-
-
-def _in_least_precision(problem: NewtonProblem) -> Objective:
-    """The loss, in single precision if Z is far from collinear, and so large as to set the pace."""
-    training, columns = problem.training, problem.training.width + 1
-    is_tall = training.n * columns >= _LARGE and training.n >= 20 * columns
-    if is_tall and not problem.is_coded and not training.regression.sample.response.is_profiled:
-        least = np.linalg.eigvalsh(training.gram_of(training.live)).min(initial=1)
-        if least > 0.01:
-            return Objective(training.standardised(np.float32), problem.likelihood)
-    return problem.objective
+    def solve(self, penalties: Floats, l1_ratio: float, wants_df: bool) -> Solutions:
+        solver = SparseSolver(self.objective, self.factors, self.usable, self.start)
+        top = self.top * 1.001 / l1_ratio
+        steps, wanted = with_warm_starts(np.clip(penalties, 1e-9 * top, top), top)
+        theta = np.array([solver.solve(l1_ratio * s, (1 - l1_ratio) * s) for s in steps])[wanted]
+        theta[penalties * l1_ratio >= self.top] = self.start  # Rounding must not let a term in.
+        active = self.usable & ((theta != 0) | (self.factors == 0))
+        df = active.sum(axis=(1, 2)).astype(np.float64)
+        if l1_ratio < 1 and wants_df:
+            l2 = np.outer(steps[wanted] * (1 - l1_ratio), self.factors)
+            df = np.array(list(map(partial(elastic_net_df, self.objective), theta, active, l2)))
+        return solutions_of(self.objective.likelihood, theta, df, solver.converged, symmetric=True)

@@ -160,8 +160,6 @@ class NewtonProblem(Problem):
 
     def on(self, used: Ints) -> Objective:
         """The loss on some of Z's columns."""
-        if not used.any():  # The intercept alone needs none of the predictors.
-            return Objective(np.ones((self.training.n, len(used))), self.likelihood)
         Z = self.training.coded.take(used) if self.is_coded else self.dense.Z[:, used]
         if isinstance(Z, CodedColumns):
             return CodedObjective(Z, self.likelihood)

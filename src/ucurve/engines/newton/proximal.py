@@ -36,7 +36,8 @@ class SparseSolver:
     def solve(self, l1: float, l2: float) -> Floats:
         """The next θ on the path.
 
-        The search starts at the minimum of the last quadratic model, plus that model's last miss.
+        The search starts at the quadratic model's minimum, moved by as much as the previous
+        penalty's solution was from its own modelled minimum.
         """
         if self._H is None:
             return self._solve(self._point, l1, l2)
