@@ -108,3 +108,13 @@ def test_an_additive_model_refuses_terms_that_it_cannot_constrain(formula):
 
 def test_a_method_with_directions_can_be_a_key():
     assert {uc.Additive(monotone=SIGNS): 1, uc.Additive(): 2}[uc.Additive()] == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_in_a_flat_monotone_curve_does_not_move_a_pairs_bins(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 3))
+    y = X[:, 0] * X[:, 1] - X[:, 0] + X[:, 2] + rng.normal(size=600)
+    method = uc.Pairwise(monotone={"x0": 1}, grid=[1])
+    first, second = (uc.fit(X, y * k, method, cv=None).predict(X) for k in (1, 1 + 1e-15))
+    assert_close(first, second, 1e-8)

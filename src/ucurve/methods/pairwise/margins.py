@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ucurve.methods.pairwise.bins import Binned, even_runs
-from ucurve.numerics.arrays import Flags, Floats, Ints
+from ucurve.numerics.arrays import TIE, Flags, Floats, Ints
 
 # A category keeps so many levels for each bin that a number would get, up to a limit.
 _LEVELS_A_BIN, _MOST_LEVELS = 8, 254
@@ -60,6 +60,7 @@ class Margins:
         self.binned, self._monotone = binned, monotone
         self._moves = np.append(0, np.abs(np.diff(main_effects)).sum(axis=0))  # Into each bin.
         self._moves[binned.bins.starts[:-1]] = 0
+        self._moves[self._moves < TIE * np.abs(main_effects).max()] = 0  # Rounding is no move.
         self._groups: dict[tuple[int, int], Ints] = {}
         self._margins: dict[tuple[int, int], Margin] = {}
 
