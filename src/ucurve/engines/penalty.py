@@ -87,9 +87,9 @@ def with_warm_starts(l1: Floats, top: float) -> tuple[Floats, np.ndarray]:
 
     Zero is approached from above too, so that it gives the least-squares fit of least ‖β‖₁.
     """
-    steps, wanted, last = [], [], top
+    steps, wanted, last, least = [], [], top, LEAST_SHARE * top
     for penalty in l1:
-        while (last := last * (0.75 if last > 1e-3 * top else 0.2)) > max(penalty, LEAST_SHARE * top):
+        while (last := last * (0.75 if last > 1e-3 * top else 0.2)) > max(penalty, least):
             steps.append(last)
         wanted.append(len(steps))
         steps.append(last := penalty)
