@@ -21,8 +21,6 @@ from ucurve.responses.base import Response
 
 # A level with a smaller share of the training rows has none of them.
 _ABSENT = 1e-13
-# Rows are standardised in blocks of so many cells, which stay in a core's cache.
-_CACHED_CELLS = 2**15
 
 Reduction: TypeAlias = CholeskyFactor | Elimination
 
@@ -225,14 +223,13 @@ class TrainingSet:
     def standardised(self) -> Floats:
         """[1, Z] on the training rows, stored by column."""
         self.regression.check_memory()
-        out = np.empty((self.n, self.width + 1), order="F")
-        out[:, 0], index, step = 1, self.rows.index, max(_CACHED_CELLS // (self.width + 1), 64)
-        for start in range(0, self.n, step):
-            Z = self.regression.shifted(index[start : start + step])
+        out, index = np.empty((self.n, self.width + 1), order="F"), self.rows.index
+        out[:, 0] = 1
+        for start in range(0, self.n, 2048):
+            Z = self.regression.shifted(index[start : start + 2048])
             Z -= self.mean[:-1] * self.intercept
             self._refill(Z)
-            Z *= self._inverse_sd[:-1]
-            out[start : start + step, 1:] = Z
+            np.multiply(Z, self._inverse_sd[:-1], out=out[start : start + 2048, 1:])
         return out
 
     def standardise(self, X: Floats, columns: Ints) -> Floats:
@@ -290,10 +287,10 @@ class TrainingSet:
         self.weight = float(root_w @ root_w)
         mean = root_w @ rows / self.weight
         self.mean = (pivot - regression.origin) + mean
-        centre, scale = mean * self.intercept, np.sqrt(self.weight)
-        for row, root in zip(rows, root_w, strict=True):  # A row stays in the cache.
-            row -= root * centre
-            row /= scale
+        if self.intercept:
+            for row, root in zip(rows, root_w, strict=True):
+                row -= root * mean
+        rows /= np.sqrt(self.weight)
         self._root, before = rows, np.einsum("ij,ij->j", rows, rows)
         self._find_fills()
         self._refill(rows)

@@ -77,7 +77,7 @@ def _keeps_signs(
 def _move(A: Floats, inside: Flags, k: int) -> None:
     """Sweep a column in or out. The block of those that are inside is minus its inverse."""
     row, pivot = np.empty(len(A)), 1 / A[k, k]
-    for j in range(len(A)):
+    for j in range(len(A)):  # This compiles sooner than copy().
         row[j] = A[k, j]
     for i in range(len(A)):
         share, target = row[i] * pivot, A[i]

@@ -192,6 +192,7 @@ def _refine(cells: Cells, codes: NDArray[np.uint16], groups: Ints) -> None:
 
 def _cut(x: Floats, most: int) -> tuple[Floats, Floats]:
     """The cuts of sorted values, and rows of the bins' means and places."""
+    # Made here, since a kernel that makes arrays is slow to compile.
     cuts, means, places, counts = np.zeros((4, _MOST_REPEATED + 1))
     bins = _write_cuts(x, most, cuts, means, places, counts)
     return cuts[: bins - 1].copy(), np.array([means[: bins + 1], places[: bins + 1]])

@@ -75,7 +75,10 @@ def _score(
     start: int,
     stop: int,
 ) -> None:
-    """Add each table's shrunken sum of squares, and its expectation for noise of variance 1."""
+    """Add each table's shrunken sum of squares, and its expectation for noise of variance 1.
+
+    ``cells`` and ``sums`` are room to work in: making them here would be slow to compile.
+    """
     for p in range(start, stop):
         cells[:], count = 0, 1
         for j in sets[p]:
